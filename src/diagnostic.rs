@@ -1,0 +1,51 @@
+//! Places in source files, and messages about them.
+
+id!(
+    /// A file among the sources of one script.
+    FileId
+);
+
+/// A range of bytes in a decoded source file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Span {
+    pub file: FileId,
+    pub start: u32,
+    pub end: u32,
+}
+
+/// An error or a note, as data until it is rendered.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub message: String,
+    /// The places concerned, each with a caption that may be empty. The first is the main one.
+    pub labels: Vec<(Span, String)>,
+    /// Facts that explain it, such as the chain of calls.
+    pub notes: Vec<String>,
+    /// What to write instead.
+    pub help: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn new(message: impl Into<String>) -> Self {
+        Diagnostic { message: message.into(), ..Diagnostic::default() }
+    }
+
+    pub fn at(span: Span, message: impl Into<String>) -> Self {
+        Diagnostic::new(message).label(span, "")
+    }
+
+    pub fn label(mut self, span: Span, caption: impl Into<String>) -> Self {
+        self.labels.push((span, caption.into()));
+        self
+    }
+
+    pub fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    pub fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+}

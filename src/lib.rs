@@ -1,0 +1,15 @@
+//! A CSP refinement checker.
+
+#![allow(dead_code)]
+
+#[macro_use]
+mod id;
+
+mod budget;
+mod compress;
+mod cspm;
+mod diagnostic;
+mod event;
+mod lts;
+mod process;
+mod search;

@@ -1,0 +1,1 @@
+//! Parallel exploration and the state store. Nothing here knows of CSP.
