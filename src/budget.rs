@@ -1,6 +1,18 @@
 //! The limits of one piece of work. Every loop that can run long polls a [`Budget`].
 
-use std::time::Duration;
+mod memory;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+#[allow(unused_imports)]
+pub use memory::default_memory_limit;
 
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
@@ -21,6 +33,18 @@ pub enum Spent {
     Disk(String),
 }
 
+impl fmt::Display for Spent {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Spent::Time => f.write_str("the time limit was reached"),
+            Spent::States => f.write_str("the state limit was reached"),
+            Spent::Memory => f.write_str("the memory limit was reached"),
+            Spent::Interrupt => f.write_str("the run was interrupted"),
+            Spent::Disk(cause) => write!(f, "the disk failed: {cause}"),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Loading,
@@ -31,14 +55,75 @@ pub enum Phase {
     Explaining,
 }
 
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Phase::Loading => "loading",
+            Phase::Compiling => "compiling",
+            Phase::Compressing => "compressing",
+            Phase::Normalising => "normalising",
+            Phase::Searching => "searching",
+            Phase::Explaining => "explaining",
+        })
+    }
+}
+
+/// How far the work under a budget has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    pub phase: Phase,
+    /// The last count given to [`Budget::count_states`].
+    pub states: u64,
+    pub resident_bytes: u64,
+    pub elapsed: Duration,
+}
+
 /// A shared handle: clones see the same limits and progress.
 #[derive(Clone)]
-pub struct Budget {}
+pub struct Budget(Arc<Shared>);
+
+struct Shared {
+    limits: Limits,
+    started: Instant,
+    /// Zero, or an [`Alarm`]. The first one raised stays.
+    alarm: AtomicU8,
+    report: Report,
+}
+
+/// Written often, so kept off the cache line that every thread polls.
+#[repr(align(128))]
+struct Report {
+    states: AtomicU64,
+    phase: Mutex<Phase>,
+}
+
+#[derive(Clone, Copy)]
+enum Alarm {
+    Time = 1,
+    Memory,
+    Interrupt,
+}
+
+/// Allocations below this size are left to the watcher, which costs no system call.
+const SMALL_ALLOCATION: usize = 1 << 20;
 
 impl Budget {
     /// Starts the clock.
-    pub fn new(_limits: &Limits) -> Budget {
-        Budget {}
+    pub fn new(limits: &Limits) -> Budget {
+        let shared = Arc::new(Shared {
+            limits: limits.clone(),
+            started: Instant::now(),
+            alarm: AtomicU8::new(0),
+            report: Report { states: AtomicU64::new(0), phase: Mutex::new(Phase::Loading) },
+        });
+        if limits.time == Some(Duration::ZERO) {
+            shared.raise(Alarm::Time);
+        }
+        LIVE.add(&shared);
+        if shared.needs_watching() {
+            WATCHER.unpark();
+        }
+        Budget(shared)
     }
 
     pub fn unlimited() -> Budget {
@@ -48,18 +133,127 @@ impl Budget {
     /// One relaxed atomic load, so cheap enough for inner loops.
     #[inline]
     pub fn poll(&self) -> Result<(), Spent> {
-        Ok(())
+        match self.0.alarm.load(Relaxed) {
+            0 => Ok(()),
+            alarm if alarm == Alarm::Time as u8 => Err(Spent::Time),
+            alarm if alarm == Alarm::Memory as u8 => Err(Spent::Memory),
+            _ => Err(Spent::Interrupt),
+        }
     }
 
     /// Asks before one large allocation, which could pass the memory limit between two polls.
-    pub fn reserve(&self, _bytes: usize) -> Result<(), Spent> {
-        self.poll()
+    /// A refusal leaves the budget unspent, so the caller may try something smaller.
+    pub fn reserve(&self, bytes: usize) -> Result<(), Spent> {
+        self.poll()?;
+        match self.0.limits.memory {
+            Some(limit) if bytes >= SMALL_ALLOCATION && memory::exceeds(limit, bytes as u64) => {
+                Err(Spent::Memory)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Reports the states held by the current phase, and holds them against the limit.
-    pub fn count_states(&self, _states: u64) -> Result<(), Spent> {
+    #[inline]
+    pub fn count_states(&self, states: u64) -> Result<(), Spent> {
+        self.0.report.states.store(states, Relaxed);
+        if self.0.limits.states.is_some_and(|limit| states > limit) {
+            return Err(Spent::States);
+        }
         self.poll()
     }
 
-    pub fn enter(&self, _phase: Phase) {}
+    pub fn enter(&self, phase: Phase) {
+        *lock(&self.0.report.phase) = phase;
+    }
+
+    /// The bytes that the process may still take, if there is a limit. This asks the operating system.
+    pub fn memory_left(&self) -> Option<u64> {
+        self.0.limits.memory.map(|limit| limit.saturating_sub(memory::resident()))
+    }
+
+    pub fn progress(&self) -> Progress {
+        let phase = *lock(&self.0.report.phase);
+        Progress {
+            phase,
+            states: self.0.report.states.load(Relaxed),
+            resident_bytes: memory::resident(),
+            elapsed: self.0.started.elapsed(),
+        }
+    }
+}
+
+impl Shared {
+    fn raise(&self, alarm: Alarm) {
+        let _ = self.alarm.compare_exchange(0, alarm as u8, Relaxed, Relaxed);
+    }
+
+    fn needs_watching(&self) -> bool {
+        (self.limits.time.is_some() || self.limits.memory.is_some()) && self.alarm.load(Relaxed) == 0
+    }
+
+    fn watch(&self) {
+        if self.limits.time.is_some_and(|limit| self.started.elapsed() >= limit) {
+            self.raise(Alarm::Time);
+        } else if self.limits.memory.is_some_and(|limit| memory::exceeds(limit, 0)) {
+            self.raise(Alarm::Memory);
+        }
+    }
+}
+
+/// Spends every budget, now and from now on. It takes a lock, so call it from a thread, as `ctrlc` does.
+pub fn interrupt() {
+    LIVE.interrupt();
+}
+
+static LIVE: Registry = Registry::new();
+
+/// The budgets in use.
+struct Registry {
+    budgets: Mutex<Vec<Weak<Shared>>>,
+    interrupted: AtomicBool,
+}
+
+impl Registry {
+    const fn new() -> Registry {
+        Registry { budgets: Mutex::new(Vec::new()), interrupted: AtomicBool::new(false) }
+    }
+
+    fn add(&self, budget: &Arc<Shared>) {
+        let mut budgets = lock(&self.budgets);
+        if budgets.len() == budgets.capacity() {
+            budgets.retain(|budget| budget.strong_count() > 0);
+        }
+        budgets.push(Arc::downgrade(budget));
+        if self.interrupted.load(Relaxed) {
+            budget.raise(Alarm::Interrupt);
+        }
+    }
+
+    fn all(&self) -> Vec<Arc<Shared>> {
+        lock(&self.budgets).iter().filter_map(Weak::upgrade).collect()
+    }
+
+    fn interrupt(&self) {
+        self.interrupted.store(true, Relaxed);
+        self.all().iter().for_each(|budget| budget.raise(Alarm::Interrupt));
+    }
+}
+
+/// One thread watches the clock and the memory for all budgets, and sleeps while none has a limit.
+static WATCHER: LazyLock<Thread> = LazyLock::new(|| {
+    let watch = || loop {
+        thread::sleep(Duration::from_millis(5));
+        let mut budgets = LIVE.all();
+        budgets.retain(|budget| budget.needs_watching());
+        budgets.iter().for_each(|budget| budget.watch());
+        if budgets.is_empty() {
+            thread::park();
+        }
+    };
+    thread::spawn::<_, ()>(watch).thread().clone()
+});
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
