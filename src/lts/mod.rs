@@ -1,6 +1,18 @@
 //! Explicit transition systems, on flat arrays.
 
+mod antichain;
+pub mod components;
+#[cfg(test)]
+pub mod naive;
+pub mod normal;
+#[cfg(test)]
+pub mod random;
+pub mod refine;
+pub mod sets;
+
+use crate::budget::Spent;
 use crate::event::Event;
+use components::Components;
 
 id!(StateId);
 
@@ -8,6 +20,64 @@ id!(StateId);
 pub struct Edge {
     pub event: Event,
     pub target: StateId,
+}
+
+impl Edge {
+    #[inline]
+    pub fn is_hidden(&self) -> bool {
+        self.event == Event::TAU
+    }
+}
+
+/// A transition system that may be explored on demand. States are numbered densely from the initial one, 0.
+pub trait Graph {
+    type Error: From<Spent>;
+
+    /// The edges of a state, sorted and distinct.
+    fn edges(&mut self, state: StateId) -> Result<&[Edge], Self::Error>;
+}
+
+impl Graph for &Lts {
+    type Error = Spent;
+
+    #[inline]
+    fn edges(&mut self, state: StateId) -> Result<&[Edge], Spent> {
+        Ok(Lts::edges(self, state))
+    }
+}
+
+impl<G: Graph> Graph for &mut G {
+    type Error = G::Error;
+
+    #[inline]
+    fn edges(&mut self, state: StateId) -> Result<&[Edge], G::Error> {
+        G::edges(self, state)
+    }
+}
+
+/// Whether a state with these sorted edges has no hidden one.
+#[inline]
+pub fn is_stable(edges: &[Edge]) -> bool {
+    !edges.first().is_some_and(Edge::is_hidden)
+}
+
+/// The distinct events of sorted edges.
+#[inline]
+pub fn offers(edges: &[Edge]) -> impl Iterator<Item = Event> + '_ {
+    edges.chunk_by(|a, b| a.event == b.event).map(|run| run[0].event)
+}
+
+/// Inclusion of sorted lists without repeats.
+#[inline]
+pub fn is_subset<T: Ord>(small: &[T], large: &[T]) -> bool {
+    if small.len() > large.len() {
+        return false;
+    }
+    if small.len() * 16 < large.len() {
+        return small.iter().all(|item| large.binary_search(item).is_ok());
+    }
+    let mut rest = large.iter();
+    small.iter().all(|item| rest.find(|other| *other >= item) == Some(item))
 }
 
 /// State 0 is the initial one. Each state's edges are sorted and distinct, so hidden ones come first.
@@ -49,5 +119,58 @@ impl Lts {
     #[inline]
     pub fn edges(&self, state: StateId) -> &[Edge] {
         &self.edges[self.starts[state.index()] as usize..self.starts[state.index() + 1] as usize]
+    }
+
+    /// The edges of a state that bear one event.
+    #[inline]
+    pub fn after(&self, state: StateId, event: Event) -> &[Edge] {
+        let edges = self.edges(state);
+        let edges = &edges[edges.partition_point(|edge| edge.event < event)..];
+        &edges[..edges.partition_point(|edge| edge.event == event)]
+    }
+
+    #[inline]
+    pub fn is_stable(&self, state: StateId) -> bool {
+        is_stable(self.edges(state))
+    }
+
+    /// The events on any edge, sorted, τ included.
+    pub fn events(&self) -> Vec<Event> {
+        let events: rustc_hash::FxHashSet<Event> = self.edges.iter().map(|edge| edge.event).collect();
+        let mut events = Vec::from_iter(events);
+        events.sort_unstable();
+        events
+    }
+
+    /// The same states, with each event replaced. The function is given τ too.
+    pub fn relabel(&self, rename: impl Fn(Event) -> Event) -> Lts {
+        let mut result = Lts::default();
+        let mut edges = Vec::new();
+        for state in self.states() {
+            edges.extend(self.edges(state).iter().map(|&edge| Edge { event: rename(edge.event), ..edge }));
+            result.push_state(&mut edges);
+        }
+        result
+    }
+
+    /// The strongly connected components of all states, under the edges that `keep` accepts.
+    pub fn components(&self, keep: impl Fn(&Edge) -> bool) -> Components {
+        let mut components = Components::with_states(self.state_count());
+        for state in self.states() {
+            let visited = components.visit(&mut &*self, state, &keep, || Ok(()));
+            debug_assert!(visited.is_ok(), "an explicit graph cannot fail");
+        }
+        components
+    }
+
+    /// For each state, whether hidden steps lead from it to a hidden cycle.
+    pub fn divergent_states(&self) -> Vec<bool> {
+        let components = self.components(Edge::is_hidden);
+        let mut divergent = vec![false; self.state_count()];
+        for &state in components.states() {
+            divergent[state.index()] = components.is_on_cycle(state)
+                || self.after(state, Event::TAU).iter().any(|edge| divergent[edge.target.index()]);
+        }
+        divergent
     }
 }
