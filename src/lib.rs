@@ -6,6 +6,7 @@
 mod id;
 
 mod budget;
+mod check;
 mod compress;
 mod cspm;
 mod diagnostic;
