@@ -1,0 +1,111 @@
+//! The text of a script's files, and diagnostics drawn against it.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::diagnostic::{Diagnostic, FileId, Span};
+
+/// The most that one script may hold, its includes counted each time.
+pub const SIZE_LIMIT: usize = 64 << 20;
+
+/// Reads a script, or standard input for `-`. UTF-16 needs its byte order mark.
+pub fn read(path: &Path) -> io::Result<String> {
+    let reader: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    if reader.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes)? > SIZE_LIMIT {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", SIZE_LIMIT >> 20)));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+#[derive(Default)]
+pub struct Sources {
+    files: Vec<Source>,
+    size: usize,
+}
+
+struct Source {
+    path: String,
+    text: String,
+    line_starts: Vec<usize>,
+}
+
+/// A line and a column in characters, both from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+impl Sources {
+    pub fn add(&mut self, path: &str, text: String) -> FileId {
+        let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
+        let line_starts = std::iter::once(0).chain(breaks).collect();
+        self.size += text.len();
+        self.files.push(Source { path: path.to_owned(), text, line_starts });
+        FileId::new(self.files.len() - 1)
+    }
+
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn path(&self, file: FileId) -> &str {
+        &self.files[file.index()].path
+    }
+
+    pub fn whole(&self, file: FileId) -> Span {
+        Span { file, start: 0, end: self.files[file.index()].text.len() as u32 }
+    }
+
+    pub fn text(&self, span: Span) -> &str {
+        &self.files[span.file.index()].text[span.start as usize..span.end as usize]
+    }
+
+    pub fn position(&self, span: Span) -> Position {
+        let source = &self.files[span.file.index()];
+        let line = source.line_starts.partition_point(|&start| start <= span.start as usize);
+        let column = source.text[source.line_starts[line - 1]..span.start as usize].chars().count() + 1;
+        Position { line, column }
+    }
+
+    /// `path:line`
+    pub fn place(&self, span: Span) -> String {
+        format!("{}:{}", self.path(span.file), self.position(span).line)
+    }
+
+    pub fn render_error(&self, diagnostic: &Diagnostic, colour: bool) -> String {
+        self.render(Level::ERROR, diagnostic, colour)
+    }
+
+    pub fn render_note(&self, diagnostic: &Diagnostic, colour: bool) -> String {
+        self.render(Level::NOTE, diagnostic, colour)
+    }
+
+    fn render(&self, level: Level, diagnostic: &Diagnostic, colour: bool) -> String {
+        let mut group = Group::with_title(level.primary_title(&diagnostic.message));
+        let mut kind = AnnotationKind::Primary;
+        for labels in diagnostic.labels.chunk_by(|a, b| a.0.file == b.0.file) {
+            let source = &self.files[labels[0].0.file.index()];
+            // Only the lines concerned, so that many errors in a large file stay cheap.
+            let lines = || labels.iter().map(|label| self.position(label.0).line);
+            let (first, last) = (lines().min().unwrap_or(1), lines().max().unwrap_or(1));
+            let line_end = |line: usize| source.line_starts.get(line).map_or(source.text.len(), |next| next - 1);
+            let start = source.line_starts[first - 1];
+            let mut snippet = Snippet::source(&source.text[start..line_end(last)]).line_start(first).path(&source.path);
+            for (span, caption) in labels {
+                let end = (span.end as usize).min(line_end(self.position(*span).line));
+                let annotation = kind.span(span.start as usize - start..end - start);
+                snippet = snippet.annotation(annotation.label(Some(caption).filter(|text| !text.is_empty())));
+                kind = AnnotationKind::Context;
+            }
+            group = group.element(snippet);
+        }
+        let notes = diagnostic.notes.iter().map(|note| Level::NOTE.message(note));
+        let group = group.elements(notes).elements(diagnostic.help.iter().map(|help| Level::HELP.message(help)));
+        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    }
+}
