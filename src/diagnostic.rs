@@ -48,4 +48,15 @@ impl Diagnostic {
         self.help = Some(help.into());
         self
     }
+
+    /// Sorts by place and keeps one for each place, since every instance of a module repeats its errors.
+    pub fn in_order(mut all: Vec<Diagnostic>) -> Vec<Diagnostic> {
+        all.sort_by_key(Diagnostic::span);
+        all.dedup_by(|a, b| a.span().is_some() && a.span() == b.span());
+        all
+    }
+
+    pub fn span(&self) -> Option<Span> {
+        self.labels.first().map(|label| label.0)
+    }
 }

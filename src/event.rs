@@ -36,6 +36,16 @@ pub enum Model {
 }
 
 impl Model {
+    pub const ALL: [Model; 7] = [
+        Model::Traces,
+        Model::Failures,
+        Model::FailuresDivergences,
+        Model::Revivals,
+        Model::RevivalsDivergences,
+        Model::RefusalTesting,
+        Model::RefusalTestingDivergences,
+    ];
+
     /// Whether divergence is observed, and anything is allowed after it.
     pub fn sees_divergence(self) -> bool {
         matches!(

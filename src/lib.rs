@@ -14,3 +14,5 @@ mod event;
 mod lts;
 mod process;
 mod search;
+mod source;
+mod stack;

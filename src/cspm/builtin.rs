@@ -26,6 +26,13 @@ macro_rules! builtins {
                 }
             }
 
+            pub fn named(name: &str) -> Option<Builtin> {
+                match name {
+                    $($name => Some(Builtin::$variant),)*
+                    _ => None,
+                }
+            }
+
             pub fn origin(self) -> Origin {
                 match self {
                     $(Builtin::$variant => Origin::$origin,)*

@@ -2,5 +2,43 @@
 
 pub mod builtin;
 pub mod eval;
+mod outline;
 pub mod program;
+mod resolve;
+mod syntax;
 pub mod types;
+mod visit;
+
+use std::path::Path;
+
+use crate::diagnostic::Diagnostic;
+use crate::source::Sources;
+use crate::stack::roomy;
+use program::Program;
+use types::Types;
+
+/// What the command line adds to a script.
+#[derive(Clone, Debug, Default)]
+pub struct Additions {
+    /// New values for top-level constants, by name.
+    pub defines: Vec<(String, String)>,
+    /// If there are any, they replace the script's own.
+    pub assertions: Vec<String>,
+    /// Expressions to resolve and type check in the script's scope.
+    pub queries: Vec<String>,
+}
+
+pub struct Script {
+    pub program: Program,
+    pub types: Types,
+}
+
+/// Parses, resolves and type checks. Each phase reports all its errors, and the next runs only without any.
+pub fn load(path: &Path, text: String, additions: &Additions, sources: &mut Sources) -> Result<Script, Vec<Diagnostic>> {
+    roomy(|| {
+        let outline = outline::read(path, text, additions, sources)?;
+        let mut program = resolve::resolve(&outline, sources)?;
+        let types = types::check(&mut program)?;
+        Ok(Script { program, types })
+    })
+}

@@ -3,7 +3,7 @@
 //! Includes are spliced in and modules flattened: each instance has its own copy of its module's
 //! declarations, under fresh symbols. Every binder has a symbol of its own, so nothing shadows.
 
-use std::ops::Index;
+use std::ops::{Index, Range};
 
 use super::builtin::Builtin;
 use crate::diagnostic::{Diagnostic, Span};
@@ -23,6 +23,7 @@ pub struct Program {
     /// One copy of each parametrised module's declarations, with [`Declaration::Parameter`] for its
     /// parameters. It is type checked and never evaluated; its channels are not in `Events`.
     pub templates: Vec<Declaration>,
+    pub instances: Vec<Instance>,
     pub assertions: Vec<Assertion>,
     pub prints: Vec<Print>,
     /// Expressions that came with the request to load, such as the one of `cspcheck eval`.
@@ -47,6 +48,14 @@ pub enum SymbolKind {
     Local,
     Channel,
     Constructor,
+}
+
+/// The symbols that an `instance` declares, beside those of its module.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub symbols: Range<usize>,
+    pub module_symbols: Range<usize>,
+    pub span: Span,
 }
 
 #[derive(Clone, Debug)]

@@ -17,6 +17,6 @@ impl Types {
 }
 
 /// Checks the whole program, and reports every independent error.
-pub fn check(program: &Program) -> Result<Types, Vec<Diagnostic>> {
+pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
     Ok(Types { processes: vec![false; program.exprs.len()] })
 }

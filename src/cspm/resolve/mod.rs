@@ -1,0 +1,72 @@
+//! Binds every name to its declaration, and lowers syntax trees to a [`Program`].
+//!
+//! The names of a scope are all declared before any of its bodies is resolved, since order is irrelevant.
+
+mod assertion;
+mod declaration;
+mod expression;
+mod modules;
+mod pattern;
+mod process;
+mod scope;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::outline::Outline;
+use super::program::*;
+use super::syntax::Tree;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::source::Sources;
+use scope::{Meaning, Scope, ScopeId};
+
+struct Resolver<'a> {
+    sources: &'a Sources,
+    outline: &'a Outline,
+    program: Program,
+    errors: Vec<Diagnostic>,
+    scopes: Vec<Scope<'a>>,
+    scope: ScopeId,
+    /// What each local name means, innermost last.
+    locals: FxHashMap<&'a str, Vec<Meaning<'a>>>,
+    /// The local names in order of binding.
+    trail: Vec<&'a str>,
+    timed: Option<TimedId>,
+    /// Datatypes, subtypes and nametypes.
+    type_names: FxHashSet<SymbolId>,
+    annotated: FxHashSet<SymbolId>,
+}
+
+pub fn resolve(outline: &Outline, sources: &Sources) -> Result<Program, Vec<Diagnostic>> {
+    let mut resolver = Resolver {
+        sources,
+        outline,
+        program: Program::default(),
+        errors: Vec::new(),
+        scopes: Vec::new(),
+        scope: ScopeId(0),
+        locals: FxHashMap::default(),
+        trail: Vec::new(),
+        timed: None,
+        type_names: FxHashSet::default(),
+        annotated: FxHashSet::default(),
+    };
+    resolver.script();
+    outline.assertions.iter().for_each(|claim| resolver.assertion(claim));
+    resolver.program.queries = outline.queries.iter().map(|query| resolver.expr(query)).collect();
+    if resolver.errors.is_empty() { Ok(resolver.program) } else { Err(Diagnostic::in_order(resolver.errors)) }
+}
+
+impl<'a> Resolver<'a> {
+    fn text(&self, tree: &Tree) -> &'a str {
+        self.sources.text(tree.span)
+    }
+
+    fn error(&mut self, span: Span, message: impl Into<String>) {
+        self.errors.push(Diagnostic::at(span, message));
+    }
+
+    fn add(&mut self, kind: ExprKind, span: Span) -> ExprId {
+        self.program.exprs.push(Expr { kind, span, timed: self.timed });
+        ExprId::new(self.program.exprs.len() - 1)
+    }
+}

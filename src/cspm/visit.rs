@@ -1,0 +1,214 @@
+//! The direct parts of expressions, declarations and patterns, for walks that treat most of them alike.
+
+use super::program::*;
+use crate::stack::deeper;
+
+#[derive(Clone, Copy)]
+pub enum Part<'p> {
+    Expr(ExprId),
+    /// Its variables are bound here.
+    Pattern(&'p Pattern),
+    Declaration(&'p Declaration),
+}
+
+type Visit<'v, 'p> = &'v mut dyn FnMut(Part<'p>);
+
+impl Program {
+    pub fn parts<'p>(&'p self, expr: ExprId, visit: Visit<'_, 'p>) {
+        let exprs = |visit: Visit<'_, 'p>, ids: &[ExprId]| ids.iter().for_each(|&id| visit(Part::Expr(id)));
+        match &self[expr].kind {
+            ExprKind::Literal(_) | ExprKind::Name(_) | ExprKind::Builtin(_) => {}
+            ExprKind::Apply(function, arguments) => {
+                visit(Part::Expr(*function));
+                exprs(visit, arguments);
+            }
+            ExprKind::Lambda(parameters, body) => {
+                parameters.iter().for_each(|pattern| visit(Part::Pattern(pattern)));
+                visit(Part::Expr(*body));
+            }
+            ExprKind::Let(declarations, body) => {
+                declarations.iter().for_each(|declaration| visit(Part::Declaration(declaration)));
+                visit(Part::Expr(*body));
+            }
+            &ExprKind::If(condition, yes, no) => exprs(visit, &[condition, yes, no]),
+            &ExprKind::Unary(_, operand) => visit(Part::Expr(operand)),
+            &(ExprKind::Binary(_, left, right) | ExprKind::Guard(left, right) | ExprKind::Hide(left, right) | ExprKind::Project(left, right)) => {
+                exprs(visit, &[left, right]);
+            }
+            ExprKind::Dot(members) | ExprKind::Tuple(members) => exprs(visit, members),
+            ExprKind::Collection(_, Items::Listed(members), list) | ExprKind::Productions(members, list) => {
+                statements(list, visit);
+                exprs(visit, members);
+            }
+            ExprKind::Collection(_, Items::Range(from, to), list) => {
+                statements(list, visit);
+                visit(Part::Expr(*from));
+                exprs(visit, to.as_slice());
+            }
+            ExprKind::Map(entries) => entries.iter().for_each(|&(key, value)| exprs(visit, &[key, value])),
+            ExprKind::Prefix { event, fields, then } => {
+                for field in fields {
+                    match field {
+                        Field::Output(value) => visit(Part::Expr(*value)),
+                        Field::Input { pattern, restriction, .. } => {
+                            exprs(visit, restriction.as_slice());
+                            visit(Part::Pattern(pattern));
+                        }
+                    }
+                }
+                exprs(visit, &[*event, *then]);
+                exprs(visit, self[expr].timed.and_then(|section| self.timed[section.index()].duration).as_slice());
+            }
+            ExprKind::Compose(composition, left, right) => {
+                exprs(visit, &[*left, *right]);
+                match *composition {
+                    Composition::Throw(set) | Composition::Shared(set) | Composition::SynchronisingExternal(set) | Composition::SynchronisingInterrupt(set) => {
+                        visit(Part::Expr(set));
+                    }
+                    Composition::Alphabetised(left, right) => exprs(visit, &[left, right]),
+                    Composition::Linked(ref links) => pairs(links, visit),
+                    _ => {}
+                }
+            }
+            ExprKind::Rename(process, renaming) => {
+                visit(Part::Expr(*process));
+                pairs(renaming, visit);
+            }
+            ExprKind::Replicated(replication, list, body) => {
+                statements(list, visit);
+                visit(Part::Expr(*body));
+                match *replication {
+                    Replication::Shared(set) | Replication::SynchronisingExternal(set) | Replication::Alphabetised(set) => visit(Part::Expr(set)),
+                    Replication::Linked(ref links) => pairs(links, visit),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// Calls `found` for each use of a symbol in or beneath `part`, in patterns and annotations too.
+    pub fn mentions(&self, part: Part, found: &mut dyn FnMut(SymbolId)) {
+        match part {
+            Part::Expr(expr) => match self[expr].kind {
+                ExprKind::Name(symbol) => found(symbol),
+                _ => deeper(|| self.parts(expr, &mut |part| self.mentions(part, found))),
+            },
+            Part::Pattern(pattern) => pattern.walk(&mut |kind| {
+                if let PatternKind::Constant(symbol) = kind {
+                    found(*symbol);
+                }
+            }),
+            Part::Declaration(Declaration::Annotation { scheme, .. }) => scheme.body.names(found),
+            Part::Declaration(declaration) => {
+                if let Declaration::Subtype { variants, .. } = declaration {
+                    variants.iter().for_each(|variant| found(variant.constructor));
+                }
+                declaration.parts(&mut |part| self.mentions(part, found));
+            }
+        }
+    }
+}
+
+fn statements<'p>(list: &'p [Statement], visit: Visit<'_, 'p>) {
+    for statement in list {
+        match statement {
+            Statement::Generator(pattern, source) => {
+                visit(Part::Expr(*source));
+                visit(Part::Pattern(pattern));
+            }
+            Statement::Condition(condition) => visit(Part::Expr(*condition)),
+        }
+    }
+}
+
+fn pairs<'p>(list: &'p Pairs, visit: Visit<'_, 'p>) {
+    statements(&list.statements, visit);
+    list.pairs.iter().flat_map(|&(left, right)| [left, right]).for_each(|side| visit(Part::Expr(side)));
+}
+
+fn type_set(set: &TypeSet, visit: Visit) {
+    match set {
+        TypeSet::Set(expr) => visit(Part::Expr(*expr)),
+        TypeSet::Dotted(members) | TypeSet::Tuple(members) => members.iter().for_each(|member| type_set(member, visit)),
+    }
+}
+
+impl Declaration {
+    pub fn parts<'p>(&'p self, visit: Visit<'_, 'p>) {
+        match self {
+            Declaration::Function { clauses, .. } => {
+                for clause in clauses {
+                    clause.parameters.iter().flatten().for_each(|pattern| visit(Part::Pattern(pattern)));
+                    visit(Part::Expr(clause.body));
+                }
+            }
+            Declaration::Binding { pattern, value, .. } => {
+                visit(Part::Pattern(pattern));
+                visit(Part::Expr(*value));
+            }
+            Declaration::Parameter(pattern) => visit(Part::Pattern(pattern)),
+            Declaration::Channel { fields, .. } => fields.iter().for_each(|field| type_set(field, visit)),
+            Declaration::Datatype { variants, .. } | Declaration::Subtype { variants, .. } => {
+                variants.iter().flat_map(|variant| &variant.fields).for_each(|field| type_set(field, visit));
+            }
+            Declaration::Nametype { set, .. } => type_set(set, visit),
+            Declaration::Annotation { .. } => {}
+        }
+    }
+
+    /// The symbols that it defines.
+    pub fn symbols(&self) -> Vec<SymbolId> {
+        match self {
+            Declaration::Function { name, .. } | Declaration::Subtype { name, .. } | Declaration::Nametype { name, .. } => vec![*name],
+            Declaration::Binding { pattern, .. } | Declaration::Parameter(pattern) => pattern.variables(),
+            Declaration::Channel { names, .. } => names.clone(),
+            Declaration::Datatype { name, variants } => variants.iter().map(|variant| variant.constructor).chain([*name]).collect(),
+            Declaration::Annotation { .. } => Vec::new(),
+        }
+    }
+}
+
+impl Pattern {
+    fn walk(&self, visit: &mut dyn FnMut(&PatternKind)) {
+        visit(&self.kind);
+        let mut each = |pattern: &Pattern| deeper(|| pattern.walk(visit));
+        match &self.kind {
+            PatternKind::Tuple(parts) | PatternKind::Dot(parts) => parts.iter().for_each(each),
+            PatternKind::Seq { front, middle, back } => front.iter().chain(middle.as_deref()).chain(back).for_each(each),
+            PatternKind::Set(Some(member)) => each(member),
+            PatternKind::Both(left, right) => [&**left, right].into_iter().for_each(each),
+            _ => {}
+        }
+    }
+
+    pub fn variables(&self) -> Vec<SymbolId> {
+        let mut variables = Vec::new();
+        self.walk(&mut |kind| {
+            if let PatternKind::Variable(symbol) = kind {
+                variables.push(*symbol);
+            }
+        });
+        variables
+    }
+
+    /// The pieces between its dots.
+    pub fn pieces(&self) -> &[Pattern] {
+        if let PatternKind::Dot(pieces) = &self.kind { pieces } else { std::slice::from_ref(self) }
+    }
+}
+
+impl TypeExpr {
+    fn names(&self, found: &mut dyn FnMut(SymbolId)) {
+        let mut each = |part: &TypeExpr| deeper(|| part.names(found));
+        match self {
+            TypeExpr::Named(symbol, _) => found(*symbol),
+            TypeExpr::Set(member) | TypeExpr::Seq(member) => each(member),
+            TypeExpr::Tuple(members) => members.iter().for_each(each),
+            TypeExpr::Map(left, right) | TypeExpr::Dot(left, right) | TypeExpr::Dotable(left, right) | TypeExpr::Extendable(left, right) => {
+                [&**left, right].into_iter().for_each(each);
+            }
+            TypeExpr::Function(parameters, result) => parameters.iter().chain([&**result]).for_each(each),
+            _ => {}
+        }
+    }
+}
