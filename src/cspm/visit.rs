@@ -66,20 +66,20 @@ impl Program {
                         visit(Part::Expr(set));
                     }
                     Composition::Alphabetised(left, right) => exprs(visit, &[left, right]),
-                    Composition::Linked(ref links) => pairs(links, visit),
+                    Composition::Linked(ref links) => links.parts(visit),
                     _ => {}
                 }
             }
             ExprKind::Rename(process, renaming) => {
                 visit(Part::Expr(*process));
-                pairs(renaming, visit);
+                renaming.parts(visit);
             }
             ExprKind::Replicated(replication, list, body) => {
                 statements(list, visit);
                 visit(Part::Expr(*body));
                 match *replication {
                     Replication::Shared(set) | Replication::SynchronisingExternal(set) | Replication::Alphabetised(set) => visit(Part::Expr(set)),
-                    Replication::Linked(ref links) => pairs(links, visit),
+                    Replication::Linked(ref links) => links.parts(visit),
                     _ => {}
                 }
             }
@@ -121,9 +121,11 @@ fn statements<'p>(list: &'p [Statement], visit: Visit<'_, 'p>) {
     }
 }
 
-fn pairs<'p>(list: &'p Pairs, visit: Visit<'_, 'p>) {
-    statements(&list.statements, visit);
-    list.pairs.iter().flat_map(|&(left, right)| [left, right]).for_each(|side| visit(Part::Expr(side)));
+impl Pairs {
+    pub fn parts<'p>(&'p self, visit: Visit<'_, 'p>) {
+        statements(&self.statements, visit);
+        self.pairs.iter().flat_map(|&(left, right)| [left, right]).for_each(|side| visit(Part::Expr(side)));
+    }
 }
 
 fn type_set(set: &TypeSet, visit: Visit) {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::{CallId, EventSetId, TermId, Terms};
-use crate::budget::Spent;
+use crate::budget::{Budget, Spent};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::event::Event;
 
@@ -36,12 +36,14 @@ pub struct CallSite {
     pub name: Option<String>,
     /// The parameters, or else the live variables, with their printed values.
     pub variables: Vec<(String, String)>,
-    /// The definition, or else the suspended expression.
-    pub span: Span,
+    /// The definition, or else the suspended expression. A built-in process has none.
+    pub span: Option<Span>,
 }
 
 /// The meaning of calls, events and event sets.
 pub trait Definitions {
+    fn set_budget(&mut self, budget: Budget);
+
     /// Evaluates a call as far as the next calls. It never looks inside another call, so it returns
     /// even for `P = P`, and the same call always gives the same term.
     fn unfold(&mut self, call: CallId, terms: &mut Terms) -> Result<TermId, Halt>;

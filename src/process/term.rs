@@ -69,6 +69,21 @@ pub enum Operator {
     FailureWatchdog(EventSetId, Event),
 }
 
+impl Operator {
+    /// Whether the operand in this position is running, so that its steps can be steps of the whole.
+    pub fn runs(&self, position: usize) -> bool {
+        match self {
+            Operator::Prefix(_) | Operator::Internal => false,
+            Operator::Sequence | Operator::Slide | Operator::Throw(_) => position == 0,
+            _ => true,
+        }
+    }
+
+    pub fn is_parallel(&self) -> bool {
+        matches!(self, Operator::Interleave | Operator::Shared(_) | Operator::Alphabetised(_) | Operator::Linked(_))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Priority {
     /// Highest first. τ and ✓ count as members of the first.

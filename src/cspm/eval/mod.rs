@@ -1,1 +1,188 @@
-//! The evaluator.
+//! The lazy evaluator. A process evaluates to an interned call, which is unfolded to a term on demand.
+
+mod builtin;
+mod call;
+mod compare;
+mod dot;
+mod environment;
+mod expression;
+mod liveness;
+mod normal;
+mod pattern;
+mod prefix;
+mod primitive;
+mod process;
+mod sequence;
+mod set;
+mod show;
+mod value;
+
+use std::rc::Rc;
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::Script;
+use super::program::{Declaration, ExprId, ExprKind, Program, SymbolId};
+use super::types::Types;
+use crate::budget::Budget;
+use crate::diagnostic::{Diagnostic, Span};
+use crate::event::Event;
+use crate::process::{CallId, EventSetId, Halt, RelationId};
+use crate::stack::deeper;
+use call::Site;
+use dot::Constructor;
+use environment::{Definition, Env, Slot};
+use liveness::{Liveness, Variables};
+use value::{Set, SetForm, Tag, Value};
+
+type Outcome<T> = Result<T, Halt>;
+
+/// The most calls and delayed values that can be in progress at once.
+const DEPTH_LIMIT: u32 = 250_000;
+/// The most members of a set or sequence that are ever listed.
+const LENGTH_LIMIT: usize = 20_000_000;
+/// The most callers that an error names.
+const CHAIN_LIMIT: usize = 8;
+
+pub struct Evaluator<'p> {
+    program: &'p Program,
+    types: &'p Types,
+    budget: Budget,
+    depth: u32,
+
+    definitions: Vec<Definition<'p>>,
+    constructors: Vec<Constructor<'p>>,
+    no_fields: Rc<[Value]>,
+    all_events: Rc<Set>,
+    liveness: Vec<Liveness>,
+    live_in_functions: FxHashMap<SymbolId, Variables>,
+    live_in_pairs: FxHashMap<ExprId, Variables>,
+
+    globals: Vec<Slot<Value>>,
+    /// The values of expressions without live variables.
+    constants: Vec<Option<Value>>,
+    completions: FxHashMap<Value, Rc<Set>>,
+    relations: FxHashMap<(ExprId, Vec<Value>), RelationId>,
+
+    /// Each with the environment in which it was first met.
+    calls: IndexMap<(Site, Box<[Value]>), Env, FxBuildHasher>,
+    events: IndexSet<Value, FxBuildHasher>,
+    /// Each with the events that have been looked up in it.
+    event_sets: IndexMap<Rc<Set>, FxHashMap<Event, bool>, FxBuildHasher>,
+}
+
+impl<'p> Evaluator<'p> {
+    pub fn new(script: &'p Script, budget: Budget) -> Self {
+        let program = &script.program;
+        let mut definitions = vec![Definition::Variable; program.symbols.len()];
+        let mut constructors = Vec::new();
+        for declaration in &program.declarations {
+            declaration.symbols().iter().for_each(|symbol| definitions[symbol.index()] = Definition::Global(declaration));
+            match declaration {
+                Declaration::Channel { names, fields, .. } => constructors.extend(names.iter().map(|&name| Constructor::new(name, fields))),
+                Declaration::Datatype { variants, .. } => {
+                    constructors.extend(variants.iter().map(|variant| Constructor::new(variant.constructor, &variant.fields)));
+                }
+                _ => {}
+            }
+        }
+        for (tag, constructor) in constructors.iter().enumerate() {
+            definitions[constructor.name.index()] = Definition::Tag(Tag::new(tag));
+        }
+        for (owner, expr) in program.exprs.iter().enumerate() {
+            let ExprKind::Let(declarations, _) = &expr.kind else { continue };
+            for declaration in declarations {
+                declaration.symbols().iter().for_each(|symbol| definitions[symbol.index()] = Definition::Local(declaration, ExprId::new(owner)));
+            }
+        }
+        Evaluator {
+            program,
+            types: &script.types,
+            budget,
+            depth: 0,
+            definitions,
+            constructors,
+            no_fields: Rc::new([]),
+            all_events: Set::new(SetForm::Events),
+            liveness: vec![Liveness::default(); program.exprs.len()],
+            live_in_functions: FxHashMap::default(),
+            live_in_pairs: FxHashMap::default(),
+            globals: vec![Slot::Empty; program.symbols.len()],
+            constants: vec![None; program.exprs.len()],
+            completions: FxHashMap::default(),
+            relations: FxHashMap::default(),
+            calls: IndexMap::default(),
+            events: IndexSet::default(),
+            event_sets: IndexMap::default(),
+        }
+    }
+
+    /// The value of a top-level expression, as FDR prints it.
+    pub fn print(&mut self, expr: ExprId) -> Outcome<String> {
+        let value = self.eval(expr, &Env::default())?;
+        let value = self.normal(&value).map_err(|halt| self.locate(halt, expr))?;
+        Ok(self.show(&value, usize::MAX))
+    }
+
+    pub fn process(&mut self, expr: ExprId) -> Outcome<CallId> {
+        self.suspend(expr, &Env::default())
+    }
+
+    pub fn event(&mut self, expr: ExprId) -> Outcome<Event> {
+        let value = self.eval(expr, &Env::default())?;
+        Ok(self.intern_event(value))
+    }
+
+    pub fn event_set(&mut self, expr: ExprId) -> Outcome<EventSetId> {
+        self.eval_event_set(expr, &Env::default(), None)
+    }
+
+    pub fn no_events(&mut self) -> Outcome<EventSetId> {
+        self.intern_event_set(&Set::of(Vec::new()))
+    }
+
+    /// Runs one level of a recursion that the script controls.
+    #[inline]
+    fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> Outcome<T>) -> Outcome<T> {
+        self.budget.poll()?;
+        if self.depth >= DEPTH_LIMIT {
+            let error = Diagnostic::new(format!("evaluation is more than {DEPTH_LIMIT} calls deep"));
+            return Err(error.help("look for a recursion that has no base case").into());
+        }
+        self.depth += 1;
+        let result = if self.depth.is_multiple_of(8) { deeper(|| work(self)) } else { work(self) };
+        self.depth -= 1;
+        result
+    }
+
+    /// Gives an error a place, unless it has one.
+    #[cold]
+    fn locate(&self, mut halt: Halt, expr: ExprId) -> Halt {
+        if let Halt::Error(error) = &mut halt && error.labels.is_empty() {
+            Rc::make_mut(error).labels.push((self.program[expr].span, String::new()));
+        }
+        halt
+    }
+
+    /// Adds a caller to an error's chain.
+    #[cold]
+    fn within(&self, mut halt: Halt, caller: impl FnOnce(&Self) -> (String, Span)) -> Halt {
+        if let Halt::Error(error) = &mut halt && error.notes.len() < CHAIN_LIMIT {
+            let ((name, span), error) = (caller(self), Rc::make_mut(error));
+            error.notes.push(format!("in {name}"));
+            if error.labels.is_empty() {
+                error.labels.push((span, String::new()));
+            }
+        }
+        halt
+    }
+}
+
+fn error<T>(message: impl Into<String>) -> Outcome<T> {
+    Err(Diagnostic::new(message).into())
+}
+
+fn check_length(length: usize) -> Outcome<()> {
+    if length > LENGTH_LIMIT { error(format!("this has more than {LENGTH_LIMIT} members, so it cannot be listed")) } else { Ok(()) }
+}

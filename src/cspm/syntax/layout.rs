@@ -260,6 +260,11 @@ impl<'a> Scanner<'a> {
         if let Some(model) = ["[T]", "[F]", "[FD]"].iter().find(|model| after.starts_with(**model)) {
             length = self.rest().len() - after.len() + model.len();
         }
+        let (words, after) = self.rest().split_at(length);
+        // A colon may follow any property, though only some take an operand.
+        if after.starts_with(':') && !after.starts_with(":[") && (words.contains("free") || words.contains("deterministic")) {
+            length += 1;
+        }
         self.text[self.at..self.at + length].iter_mut().filter(|byte| byte.is_ascii_whitespace()).for_each(|byte| *byte = b' ');
         self.token(length, SUFFIX);
     }

@@ -162,6 +162,7 @@ impl<'p> Checker<'p> {
             }
             Declaration::Nametype { name, set } => {
                 let member = self.type_set(set);
+                self.attempt(self.program[*name].span, |table| table.demand(member, COMPLETE));
                 self.is_set_of(*name, member);
             }
             Declaration::Annotation { .. } => {}
@@ -197,7 +198,9 @@ impl<'p> Checker<'p> {
         let mut pieces = vec![self.symbol(variant.constructor)];
         pieces.extend(variant.fields.iter().map(|field| self.type_set(field)));
         let found = self.table.dots(&pieces);
-        self.expect(variant.span, found, member, |error| error);
+        let unstated = self.table.fresh(OPTIONAL);
+        let expected = self.table.dotable(&[unstated], member);
+        self.expect(variant.span, found, expected, |error| error);
     }
 
     /// The type of its members.

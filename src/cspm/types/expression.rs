@@ -2,6 +2,7 @@
 
 use super::Checker;
 use super::table::*;
+use super::unify::Goal;
 use crate::cspm::program::*;
 use crate::diagnostic::Diagnostic;
 use crate::stack::deeper;
@@ -241,8 +242,9 @@ impl<'p> Checker<'p> {
             PatternKind::Dot(pieces) => {
                 let pieces: Vec<Type> = pieces.iter().map(|piece| self.piece(piece)).collect();
                 let ty = self.table.dots(&pieces);
-                self.dots.push((ty, pattern.span));
-                ty
+                // Unlike in an expression, a variable at the end takes every field that is left.
+                let values = self.attempt(pattern.span, |table| table.reduce(ty, Goal::Lacking(0)));
+                values.map_or(ty, |values| self.table.dots(&values))
             }
             PatternKind::Both(left, right) => {
                 let ty = self.pattern(left);

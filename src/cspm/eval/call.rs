@@ -1,0 +1,156 @@
+//! Interned calls, events and event sets: the evaluator as the firing rules see it.
+
+use std::cmp::Ordering;
+use std::rc::Rc;
+
+use super::environment::Env;
+use super::value::{Code, Set, Value};
+use super::{Evaluator, Outcome};
+use crate::budget::Budget;
+use crate::cspm::builtin::Builtin;
+use crate::cspm::program::{ExprId, PatternKind, SymbolId};
+use crate::event::Event;
+use crate::process::{CallId, CallSite, Definitions, EventSetId, TermId, Terms};
+
+/// With its values, this identifies a process.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Site {
+    /// With the live variables.
+    Expr(ExprId),
+    /// `P = body`, with the live variables.
+    Binding(SymbolId, ExprId),
+    /// With the function's live variables and then its arguments.
+    Function(Code),
+    /// `STOP` or `SKIP`, with the `tock` that it lets happen.
+    Timed(Builtin),
+    /// With `tock`, a count, and the process to follow that many.
+    Delay,
+    /// With its arguments and then its contents.
+    Buffer(Builtin),
+}
+
+impl Evaluator<'_> {
+    pub fn call(&mut self, site: Site, values: Vec<Value>, env: &Env) -> CallId {
+        let entry = self.calls.entry((site, values.into()));
+        let call = CallId::new(entry.index());
+        entry.or_insert_with(|| env.clone());
+        call
+    }
+
+    pub fn site(&self, call: CallId) -> (Site, &[Value]) {
+        let ((site, values), _) = self.calls.get_index(call.index()).expect("the call was interned");
+        (*site, values)
+    }
+
+    pub fn arguments<'v>(&self, code: Code, values: &'v [Value]) -> &'v [Value] {
+        match code {
+            Code::Builtin(Builtin::Wait | Builtin::TimedPriority) => &values[1..],
+            Code::Builtin(_) => values,
+            _ => &values[values.len() - self.parameters(code).iter().map(Vec::len).sum::<usize>()..],
+        }
+    }
+
+    pub fn intern_event(&mut self, value: Value) -> Event {
+        Event::new(Event::FIRST.index() + self.events.insert_full(value).0)
+    }
+
+    fn event_value(&self, event: Event) -> &Value {
+        &self.events[event.index() - Event::FIRST.index()]
+    }
+
+    pub fn intern_event_set(&mut self, set: &Rc<Set>) -> Outcome<EventSetId> {
+        let set = self.simplest(set)?;
+        let entry = self.event_sets.entry(set);
+        let id = EventSetId::new(entry.index());
+        entry.or_default();
+        Ok(id)
+    }
+
+    pub fn eval_event_set(&mut self, expr: ExprId, env: &Env, tock: Option<Value>) -> Outcome<EventSetId> {
+        let mut set = self.eval(expr, env)?.set();
+        if let Some(tock) = tock {
+            set = self.union(vec![set, Set::of(vec![tock])])?;
+        }
+        self.intern_event_set(&set).map_err(|halt| self.locate(halt, expr))
+    }
+
+    fn interned_set(&self, set: EventSetId) -> Rc<Set> {
+        self.event_sets.get_index(set.index()).expect("the set was interned").0.clone()
+    }
+}
+
+impl Definitions for Evaluator<'_> {
+    fn set_budget(&mut self, budget: Budget) {
+        self.budget = budget;
+    }
+
+    fn unfold(&mut self, call: CallId, terms: &mut Terms) -> Outcome<TermId> {
+        let (site, env) = (self.site(call).0, self.calls[call.index()].clone());
+        let term = match site {
+            Site::Expr(expr) | Site::Binding(_, expr) => self.term(expr, &env, terms),
+            Site::Function(code @ (Code::Clauses(_) | Code::Lambda(_))) => {
+                let arguments = self.arguments(code, self.site(call).1).to_vec();
+                self.select(code, &arguments, &env).and_then(|(body, env)| self.term(body, &env, terms))
+            }
+            _ => self.primitive(call, terms),
+        };
+        term.map_err(|halt| {
+            let CallSite { name, variables, span } = self.describe(call);
+            let values: Vec<_> = variables.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+            match name.or_else(|| (!values.is_empty()).then(|| format!("a state where {}", values.join(", ")))) {
+                Some(name) => self.within(halt, |_| (name, span.unwrap_or_default())),
+                None => halt,
+            }
+        })
+    }
+
+    fn contains(&mut self, set: EventSetId, event: Event) -> Outcome<bool> {
+        if let Some(&known) = self.event_sets[set.index()].get(&event) {
+            return Ok(known);
+        }
+        let found = self.is_member(&self.event_value(event).clone(), &self.interned_set(set))?;
+        self.event_sets[set.index()].insert(event, found);
+        Ok(found)
+    }
+
+    fn members(&mut self, set: EventSetId, limit: usize) -> Outcome<Option<Rc<[Event]>>> {
+        let set = self.interned_set(set);
+        if self.size(&set)? > limit as u64 {
+            return Ok(None);
+        }
+        Ok(Some(self.list(&set)?.members().iter().map(|member| self.intern_event(member.clone())).collect()))
+    }
+
+    fn compare_events(&self, left: Event, right: Event) -> Ordering {
+        if left.is_named() && right.is_named() { self.event_value(left).cmp(self.event_value(right)) } else { left.cmp(&right) }
+    }
+
+    fn event_name(&self, event: Event) -> String {
+        match event {
+            Event::TAU => "τ".to_owned(),
+            Event::TICK => "✓".to_owned(),
+            Event::FAULT => "<error>".to_owned(),
+            _ => self.show(self.event_value(event), usize::MAX),
+        }
+    }
+
+    fn describe(&self, call: CallId) -> CallSite {
+        let (site, values) = self.site(call);
+        let name = |symbol: &SymbolId| self.program[*symbol].name.clone();
+        let named = |names: Vec<String>, values: &[Value]| names.into_iter().zip(values.iter().map(|value| self.brief(value))).collect();
+        let (variables, span) = match site {
+            Site::Expr(expr) => (named(self.known_live(expr).iter().map(name).collect(), values), Some(self.program[expr].span)),
+            Site::Binding(symbol, expr) => (named(self.known_live(expr).iter().map(name).collect(), values), Some(self.program[symbol].span)),
+            Site::Function(code @ (Code::Clauses(_) | Code::Lambda(_))) => {
+                let names = self.parameters(code).iter().flatten().enumerate().map(|(position, parameter)| match &parameter.kind {
+                    PatternKind::Variable(symbol) => name(symbol),
+                    _ => format!("argument {}", position + 1),
+                });
+                (named(names.collect(), self.arguments(code, values)), Some(self.span_of(code)))
+            }
+            _ => (Vec::new(), None),
+        };
+        let has_name = matches!(site, Site::Binding(..) | Site::Function(_) | Site::Timed(_));
+        CallSite { name: has_name.then(|| self.show(&Value::Process(call), 240)), variables, span }
+    }
+}

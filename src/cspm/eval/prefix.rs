@@ -1,0 +1,138 @@
+//! Prefixes: the events that their fields make, and what follows each.
+
+use super::call::Site;
+use super::environment::Env;
+use super::expression::literal;
+use super::value::Value;
+use super::{Evaluator, Outcome, check_length, error};
+use crate::cspm::program::{ExprId, ExprKind, Field, Pattern, PatternKind};
+use crate::event::Event;
+use crate::process::{CallId, Halt, Operator, TermId, Terms};
+
+/// An event so far, with the variables that its inputs have bound.
+type Branch = (Value, Env);
+
+impl Evaluator<'_> {
+    pub fn prefix(&mut self, expr: ExprId, env: &Env, terms: &mut Terms) -> Outcome<TermId> {
+        let ExprKind::Prefix { event, fields, .. } = &self.program[expr].kind else { unreachable!("it is a prefix") };
+        let chosen = fields.iter().take_while(|field| matches!(field, Field::Input { internal: true, .. })).count();
+        let start = (self.eval(*event, env)?, env.clone());
+        let mut choices = Vec::new();
+        for choice in self.fill(start, &fields[..chosen], chosen == fields.len())? {
+            let branches = self.fill(choice, &fields[chosen..], true)?;
+            choices.push(self.offer(expr, branches, env, terms)?);
+        }
+        match choices[..] {
+            [] => error("a `$` field needs at least one value to choose from"),
+            [only] if chosen == 0 => Ok(only),
+            _ => Ok(terms.make(Operator::Internal, &choices)),
+        }
+    }
+
+    fn offer(&mut self, expr: ExprId, branches: Vec<Branch>, env: &Env, terms: &mut Terms) -> Outcome<TermId> {
+        let program = self.program;
+        let ExprKind::Prefix { then, .. } = program[expr].kind else { unreachable!("it is a prefix") };
+        let timed = program[expr].timed.map(|section| &program.timed[section.index()]).zip(self.tock(program[expr].timed));
+        let mut edges = Vec::with_capacity(branches.len());
+        for (event, env) in branches {
+            let mut next = self.suspend(then, &env)?;
+            if let Some((section, tock)) = &timed {
+                let duration = section.duration.map(|duration| self.eval(duration, &env)).transpose()?;
+                let tocks = duration.map_or(Ok(Value::Int(1)), |duration| self.apply(&duration.function(), vec![event.clone()], false))?;
+                next = self.after_tocks(tock, tocks.int(), next);
+            }
+            edges.push((self.intern_event(event), next));
+        }
+        if let Some((_, tock)) = timed {
+            edges.push((self.intern_event(tock), self.suspend(expr, env)?));
+        }
+        Ok(choice(&edges, terms))
+    }
+
+    pub fn after_tocks(&mut self, tock: &Value, count: i64, next: CallId) -> CallId {
+        if count <= 0 { next } else { self.call(Site::Delay, vec![tock.clone(), Value::Int(count), Value::Process(next)], &Env::default()) }
+    }
+
+    fn fill(&mut self, start: Branch, fields: &[Field], ends_event: bool) -> Outcome<Vec<Branch>> {
+        let mut branches = vec![start];
+        for (position, field) in fields.iter().enumerate() {
+            match *field {
+                Field::Output(expr) => {
+                    for (event, env) in &mut branches {
+                        let value = self.eval_normal(expr, env)?;
+                        *event = self.dot(event, &value).map_err(|halt| self.locate(halt, expr))?;
+                    }
+                }
+                Field::Input { ref pattern, restriction: Some(set), .. } => {
+                    let each = |this: &mut Self, branch: &Branch, found: &mut Vec<Branch>| this.restricted(branch, pattern, set, found);
+                    branches = self.branch_out(&branches, each).map_err(|halt| self.locate(halt, set))?;
+                }
+                Field::Input { ref pattern, .. } => {
+                    for (number, piece) in pattern.pieces().iter().enumerate() {
+                        let takes_rest = ends_event && position + 1 == fields.len() && number + 1 == pattern.pieces().len();
+                        branches = self.branch_out(&branches, |this, branch, found| this.input(branch, piece, takes_rest, found))?;
+                    }
+                }
+            }
+        }
+        Ok(branches)
+    }
+
+    fn branch_out(&mut self, branches: &[Branch], mut each: impl FnMut(&mut Self, &Branch, &mut Vec<Branch>) -> Outcome<()>) -> Outcome<Vec<Branch>> {
+        let mut found = Vec::new();
+        for branch in branches {
+            self.budget.poll()?;
+            each(self, branch, &mut found)?;
+            check_length(found.len())?;
+        }
+        Ok(found)
+    }
+
+    fn restricted(&mut self, (event, env): &Branch, pattern: &Pattern, set: ExprId, found: &mut Vec<Branch>) -> Outcome<()> {
+        let set = self.eval(set, env)?.set();
+        for member in self.list(&set)?.members() {
+            let mut env = env.clone();
+            if self.matches(pattern, member, &mut env)? {
+                found.push((self.dot(event, member)?, env));
+            }
+        }
+        Ok(())
+    }
+
+    fn input(&mut self, (event, env): &Branch, piece: &Pattern, takes_rest: bool, found: &mut Vec<Branch>) -> Outcome<()> {
+        let fixed = match &piece.kind {
+            PatternKind::Constant(symbol) => Some(self.name(*symbol, env)?),
+            PatternKind::Literal(value) => Some(literal(value)),
+            _ => None,
+        };
+        if let Some(value) = fixed {
+            found.extend(self.try_dot(event, &value)?.ok().map(|event| (event, env.clone())));
+            return Ok(());
+        }
+        let candidates = if takes_rest { self.completions(event.clone()) } else { self.next_field(event)? };
+        let candidates = self.list(&candidates).map_err(|halt| match halt {
+            Halt::Error(error) if error.help.is_none() && error.labels.is_empty() => {
+                (*error).clone().label(piece.span, "").help("an input needs a finite set of values, as in `c?x:{0..9}`").into()
+            }
+            other => other,
+        })?;
+        for candidate in candidates.members() {
+            self.budget.poll()?;
+            let mut env = env.clone();
+            if takes_rest {
+                if self.matches(piece, &Value::dotted(&self.remainder(candidate, event)), &mut env)? {
+                    found.push((candidate.clone(), env));
+                }
+            } else if self.matches(piece, candidate, &mut env)? {
+                // An enclosing field may admit only some of a constructor's values.
+                found.extend(self.try_dot(event, candidate)?.ok().map(|event| (event, env)));
+            }
+        }
+        Ok(())
+    }
+}
+
+pub fn choice(edges: &[(Event, CallId)], terms: &mut Terms) -> TermId {
+    let operands: Vec<TermId> = edges.iter().map(|edge| terms.call(edge.1)).collect();
+    terms.make(if edges.is_empty() { Operator::Stop } else { Operator::Prefix(edges.iter().map(|edge| edge.0).collect()) }, &operands)
+}
