@@ -1,7 +1,6 @@
-//! Finds cycles by depth-first search.
+//! Finds cycles by depth-first search, and remembers the states that reach none.
 
-use rustc_hash::FxHashSet;
-
+use super::Numbering;
 use crate::budget::{Budget, Spent};
 
 /// A path whose last state steps back to the state at index `loop_start`.
@@ -11,43 +10,61 @@ pub struct Lasso {
     pub loop_start: usize,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mark {
+    Unknown,
+    OnPath,
+    Safe,
+}
+
 pub struct Cycles {
     words: usize,
-    safe: FxHashSet<Vec<u64>>,
+    /// Only states that have successors.
+    numbers: Numbering,
+    marks: Vec<Mark>,
+    /// The states yet to be tried, for all of the path.
+    pending: Vec<u64>,
+    /// Each state of the path, with the length that `pending` had before its successors.
+    path: Vec<(u32, usize)>,
+    current: Vec<u64>,
 }
 
 impl Cycles {
     pub fn new(words: usize) -> Cycles {
-        Cycles { words, safe: FxHashSet::default() }
+        Cycles { words, numbers: Numbering::new(words), marks: Vec::new(), pending: Vec::new(), path: Vec::new(), current: Vec::new() }
     }
 
-    /// `successors` appends to its second argument.
-    pub fn reaches_cycle<E: From<Spent>>(
-        &mut self,
-        start: &[u64],
-        budget: &Budget,
-        mut successors: impl FnMut(&[u64], &mut Vec<u64>) -> Result<(), E>,
-    ) -> Result<Option<Lasso>, E> {
-        let mut path = indexmap::IndexSet::<Vec<u64>>::new();
-        let mut pending = vec![start.to_vec()];
-        while let Some(rest) = pending.last_mut() {
+    /// `successors` appends to its second argument. The lasso depends on `start` alone, not on earlier calls.
+    pub fn reaches_cycle(&mut self, start: &[u64], budget: &Budget, mut successors: impl FnMut(&[u64], &mut Vec<u64>)) -> Result<Option<Lasso>, Spent> {
+        self.path.drain(..).for_each(|(number, _)| self.marks[number as usize] = Mark::Unknown);
+        self.pending.clear();
+        self.pending.extend_from_slice(start);
+        loop {
+            while let Some((number, _)) = self.path.pop_if(|entry| entry.1 == self.pending.len()) {
+                self.marks[number as usize] = Mark::Safe;
+            }
+            let Some(base) = self.pending.len().checked_sub(self.words) else { return Ok(None) };
             budget.poll()?;
-            if rest.is_empty() {
-                pending.pop();
-                self.safe.extend(path.pop());
-                continue;
+            self.current.clear();
+            self.current.extend(self.pending.drain(base..));
+            let known = self.numbers.find(&self.current);
+            match known.map(|number| self.marks[number as usize]) {
+                Some(Mark::Safe) => continue,
+                Some(Mark::OnPath) => {
+                    let states = self.path.iter().flat_map(|entry| self.numbers.get(entry.0)).copied().collect();
+                    return Ok(self.path.iter().position(|entry| Some(entry.0) == known).map(|loop_start| Lasso { states, loop_start }));
+                }
+                _ => successors(&self.current, &mut self.pending),
             }
-            let state = rest.split_off(rest.len() - self.words);
-            if let Some(loop_start) = path.get_index_of(&state) {
-                return Ok(Some(Lasso { states: path.into_iter().flatten().collect(), loop_start }));
-            }
-            if !self.safe.contains(&state) {
-                let mut next = Vec::new();
-                successors(&state, &mut next)?;
-                pending.push(next);
-                path.insert(state);
+            if self.pending.len() > base {
+                if self.numbers.len() >= u32::MAX as usize {
+                    return Err(Spent::States);
+                }
+                let number = self.numbers.insert(&self.current).0;
+                self.marks.resize(self.numbers.len(), Mark::Unknown);
+                self.marks[number as usize] = Mark::OnPath;
+                self.path.push((number, base));
             }
         }
-        Ok(None)
     }
 }

@@ -3,25 +3,30 @@
 //! A state is `bits` bits in `words_for(bits)` words, low word first. Slices of states are flat.
 
 mod cycles;
+mod disk;
+mod key;
+mod memory;
 mod numbering;
+mod table;
+#[cfg(test)]
+mod tests;
+mod worker;
 
 use std::path::PathBuf;
 
-#[allow(unused_imports)]
 pub use cycles::{Cycles, Lasso};
 pub use numbering::Numbering;
 
 use crate::budget::{Budget, Spent};
+use disk::OnDisk;
+use key::{Keys, SHARDS};
+use memory::InMemory;
+use worker::{Context, Tally};
 
 /// A graph of states, given by its successor function.
 pub trait Space: Sync {
-    /// Makes the working memory of one thread.
-    fn expander(&self) -> Box<dyn Expander + '_>;
-}
-
-pub trait Expander {
-    /// Appends to `out` what follows from each of `states`.
-    fn expand(&mut self, states: &[u64], out: &mut Batch);
+    /// Fills the batch, which is empty, with what follows from each of `states`.
+    fn expand(&self, states: &[u64], out: &mut Batch);
 }
 
 #[derive(Default)]
@@ -30,24 +35,24 @@ pub struct Batch {
     /// Those of the expanded states that the caller wants back.
     pub flagged: Vec<u64>,
     pub transitions: u64,
+    /// Working memory for the space, kept by each thread from one call to the next.
+    pub scratch: Option<Box<dyn std::any::Any + Send>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Options {
     pub threads: usize,
     /// The folder in which to go on past the memory limit.
     pub spill: Option<PathBuf>,
+    /// The unit of work, in states. Tests shrink it so that small graphs take every path.
+    pub grain: usize,
+    /// The most bytes for the store before it spills, if not what the budget leaves.
+    pub capacity: Option<usize>,
 }
 
 impl Options {
     pub fn new(threads: usize) -> Options {
-        Options { threads, spill: None }
-    }
-
-    /// Forces tiny tables, batches and thresholds, so that small graphs take every path.
-    #[cfg(test)]
-    pub fn tiny(threads: usize) -> Options {
-        Options::new(threads)
+        Options { threads, spill: None, grain: 256, capacity: None }
     }
 }
 
@@ -55,83 +60,117 @@ pub fn words_for(bits: usize) -> usize {
     bits.div_ceil(64).max(1)
 }
 
-/// A breadth-first search that its caller advances level by level.
+enum Store {
+    Memory(InMemory),
+    Disk(OnDisk),
+}
+
+/// A breadth-first search that its caller advances level by level. What it reports does not depend on the
+/// number of threads.
 pub struct Search {
-    words: usize,
-    budget: Budget,
-    seen: Numbering,
-    levels: Vec<u32>,
+    context: Context,
+    store: Store,
+    depth: usize,
+    frontier: u64,
+    states: u64,
     transitions: u64,
 }
 
 impl Search {
-    pub fn new(bits: usize, initial: &[u64], _options: &Options, budget: &Budget) -> Result<Search, Spent> {
-        let words = words_for(bits);
-        let mut seen = Numbering::new(words);
-        seen.insert(initial);
-        Ok(Search { words, budget: budget.clone(), seen, levels: vec![0, 1], transitions: 0 })
+    pub fn new(bits: usize, initial: &[u64], options: &Options, budget: &Budget) -> Result<Search, Spent> {
+        let context = Context { keys: Keys::new(bits), options: options.clone(), budget: budget.clone() };
+        let store = Store::Memory(InMemory::new(initial, &context)?);
+        Ok(Search { context, store, depth: 0, frontier: 1, states: 1, transitions: 0 })
     }
 
     pub fn is_done(&self) -> bool {
-        self.frontier_len() == 0
+        self.frontier == 0
     }
 
+    /// The levels expanded so far, which is also the depth of the frontier.
     pub fn depth(&self) -> usize {
-        self.levels.len() - 2
-    }
-
-    pub fn frontier_len(&self) -> u64 {
-        self.level(self.depth()).len() as u64
+        self.depth
     }
 
     pub fn states(&self) -> u64 {
-        self.seen.len() as u64
+        self.states
     }
 
     pub fn transitions(&self) -> u64 {
         self.transitions
     }
 
-    fn level(&self, depth: usize) -> std::ops::Range<u32> {
-        self.levels[depth]..self.levels[depth + 1]
-    }
-
-    pub fn visit_frontier<E: From<Spent>>(
-        &mut self,
-        mut visit: impl FnMut(&[u64]) -> Result<(), E>,
-    ) -> Result<(), E> {
-        self.level(self.depth()).try_for_each(|id| visit(self.seen.get(id)))
-    }
-
-    pub fn advance(&mut self, space: &dyn Space) -> Result<Vec<u64>, Spent> {
-        let (mut expander, mut batch) = (space.expander(), Batch::default());
-        for id in self.level(self.depth()) {
-            expander.expand(self.seen.get(id), &mut batch);
-            self.seen.insert_all(&batch.successors, &mut Vec::new());
-            batch.successors.clear();
-            self.budget.count_states(self.states())?;
+    /// Shows the states that the next step will expand, some at a time and in no fixed order.
+    pub fn visit_frontier<E: From<Spent>>(&self, mut visit: impl FnMut(&[u64]) -> Result<(), E>) -> Result<(), E> {
+        match &self.store {
+            Store::Memory(store) => store.frontier().try_for_each(visit),
+            Store::Disk(store) => (0..SHARDS).try_for_each(|shard| visit(&store.level(self.depth, shard, &self.context)?)),
         }
-        self.transitions += batch.transitions;
-        self.levels.push(self.seen.len() as u32);
-        let mut flagged: Vec<_> = batch.flagged.chunks(self.words).collect();
-        flagged.sort();
+    }
+
+    /// Expands the frontier, and gives its flagged states in order.
+    pub fn advance(&mut self, space: &dyn Space) -> Result<Vec<u64>, Spent> {
+        let tally = Tally::new(self.states);
+        let result = match &mut self.store {
+            Store::Memory(store) => store.advance(space, self.frontier, &self.context, &tally),
+            Store::Disk(store) => store.advance(space, &self.context, &tally),
+        };
+        if let (Err(Spent::Memory), Ok(()), Store::Memory(store), Some(folder)) = (&result, self.context.budget.poll(), &mut self.store, &self.context.options.spill) {
+            store.drop_frontier();
+            self.store = Store::Disk(OnDisk::new(folder, self.depth + 1, |depth, shard| store.level(depth, shard, &self.context), &self.context)?);
+            return self.advance(space);
+        }
+        let (states, transitions, flagged) = tally.finish();
+        (self.frontier, self.states, self.transitions) = (states - self.states, states, self.transitions + transitions);
+        result?;
+        self.depth += 1;
+        let mut flagged: Vec<_> = flagged.chunks(self.context.keys.words).collect();
+        flagged.sort_unstable();
         Ok(flagged.concat())
     }
 
-    pub fn path_to(&mut self, space: &dyn Space, state: &[u64], depth: usize) -> Result<Vec<u64>, Spent> {
-        let mut expander = space.expander();
-        let mut path = vec![state];
+    /// A shortest path to a state at the given depth, found by expanding each level above it again.
+    pub fn path_to(&self, space: &dyn Space, state: &[u64], depth: usize) -> Result<Vec<u64>, Spent> {
+        let mut path = vec![state.to_vec()];
+        let mut batch = Batch::default();
         for depth in (0..depth).rev() {
-            self.budget.poll()?;
-            let parents = self.level(depth).map(|id| self.seen.get(id)).filter(|parent| {
-                let mut batch = Batch::default();
-                expander.expand(parent, &mut batch);
-                batch.successors.chunks(self.words).any(|next| next == path[path.len() - 1])
-            });
-            let parent = parents.min().expect("a state has a parent in the level above");
-            path.push(parent);
+            let mut parent = None;
+            let shards = if matches!(&self.store, Store::Memory(store) if store.is_kept(depth)) { 1 } else { SHARDS };
+            for shard in 0..shards {
+                let states = match &self.store {
+                    Store::Memory(store) if shards == 1 => store.kept(depth).to_vec(),
+                    Store::Memory(store) => store.level(depth, shard, &self.context),
+                    Store::Disk(store) => store.level(depth, shard, &self.context)?,
+                };
+                parent = self.least_parent(space, &states, &path[path.len() - 1], &mut batch)?;
+                if parent.is_some() {
+                    break;
+                }
+            }
+            path.push(parent.expect("a state has a parent in the level above"));
         }
-        path.reverse();
-        Ok(path.concat())
+        Ok(path.into_iter().rev().flatten().collect())
+    }
+
+    /// The parent with the least key, so that the choice is the same however the level is stored.
+    fn least_parent(&self, space: &dyn Space, states: &[u64], child: &[u64], batch: &mut Batch) -> Result<Option<Vec<u64>>, Spent> {
+        let keys = self.context.keys;
+        let mut leads_there = |states: &[u64]| {
+            batch.successors.clear();
+            batch.flagged.clear();
+            space.expand(states, batch);
+            batch.successors.chunks_exact(keys.words).any(|next| next[0] == child[0] && next == child)
+        };
+        let mut parents = Vec::new();
+        for some in states.chunks(self.context.options.grain * keys.words) {
+            self.context.budget.poll()?;
+            if leads_there(some) {
+                parents.extend(some.chunks(keys.words).filter(|state| leads_there(state)).flatten());
+            }
+        }
+        keys.encode(&mut parents);
+        let mut least = parents.chunks(keys.words).min().map(<[u64]>::to_vec);
+        least.iter_mut().for_each(|key| keys.decode(key));
+        Ok(least)
     }
 }

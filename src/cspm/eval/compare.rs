@@ -43,11 +43,23 @@ impl Evaluator<'_> {
             (Value::Seq(_), _) => return self.prefix_order(left.clone(), right.clone()),
             (Value::Map(_), _) => {
                 let (left, right) = (self.normal(left)?.map(), self.normal(right)?.map());
-                (crate::lts::is_subset(&left, &right), crate::lts::is_subset(&right, &left))
+                (self.is_submap(&left, &right)?, self.is_submap(&right, &left)?)
             }
             _ => return Ok(Some(self.normal(left)?.cmp(&self.normal(right)?))),
         };
         Ok((below || above).then(|| above.cmp(&below)))
+    }
+
+    /// As in FDR, a value that has an order may be lower than its counterpart.
+    fn is_submap(&mut self, small: &[(Value, Value)], large: &[(Value, Value)]) -> Outcome<bool> {
+        for (key, value) in small {
+            let Ok(position) = large.binary_search_by(|entry| entry.0.cmp(key)) else { return Ok(false) };
+            let (other, has_order) = (&large[position].1, !matches!(value, Value::Bool(_) | Value::Data(..) | Value::Dot(_)));
+            if value != other && !(has_order && self.is_at_most(value, other)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     fn prefix_order(&mut self, mut left: Value, mut right: Value) -> Outcome<Option<Ordering>> {

@@ -133,14 +133,13 @@ impl Evaluator<'_> {
             }
             check_length(members.len())?;
         }
+        merge_ranges(&mut parts);
         let listed = Set::of(members);
         if parts.is_empty() {
             return Ok(listed);
         }
-        parts.push(listed);
-        parts.sort();
-        parts.dedup();
-        Ok(Set::new(SetForm::Union(parts)))
+        parts.extend((!listed.members().is_empty()).then_some(listed));
+        Ok(if parts.len() == 1 { parts.remove(0) } else { Set::new(SetForm::Union(parts)) })
     }
 
     pub fn intersection(&mut self, left: &Rc<Set>, right: &Rc<Set>) -> Outcome<Rc<Set>> {
@@ -157,7 +156,16 @@ impl Evaluator<'_> {
         if matches!(left.form, SetForm::Listed(_)) || self.size(left)? <= SMALL {
             return self.filter(left, right, false);
         }
-        Ok(Set::new(SetForm::Difference(left.clone(), right.clone())))
+        let holes: Vec<(i64, i64)> = match (&left.form, &right.form) {
+            (SetForm::Range(..), SetForm::Range(from, to)) if from <= to => vec![(*from, *to)],
+            (SetForm::Range(..), SetForm::Listed(members)) if members.len() < 16 => members.iter().map(|member| (member.int(), member.int())).collect(),
+            _ => return Ok(Set::new(SetForm::Difference(left.clone(), right.clone()))),
+        };
+        let starts = std::iter::once(Some(i64::MIN)).chain(holes.iter().map(|hole| hole.1.checked_add(1)));
+        let ends = holes.iter().map(|hole| hole.0.checked_sub(1)).chain([Some(i64::MAX)]);
+        let between = starts.zip(ends).filter_map(|(from, to)| Some(Set::new(SetForm::Range(from?, to?))));
+        let parts = between.map(|range| self.intersection(left, &range)).collect::<Outcome<_>>()?;
+        self.union(parts)
     }
 
     fn filter(&mut self, source: &Rc<Set>, test: &Set, wanted: bool) -> Outcome<Rc<Set>> {
@@ -242,4 +250,16 @@ impl Evaluator<'_> {
         }
         Ok(members)
     }
+}
+
+/// Sorts the parts of a union, and joins ranges that touch.
+fn merge_ranges(parts: &mut Vec<Rc<Set>>) {
+    parts.sort();
+    parts.dedup_by(|next, kept| match (&kept.form, &next.form) {
+        (&SetForm::Range(from, to), &SetForm::Range(start, end)) if start <= to.saturating_add(1) => {
+            *kept = Set::new(SetForm::Range(from, to.max(end)));
+            true
+        }
+        _ => kept == next,
+    });
 }

@@ -1,0 +1,144 @@
+//! The visited states on disk, with duplicates detected late (Korf, *Linear-time disk-based implicit graph
+//! search*). A level's successors are appended to a file for each shard; then each shard's are read into a
+//! table, and struck out as that shard's visited keys stream past.
+//!
+//! The files have no names, so the system removes them however the process ends.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::Space;
+use super::key::SHARDS;
+use super::numbering::Numbering;
+use super::worker::{Context, Tally, Worker, lock};
+use crate::budget::Spent;
+
+/// The keys that are read at once.
+const BLOCK: usize = 1 << 15;
+
+fn failed(error: io::Error) -> Spent {
+    Spent::Disk(error.to_string())
+}
+
+/// A file of words.
+struct Tape {
+    file: File,
+    length: usize,
+}
+
+impl Tape {
+    fn new(folder: &Path) -> Result<Tape, Spent> {
+        Ok(Tape { file: tempfile::tempfile_in(folder).map_err(failed)?, length: 0 })
+    }
+
+    fn append(&mut self, words: &[u64]) -> Result<(), Spent> {
+        self.file.seek(SeekFrom::Start(8 * self.length as u64)).and_then(|_| self.file.write_all(cast_slice(words))).map_err(failed)?;
+        self.length += words.len();
+        Ok(())
+    }
+
+    fn stream(&mut self, range: Range<usize>, context: &Context, mut visit: impl FnMut(&[u64])) -> Result<(), Spent> {
+        let size = BLOCK.div_ceil(context.keys.words) * context.keys.words;
+        let mut block = vec![0; range.len().min(size)];
+        self.file.seek(SeekFrom::Start(8 * range.start as u64)).map_err(failed)?;
+        for start in range.clone().step_by(size) {
+            context.budget.poll()?;
+            block.truncate(range.end - start);
+            self.file.read_exact(cast_slice_mut(&mut block)).map_err(failed)?;
+            visit(&block);
+        }
+        Ok(())
+    }
+}
+
+struct Shard {
+    /// The visited keys, level by level, and after them the candidates for the next level.
+    tape: Tape,
+    /// Where each level starts, and where the last one ends.
+    starts: Vec<usize>,
+}
+
+pub struct OnDisk {
+    shards: Vec<Mutex<Shard>>,
+    depth: usize,
+}
+
+impl OnDisk {
+    /// Takes over the first `levels` levels.
+    pub fn new(folder: &Path, levels: usize, level: impl Fn(usize, usize) -> Vec<u64>, context: &Context) -> Result<OnDisk, Spent> {
+        let shard = |shard: usize| {
+            let (mut tape, mut starts) = (Tape::new(folder)?, vec![0]);
+            for depth in 0..levels {
+                context.budget.poll()?;
+                let mut keys = level(depth, shard);
+                context.keys.encode(&mut keys);
+                tape.append(&keys)?;
+                starts.push(tape.length);
+            }
+            Ok(Mutex::new(Shard { tape, starts }))
+        };
+        Ok(OnDisk { shards: (0..SHARDS).map(shard).collect::<Result<_, Spent>>()?, depth: levels - 1 })
+    }
+
+    /// The states of one level in one shard.
+    pub fn level(&self, depth: usize, shard: usize, context: &Context) -> Result<Vec<u64>, Spent> {
+        let Shard { tape, starts } = &mut *lock(&self.shards[shard]);
+        let mut keys = Vec::new();
+        tape.stream(starts[depth]..starts[depth + 1], context, |block| keys.extend_from_slice(block))?;
+        context.keys.decode(&mut keys);
+        Ok(keys)
+    }
+
+    pub fn advance(&mut self, space: &dyn Space, context: &Context, tally: &Tally) -> Result<(), Spent> {
+        let mut workers: Vec<_> = (0..context.options.threads).map(|_| Worker::new(SHARDS, 8 * context.options.grain)).collect();
+        let claim = |next: &AtomicUsize| Some(next.fetch_add(1, Relaxed)).filter(|&shard| shard < SHARDS);
+        let [to_expand, to_sift] = [0, 0].map(AtomicUsize::new);
+        tally.share(&mut workers, |worker| {
+            let mut deliver = |shard: usize, keys: &[u64], _| lock(&self.shards[shard]).tape.append(keys).map(|()| true);
+            while let Some(shard) = claim(&to_expand) {
+                worker.expand(space, &self.level(self.depth, shard, context)?, context, tally, &mut deliver)?;
+            }
+            worker.flush(&mut deliver)
+        })?;
+        tally.share(&mut workers, |_| {
+            while let Some(shard) = claim(&to_sift) {
+                let count = lock(&self.shards[shard]).sift(context)?;
+                tally.add_states(count, &context.budget)?;
+            }
+            Ok(())
+        })?;
+        self.depth += 1;
+        Ok(())
+    }
+}
+
+impl Shard {
+    /// Replaces the candidates by those that are new, and counts them.
+    fn sift(&mut self, context: &Context) -> Result<usize, Spent> {
+        let (words, visited) = (context.keys.words, self.starts[self.starts.len() - 1]);
+        let mut candidates = Numbering::new(words);
+        self.tape.stream(visited..self.tape.length, context, |block| block.chunks_exact(words).for_each(|key| _ = candidates.insert(key)))?;
+        // Most visited keys are not candidates, and one bit is enough to show it.
+        let bits = (16 * candidates.len()).next_power_of_two().max(64);
+        let bit = |key: &[u64]| (key[0] << 8).rotate_left(bits.trailing_zeros()) as usize & (bits - 1);
+        let mut filter = vec![0u64; bits / 64];
+        candidates.iter().map(bit).for_each(|bit| filter[bit / 64] |= 1 << (bit % 64));
+        let mut is_old = vec![false; candidates.len()];
+        self.tape.stream(0..if is_old.is_empty() { 0 } else { visited }, context, |block| {
+            let suspects = block.chunks_exact(words).filter(|key| filter[bit(key) / 64] >> (bit(key) % 64) & 1 == 1);
+            suspects.filter_map(|key| candidates.find(key)).for_each(|number| is_old[number as usize] = true);
+        })?;
+        let fresh: Vec<u64> = candidates.iter().zip(is_old).filter(|pair| !pair.1).flat_map(|pair| pair.0).copied().collect();
+        self.tape.length = visited;
+        self.tape.append(&fresh)?;
+        self.starts.push(self.tape.length);
+        Ok(fresh.len() / words)
+    }
+}

@@ -1,0 +1,144 @@
+//! The visited states in memory, partitioned by key. Each partition grows alone, so there is no spike.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Space;
+use super::key::{SHARDS, shard};
+use super::table::{Table, Tag};
+use super::worker::{Context, Tally, Worker, lock};
+use crate::budget::Spent;
+
+/// The tag of states in a level that is also kept as a list.
+const KEPT: Tag = Tag::MAX;
+
+/// How a level can be found again.
+enum Level {
+    /// By a scan of the tables, which is worth it only for large levels.
+    Tagged(Tag),
+    Kept(Range<usize>),
+}
+
+pub struct InMemory {
+    tables: Vec<Mutex<Table>>,
+    workers: Vec<Worker>,
+    /// In pieces, each freed once it has been expanded.
+    frontier: VecDeque<Vec<u64>>,
+    levels: Vec<Level>,
+    kept: Vec<u64>,
+    last_tag: Tag,
+    /// Of tables and lists.
+    bytes: AtomicUsize,
+    capacity: usize,
+}
+
+impl InMemory {
+    pub fn new(initial: &[u64], context: &Context) -> Result<InMemory, Spent> {
+        let Context { keys, options, budget } = context;
+        let partitions = (4 * options.threads).next_power_of_two().clamp(16, SHARDS);
+        let shards = SHARDS / partitions;
+        let table = |partition: usize| Table::new(*keys, partition * shards..(partition + 1) * shards, options.grain.div_ceil(64));
+        let mut tables = (0..partitions).map(table).collect::<Result<Vec<_>, _>>()?;
+        let mut key = initial.to_vec();
+        keys.encode(&mut key);
+        tables[shard(key[0]) / shards].insert(&key, KEPT, &mut Vec::new(), &|_| Ok(()))?;
+        // Spilling needs some room of its own, and must start before the budget is spent.
+        let room = || options.spill.as_ref().and_then(|_| budget.memory_left()).map(|left| left as usize / 4 * 3);
+        Ok(InMemory {
+            bytes: (tables.iter().map(Table::bytes).sum::<usize>() + size_of_val(initial)).into(),
+            tables: tables.into_iter().map(Mutex::new).collect(),
+            workers: (0..options.threads).map(|_| Worker::new(partitions, 4 * options.grain)).collect(),
+            frontier: VecDeque::from([initial.to_vec()]),
+            levels: vec![Level::Kept(0..initial.len())],
+            kept: initial.to_vec(),
+            last_tag: 0,
+            capacity: options.capacity.or_else(room).unwrap_or(usize::MAX),
+        })
+    }
+
+    pub fn frontier(&self) -> impl Iterator<Item = &[u64]> {
+        self.frontier.iter().map(Vec::as_slice)
+    }
+
+    pub fn drop_frontier(&mut self) {
+        self.frontier.clear();
+    }
+
+    pub fn advance(&mut self, space: &dyn Space, frontier: u64, context: &Context, tally: &Tally) -> Result<(), Spent> {
+        let grain = context.options.grain;
+        let is_large = frontier >= 16 * grain as u64;
+        let tag = if is_large && self.last_tag < KEPT - 1 { self.last_tag + 1 } else { KEPT };
+        let threads = self.workers.len().min(1 + frontier as usize / (4 * grain));
+        let (pending, next) = (Mutex::new(std::mem::take(&mut self.frontier)), Mutex::new(VecDeque::new()));
+        let (tables, bytes, capacity) = (&self.tables, &self.bytes, self.capacity);
+        let reserve = |more: usize| if bytes.load(Relaxed) + more > capacity { Err(Spent::Memory) } else { context.budget.reserve(more) };
+        let publish = |fresh: &mut Vec<u64>| {
+            let mut states = fresh.to_vec();
+            fresh.clear();
+            context.keys.decode(&mut states);
+            let count = states.len() / context.keys.words;
+            reserve(size_of_val(&states[..]))?;
+            bytes.fetch_add(size_of_val(&states[..]), Relaxed);
+            lock(&next).extend((count > 0).then_some(states));
+            tally.add_states(count, &context.budget)
+        };
+        tally.share(&mut self.workers[..threads], |worker| {
+            let mut fresh = Vec::new();
+            let mut deliver = |partition: usize, keys: &[u64], insists: bool| {
+                let table = if insists { Some(lock(&tables[partition])) } else { tables[partition].try_lock().ok() };
+                let Some(mut table) = table else { return Ok(false) };
+                let before = table.bytes();
+                table.insert(keys, tag, &mut fresh, &reserve)?;
+                if table.bytes() > before {
+                    bytes.fetch_add(table.bytes() - before, Relaxed);
+                }
+                drop(table);
+                if fresh.len() >= 4 * grain * context.keys.words {
+                    publish(&mut fresh)?;
+                }
+                Ok(true)
+            };
+            let take = || lock(&pending).pop_front();
+            while let Some(states) = take() {
+                worker.expand(space, &states, context, tally, &mut deliver)?;
+                bytes.fetch_sub(size_of_val(&states[..]), Relaxed);
+            }
+            worker.flush(&mut deliver)?;
+            publish(&mut fresh)
+        })?;
+        self.frontier = std::mem::take(&mut lock(&next));
+        if tag == KEPT {
+            let start = self.kept.len();
+            self.kept.extend(self.frontier.iter().flatten());
+            *self.bytes.get_mut() += size_of_val(&self.kept[start..]);
+            self.levels.push(Level::Kept(start..self.kept.len()));
+        } else {
+            self.last_tag = tag;
+            self.levels.push(Level::Tagged(tag));
+        }
+        Ok(())
+    }
+
+    pub fn is_kept(&self, depth: usize) -> bool {
+        matches!(self.levels[depth], Level::Kept(_))
+    }
+
+    pub fn kept(&self, depth: usize) -> &[u64] {
+        if let Level::Kept(range) = &self.levels[depth] { &self.kept[range.clone()] } else { &[] }
+    }
+
+    /// The states of one level in one shard.
+    pub fn level(&self, depth: usize, wanted: usize, context: &Context) -> Vec<u64> {
+        let mut keys = self.kept(depth).to_vec();
+        context.keys.encode(&mut keys);
+        let mut keys: Vec<u64> = keys.chunks(context.keys.words).filter(|key| shard(key[0]) == wanted).flatten().copied().collect();
+        if let Level::Tagged(tag) = self.levels[depth] {
+            lock(&self.tables[wanted * self.tables.len() / SHARDS]).tagged(wanted, tag, &mut keys);
+        }
+        context.keys.decode(&mut keys);
+        keys
+    }
+}

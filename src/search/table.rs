@@ -1,0 +1,230 @@
+//! An exact set of keys for some consecutive shards: open addressing over buckets of one cache line.
+//!
+//! A slot omits the key's top byte, which its shard implies, and holds a tag there that tells in which
+//! level the state was found. That replaces parent pointers. Words after the first lie in a second array.
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use memmap2::MmapMut;
+
+use super::key::{Keys, shard};
+use crate::budget::Spent;
+use crate::cpu::{prefetch, vectorised};
+
+/// Never zero, which marks an empty slot.
+pub type Tag = u8;
+
+const BUCKET_BYTES: usize = 64;
+/// How many probes ahead a bucket is fetched.
+const LOOK_AHEAD: usize = 24;
+/// Below this size a table doubles. Above it, it grows by a third, to keep the load high.
+const SMALL_BYTES: usize = 256 << 10;
+
+trait Slot: Pod + Eq {
+    const PER_BUCKET: usize = BUCKET_BYTES / size_of::<Self>();
+    fn pack(key: u64, tag: Tag) -> Self;
+    /// The key without its top byte, shifted up, and the tag.
+    fn unpack(self) -> (u64, Tag);
+    fn with_tag(self, tag: Tag) -> Self;
+}
+
+impl Slot for u64 {
+    #[inline(always)]
+    fn pack(key: u64, tag: Tag) -> u64 {
+        key << 8 | u64::from(tag)
+    }
+
+    #[inline(always)]
+    fn unpack(self) -> (u64, Tag) {
+        (self & !0xff, self as Tag)
+    }
+
+    #[inline(always)]
+    fn with_tag(self, tag: Tag) -> u64 {
+        self & !0xff | u64::from(tag)
+    }
+}
+
+impl Slot for u32 {
+    #[inline(always)]
+    fn pack(key: u64, tag: Tag) -> u32 {
+        (key >> 24) as u32 | u32::from(tag)
+    }
+
+    #[inline(always)]
+    fn unpack(self) -> (u64, Tag) {
+        (u64::from(self & !0xff) << 32, self as Tag)
+    }
+
+    #[inline(always)]
+    fn with_tag(self, tag: Tag) -> u32 {
+        self & !0xff | u32::from(tag)
+    }
+}
+
+pub struct Table {
+    keys: Keys,
+    first_shard: usize,
+    /// The keys in each shard.
+    counts: Vec<usize>,
+    /// The buckets of each shard.
+    buckets: usize,
+    /// The slots, and then the further words of each.
+    memory: MmapMut,
+}
+
+/// Asked for so many bytes more, before a table grows.
+pub type Reserve<'a> = &'a (dyn Fn(usize) -> Result<(), Spent> + Sync);
+
+/// Which of `buckets` a key starts in, given its bits below the top byte. It keeps the order of keys,
+/// so growing a table reads and writes in sequence.
+#[inline(always)]
+fn home(remainder: u64, buckets: usize) -> usize {
+    (((remainder >> 32) * buckets as u64) >> 32) as usize
+}
+
+/// A bit for each slot that passes the test. This compiles to vector comparisons.
+#[inline(always)]
+fn select<S: Slot>(bucket: &[S], test: impl Fn(S) -> bool) -> u32 {
+    bucket.iter().enumerate().fold(0, |bits, (position, &slot)| bits | u32::from(test(slot)) << position)
+}
+
+impl Table {
+    pub fn new(keys: Keys, shards: std::ops::Range<usize>, buckets: usize) -> Result<Table, Spent> {
+        let memory = MmapMut::map_anon(Table::bytes_for(keys, shards.len() * buckets)).map_err(|_| Spent::Memory)?;
+        #[cfg(target_os = "linux")]
+        let _ = memory.advise(memmap2::Advice::HugePage);
+        Ok(Table { keys, first_shard: shards.start, counts: vec![0; shards.len()], buckets, memory })
+    }
+
+    fn bytes_for(keys: Keys, buckets: usize) -> usize {
+        buckets * BUCKET_BYTES * keys.words
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.memory.len()
+    }
+
+    /// Adds the keys, and appends the new ones to `fresh`.
+    pub fn insert(&mut self, mut keys: &[u64], tag: Tag, fresh: &mut Vec<u64>, reserve: Reserve) -> Result<(), Spent> {
+        loop {
+            let done = vectorised(
+                #[inline(always)]
+                || match (self.keys.narrow, self.keys.words) {
+                    (true, _) => self.probe::<u32>(keys, 1, tag, fresh),
+                    (_, 1) => self.probe::<u64>(keys, 1, tag, fresh),
+                    (_, 2) => self.probe::<u64>(keys, 2, tag, fresh),
+                    (_, words) => self.probe::<u64>(keys, words, tag, fresh),
+                },
+            );
+            keys = &keys[done..];
+            if keys.is_empty() {
+                return Ok(());
+            }
+            if self.keys.narrow { self.grow::<u32>(reserve) } else { self.grow::<u64>(reserve) }?;
+        }
+    }
+
+    fn split<S: Slot>(memory: &mut [u8], words: usize) -> (&mut [S], &mut [u64]) {
+        let (slots, tails) = memory.split_at_mut(memory.len() / words);
+        (cast_slice_mut(slots), cast_slice_mut(tails))
+    }
+
+    /// Stops before a key whose shard is full, and gives the number of words dealt with.
+    #[inline(always)]
+    fn probe<S: Slot>(&mut self, keys: &[u64], words: usize, tag: Tag, fresh: &mut Vec<u64>) -> usize {
+        let (buckets, first_shard, extra) = (self.buckets, self.first_shard, words - 1);
+        let limit = buckets * S::PER_BUCKET * 7 / 8;
+        let (slots, tails) = Table::split::<S>(&mut self.memory, words);
+        let (slots_at, tails_at) = (slots.as_ptr(), tails.as_ptr());
+        let fetch = |key: u64| {
+            let slot = ((shard(key) - first_shard) * buckets + home(key << 8, buckets)) * S::PER_BUCKET;
+            prefetch(slots_at.wrapping_add(slot));
+            (0..extra.min(3)).for_each(|line| prefetch(tails_at.wrapping_add(slot * extra + line * 8)));
+        };
+        keys.iter().step_by(words).take(LOOK_AHEAD).for_each(|&key| fetch(key));
+        'keys: for (number, key) in keys.chunks_exact(words).enumerate() {
+            if let Some(&ahead) = keys.get((number + LOOK_AHEAD) * words) {
+                fetch(ahead);
+            }
+            let (part, wanted) = (shard(key[0]) - first_shard, S::pack(key[0], 0));
+            let mut bucket = home(key[0] << 8, buckets);
+            loop {
+                let start = (part * buckets + bucket) * S::PER_BUCKET;
+                let line = &mut slots[start..start + S::PER_BUCKET];
+                let empty = select(line, |slot| slot == S::zeroed());
+                let mut equal = select(line, |slot| slot.with_tag(0) == wanted) & !empty;
+                while equal != 0 {
+                    let slot = start + equal.trailing_zeros() as usize;
+                    if extra == 0 || tails[slot * extra..][..extra].iter().eq(&key[1..]) {
+                        continue 'keys;
+                    }
+                    equal &= equal - 1;
+                }
+                if empty != 0 {
+                    if self.counts[part] >= limit {
+                        return number * words;
+                    }
+                    let position = empty.trailing_zeros() as usize;
+                    line[position] = wanted.with_tag(tag);
+                    tails[(start + position) * extra..][..extra].copy_from_slice(&key[1..]);
+                    self.counts[part] += 1;
+                    fresh.extend_from_slice(key);
+                    continue 'keys;
+                }
+                bucket = if bucket + 1 == buckets { 0 } else { bucket + 1 };
+            }
+        }
+        keys.len()
+    }
+
+    fn grow<S: Slot>(&mut self, reserve: Reserve) -> Result<(), Spent> {
+        let (words, shards) = (self.keys.words, self.counts.len());
+        // Tables that start alike drift apart, so that they are not all at their emptiest together.
+        let step = if self.bytes() < SMALL_BYTES { self.buckets + self.buckets * self.first_shard / 4096 } else { self.buckets / 3 };
+        let buckets = self.buckets + step.max(1);
+        reserve(Table::bytes_for(self.keys, shards * buckets))?;
+        let mut grown = Table::new(self.keys, self.first_shard..self.first_shard + shards, buckets)?;
+        let (old_slots, old_tails) = Table::split::<S>(&mut self.memory, words);
+        let (slots, tails) = Table::split::<S>(&mut grown.memory, words);
+        let (extra, old_length) = (words - 1, self.buckets * S::PER_BUCKET);
+        let mut filled = vec![0u8; buckets];
+        for part in 0..shards {
+            filled.fill(0);
+            for (old, &slot) in (part * old_length..).zip(&old_slots[part * old_length..][..old_length]) {
+                if slot == S::zeroed() {
+                    continue;
+                }
+                let mut bucket = home(slot.unpack().0, buckets);
+                while usize::from(filled[bucket]) == S::PER_BUCKET {
+                    bucket = if bucket + 1 == buckets { 0 } else { bucket + 1 };
+                }
+                let new = (part * buckets + bucket) * S::PER_BUCKET + usize::from(filled[bucket]);
+                filled[bucket] += 1;
+                slots[new] = slot;
+                if extra > 0 {
+                    tails[new * extra..][..extra].copy_from_slice(&old_tails[old * extra..][..extra]);
+                }
+            }
+        }
+        (self.memory, self.buckets) = (grown.memory, buckets);
+        Ok(())
+    }
+
+    /// Appends the keys of one shard that have the tag.
+    pub fn tagged(&self, shard: usize, tag: Tag, keys: &mut Vec<u64>) {
+        if self.keys.narrow { self.scan::<u32>(shard, tag, keys) } else { self.scan::<u64>(shard, tag, keys) }
+    }
+
+    fn scan<S: Slot>(&self, shard: usize, tag: Tag, keys: &mut Vec<u64>) {
+        let (slots, tails) = self.memory.split_at(self.memory.len() / self.keys.words);
+        let (slots, tails): (&[S], &[u64]) = (cast_slice(slots), cast_slice(tails));
+        let (length, extra) = (self.buckets * S::PER_BUCKET, self.keys.words - 1);
+        let start = (shard - self.first_shard) * length;
+        for (position, slot) in (start..).zip(&slots[start..start + length]) {
+            if let (remainder, found) = slot.unpack() && found == tag {
+                keys.push((shard as u64) << 56 | remainder >> 8);
+                keys.extend_from_slice(&tails[position * extra..][..extra]);
+            }
+        }
+    }
+}
