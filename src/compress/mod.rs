@@ -1,4 +1,19 @@
-//! Graph compression.
+//! Graph compression. docs/compression.md says what each function preserves.
+
+mod labelled;
+#[cfg(test)]
+mod naive;
+mod partition;
+mod quotient;
+#[cfg(test)]
+mod tests;
+mod weak;
+
+use crate::budget::{Budget, Spent};
+use crate::event::Model;
+use crate::lts::Lts;
+use partition::Hidden;
+use quotient::{contract_hidden_cycles, quotient};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Compression {
@@ -38,4 +53,45 @@ impl Compression {
     pub fn name(self) -> &'static str {
         Compression::NAMES[self as usize].0
     }
+
+    /// Whether it keeps what every model and every operator can see.
+    pub fn is_bisimulation(self) -> bool {
+        !matches!(self, Compression::Normal | Compression::Lazynorm | Compression::Diamond | Compression::ModelCompress | Compression::TauLoopFactor)
+    }
+
+    /// The result is equivalent to `lts` in `model`; in any but the traces model, in both F and FD.
+    pub fn apply(self, lts: &Lts, model: Model, budget: &Budget) -> Result<Lts, Spent> {
+        match self {
+            Compression::Explicate | Compression::Lazyenumerate => Ok(lts.clone()),
+            Compression::Sbisim => Ok(quotient(lts, &partition::refine(lts, Hidden::Ordinary, budget)?)),
+            Compression::TauLoopFactor => Ok(contract_hidden_cycles(lts).reachable()),
+            Compression::Bbisim => {
+                let acyclic = contract_hidden_cycles(lts);
+                let blocks = partition::refine(&acyclic.lts, Hidden::Inert, budget)?;
+                Ok(acyclic.quotient(&blocks))
+            }
+            Compression::Dbisim | Compression::Wbisim => {
+                // The branching quotient is cheap, and leaves few hidden steps to close over.
+                let acyclic = contract_hidden_cycles(&Compression::Bbisim.apply(lts, model, budget)?);
+                Ok(match weak::refine(&acyclic.lts, self == Compression::Wbisim, budget)? {
+                    Some(blocks) => acyclic.quotient(&blocks),
+                    None => acyclic.reachable(),
+                })
+            }
+            Compression::Normal | Compression::Lazynorm => {
+                let small = Compression::Bbisim.apply(lts, model, budget)?;
+                match labelled::normal(&small, model, budget)? {
+                    Some(normal) => Compression::Sbisim.apply(&normal, model, budget),
+                    None => Ok(small),
+                }
+            }
+            Compression::Diamond => labelled::diamond(&Compression::Bbisim.apply(lts, model, budget)?, model, budget),
+            Compression::ModelCompress => Compression::Sbisim.apply(&Compression::Diamond.apply(lts, model, budget)?, model, budget),
+        }
+    }
+}
+
+/// The work after which a compression that needs closures settles for the branching quotient.
+fn work_limit(lts: &Lts) -> u64 {
+    50_000_000 + 100 * lts.edge_count() as u64
 }

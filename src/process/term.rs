@@ -3,7 +3,7 @@
 use std::ops::Index;
 use std::rc::Rc;
 
-use indexmap::IndexSet;
+use indexmap::{Equivalent, IndexSet};
 use rustc_hash::FxBuildHasher;
 
 use crate::compress::Compression;
@@ -22,6 +22,7 @@ id!(
 id!(RelationId);
 id!(AlphabetsId);
 id!(PriorityId);
+id!(FaultId);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Term {
@@ -37,6 +38,10 @@ pub enum Operator {
     Run(EventSetId),
     Chaos(EventSetId),
     Call(CallId),
+    /// A process whose evaluation failed. It offers [`Event::FAULT`] and nothing else.
+    Fault(FaultId),
+    /// Stands for a running network in the terms of a control component. The number tells copies apart.
+    Slot(TermId, u32),
     /// A choice of prefixes: each event leads to the operand in the same position.
     Prefix(Rc<[Event]>),
 
@@ -65,6 +70,8 @@ pub enum Operator {
     Chase,
     Deter,
     Compress(Compression),
+
+    // The states that the watched process may be in.
     TraceWatchdog(EventSetId, Event),
     FailureWatchdog(EventSetId, Event),
 }
@@ -100,11 +107,29 @@ pub struct Terms {
     relations: Interner<Rc<[(Event, Event)]>>,
     alphabets: Interner<Rc<[EventSetId]>>,
     priorities: Interner<Priority>,
+    work: u64,
+}
+
+/// Hashes like a [`Term`], so that looking one up allocates nothing.
+#[derive(Hash)]
+struct Borrowed<'a>(&'a Operator, &'a [TermId]);
+
+impl Equivalent<Term> for Borrowed<'_> {
+    fn equivalent(&self, term: &Term) -> bool {
+        *self.0 == term.operator && *self.1 == *term.operands
+    }
 }
 
 impl Terms {
     pub fn make(&mut self, operator: Operator, operands: &[TermId]) -> TermId {
-        TermId::new(self.terms.insert_full(Term { operator, operands: operands.into() }).0)
+        self.work += 1 + operands.len() as u64 / 8;
+        let found = self.terms.get_index_of(&Borrowed(&operator, operands));
+        TermId::new(found.unwrap_or_else(|| self.terms.insert_full(Term { operator, operands: operands.into() }).0))
+    }
+
+    /// A measure of the effort spent on making terms.
+    pub fn work(&self) -> u64 {
+        self.work
     }
 
     pub fn call(&mut self, call: CallId) -> TermId {
@@ -117,6 +142,12 @@ impl Terms {
         RelationId::new(self.relations.insert_full(pairs.into()).0)
     }
 
+    /// The events that a relation pairs with this one.
+    pub fn images(&self, relation: RelationId, event: Event) -> impl Iterator<Item = Event> + '_ {
+        let pairs = &self[relation];
+        pairs[pairs.partition_point(|pair| pair.0 < event)..].iter().take_while(move |pair| pair.0 == event).map(|pair| pair.1)
+    }
+
     pub fn alphabets(&mut self, sets: &[EventSetId]) -> AlphabetsId {
         AlphabetsId::new(self.alphabets.insert_full(sets.into()).0)
     }
@@ -126,10 +157,21 @@ impl Terms {
     }
 }
 
-impl Index<TermId> for Terms {
-    type Output = Term;
+macro_rules! indexed {
+    ($($id:ident $field:ident $output:ty,)*) => {$(
+        impl Index<$id> for Terms {
+            type Output = $output;
 
-    fn index(&self, id: TermId) -> &Term {
-        &self.terms[id.index()]
-    }
+            fn index(&self, id: $id) -> &$output {
+                &self.$field[id.index()]
+            }
+        }
+    )*};
+}
+
+indexed! {
+    TermId terms Term,
+    RelationId relations Rc<[(Event, Event)]>,
+    AlphabetsId alphabets Rc<[EventSetId]>,
+    PriorityId priorities Priority,
 }

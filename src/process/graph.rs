@@ -1,0 +1,46 @@
+//! The transition system of a term under the plain rules, explored on demand.
+
+use std::cell::RefCell;
+
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
+
+use super::{Definitions, Halt, Processes, TermId};
+use crate::lts::{Edge, Graph, StateId};
+
+pub struct TermGraph<'a, D> {
+    processes: &'a RefCell<Processes<D>>,
+    states: IndexSet<TermId, FxBuildHasher>,
+    edges: Vec<Option<Box<[Edge]>>>,
+}
+
+impl<'a, D> TermGraph<'a, D> {
+    pub fn new(processes: &'a RefCell<Processes<D>>, initial: TermId) -> Self {
+        TermGraph { processes, states: IndexSet::from_iter([initial]), edges: vec![None] }
+    }
+
+    pub fn term(&self, state: StateId) -> TermId {
+        self.states[state.index()]
+    }
+
+    /// The states found so far.
+    pub fn state_count(&self) -> usize {
+        self.states.len()
+    }
+}
+
+impl<D: Definitions> Graph for TermGraph<'_, D> {
+    type Error = Halt;
+
+    fn edges(&mut self, state: StateId) -> Result<&[Edge], Halt> {
+        if self.edges[state.index()].is_none() {
+            let found = self.processes.borrow_mut().edges(self.term(state))?;
+            let mut edges: Vec<Edge> = found.iter().map(|&(event, term)| Edge { event, target: StateId::new(self.states.insert_full(term).0) }).collect();
+            edges.sort_unstable();
+            edges.dedup();
+            self.edges.resize(self.states.len(), None);
+            self.edges[state.index()] = Some(edges.into());
+        }
+        Ok(self.edges[state.index()].as_deref().unwrap_or_default())
+    }
+}
