@@ -1,4 +1,4 @@
-//! The two things asked of the processor directly. All of the crate's `unsafe` is here.
+//! The two things asked of the processor directly.
 
 /// Asks for a cache line, without waiting for it.
 #[inline(always)]
