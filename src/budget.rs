@@ -11,7 +11,6 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-#[allow(unused_imports)]
 pub use memory::default_memory_limit;
 
 #[derive(Clone, Debug, Default)]
@@ -29,6 +28,8 @@ pub enum Spent {
     States,
     Memory,
     Interrupt,
+    /// A sequential process has more than this many states.
+    Component(usize),
     /// The disk failed, with the cause.
     Disk(String),
 }
@@ -40,6 +41,7 @@ impl fmt::Display for Spent {
             Spent::States => f.write_str("the state limit was reached"),
             Spent::Memory => f.write_str("the memory limit was reached"),
             Spent::Interrupt => f.write_str("the run was interrupted"),
+            Spent::Component(limit) => write!(f, "a sequential process has more than {limit} states"),
             Spent::Disk(cause) => write!(f, "the disk failed: {cause}"),
         }
     }

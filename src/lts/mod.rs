@@ -2,6 +2,7 @@
 
 mod antichain;
 pub mod components;
+pub mod follow;
 #[cfg(test)]
 pub mod naive;
 pub mod normal;
@@ -119,6 +120,11 @@ impl Lts {
     #[inline]
     pub fn edges(&self, state: StateId) -> &[Edge] {
         &self.edges[self.starts[state.index()] as usize..self.starts[state.index() + 1] as usize]
+    }
+
+    /// Where a state's edges start among those of all states.
+    pub fn first_edge(&self, state: StateId) -> usize {
+        self.starts[state.index()] as usize
     }
 
     /// The edges of a state that bear one event.

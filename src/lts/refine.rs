@@ -4,12 +4,11 @@
 //! Whatever goes wrong from a set also goes wrong from its subsets, so a pair is skipped when one with a
 //! smaller set came before it (Wang and others, *More anti-chain based refinement checking*).
 
-use std::collections::VecDeque;
-
 use rustc_hash::FxHashMap;
 
 use super::antichain::Antichain;
 use super::components::Components;
+use super::follow::hidden_cycle;
 use super::normal::{NodeId, Normaliser};
 use super::{Edge, Graph, Lts, StateId, is_stable, offers};
 use crate::budget::{Budget, Spent};
@@ -152,7 +151,7 @@ impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
             self.hidden_cycles
                 .visit(&mut self.implementation, state, Edge::is_hidden, || self.budget.poll())?;
             if self.hidden_cycles.is_on_cycle(state) {
-                return Ok(Some(Violation::Divergence { cycle: self.hidden_cycle(state)? }));
+                return Ok(Some(Violation::Divergence { cycle: hidden_cycle(&mut self.implementation, state, self.budget)? }));
             }
         }
 
@@ -237,26 +236,6 @@ impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
             }
         }
         Ok(None)
-    }
-
-    /// A shortest hidden cycle through a state that is known to lie on one.
-    fn hidden_cycle(&mut self, start: StateId) -> Result<Vec<Edge>, S::Error> {
-        let mut parents = FxHashMap::default();
-        let mut queue = VecDeque::from([start]);
-        while let Some(state) = queue.pop_front().filter(|_| !parents.contains_key(&start)) {
-            self.budget.poll()?;
-            for edge in self.implementation.edges(state)?.iter().take_while(|edge| edge.is_hidden()) {
-                parents.entry(edge.target).or_insert_with(|| {
-                    queue.push_back(edge.target);
-                    state
-                });
-            }
-        }
-        let backwards =
-            std::iter::successors(Some(start), |state| Some(parents[state]).filter(|&s| s != start));
-        let mut cycle: Vec<Edge> = backwards.map(|target| Edge { event: Event::TAU, target }).collect();
-        cycle.reverse();
-        Ok(cycle)
     }
 }
 

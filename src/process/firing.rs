@@ -78,12 +78,6 @@ impl<D: Definitions> Processes<D> {
         Ok(steps)
     }
 
-    /// Slots mean something else to the next control component.
-    pub fn forget_steps(&mut self) {
-        self.steps.clear();
-        self.remembered = 0;
-    }
-
     pub fn target(&mut self, state: TermId, step: &Step) -> Result<TermId, Halt> {
         if step.event == Event::TICK {
             return Ok(self.state(Operator::Stop, &[]));
@@ -129,7 +123,7 @@ impl<D: Definitions> Processes<D> {
             Skip => vec![Step::own(Event::TICK, state)],
             Div => vec![Step::own(Event::TAU, state)],
             Fault(_) => vec![Step::own(Event::FAULT, state)],
-            Slot(network, _) => self.slot_events[&network].iter().map(|&event| Step::own(event, state)).collect(),
+            Slot(..) => self.slot_events[&state].iter().map(|&event| Step::own(event, state)).collect(),
             Run(set) => self.members(set)?.iter().map(|&event| Step::own(event, state)).collect(),
             Chaos(set) => {
                 let events = self.members(set)?;

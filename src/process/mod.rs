@@ -102,6 +102,13 @@ impl<D: Definitions> Processes<D> {
         Ok(large? + owners.counts.get(&event).unwrap_or(&0))
     }
 
+    /// Events of one class are outranked by the same events.
+    pub fn priority_class(&mut self, priority: PriorityId, event: Event) -> Result<usize, Halt> {
+        let Priority::Levels(sets) = self.terms[priority].clone() else { return Ok(event.index()) };
+        let levels: Vec<bool> = sets.iter().map(|&set| self.contains(set, event)).collect::<Result<_, _>>()?;
+        Ok(levels.iter().position(|&is_member| is_member).unwrap_or(0))
+    }
+
     /// Whether `upper` being available rules out `lower`. What a faulty state offers is unknown, so it
     /// counts as a τ.
     pub fn outranks(&mut self, priority: PriorityId, upper: Event, lower: Event) -> Result<bool, Halt> {

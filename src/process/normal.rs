@@ -28,6 +28,11 @@ impl Operator {
     pub fn roots_network(&self) -> bool {
         self.is_parallel() || matches!(self, Operator::Prioritise(_) | Operator::Chase | Operator::Compress(_))
     }
+
+    /// Whether it needs to know all that its operands offer, so that they cannot be left to a network.
+    fn is_opaque(&self) -> bool {
+        matches!(self, Operator::Deter | Operator::TraceWatchdog(..) | Operator::FailureWatchdog(..))
+    }
 }
 
 impl<D: Definitions> Processes<D> {
@@ -46,6 +51,36 @@ impl<D: Definitions> Processes<D> {
     /// The innermost and outermost calls known to give this state.
     pub fn calls_of(&self, state: TermId) -> Option<(CallId, CallId)> {
         self.facts[state.index()].calls
+    }
+
+    /// The outermost named call known to give this state.
+    pub fn name_of(&self, state: TermId) -> Option<String> {
+        let (inner, outer) = self.calls_of(state)?;
+        self.definitions.describe(outer).name.or_else(|| self.definitions.describe(inner).name)
+    }
+
+    /// The running parts of a state from left to right, going inside those that `opens` accepts.
+    pub fn sequential_parts(&self, state: TermId, opens: impl Fn(TermId) -> bool) -> Vec<TermId> {
+        let (mut parts, mut pending) = (Vec::new(), vec![state]);
+        while let Some(part) = pending.pop() {
+            let before = pending.len();
+            pending.extend(self.terms[part].running().rev().filter(|_| opens(part)).map(|operand| operand.1));
+            parts.extend((pending.len() == before).then_some(part));
+        }
+        parts
+    }
+
+    /// Replaces the outermost running parts for which `replace` has an answer.
+    pub fn rewrite(&mut self, state: TermId, replace: &mut dyn FnMut(&mut Self, TermId) -> Result<Option<TermId>, Halt>) -> Result<TermId, Halt> {
+        if let Some(replacement) = replace(self, state)? {
+            return Ok(replacement);
+        }
+        let term = self.terms[state].clone();
+        let mut operands = term.operands.to_vec();
+        for (position, operand) in term.running() {
+            operands[position] = deeper(|| self.rewrite(operand, replace))?;
+        }
+        if operands == *term.operands { Ok(state) } else { self.build(term.operator, &operands) }
     }
 
     /// An error in the script gives a faulty state, not an `Err`.
@@ -139,8 +174,9 @@ impl<D: Definitions> Processes<D> {
         Ok(self.state(operator, operands))
     }
 
-    pub(super) fn state(&mut self, operator: Operator, operands: &[TermId]) -> TermId {
-        let is_composite = operator.roots_network() || operator.runs(0) && operands.iter().enumerate().any(|(position, &operand)| operator.runs(position) && self.is_composite(operand));
+    /// The same, with no law applied.
+    pub fn state(&mut self, operator: Operator, operands: &[TermId]) -> TermId {
+        let is_composite = operator.roots_network() || operator.runs(0) && !operator.is_opaque() && operands.iter().enumerate().any(|(position, &operand)| operator.runs(position) && self.is_composite(operand));
         let state = self.terms.make(operator, operands);
         let facts = self.facts(state);
         (facts.normal, facts.is_composite) = (Some(state), is_composite);

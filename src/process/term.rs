@@ -40,8 +40,9 @@ pub enum Operator {
     Call(CallId),
     /// A process whose evaluation failed. It offers [`Event::FAULT`] and nothing else.
     Fault(FaultId),
-    /// Stands for a running network in the terms of a control component. The number tells copies apart.
-    Slot(TermId, u32),
+    /// Stands for a running network in the terms of a control component. The numbers tell control
+    /// components apart, and copies within one.
+    Slot(TermId, [u32; 2]),
     /// A choice of prefixes: each event leads to the operand in the same position.
     Prefix(Rc<[Event]>),
 

@@ -47,6 +47,10 @@ impl Numbering {
         &self.states[number as usize * self.words..][..self.words]
     }
 
+    pub fn range(&self, numbers: std::ops::Range<u32>) -> &[u64] {
+        &self.states[numbers.start as usize * self.words..numbers.end as usize * self.words]
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &[u64]> {
         self.states.chunks_exact(self.words)
     }

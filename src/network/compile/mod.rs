@@ -1,0 +1,222 @@
+//! Terms to networks.
+
+mod control;
+mod leaf;
+mod rules;
+
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::reduce::{Observed, minimise};
+use super::{Component, ComponentId, LeafId, Machine, Network, Reduction, Rule, Shape, Size, Thresholds};
+use crate::compress::Compression;
+use crate::event::{Event, Model};
+use crate::process::{Definitions, Halt, Operator, Processes, Term, TermId};
+use crate::stack::deeper;
+pub use leaf::Leaves;
+
+/// The most edges that are tabulated for a compression that the script asks for.
+const COMPRESSION_LIMIT: u64 = 60_000_000;
+
+/// What the assertions of one script share.
+#[derive(Default)]
+pub struct Machines {
+    pub leaves: Leaves,
+    /// How many control components there have been.
+    controls: u32,
+    /// `None` if the process was too large.
+    compressed: FxHashMap<(TermId, Context), Option<Rc<Compressed>>>,
+}
+
+struct Compressed {
+    machine: Rc<Machine>,
+    shape: Rc<Shape>,
+    remarks: Remarks,
+}
+
+/// What the user should hear about how a process was compiled.
+#[derive(Clone, Default)]
+pub struct Remarks {
+    pub reductions: Vec<Reduction>,
+    pub notes: Vec<String>,
+}
+
+impl Remarks {
+    pub fn extend(&mut self, other: &Remarks) {
+        self.reductions.extend_from_slice(&other.reductions);
+        other.notes.iter().for_each(|note| self.note(note.clone()));
+    }
+
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
+pub struct Compiled {
+    pub network: Network,
+    pub shape: Shape,
+    pub remarks: Remarks,
+}
+
+/// What the operators above a term, and the check, can see of it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Context {
+    Traces,
+    Failures,
+    FinerModel,
+    Priority,
+    Chase,
+}
+
+/// The rules of a part of the network, by their events.
+type Fragment = FxHashMap<Event, Vec<Rule>>;
+
+pub struct Compiler<'a, D> {
+    pub processes: &'a mut Processes<D>,
+    pub machines: &'a mut Machines,
+    pub thresholds: &'a Thresholds,
+    /// Whether to apply reductions that the script did not ask for.
+    pub reduce: bool,
+}
+
+/// A network under construction.
+#[derive(Default)]
+struct Draft {
+    network: Network,
+    remarks: Remarks,
+    /// The terms whose control components are being built.
+    controls: Vec<TermId>,
+    /// Control components that could not be built.
+    refused: FxHashSet<TermId>,
+    has_skipped_compression: bool,
+}
+
+impl Draft {
+    fn add(&mut self, machine: Rc<Machine>, context: Context) -> (ComponentId, LeafId) {
+        let Network { components, start, .. } = &mut self.network;
+        let first = start.len();
+        start.extend_from_slice(machine.start());
+        let mut component = Component::new(machine, (first..start.len()).map(LeafId::new).collect());
+        component.is_prioritised = context == Context::Priority;
+        component.is_pinned |= matches!(context, Context::Priority | Context::Chase);
+        components.push(component);
+        (ComponentId::new(components.len() - 1), LeafId::new(first))
+    }
+
+    fn add_alone(&mut self, machine: Rc<Machine>, context: Context) -> (Fragment, LeafId) {
+        let events = machine.lts.events();
+        let (component, leaf) = self.add(machine, context);
+        (events.into_iter().map(|event| (event, vec![Rule::alone(component, event)])).collect(), leaf)
+    }
+
+    fn finish(mut self, fragment: Fragment, shape: Shape) -> Compiled {
+        let mut by_event = Vec::from_iter(fragment);
+        by_event.sort_unstable_by_key(|entry| entry.0);
+        self.network.rules = by_event.into_iter().flat_map(|(event, rules)| rules.into_iter().map(move |rule| Rule { event, ..rule })).collect();
+        Compiled { network: self.network, shape, remarks: self.remarks }
+    }
+}
+
+impl<D: Definitions> Compiler<'_, D> {
+    /// The network is equivalent to the state in `model`.
+    pub fn compile(&mut self, state: TermId, model: Model) -> Result<Compiled, Halt> {
+        let context = match model {
+            Model::Traces => Context::Traces,
+            Model::Failures | Model::FailuresDivergences => Context::Failures,
+            _ => Context::FinerModel,
+        };
+        let mut draft = Draft::default();
+        let (fragment, shape) = self.part(state, context, &mut draft)?;
+        Ok(draft.finish(fragment, shape))
+    }
+
+    fn part(&mut self, state: TermId, context: Context, draft: &mut Draft) -> Result<(Fragment, Shape), Halt> {
+        self.processes.budget.poll()?;
+        let Term { operator, operands } = self.processes.terms[state].clone();
+        let inner = match operator {
+            Operator::Compress(method) => return self.compression(state, method, context, draft),
+            Operator::Chase => Context::Chase,
+            Operator::Prioritise(_) if context != Context::Chase => Context::Priority,
+            Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_) => context,
+            _ if operator.roots_network() => context,
+            _ => return self.sequential(state, context, draft),
+        };
+        let parts = operands.iter().map(|&operand| deeper(|| self.part(operand, inner, draft)));
+        let (fragments, shapes): (Vec<_>, Vec<_>) = parts.collect::<Result<_, _>>()?;
+        Ok((self.combine(&operator, fragments, inner, draft)?, Shape::Operator(operator, shapes)))
+    }
+
+    fn sequential(&mut self, state: TermId, context: Context, draft: &mut Draft) -> Result<(Fragment, Shape), Halt> {
+        // The order of choice beneath `chase` is defined on leaves, so no control component goes there.
+        let may_control = context != Context::Chase && !draft.refused.contains(&state);
+        if may_control && self.machines.leaves.needs_control(state, self.processes, self.thresholds)? {
+            if let Some(part) = self.control(state, context, draft)? {
+                return Ok(part);
+            }
+            draft.refused.insert(state);
+        }
+        let machine = self.machines.leaves.machine(state, context == Context::Chase, self.processes, self.thresholds)?;
+        let (fragment, leaf) = draft.add_alone(machine, context);
+        Ok((fragment, Shape::Leaf(leaf)))
+    }
+
+    /// Compression is a hint: where it would be unsound or too costly, something safe happens instead.
+    fn compression(&mut self, state: TermId, asked: Compression, context: Context, draft: &mut Draft) -> Result<(Fragment, Shape), Halt> {
+        let (operator, operand, name) = (Operator::Compress(asked), self.processes.terms[state].operands[0], asked.name());
+        let method = match context {
+            _ if asked == Compression::Lazyenumerate => None,
+            Context::Chase => {
+                draft.remarks.note(format!("`{name}` was left out beneath `chase`, which follows the hidden steps of the process as written"));
+                None
+            }
+            Context::Priority | Context::FinerModel if !asked.is_bisimulation() => {
+                let place = if context == Context::Priority { "beneath `prioritise`" } else { "in this model" };
+                draft.remarks.note(format!("`{name}` is not sound {place}, so `bbisim` was used instead"));
+                Some(Compression::Bbisim)
+            }
+            _ => Some(asked),
+        };
+        if let Some(method) = method && let Some(compressed) = self.compressed(state, method, context, draft)? {
+            draft.remarks.extend(&compressed.remarks);
+            let (fragment, first) = draft.add_alone(compressed.machine.clone(), context);
+            return Ok((fragment, Shape::Operator(operator, vec![Shape::Nested(first, compressed.shape.clone())])));
+        }
+        let (fragment, shape) = deeper(|| self.part(operand, context, draft))?;
+        Ok((fragment, Shape::Operator(operator, vec![shape])))
+    }
+
+    fn compressed(&mut self, state: TermId, method: Compression, context: Context, outer: &mut Draft) -> Result<Option<Rc<Compressed>>, Halt> {
+        let operand = self.processes.terms[state].operands[0];
+        let subject = self.processes.name_of(operand).unwrap_or_else(|| "a process".to_owned());
+        if !self.machines.compressed.contains_key(&(state, context)) {
+            let mut draft = Draft { controls: outer.controls.clone(), ..Draft::default() };
+            let (fragment, shape) = deeper(|| self.part(operand, context, &mut draft))?;
+            let is_hopeless = draft.has_skipped_compression;
+            let Compiled { network, shape, mut remarks } = draft.finish(fragment, shape);
+            let observed = if context == Context::Traces { Observed::Traces } else { Observed::Everything };
+            let stepwise = (self.reduce && !matches!(method, Compression::Sbisim | Compression::Explicate)).then_some(observed);
+            let mut result = None;
+            if !is_hopeless && self.machines.leaves.complete(&network, self.processes)? {
+                return self.compressed(state, method, context, outer);
+            } else if !is_hopeless && !network.is_partial() {
+                let model = if context == Context::Traces { Model::Traces } else { Model::Failures };
+                result = minimise(network, method, model, stepwise, COMPRESSION_LIMIT, self.thresholds, &self.processes.budget)?.ok();
+            }
+            let result = result.map(|(machine, before)| {
+                let sizes = Some((before, Size::of(&machine.lts)));
+                remarks.reductions.push(Reduction { method: method.name(), subject: subject.clone(), automatic: false, sizes });
+                Rc::new(Compressed { machine, shape: Rc::new(shape), remarks })
+            });
+            self.machines.compressed.insert((state, context), result);
+        }
+        let found = self.machines.compressed[&(state, context)].clone();
+        if found.is_none() {
+            outer.has_skipped_compression = true;
+            outer.remarks.note(format!("`{}` was left out for {subject}, which is too large to tabulate", method.name()));
+        }
+        Ok(found)
+    }
+}

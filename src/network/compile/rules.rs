@@ -1,0 +1,165 @@
+//! The rules of an operator, from those of its operands.
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::{Compiler, Context, Draft, Fragment};
+use crate::event::Event;
+use crate::network::{GroupId, Rider, Rule};
+use crate::process::{Definitions, EventSetId, Halt, Operator, PriorityId};
+
+/// For each event, the rules of each operand that has any.
+type Joint = IndexMap<Event, Vec<Vec<Rule>>, FxBuildHasher>;
+
+fn add(fragment: &mut Fragment, event: Event, mut rules: Vec<Rule>) {
+    let known = fragment.entry(event).or_default();
+    if known.len() < rules.len() {
+        std::mem::swap(known, &mut rules);
+    }
+    known.extend(rules);
+}
+
+/// Adds the smaller to the larger, so that a long chain of operators stays cheap.
+fn merge(fragments: Vec<Fragment>) -> Fragment {
+    let merge = |one: Fragment, other: Fragment| {
+        let (mut large, small) = if one.len() >= other.len() { (one, other) } else { (other, one) };
+        small.into_iter().for_each(|(event, rules)| add(&mut large, event, rules));
+        large
+    };
+    fragments.into_iter().reduce(merge).unwrap_or_default()
+}
+
+impl Draft {
+    fn group(&mut self, rules: Vec<Rule>) -> GroupId {
+        self.network.groups.push(rules);
+        GroupId::new(self.network.groups.len() - 1)
+    }
+}
+
+impl<D: Definitions> Compiler<'_, D> {
+    pub(super) fn combine(&mut self, operator: &Operator, mut operands: Vec<Fragment>, context: Context, draft: &mut Draft) -> Result<Fragment, Halt> {
+        if operator.is_parallel() {
+            return self.parallel(operator, operands, context, draft);
+        }
+        let mut fragment = operands.remove(0);
+        match *operator {
+            Operator::Hide(set) | Operator::Project(set) => {
+                let hidden = if *operator == Operator::Hide(set) { self.events_in(&fragment, set)? } else { self.events_by(&fragment, set, false)? };
+                for event in hidden {
+                    let rules = fragment.remove(&event).unwrap_or_default();
+                    add(&mut fragment, Event::TAU, rules);
+                }
+            }
+            Operator::Rename(relation) => {
+                for (event, rules) in std::mem::take(&mut fragment) {
+                    let mut images: Vec<Event> = self.processes.terms.images(relation, event).collect();
+                    let last = images.pop().unwrap_or(event);
+                    images.into_iter().for_each(|image| add(&mut fragment, image, rules.clone()));
+                    add(&mut fragment, last, rules);
+                }
+            }
+            Operator::Prioritise(priority) => self.prioritise(priority, &mut fragment, draft)?,
+            _ => {
+                if let Some(hidden) = fragment.remove(&Event::TAU) {
+                    let group = draft.group(hidden);
+                    fragment.values_mut().flatten().for_each(|rule| rule.riders.push(Rider::Chase(group)));
+                }
+            }
+        }
+        Ok(fragment)
+    }
+
+    /// Goes through whichever is smaller, the set or the fragment.
+    fn events_in(&mut self, fragment: &Fragment, set: EventSetId) -> Result<Vec<Event>, Halt> {
+        match self.processes.definitions.members(set, fragment.len())? {
+            Some(members) => Ok(members.iter().copied().filter(|event| fragment.contains_key(event)).collect()),
+            None => self.events_by(fragment, set, true),
+        }
+    }
+
+    /// The named events that are, or are not, in the set.
+    fn events_by(&mut self, fragment: &Fragment, set: EventSetId, wanted: bool) -> Result<Vec<Event>, Halt> {
+        let mut events = Vec::new();
+        for &event in fragment.keys().filter(|event| event.is_named()) {
+            events.extend((self.processes.contains(set, event)? == wanted).then_some(event));
+        }
+        Ok(events)
+    }
+
+    fn parallel(&mut self, operator: &Operator, mut operands: Vec<Fragment>, context: Context, draft: &mut Draft) -> Result<Fragment, Halt> {
+        let (mut joint, count) = (Joint::default(), operands.len());
+        for (position, fragment) in operands.iter_mut().enumerate() {
+            self.processes.budget.poll()?;
+            // Each event that is not the operand's alone, with the name under which it waits for partners.
+            let same = |events: Vec<Event>| events.into_iter().map(|event| (event, event)).collect();
+            let shared: Vec<(Event, Event)> = match *operator {
+                Operator::Shared(set) => same(self.events_in(fragment, set)?),
+                Operator::Alphabetised(alphabets) => same(self.events_in(fragment, self.processes.terms[alphabets][position])?),
+                Operator::Linked(links) => self.processes.terms[links].iter().map(|&(left, right)| ([left, right][position], left)).collect(),
+                _ => Vec::new(),
+            };
+            for (event, name) in shared.into_iter().chain([(Event::TICK, Event::TICK)]) {
+                joint.entry(name).or_default().extend(fragment.remove(&event));
+            }
+            if let Operator::Alphabetised(_) = operator {
+                fragment.retain(|event, _| !event.is_named());
+            }
+        }
+        let mut fragment = merge(operands);
+        for (event, alternatives) in joint {
+            let (needed, result) = match *operator {
+                Operator::Alphabetised(alphabets) if event.is_named() => (self.processes.owner_count(alphabets, event)?, event),
+                Operator::Linked(_) if event.is_named() => (count, Event::TAU),
+                _ => (count, event),
+            };
+            if alternatives.len() == needed {
+                add(&mut fragment, result, self.product(alternatives, context, draft)?);
+            }
+        }
+        Ok(fragment)
+    }
+
+    /// Every way to fire one rule from each list.
+    pub(super) fn product(&mut self, mut alternatives: Vec<Vec<Rule>>, context: Context, draft: &mut Draft) -> Result<Vec<Rule>, Halt> {
+        let count = alternatives.iter().fold(1, |count: usize, rules| count.saturating_mul(rules.len()));
+        let longest = (0..alternatives.len()).max_by_key(|&position| alternatives[position].len()).unwrap_or_default();
+        if count > self.thresholds.product && context != Context::Chase {
+            // The longest list stays, so that the rules still have parties to be found by.
+            for (_, rules) in alternatives.iter_mut().enumerate().filter(|(position, rules)| *position != longest && rules.len() > 1) {
+                *rules = vec![Rule { riders: vec![Rider::AnyOf(draft.group(std::mem::take(rules)))], ..Rule::default() }];
+            }
+        } else {
+            self.processes.budget.reserve(count.saturating_mul(2 * size_of::<Rule>()))?;
+        }
+        let join = |mut rules: Vec<Rule>, others: Vec<Rule>| match &others[..] {
+            [only] => {
+                rules.iter_mut().for_each(|rule| rule.absorb(only));
+                rules
+            }
+            _ => rules.iter().flat_map(|rule| others.iter().map(|other| rule.join(other))).collect(),
+        };
+        Ok(alternatives.into_iter().reduce(join).unwrap_or_default())
+    }
+
+    fn prioritise(&mut self, priority: PriorityId, fragment: &mut Fragment, draft: &mut Draft) -> Result<(), Halt> {
+        let (mut blockers, mut riders) = (FxHashMap::<usize, Option<GroupId>>::default(), Vec::new());
+        for &lower in fragment.keys().filter(|event| event.is_named()) {
+            let class = self.processes.priority_class(priority, lower)?;
+            if !blockers.contains_key(&class) {
+                self.processes.budget.poll()?;
+                let mut above = Vec::new();
+                for (&upper, rules) in fragment.iter() {
+                    if self.processes.outranks(priority, upper, lower)? {
+                        above.extend_from_slice(rules);
+                    }
+                }
+                blockers.insert(class, (!above.is_empty()).then(|| draft.group(above)));
+            }
+            riders.extend(blockers[&class].map(|group| (lower, Rider::Unless(group))));
+        }
+        for (event, rider) in riders {
+            fragment.entry(event).or_default().iter_mut().for_each(|rule| rule.riders.push(rider.clone()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! The successors of packed states. Nothing here allocates for a state.
+
+mod dense;
+mod layout;
+mod sparse;
+mod stubborn;
+
+pub use layout::{Field, Layout};
+pub use sparse::Sparse;
+pub use stubborn::Stubborn;
+
+use super::{Network, Thresholds};
+use crate::budget::{Budget, Spent};
+use crate::event::Event;
+use dense::Dense;
+
+id!(RuleId);
+
+/// The transitions of some states, and the working memory for finding them.
+#[derive(Default)]
+pub struct Moves {
+    pub successors: Vec<u64>,
+    pub events: Vec<Event>,
+    /// For each state, where its transitions end.
+    pub ends: Vec<u32>,
+    enabled: Vec<RuleId>,
+    sparse: sparse::Scratch,
+    stubborn: stubborn::Scratch,
+}
+
+pub struct Engine {
+    pub layout: Layout,
+    pub sparse: Sparse,
+    dense: Option<Dense>,
+    /// If set, only some of the transitions are made.
+    pub stubborn: Option<Stubborn>,
+}
+
+impl Engine {
+    /// States get a field of `spare` bits, which steps leave alone.
+    pub fn new(network: &Network, spare: u32, thresholds: &Thresholds, budget: &Budget) -> Result<Engine, Spent> {
+        let layout = Layout::new(network, spare);
+        let dense = Dense::new(network, &layout, thresholds.dense);
+        Ok(Engine { sparse: Sparse::new(network, &layout, budget)?, dense, layout, stubborn: None })
+    }
+
+    pub fn initial(&self) -> Vec<u64> {
+        vec![0; self.layout.words]
+    }
+
+    pub fn expand(&self, states: &[u64], moves: &mut Moves) {
+        moves.ends.clear();
+        if let (Some(dense), None) = (&self.dense, &self.stubborn) {
+            return dense.expand(states, moves);
+        }
+        moves.successors.clear();
+        moves.events.clear();
+        for state in states.chunks_exact(self.layout.words) {
+            self.sparse.enabled(state, &mut moves.enabled, &mut moves.sparse);
+            if let Some(stubborn) = &self.stubborn {
+                stubborn.select(&self.sparse, state, &mut moves.enabled, &mut moves.stubborn);
+            }
+            for &rule in &moves.enabled {
+                let count = self.sparse.fire(rule, state, &mut moves.successors, &mut moves.sparse);
+                moves.events.extend(std::iter::repeat_n(self.sparse.event(rule), count));
+            }
+            moves.ends.push(moves.events.len() as u32);
+        }
+    }
+}
+
+impl Moves {
+    pub fn iter(&self, words: usize) -> impl Iterator<Item = (Event, &[u64])> {
+        self.events.iter().copied().zip(self.successors.chunks_exact(words))
+    }
+
+    /// The positions of each state's transitions.
+    pub fn ranges(&self) -> impl Iterator<Item = std::ops::Range<usize>> {
+        self.ends.iter().scan(0, |start, &end| Some(std::mem::replace(start, end as usize)..end as usize))
+    }
+}

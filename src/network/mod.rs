@@ -1,0 +1,207 @@
+//! The one intermediate form: components, which are explicit graphs, and rules that say which of them move
+//! together. Parallel, hiding, renaming and links only rewrite rules.
+
+pub mod compile;
+pub mod divergence;
+pub mod engine;
+pub mod graph;
+pub mod lift;
+pub mod reduce;
+mod shape;
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+pub use shape::Shape;
+
+use crate::compress::Compression;
+use crate::event::Event;
+use crate::lts::{Lts, StateId};
+use crate::process::TermId;
+
+id!(ComponentId);
+id!(GroupId);
+id!(
+    /// One of the user's sequential processes. A compressed component stands for several.
+    LeafId
+);
+
+/// Every component starts in its state 0.
+#[derive(Clone, Default)]
+pub struct Network {
+    pub components: Vec<Component>,
+    pub rules: Vec<Rule>,
+    /// Rules that act only through the riders of others.
+    pub groups: Vec<Vec<Rule>>,
+    /// The initial state of each leaf.
+    pub start: Vec<TermId>,
+}
+
+#[derive(Clone)]
+pub struct Component {
+    pub machine: Rc<Machine>,
+    /// This network's number for each of the machine's leaves.
+    pub leaves: Vec<LeafId>,
+    /// The control component that runs this one, and the states of it in which it does.
+    pub gate: Option<(ComponentId, Rc<[bool]>)>,
+    pub is_prioritised: bool,
+    /// An operator above it depends on more than its behaviour, so it must not be merged or minimised.
+    pub is_pinned: bool,
+}
+
+pub struct Machine {
+    pub lts: Arc<Lts>,
+    pub origin: Origin,
+}
+
+pub enum Origin {
+    Terms {
+        states: Vec<TermId>,
+        /// The states that have not been explored. They offer [`Event::FAULT`], so no check passes them by.
+        open: Vec<StateId>,
+        /// Beneath `chase`, each edge's place in the order of choice.
+        ranks: Arc<[u32]>,
+    },
+    Compressed(Network, Compression),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Party {
+    pub component: ComponentId,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Rule {
+    pub parties: SmallVec<[Party; 2]>,
+    /// Conditions look at the state before the step. Effects follow the parties' moves, in order.
+    pub riders: Vec<Rider>,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Rider {
+    /// One rule of the group fires too. This saves multiplying out the alternatives.
+    AnyOf(GroupId),
+    /// No rule of the group is enabled.
+    Unless(GroupId),
+    /// These components go back to their initial states.
+    Reset(Range<u32>),
+    /// The first enabled rule of the group fires, until there is none.
+    Chase(GroupId),
+}
+
+/// Sizes at which one method gives way to another. They never change a verdict, and tests shrink them to
+/// take every path with small processes.
+#[derive(Clone, Debug)]
+pub struct Thresholds {
+    /// The work for which a process with networks inside it is tried as one flat component.
+    pub flat: u64,
+    /// The work for which a sequential process is explored before its context has asked for more.
+    pub eager: u64,
+    /// The most rules for one event that are multiplied out.
+    pub product: usize,
+    /// The most rules for the bit-parallel engine.
+    pub dense: usize,
+    /// The transitions after which reductions are first tried.
+    pub patience: u64,
+    /// Whether to keep reductions that gain nothing.
+    pub force_reductions: bool,
+    pub grain: usize,
+}
+
+impl Default for Thresholds {
+    fn default() -> Self {
+        Thresholds { flat: 20_000, eager: 400_000, product: 256, dense: 2048, patience: 20_000, force_reductions: false, grain: 256 }
+    }
+}
+
+/// One thing done to make a check cheaper.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reduction {
+    /// A compression function, `partial order` or `antichains`.
+    pub method: &'static str,
+    /// What it was applied to, such as `TABLE` or `12 components`.
+    pub subject: String,
+    pub automatic: bool,
+    /// Before and after, for a compression.
+    pub sizes: Option<(Size, Size)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Size {
+    pub states: u64,
+    pub transitions: u64,
+}
+
+impl Size {
+    pub fn of(lts: &Lts) -> Size {
+        Size { states: lts.state_count() as u64, transitions: lts.edge_count() as u64 }
+    }
+}
+
+impl Component {
+    pub fn new(machine: Rc<Machine>, leaves: Vec<LeafId>) -> Component {
+        Component { is_pinned: machine.is_partial(), machine, leaves, gate: None, is_prioritised: false }
+    }
+
+    pub fn lts(&self) -> &Lts {
+        &self.machine.lts
+    }
+}
+
+impl Machine {
+    pub fn is_partial(&self) -> bool {
+        matches!(&self.origin, Origin::Terms { open, .. } if !open.is_empty())
+    }
+
+    /// The initial state of each of its leaves.
+    pub fn start(&self) -> &[TermId] {
+        match &self.origin {
+            Origin::Terms { states, .. } => &states[..1],
+            Origin::Compressed(network, _) => &network.start,
+        }
+    }
+}
+
+impl Rule {
+    pub fn alone(component: ComponentId, event: Event) -> Rule {
+        Rule { parties: [Party { component, event }].into_iter().collect(), riders: Vec::new(), event }
+    }
+
+    /// Both at once, with this one's event.
+    pub fn join(&self, other: &Rule) -> Rule {
+        let mut joint = self.clone();
+        joint.absorb(other);
+        joint
+    }
+
+    pub fn absorb(&mut self, other: &Rule) {
+        self.parties.extend_from_slice(&other.parties);
+        self.riders.extend_from_slice(&other.riders);
+    }
+}
+
+impl Network {
+    /// The network that does just what the machine does.
+    pub fn of(machine: Rc<Machine>) -> Network {
+        let start = machine.start().to_vec();
+        let rules = machine.lts.events().into_iter().map(|event| Rule::alone(ComponentId(0), event)).collect();
+        Network { components: vec![Component::new(machine, (0..start.len()).map(LeafId::new).collect())], rules, groups: Vec::new(), start }
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.components.iter().any(|component| component.machine.is_partial())
+    }
+
+    pub fn has_riders(&self) -> bool {
+        self.rules.iter().any(|rule| !rule.riders.is_empty())
+    }
+
+    pub fn can_do(&self, event: Event) -> bool {
+        self.rules.iter().any(|rule| rule.event == event)
+    }
+}
