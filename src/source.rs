@@ -13,10 +13,14 @@ pub const SIZE_LIMIT: usize = 64 << 20;
 
 /// Reads a script, or standard input for `-`. UTF-16 needs its byte order mark.
 pub fn read(path: &Path) -> io::Result<String> {
+    read_up_to(path, SIZE_LIMIT)
+}
+
+pub fn read_up_to(path: &Path, limit: usize) -> io::Result<String> {
     let reader: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut bytes = Vec::new();
-    if reader.take(SIZE_LIMIT as u64 + 1).read_to_end(&mut bytes)? > SIZE_LIMIT {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", SIZE_LIMIT >> 20)));
+    let mut bytes = Vec::with_capacity(path.metadata().map_or(0, |metadata| metadata.len() as usize).min(limit));
+    if reader.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
@@ -59,6 +63,13 @@ impl Sources {
 
     pub fn whole(&self, file: FileId) -> Span {
         Span { file, start: 0, end: self.files[file.index()].text.len() as u32 }
+    }
+
+    /// Counted from 1.
+    pub fn line(&self, file: FileId, line: usize) -> Span {
+        let source = &self.files[file.index()];
+        let start = source.line_starts[line - 1];
+        Span { file, start: start as u32, end: (start + source.text[start..].lines().next().map_or(0, str::len)) as u32 }
     }
 
     pub fn text(&self, span: Span) -> &str {

@@ -1,17 +1,41 @@
 //! Takes one assertion, chooses a strategy, and returns an outcome.
 
+mod confirm;
+mod explicit;
+mod explore;
+mod observer;
+mod open;
 mod outcome;
+mod replay;
+mod schedule;
+mod specification;
+#[cfg(test)]
+mod tests;
+mod tracker;
 
+use std::cell::RefCell;
 use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Instant;
 
+use rustc_hash::FxHashMap;
+
+pub use explicit::compare;
 pub use outcome::*;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, Phase};
 use crate::compress::Compression;
-use crate::cspm::program::{Assertion, ExprId, Program};
-use crate::cspm::types::Types;
+use crate::cspm::Script;
+use crate::cspm::eval::Evaluator;
+use crate::cspm::program::{self, Assertion, ExprId};
+use crate::diagnostic::Diagnostic;
+use crate::event::{Event, Model};
 use crate::lts::Lts;
-use crate::process::Halt;
+use crate::network::compile::{Compiled, Compiler, Machines, Remarks};
+use crate::network::graph::NetworkGraph;
+use crate::network::{Network, Thresholds};
+use crate::process::{Definitions, Halt, Operator, Priority, Processes, TermId};
+use open::OpenStates;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -21,34 +45,197 @@ pub struct Settings {
     /// The most to find for one assertion.
     pub counterexamples: usize,
     pub spill: Option<PathBuf>,
+    pub thresholds: Thresholds,
 }
 
 /// Checks the assertions of one script, which share evaluated and compiled processes.
 pub struct Checker<'s> {
-    program: &'s Program,
+    processes: RefCell<Processes<Evaluator<'s>>>,
+    machines: RefCell<Machines>,
+    /// Minimised, for each model.
+    specifications: RefCell<FxHashMap<(TermId, Model), Rc<(Network, Remarks)>>>,
+    settings: Settings,
+}
+
+enum Claim {
+    Refines(TermId),
+    DeadlockFree,
+    DivergenceFree,
+    Deterministic,
+    HasTrace(Vec<Event>),
+}
+
+/// One assertion being checked.
+struct Job<'c, 's> {
+    checker: &'c Checker<'s>,
+    budget: &'c Budget,
+    claim: Claim,
+    model: Model,
+    process: TermId,
+    wants_partial_order: bool,
+    outcome: Outcome,
+    remarks: Remarks,
+    /// The first error that the processes can run into. A counterexample outranks it.
+    fault: Option<Diagnostic>,
+}
+
+/// Why a strategy stopped short of a verdict.
+enum Stop {
+    Halt(Halt),
+    /// A component has been explored further, so the check starts again.
+    Grown,
+    Unconfirmed(&'static str),
+}
+
+impl<E: Into<Halt>> From<E> for Stop {
+    fn from(halt: E) -> Self {
+        Stop::Halt(halt.into())
+    }
 }
 
 impl<'s> Checker<'s> {
-    pub fn new(program: &'s Program, _types: &'s Types, _settings: &Settings) -> Checker<'s> {
-        Checker { program }
+    pub fn new(script: &'s Script, settings: &Settings) -> Checker<'s> {
+        let budget = Budget::unlimited();
+        let processes = RefCell::new(Processes::new(Evaluator::new(script, budget.clone()), budget));
+        Checker { processes, machines: RefCell::default(), specifications: RefCell::default(), settings: settings.clone() }
     }
 
-    pub fn check(&mut self, _assertion: &Assertion, _budget: &Budget) -> Outcome {
-        unimplemented!()
+    pub fn check(&self, assertion: &Assertion, budget: &Budget) -> Outcome {
+        let started = Instant::now();
+        self.processes.borrow_mut().set_budget(budget);
+        budget.enter(Phase::Compiling);
+        let mut outcome = match self.job(assertion, budget) {
+            Ok(job) => job.run(assertion),
+            Err(halt) => Outcome { verdict: self.halted(halt, budget), ..Outcome::default() },
+        };
+        outcome.elapsed = started.elapsed();
+        outcome
     }
 
     /// The value of a closed expression, as FDR prints it.
-    pub fn show(&mut self, _expr: ExprId, _budget: &Budget) -> Result<String, Halt> {
-        unimplemented!()
+    pub fn show(&self, expr: ExprId, budget: &Budget) -> Result<String, Halt> {
+        let mut processes = self.processes.borrow_mut();
+        processes.set_budget(budget);
+        processes.definitions.print(expr)
     }
 
     /// The transition system of a process, with the name of each event by its index.
-    pub fn graph(
-        &mut self,
-        _process: ExprId,
-        _compression: Option<Compression>,
-        _budget: &Budget,
-    ) -> Result<(Lts, Vec<String>), Halt> {
-        unimplemented!()
+    pub fn graph(&self, process: ExprId, compression: Option<Compression>, budget: &Budget) -> Result<(Lts, Vec<String>), Halt> {
+        self.processes.borrow_mut().set_budget(budget);
+        let state = self.state(process, None)?;
+        let lts = loop {
+            let network = self.compile(state, Model::Failures, budget)?.network;
+            let mut graph = NetworkGraph::new(&network, &self.settings.thresholds, budget)?;
+            graph.tabulate(u64::MAX)?;
+            if !OpenStates::within(&network, &graph).grow(self, graph.table().edge_count() as u64)? {
+                break graph.into_table();
+            }
+        };
+        let events = lts.events();
+        if events.contains(&Event::FAULT) {
+            return Err(Halt::Error(Rc::new(self.error_after(state, &lts.trace_to(Event::FAULT), budget)?)));
+        }
+        let lts = compression.map_or(Ok(None), |method| method.apply(&lts, Model::Failures, budget).map(Some))?.unwrap_or(lts);
+        let names = (0..=events.last().map_or(0, |last| last.0)).map(|event| self.name(Event(event)));
+        Ok((lts, names.collect()))
+    }
+
+    pub fn halted(&self, halt: Halt, budget: &Budget) -> Verdict {
+        match halt {
+            Halt::Error(error) => Verdict::Error(Rc::unwrap_or_clone(error)),
+            Halt::Spent(spent) => {
+                let runaway = self.machines.borrow().leaves.runaway(&self.processes.borrow());
+                Verdict::Unknown(Doubt::Limit { spent, phase: budget.progress().phase, runaway })
+            }
+        }
+    }
+
+    fn job<'c>(&'c self, assertion: &Assertion, budget: &'c Budget) -> Result<Job<'c, 's>, Halt> {
+        let claim = match &assertion.claim {
+            program::Claim::Refines(spec) => Claim::Refines(self.state(*spec, assertion.tau_priority)?),
+            program::Claim::DeadlockFree => Claim::DeadlockFree,
+            program::Claim::DivergenceFree => Claim::DivergenceFree,
+            program::Claim::Deterministic => Claim::Deterministic,
+            program::Claim::HasTrace(events) => {
+                Claim::HasTrace(events.iter().map(|&event| self.processes.borrow_mut().definitions.event(event)).collect::<Result<_, _>>()?)
+            }
+        };
+        let model = match (&claim, assertion.model) {
+            (Claim::Refines(_), model) | (Claim::HasTrace(_), model @ Model::Traces) => model,
+            (Claim::DivergenceFree, model) if !model.sees_divergence() => {
+                return Err(Diagnostic::at(assertion.span, format!("the model {} cannot see divergence", model.letters())).help("use `[FD]`").into());
+            }
+            (_, Model::Traces) => return Err(Diagnostic::at(assertion.span, "the model T cannot see refusals").help("use `[F]` or `[FD]`").into()),
+            (_, model) if model.sees_divergence() => Model::FailuresDivergences,
+            _ => Model::Failures,
+        };
+        let (process, wants_partial_order) = (self.state(assertion.process, assertion.tau_priority)?, assertion.partial_order);
+        Ok(Job { checker: self, budget, claim, model, process, wants_partial_order, outcome: Outcome::default(), remarks: Remarks::default(), fault: None })
+    }
+
+    fn state(&self, process: ExprId, tau_priority: Option<ExprId>) -> Result<TermId, Halt> {
+        let processes = &mut *self.processes.borrow_mut();
+        let mut term = processes.terms.call(processes.definitions.process(process)?);
+        if let Some(set) = tau_priority {
+            let levels = vec![processes.definitions.no_events()?, processes.definitions.event_set(set)?];
+            let operator = Operator::Prioritise(processes.terms.priority(Priority::Levels(levels)));
+            term = processes.terms.make(operator, &[term]);
+        }
+        processes.normal(term)
+    }
+
+    fn compile(&self, state: TermId, model: Model, budget: &Budget) -> Result<Compiled, Halt> {
+        budget.enter(Phase::Compiling);
+        let (processes, machines) = (&mut *self.processes.borrow_mut(), &mut *self.machines.borrow_mut());
+        Compiler { processes, machines, thresholds: &self.settings.thresholds, reduce: self.settings.reduce }.compile(state, model)
+    }
+
+    fn name(&self, event: Event) -> String {
+        self.processes.borrow().definitions.event_name(event)
+    }
+
+    /// In the language's order, without repeats or τ.
+    fn names(&self, events: impl IntoIterator<Item = Event>) -> Vec<String> {
+        let mut events: Vec<Event> = events.into_iter().filter(|&event| event != Event::TAU).collect();
+        let definitions = &self.processes.borrow().definitions;
+        events.sort_by(|&a, &b| definitions.compare_events(a, b));
+        events.dedup();
+        events.into_iter().map(|event| definitions.event_name(event)).collect()
+    }
+}
+
+impl Job<'_, '_> {
+    fn run(mut self, assertion: &Assertion) -> Outcome {
+        let stop = loop {
+            self.remarks = Remarks::default();
+            match self.attempt() {
+                Err(Stop::Grown) => {}
+                result => break result.err(),
+            }
+        };
+        if assertion.symmetry {
+            self.remarks.note("symmetry reduction is not applied, which does not change the verdict".to_owned());
+        }
+        let holds = self.outcome.counterexamples.is_empty();
+        self.outcome.verdict = match (stop, self.fault) {
+            (_, Some(fault)) if holds => Verdict::Error(fault),
+            (Some(Stop::Halt(halt)), _) if holds => self.checker.halted(halt, self.budget),
+            (Some(Stop::Unconfirmed(why)), _) if holds => Verdict::Unknown(Doubt::Internal(why.to_owned())),
+            _ if holds != assertion.negated => Verdict::Pass,
+            _ => Verdict::Fail,
+        };
+        Outcome { reductions: self.remarks.reductions, notes: self.remarks.notes, ..self.outcome }
+    }
+
+    fn attempt(&mut self) -> Result<(), Stop> {
+        let compiled = self.checker.compile(self.process, self.model, self.budget)?;
+        self.remarks.extend(&compiled.remarks);
+        match self.claim {
+            Claim::Refines(spec) if self.model.is_finer_than_failures() => {
+                let spec = self.specification_graph(spec)?;
+                self.refine_explicitly(spec, &compiled.network, &compiled.shape)
+            }
+            _ => self.explore(compiled.network, &compiled.shape),
+        }
     }
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use crate::budget::{Phase, Spent};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::network::Reduction;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Outcome {
     /// After any `not`.
     pub verdict: Verdict,
@@ -32,26 +33,14 @@ pub enum Verdict {
 pub enum Doubt {
     /// `runaway` points at a process that seems to have no end of states.
     Limit { spent: Spent, phase: Phase, runaway: Option<Diagnostic> },
-    /// The plain firing rules did not confirm a counterexample, which is a fault of cspcheck's.
-    Unconfirmed(String),
+    /// A fault of cspcheck's, such as a counterexample that the plain firing rules did not confirm.
+    Internal(String),
 }
 
-/// One thing done to make a check cheaper.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reduction {
-    /// A compression function, `partial order` or `antichains`.
-    pub method: &'static str,
-    /// What it was applied to, such as `TABLE` or `12 components`.
-    pub subject: String,
-    pub automatic: bool,
-    /// Before and after, for a compression.
-    pub sizes: Option<(Size, Size)>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Size {
-    pub states: u64,
-    pub transitions: u64,
+impl Default for Verdict {
+    fn default() -> Self {
+        Verdict::Unknown(Doubt::Internal("the check did not finish".to_owned()))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -65,7 +54,7 @@ pub struct Counterexample {
     pub components: Vec<Component>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Step {
     /// For a hidden step, the event before it was hidden; `τ` if it never had a name.
     pub event: String,

@@ -1,7 +1,9 @@
 //! Explicit transition systems, on flat arrays.
 
 mod antichain;
+pub mod aut;
 pub mod components;
+pub mod dot;
 pub mod follow;
 #[cfg(test)]
 pub mod naive;
@@ -97,6 +99,34 @@ impl Default for Lts {
 impl Lts {
     pub const INITIAL: StateId = StateId(0);
 
+    /// The graph with these edges, each from the source in the same position.
+    pub fn from_edges(states: usize, sources: &[StateId], mut edges: Vec<Edge>) -> Lts {
+        let mut starts = vec![0; states + 1];
+        sources.iter().for_each(|source| starts[source.index() + 1] += 1);
+        (0..states).for_each(|state| starts[state + 1] += starts[state]);
+        if !sources.is_sorted() {
+            let mut next = starts.clone();
+            for (source, edge) in sources.iter().zip(edges.clone()) {
+                edges[next[source.index()] as usize] = edge;
+                next[source.index()] += 1;
+            }
+        }
+        let mut kept = 0;
+        for state in 0..states {
+            let row = std::mem::replace(&mut starts[state], kept as u32) as usize..starts[state + 1] as usize;
+            edges[row.clone()].sort_unstable();
+            for position in row {
+                if kept == starts[state] as usize || edges[kept - 1] != edges[position] {
+                    edges[kept] = edges[position];
+                    kept += 1;
+                }
+            }
+        }
+        starts[states] = kept as u32;
+        edges.truncate(kept);
+        Lts { starts, edges }
+    }
+
     /// Adds the next state. Its edges may be in any order, repeat, and lead to states yet to be added.
     pub fn push_state(&mut self, edges: &mut Vec<Edge>) {
         edges.sort_unstable();
@@ -146,6 +176,20 @@ impl Lts {
         let mut events = Vec::from_iter(events);
         events.sort_unstable();
         events
+    }
+
+    /// The visible events on a shortest way to a state that offers `wanted`.
+    pub fn trace_to(&self, wanted: Event) -> Vec<Event> {
+        let mut parents = indexmap::IndexMap::from([(Lts::INITIAL, None)]);
+        let mut next = 0;
+        while let Some((&state, _)) = parents.get_index(next).filter(|entry| self.after(*entry.0, wanted).is_empty()) {
+            self.edges(state).iter().for_each(|edge| _ = parents.entry(edge.target).or_insert(Some((next, edge.event))));
+            next += 1;
+        }
+        let backwards = std::iter::successors(parents.get_index(next).and_then(|entry| *entry.1), |step| parents[step.0]);
+        let mut trace: Vec<Event> = backwards.map(|step| step.1).filter(|&event| event != Event::TAU).collect();
+        trace.reverse();
+        trace
     }
 
     /// The same states, with each event replaced. The function is given τ too.

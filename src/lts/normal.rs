@@ -81,6 +81,14 @@ impl<G: Graph> Normaliser<G> {
         self.budget = budget;
     }
 
+    pub fn graph(&self) -> &G {
+        &self.graph
+    }
+
+    pub fn into_graph(self) -> G {
+        self.graph
+    }
+
     pub fn graph_mut(&mut self) -> &mut G {
         &mut self.graph
     }

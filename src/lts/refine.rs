@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::antichain::Antichain;
 use super::components::Components;
 use super::follow::hidden_cycle;
-use super::normal::{NodeId, Normaliser};
+use super::normal::{Node, NodeId, Normaliser};
 use super::{Edge, Graph, Lts, StateId, is_stable, offers};
 use crate::budget::{Budget, Spent};
 use crate::event::{Event, Model};
@@ -48,7 +48,7 @@ pub struct Counterexample {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Violation {
     /// It takes an edge whose event is forbidden.
-    Event(Edge),
+    Event { edge: Edge, allowed: Vec<Event> },
     /// It offers only `acceptance`, which includes none of the specification's minimal acceptances.
     Refusal { acceptance: Vec<Event>, allowed: Vec<Vec<Event>> },
     /// It offers only `acceptance` and then takes `edge`. The specification can do either, but not both.
@@ -164,7 +164,7 @@ impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
         let mut source = node;
         if self.model != Model::Traces && shows_refusal(edges) {
             if let Some(edge) = edges.iter().find(|edge| normal.after(edge.event).is_none()) {
-                return Ok(Some(Violation::Event(*edge)));
+                return Ok(Some(forbidden(*edge, normal)));
             }
             self.acceptance.clear();
             self.acceptance.extend(offers(edges));
@@ -196,7 +196,7 @@ impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
                 Event::FAULT => continue,
                 event => match normal.after(event) {
                     Some(node) => node,
-                    None => return Ok(Some(Violation::Event(edge))),
+                    None => return Ok(Some(forbidden(edge, normal))),
                 },
             };
             if self.antichain.insert(edge.target, node, &self.spec) {
@@ -237,6 +237,10 @@ impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
         }
         Ok(None)
     }
+}
+
+fn forbidden(edge: Edge, node: &Node) -> Violation {
+    Violation::Event { edge, allowed: node.edges.iter().map(|edge| edge.0).collect() }
 }
 
 fn tests_refusals(model: Model) -> bool {

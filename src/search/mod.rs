@@ -92,6 +92,10 @@ impl Search {
         self.depth
     }
 
+    pub fn frontier(&self) -> u64 {
+        self.frontier
+    }
+
     pub fn states(&self) -> u64 {
         self.states
     }

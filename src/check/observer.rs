@@ -1,0 +1,175 @@
+//! The product of an implementation and the nodes of a specification, as the search sees it.
+
+use std::ops::Range;
+
+use super::specification::{Description, Mode};
+use crate::event::Event;
+use crate::lts::normal::NodeId;
+use crate::network::engine::{Engine, Moves};
+use crate::search::{Batch, Space};
+
+#[derive(Clone)]
+struct Row {
+    mode: Mode,
+    edges: Range<u32>,
+    acceptances: Option<Range<u32>>,
+}
+
+/// The nodes that have been described, on flat arrays that all threads read.
+#[derive(Default)]
+pub struct Table {
+    rows: Vec<Option<Row>>,
+    edges: Vec<(Event, NodeId)>,
+    acceptances: Vec<Range<u32>>,
+    events: Vec<Event>,
+}
+
+fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
+    &items[range.start as usize..range.end as usize]
+}
+
+fn append<T>(items: &mut Vec<T>, more: impl IntoIterator<Item = T>) -> Range<u32> {
+    let start = items.len() as u32;
+    items.extend(more);
+    start..items.len() as u32
+}
+
+impl Table {
+    #[inline]
+    pub fn has(&self, node: NodeId) -> bool {
+        self.rows.get(node.index()).is_some_and(Option::is_some)
+    }
+
+    pub fn add(&mut self, node: NodeId, description: Description) {
+        let edges = append(&mut self.edges, description.edges);
+        let acceptances = description.acceptances.map(|sets| append(&mut self.acceptances, sets.into_iter().map(|set| append(&mut self.events, set))));
+        self.rows.resize(self.rows.len().max(node.index() + 1), None);
+        self.rows[node.index()] = Some(Row { mode: description.mode, edges, acceptances });
+    }
+
+    #[inline]
+    fn row(&self, node: NodeId) -> &Row {
+        self.rows[node.index()].as_ref().expect("a node is described before its pairs are expanded")
+    }
+
+    pub fn mode(&self, node: NodeId) -> Mode {
+        self.row(node).mode
+    }
+
+    pub fn allowed(&self, node: NodeId) -> impl Iterator<Item = Event> {
+        slice(&self.edges, &self.row(node).edges).iter().map(|edge| edge.0)
+    }
+
+    pub fn acceptances(&self, node: NodeId) -> impl Iterator<Item = &[Event]> {
+        self.row(node).acceptances.iter().flat_map(|range| slice(&self.acceptances, range)).map(|set| slice(&self.events, set))
+    }
+}
+
+/// What is wrong with a pair, the most telling first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Finding {
+    /// The transition at this position.
+    Forbidden(usize),
+    Refusal,
+    Fault,
+    SpecificationFault,
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    pub moves: Moves,
+    offered: Vec<Event>,
+}
+
+pub struct Product<'a> {
+    pub engine: &'a Engine,
+    pub table: &'a Table,
+    pub forbids_deadlock: bool,
+    /// Whether a state may still offer [`Event::FAULT`] unreported.
+    pub seeks_fault: bool,
+}
+
+impl Product<'_> {
+    /// Moves the node of each of one state's successors along. One that is not followed becomes the state itself.
+    #[inline(always)]
+    pub fn judge(&self, state: &[u64], moves: Range<usize>, scratch: &mut Scratch) -> Option<Finding> {
+        let (spare, words) = (self.engine.layout.spare, state.len());
+        let row = self.table.row(NodeId(spare.get(state)));
+        let events = &scratch.moves.events[moves.clone()];
+        let successors = &mut scratch.moves.successors[moves.start * words..moves.end * words];
+        if matches!(row.mode, Mode::Done | Mode::Faulty) {
+            successors.chunks_exact_mut(words).for_each(|next| next.copy_from_slice(state));
+            return (row.mode == Mode::Faulty).then_some(Finding::SpecificationFault);
+        }
+        let (mut finding, mut is_faulty, mut visible) = (None, false, 0);
+        let edges = slice(&self.table.edges, &row.edges);
+        for (block, events) in events.chunks(64).enumerate() {
+            // Hidden steps are most of them, and need nothing done.
+            let mut pending = events.iter().rev().fold(0u64, |bits, &event| bits << 1 | u64::from(event != Event::TAU));
+            visible += pending.count_ones() as usize;
+            while pending != 0 {
+                let (event, position) = (events[pending.trailing_zeros() as usize], 64 * block + pending.trailing_zeros() as usize);
+                pending &= pending - 1;
+                let next = &mut successors[position * words..][..words];
+                match edges.binary_search_by_key(&event, |edge| edge.0) {
+                    _ if event == Event::FAULT => {
+                        is_faulty = true;
+                        next.copy_from_slice(state);
+                    }
+                    Ok(edge) => spare.set(next, edges[edge].1.0),
+                    Err(_) if row.mode == Mode::Allow => {}
+                    Err(_) if row.mode == Mode::Ignore => next.copy_from_slice(state),
+                    // The first such successor is left for the counterexample.
+                    Err(_) if finding.is_none() => finding = Some(Finding::Forbidden(position)),
+                    Err(_) => next.copy_from_slice(state),
+                }
+            }
+        }
+        let is_stable = visible == events.len() && !is_faulty;
+        if finding.is_none() && is_stable && (self.forbids_deadlock && events.is_empty() || row.acceptances.is_some() && !self.accepts(state, events, &mut scratch.offered)) {
+            return Some(Finding::Refusal);
+        }
+        finding.or((is_faulty && self.seeks_fault).then_some(Finding::Fault))
+    }
+
+    fn accepts(&self, state: &[u64], events: &[Event], offered: &mut Vec<Event>) -> bool {
+        offered.clear();
+        offered.extend_from_slice(events);
+        offered.sort_unstable();
+        offered.dedup();
+        self.table.acceptances(NodeId(self.engine.layout.spare.get(state))).any(|set| crate::lts::is_subset(set, offered))
+    }
+
+    #[inline(always)]
+    fn judge_all(&self, words: usize, states: &[u64], scratch: &mut Scratch, flagged: &mut Vec<u64>) {
+        let mut start = 0;
+        for (number, state) in states.chunks_exact(words).enumerate() {
+            let end = scratch.moves.ends[number] as usize;
+            if let Some(finding) = self.judge(state, start..end, scratch) {
+                flagged.extend_from_slice(state);
+                if let Finding::Forbidden(position) = finding {
+                    scratch.moves.successors[(start + position) * words..][..words].copy_from_slice(state);
+                }
+            }
+            start = end;
+        }
+    }
+}
+
+impl Space for Product<'_> {
+    fn expand(&self, states: &[u64], out: &mut Batch) {
+        let scratch = out.scratch.get_or_insert_with(|| Box::new(Scratch::default())).downcast_mut::<Scratch>().expect("a search has one space");
+        self.engine.expand(states, &mut scratch.moves);
+        let words = self.engine.layout.words;
+        if self.table.mode(NodeId::INITIAL) == Mode::Allow && !self.seeks_fault {
+            let stuck = states.chunks_exact(words).zip(scratch.moves.ranges()).filter(|entry| self.forbids_deadlock && entry.1.is_empty());
+            out.flagged.extend(stuck.flat_map(|entry| entry.0));
+        } else if words == 1 {
+            self.judge_all(1, states, scratch, &mut out.flagged);
+        } else {
+            self.judge_all(words, states, scratch, &mut out.flagged);
+        }
+        out.transitions += scratch.moves.events.len() as u64;
+        std::mem::swap(&mut out.successors, &mut scratch.moves.successors);
+    }
+}

@@ -1,0 +1,116 @@
+//! When to reduce. The plain search goes first; each time its work has doubled, reductions get a small
+//! share of that, and the search starts again only if they have gained much. Work is counted, not timed,
+//! so that every run makes the same choices.
+
+use super::{Claim, Job};
+use crate::event::Model;
+use crate::network::engine::{Engine, Moves, Stubborn};
+use crate::network::reduce::{Observed, Reducer};
+use crate::network::{Network, Reduction};
+use crate::process::Halt;
+use crate::search::Search;
+
+/// About how many states are sampled to see what partial order reduction would do.
+const SAMPLE: u64 = 200;
+/// The share of transitions that it must get below to be switched on, and above which it is switched off.
+const WORTH_STARTING: f64 = 0.55;
+const WORTH_KEEPING: f64 = 0.9;
+
+pub struct Schedule {
+    observed: Observed,
+    reducer: Option<Reducer>,
+    /// The transitions in this round, and the count at which it started.
+    length: u64,
+    started: u64,
+    /// The size of the frontier when it started.
+    frontier: u64,
+    rounds: u32,
+    uses_partial_order: bool,
+    reports: [Option<Reduction>; 2],
+}
+
+pub enum Decision {
+    GoOn,
+    StartAgain(Option<Network>),
+}
+
+impl Schedule {
+    pub fn new(job: &Job) -> Schedule {
+        let settings = &job.checker.settings;
+        let observed = match (&job.claim, job.model) {
+            (Claim::DeadlockFree, Model::Failures) => Observed::Deadlocks,
+            (_, Model::Traces) => Observed::Traces,
+            _ => Observed::Everything,
+        };
+        let length = if settings.reduce { settings.thresholds.patience } else { u64::MAX };
+        let uses_partial_order = settings.reduce && job.wants_partial_order;
+        Schedule { observed, reducer: None, length, started: 0, frontier: 0, rounds: 0, uses_partial_order, reports: [None, None] }
+    }
+
+    /// Whether the events of the network's rules have all been replaced by τ.
+    pub fn hides_events(&self) -> bool {
+        self.observed == Observed::Deadlocks && self.reports[0].is_some()
+    }
+
+    pub fn reports(&self) -> impl Iterator<Item = Reduction> {
+        self.reports.iter().flatten().cloned()
+    }
+
+    fn stubborn(&self, job: &Job, network: &Network, engine: &Engine, can_diverge: bool) -> Result<Option<Stubborn>, Halt> {
+        Ok(Stubborn::new(network, &engine.layout, matches!(job.claim, Claim::DeadlockFree) && !can_diverge, job.budget)?)
+    }
+
+    pub fn start(&mut self, job: &Job, network: &Network, engine: &mut Engine, can_diverge: bool) -> Result<(), Halt> {
+        (self.started, self.frontier) = (0, 0);
+        if self.uses_partial_order {
+            engine.stubborn = self.stubborn(job, network, engine, can_diverge)?;
+        }
+        let subject = "the implementation".to_owned();
+        self.reports[1] = engine.stubborn.is_some().then_some(Reduction { method: "partial order", subject, automatic: !job.wants_partial_order, sizes: None });
+        Ok(())
+    }
+
+    /// Called after each level. `extra` is other work that a smaller network would save, in transitions.
+    pub fn review(&mut self, job: &Job, network: &Network, engine: &mut Engine, can_diverge: bool, search: &Search, extra: u64) -> Result<Decision, Halt> {
+        let (thresholds, spent) = (&job.checker.settings.thresholds, search.transitions() + extra - self.started);
+        if spent < self.length || search.is_done() {
+            return Ok(Decision::GoOn);
+        }
+        let is_waning = std::mem::replace(&mut self.frontier, search.frontier()) > 2 * search.frontier() && !thresholds.force_reductions;
+        (self.started, self.length, self.rounds) = (self.started + spent, 2 * self.length + 1, self.rounds + 1);
+        if is_waning {
+            return Ok(Decision::GoOn);
+        }
+        let reducer = self.reducer.get_or_insert_with(|| Reducer::new(network, self.observed));
+        reducer.work(spent, thresholds, job.budget)?;
+        if let Some(reduced) = reducer.take(thresholds) {
+            self.reports[0] = Some(reducer.report());
+            return Ok(Decision::StartAgain(Some(reduced)));
+        }
+        if self.rounds < 2 {
+            return Ok(Decision::GoOn);
+        }
+        let was_on = engine.stubborn.is_some();
+        let stubborn = engine.stubborn.take().map_or_else(|| self.stubborn(job, network, engine, can_diverge), |stubborn| Ok(Some(stubborn)))?;
+        let sample = sample(search, engine.layout.words)?;
+        let (mut full, mut reduced) = (Moves::default(), Moves::default());
+        engine.expand(&sample, &mut full);
+        engine.stubborn = stubborn;
+        engine.expand(&sample, &mut reduced);
+        let share = (1 + reduced.events.len()) as f64 / (1 + full.events.len()) as f64;
+        self.uses_partial_order = engine.stubborn.is_some() && (thresholds.force_reductions || share < if was_on { WORTH_KEEPING } else { WORTH_STARTING });
+        engine.stubborn.take_if(|_| !self.uses_partial_order);
+        Ok(if self.uses_partial_order && !was_on { Decision::StartAgain(None) } else { Decision::GoOn })
+    }
+}
+
+/// Chosen by hash, since the order of the frontier depends on the threads.
+fn sample(search: &Search, words: usize) -> Result<Vec<u64>, Halt> {
+    let (mut sample, bound) = (Vec::new(), (u64::MAX / search.frontier()).saturating_mul(SAMPLE));
+    let hash = |state: &[u64]| state.iter().fold(0, |hash: u64, word| (hash.rotate_left(23) ^ word ^ word >> 31).wrapping_mul(0xa076_1d64_78bd_642f));
+    search.visit_frontier(|states| {
+        sample.extend(states.chunks_exact(words).filter(|state| hash(state) <= bound).flatten());
+        Ok::<_, Halt>(())
+    })?;
+    Ok(sample)
+}

@@ -1,0 +1,208 @@
+//! Each kind of claim as a deterministic observer of the implementation, worked out a node at a time.
+
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::open::OpenStates;
+use super::{Checker, Claim, Job};
+use crate::budget::Budget;
+use crate::compress::Compression;
+use crate::cspm::eval::Evaluator;
+use crate::event::{Event, Model};
+use crate::lts::normal::{NodeId, Normaliser};
+use crate::lts::{Edge, Graph, Lts, StateId};
+use crate::network::divergence::cyclic_part;
+use crate::network::graph::NetworkGraph;
+use crate::network::reduce::{Observed, minimise};
+use crate::network::{Network, Reduction, Size};
+use crate::process::{Halt, TermGraph, TermId};
+
+/// The most edges of a specification that are tabulated in order to minimise it.
+const MINIMISATION_LIMIT: u64 = 8_000_000;
+
+/// What a node makes of an event for which it has no edge.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Forbid,
+    /// The event is not followed.
+    Ignore,
+    /// The event leaves the node as it is.
+    Allow,
+    /// Nothing from here on matters, hidden steps included.
+    Done,
+    /// The specification failed to evaluate.
+    Faulty,
+}
+
+#[derive(Default)]
+pub struct Description {
+    pub mode: Mode,
+    /// Sorted.
+    pub edges: Vec<(Event, NodeId)>,
+    /// If given, a stable state must offer all of one of these.
+    pub acceptances: Option<Vec<Vec<Event>>>,
+}
+
+pub enum SpecGraph<'c, 's> {
+    /// A sequential process too large to tabulate.
+    Terms(TermGraph<'c, Evaluator<'s>>),
+    Network(Box<NetworkGraph>, Network),
+}
+
+impl Graph for SpecGraph<'_, '_> {
+    type Error = Halt;
+
+    #[inline]
+    fn edges(&mut self, state: StateId) -> Result<&[Edge], Halt> {
+        match self {
+            SpecGraph::Terms(graph) => graph.edges(state),
+            SpecGraph::Network(graph, _) => graph.edges(state),
+        }
+    }
+}
+
+impl SpecGraph<'_, '_> {
+    pub fn state_count(&self) -> usize {
+        match self {
+            SpecGraph::Terms(graph) => graph.state_count(),
+            SpecGraph::Network(graph, _) => graph.states.len(),
+        }
+    }
+
+    pub fn grow(&self, checker: &Checker) -> Result<bool, Halt> {
+        match self {
+            SpecGraph::Terms(_) => Ok(false),
+            SpecGraph::Network(graph, network) => OpenStates::within(network, graph).grow(checker, graph.states.len() as u64),
+        }
+    }
+}
+
+pub enum Specification<'c, 's> {
+    Anything,
+    Trace(Vec<Event>),
+    Normal(Normaliser<SpecGraph<'c, 's>>),
+    /// A process is deterministic if it refines one deterministic choice of its own behaviours (Lazić).
+    /// Each node is a state from which the first τs are followed.
+    Representative(NetworkGraph, IndexSet<StateId, FxBuildHasher>),
+    /// Where divergence goes unseen there may be no such choice. Then every stable state must offer all
+    /// that the process can do after its trace.
+    Possibilities(Normaliser<NetworkGraph>),
+}
+
+/// The first hidden edges from a state, as far as a stable one if they reach any.
+pub fn settle(graph: &mut NetworkGraph, mut state: StateId, budget: &Budget) -> Result<Option<(Vec<Edge>, StateId)>, Halt> {
+    let (mut path, mut seen) = (Vec::new(), FxHashSet::default());
+    while let Some(&edge) = graph.edges(state)?.first().filter(|edge| edge.is_hidden()) {
+        budget.poll()?;
+        if !seen.insert(state) {
+            return Ok(None);
+        }
+        path.push(edge);
+        state = edge.target;
+    }
+    Ok(Some((path, state)))
+}
+
+impl Specification<'_, '_> {
+    /// The nodes discovered so far.
+    pub fn node_count(&self) -> usize {
+        match self {
+            Specification::Anything => 1,
+            Specification::Trace(events) => events.len() + 1,
+            Specification::Normal(normaliser) => normaliser.node_count(),
+            Specification::Representative(_, states) => states.len(),
+            Specification::Possibilities(normaliser) => normaliser.node_count(),
+        }
+    }
+
+    pub fn work(&self) -> u64 {
+        match self {
+            Specification::Anything | Specification::Trace(_) => 0,
+            Specification::Normal(normaliser) => normaliser.work(),
+            Specification::Representative(graph, _) => 4 * graph.states.len() as u64,
+            Specification::Possibilities(normaliser) => normaliser.work(),
+        }
+    }
+
+    pub fn describe(&mut self, node: NodeId, model: Model, budget: &Budget) -> Result<Description, Halt> {
+        let only = |mode| Description { mode, ..Description::default() };
+        let all_of = |edges: Vec<(Event, NodeId)>| match edges.iter().any(|edge| edge.0 == Event::FAULT) {
+            // The search finds the fault for itself.
+            true => Description { mode: Mode::Ignore, edges, acceptances: None },
+            false => Description { mode: Mode::Forbid, acceptances: Some(vec![edges.iter().map(|edge| edge.0).collect()]), edges },
+        };
+        Ok(match self {
+            Specification::Anything => only(Mode::Allow),
+            Specification::Trace(events) => events.get(node.index()).map_or(only(Mode::Done), |&event| Description {
+                mode: Mode::Ignore,
+                edges: vec![(event, NodeId(node.0 + 1))],
+                acceptances: (model != Model::Traces).then(|| vec![vec![event]]),
+            }),
+            Specification::Normal(normaliser) => match normaliser.expand(node)? {
+                node if node.divergent && model.sees_divergence() => only(Mode::Done),
+                node if node.after(Event::FAULT).is_some() => only(Mode::Faulty),
+                node => Description { mode: Mode::Forbid, edges: node.edges.clone(), acceptances: (model != Model::Traces).then(|| node.acceptances.clone()) },
+            },
+            Specification::Representative(graph, states) => match settle(graph, states[node.index()], budget)? {
+                // The search finds this divergence for itself.
+                None => only(Mode::Ignore),
+                Some((_, stable)) => {
+                    let firsts = graph.edges(stable)?.chunk_by(|a, b| a.event == b.event).map(|run| run[0]);
+                    all_of(firsts.map(|edge| (edge.event, NodeId::new(states.insert_full(edge.target).0))).collect())
+                }
+            },
+            Specification::Possibilities(normaliser) => all_of(normaliser.expand(node)?.edges.clone()),
+        })
+    }
+}
+
+impl<'c, 's> Job<'c, 's> {
+    pub(super) fn specification(&mut self, implementation: &Network) -> Result<Specification<'c, 's>, Halt> {
+        Ok(match self.claim {
+            Claim::DeadlockFree | Claim::DivergenceFree => Specification::Anything,
+            Claim::HasTrace(ref events) => Specification::Trace(events.clone()),
+            Claim::Refines(spec) => Specification::Normal(Normaliser::new(self.specification_graph(spec)?, self.model, self.budget.clone())),
+            Claim::Deterministic => {
+                let graph = NetworkGraph::new(implementation, &self.checker.settings.thresholds, self.budget)?;
+                if self.model.sees_divergence() || cyclic_part(implementation, self.budget)?.is_none() {
+                    Specification::Representative(graph, IndexSet::from_iter([Lts::INITIAL]))
+                } else {
+                    Specification::Possibilities(Normaliser::new(graph, Model::Traces, self.budget.clone()))
+                }
+            }
+        })
+    }
+
+    pub(super) fn specification_graph(&mut self, spec: TermId) -> Result<SpecGraph<'c, 's>, Halt> {
+        let Checker { processes, specifications, settings, .. } = self.checker;
+        let key = (spec, if self.model == Model::FailuresDivergences { Model::Failures } else { self.model });
+        let known = specifications.borrow().get(&key).cloned();
+        let prepared = match known {
+            Some(prepared) => prepared,
+            None => {
+                let compiled = self.checker.compile(spec, self.model, self.budget)?;
+                let (mut network, mut remarks) = (compiled.network, compiled.remarks);
+                if network.is_partial() && network.components.len() == 1 {
+                    return Ok(SpecGraph::Terms(TermGraph::new(processes, spec)));
+                }
+                if settings.reduce && !network.is_partial() {
+                    let observed = if self.model == Model::Traces { Observed::Traces } else { Observed::Everything };
+                    let result = minimise(network, Compression::Bbisim, self.model, Some(observed), MINIMISATION_LIMIT, &settings.thresholds, self.budget)?;
+                    if let Ok((machine, before)) = &result && before.states > 1000.max(machine.lts.state_count() as u64) {
+                        let sizes = Some((*before, Size::of(&machine.lts)));
+                        remarks.reductions.push(Reduction { method: "bbisim", subject: "the specification".to_owned(), automatic: true, sizes });
+                    }
+                    network = result.map_or_else(|partly| partly, |(machine, _)| Network::of(machine));
+                }
+                Rc::new((network, remarks))
+            }
+        };
+        let (network, remarks) = &*prepared;
+        specifications.borrow_mut().extend((!network.is_partial()).then(|| (key, prepared.clone())));
+        self.remarks.extend(remarks);
+        Ok(SpecGraph::Network(Box::new(NetworkGraph::new(network, &settings.thresholds, self.budget)?), network.clone()))
+    }
+}

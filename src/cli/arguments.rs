@@ -1,0 +1,154 @@
+//! Every command and flag, with its default and its help.
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::budget::{Limits, default_memory_limit};
+use crate::compress::Compression;
+use crate::event::Model;
+
+/// A fast CSP refinement checker for CSPm scripts written for FDR4.
+#[derive(Parser)]
+#[command(name = "cspcheck", version, after_help = "Exit status: 0 all pass, 1 some assertion fails, 2 an error, 3 some verdict is unknown.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Write the result to this file
+    #[arg(long, short, global = true, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Override a top-level constant
+    #[arg(long, short = 'D', global = true, value_name = "NAME=VALUE", value_parser = definition)]
+    pub define: Vec<(String, String)>,
+    /// [default: all cores]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    /// Visit every reachable state: apply no reduction that the script does not ask for
+    #[arg(long, global = true)]
+    pub no_reduce: bool,
+    /// Give up on an assertion after this long
+    #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// Give up on an assertion after this many states
+    #[arg(long, global = true, value_name = "N")]
+    pub max_states: Option<u64>,
+    /// Such as 4GiB [default: four fifths of what the machine and its cgroup allow]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size)]
+    pub max_memory: Option<u64>,
+    /// Past the memory limit, keep the visited states in this folder
+    #[arg(long, global = true, value_name = "DIR")]
+    pub spill: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run every assertion of each script
+    Check(Check),
+    /// Parse, resolve and type check each script
+    Typecheck {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Print the value of an expression in a script's scope
+    Eval {
+        file: PathBuf,
+        #[arg(allow_hyphen_values = true, value_name = "EXPR")]
+        expression: String,
+    },
+    /// Write the transition system of a process
+    Lts {
+        file: PathBuf,
+        process: String,
+        #[arg(long, value_enum, default_value_t)]
+        format: GraphFormat,
+        #[arg(long, value_name = "NAME", value_parser = compression())]
+        compress: Option<Compression>,
+    },
+    /// Check refinement between two Aldebaran files
+    Compare {
+        #[arg(value_name = "SPEC.aut")]
+        specification: PathBuf,
+        #[arg(value_name = "IMPL.aut")]
+        implementation: PathBuf,
+        #[arg(long, default_value = "FD", value_parser = model())]
+        model: Model,
+        #[arg(long, value_enum, default_value_t)]
+        format: Format,
+    },
+    /// Compress an Aldebaran file
+    #[command(alias = "minimize")]
+    Minimise {
+        #[arg(value_name = "FILE.aut")]
+        file: PathBuf,
+        #[arg(long, value_name = "NAME", default_value = "sbisim", value_parser = compression())]
+        compress: Compression,
+        #[arg(long, value_enum, default_value_t)]
+        format: GraphFormat,
+    },
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Check only the Nth assertion, or those that contain the text
+    #[arg(long, value_name = "N|TEXT")]
+    pub only: Vec<String>,
+    /// Print the assertions with their numbers, and check nothing
+    #[arg(long)]
+    pub list: bool,
+    /// Check this instead of the script's own assertions
+    #[arg(long = "assert", value_name = "ASSERTION")]
+    pub assertions: Vec<String>,
+    /// Find up to N for each assertion
+    #[arg(long, value_name = "N", default_value = "1")]
+    pub counterexamples: NonZero<usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum GraphFormat {
+    #[default]
+    Aut,
+    Dot,
+}
+
+impl Arguments {
+    pub fn limits(&self) -> Limits {
+        Limits { time: self.timeout, states: self.max_states, memory: Some(self.max_memory.unwrap_or_else(default_memory_limit)) }
+    }
+}
+
+fn definition(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or("expected a number of seconds")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    text.parse().map(|size: bytesize::ByteSize| size.0).map_err(|_| "expected a size such as 512MiB or 4GB")
+}
+
+fn compression() -> impl TypedValueParser<Value = Compression> {
+    PossibleValuesParser::new(Compression::NAMES.map(|entry| entry.0)).try_map(|name| Compression::named(&name).ok_or("no such compression"))
+}
+
+fn model() -> impl TypedValueParser<Value = Model> {
+    PossibleValuesParser::new(Model::ALL.map(Model::letters)).try_map(|name| Model::ALL.into_iter().find(|model| model.letters() == name).ok_or("no such model"))
+}

@@ -1,0 +1,74 @@
+//! The commands on Aldebaran files.
+
+use std::io;
+use std::path::Path;
+
+use super::arguments::{Format, GraphFormat};
+use super::output::has_colour;
+use super::{Session, complain};
+use crate::budget::{Budget, Phase};
+use crate::check::compare;
+use crate::compress::Compression;
+use crate::diagnostic::Diagnostic;
+use crate::event::Model;
+use crate::lts::aut::{self, Labels};
+use crate::lts::{Lts, dot};
+use crate::report::text::Text;
+use crate::report::{Checked, FileReport, Status};
+use crate::source;
+
+/// Puts what goes wrong in the report.
+fn read(path: &Path, labels: &mut Labels, report: &mut FileReport, budget: &Budget) -> Option<Lts> {
+    let name = path.to_string_lossy();
+    let limit = budget.memory_left().map_or(usize::MAX / 2, |left| left as usize / 2);
+    let text = source::read_up_to(path, limit).map_err(|error| report.errors.push(Diagnostic::new(format!("cannot read {name}: {error}")))).ok()?;
+    let malformed = match aut::read(&text, labels, budget) {
+        Ok(lts) => return Some(lts),
+        Err(malformed) => malformed,
+    };
+    let file = report.sources.add(&name, text);
+    report.errors.push(Diagnostic::at(report.sources.line(file, malformed.line), malformed.message));
+    None
+}
+
+impl Session<'_> {
+    pub(super) fn write_graph(&mut self, lts: &Lts, names: &[String], format: GraphFormat) -> io::Result<Status> {
+        match format {
+            GraphFormat::Aut => aut::write(lts, names, &mut self.output),
+            GraphFormat::Dot => dot::write(lts, names, &mut self.output),
+        }?;
+        Ok(Status::Pass)
+    }
+
+    pub(super) fn compare(&mut self, specification: &Path, implementation: &Path, model: Model, format: Format) -> io::Result<Status> {
+        let mut file = FileReport { path: implementation.to_string_lossy().into_owned(), ..FileReport::default() };
+        let text = format!("{} [{}= {}", specification.display(), model.letters(), implementation.display());
+        let outcome = self.within_limits(&text, |budget| {
+            let mut labels = Labels::default();
+            let [spec, implementation] = [specification, implementation].map(|path| read(path, &mut labels, &mut file, budget));
+            Some(compare(&spec?, &implementation?, &labels.into_names(), model, budget))
+        });
+        file.assertions.extend(outcome.map(|outcome| Checked { index: 1, text, line: 1, outcome: Some(outcome) }));
+        self.show(format, |text| file.assertions.iter().fold(text.diagnostics(&file), |shown, checked| shown + &text.assertion(checked, &file)))?;
+        self.conclude(&[file], format)
+    }
+
+    pub(super) fn minimise(&mut self, path: &Path, method: Compression, format: GraphFormat) -> io::Result<Status> {
+        let (mut file, mut labels) = (FileReport::default(), Labels::default());
+        let result = self.within_limits(method.name(), |budget| {
+            let lts = read(path, &mut labels, &mut file, budget)?;
+            budget.enter(Phase::Compressing);
+            Some(method.apply(&lts, Model::Failures, budget))
+        });
+        let status = match result {
+            Some(Ok(lts)) => return self.write_graph(&lts, &labels.into_names(), format),
+            Some(Err(spent)) => {
+                file.errors.push(Diagnostic::new(spent.to_string()));
+                Status::Unknown
+            }
+            None => Status::Error,
+        };
+        complain(&Text { colour: has_colour(io::stderr()) }.diagnostics(&file));
+        Ok(status)
+    }
+}
