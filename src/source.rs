@@ -17,8 +17,10 @@ pub fn read(path: &Path) -> io::Result<String> {
 }
 
 pub fn read_up_to(path: &Path, limit: usize) -> io::Result<String> {
-    let reader: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut bytes = Vec::with_capacity(path.metadata().map_or(0, |metadata| metadata.len() as usize).min(limit));
+    let reader: Box<dyn Read> =
+        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes =
+        Vec::with_capacity(path.metadata().map_or(0, |metadata| metadata.len() as usize).min(limit));
     if reader.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
         return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
     }
@@ -69,7 +71,11 @@ impl Sources {
     pub fn line(&self, file: FileId, line: usize) -> Span {
         let source = &self.files[file.index()];
         let start = source.line_starts[line - 1];
-        Span { file, start: start as u32, end: (start + source.text[start..].lines().next().map_or(0, str::len)) as u32 }
+        Span {
+            file,
+            start: start as u32,
+            end: (start + source.text[start..].lines().next().map_or(0, str::len)) as u32,
+        }
     }
 
     pub fn text(&self, span: Span) -> &str {
@@ -104,9 +110,11 @@ impl Sources {
             // Only the lines concerned, so that many errors in a large file stay cheap.
             let lines = || labels.iter().map(|label| self.position(label.0).line);
             let (first, last) = (lines().min().unwrap_or(1), lines().max().unwrap_or(1));
-            let line_end = |line: usize| source.line_starts.get(line).map_or(source.text.len(), |next| next - 1);
+            let line_end =
+                |line: usize| source.line_starts.get(line).map_or(source.text.len(), |next| next - 1);
             let start = source.line_starts[first - 1];
-            let mut snippet = Snippet::source(&source.text[start..line_end(last)]).line_start(first).path(&source.path);
+            let mut snippet =
+                Snippet::source(&source.text[start..line_end(last)]).line_start(first).path(&source.path);
             for (span, caption) in labels {
                 let end = (span.end as usize).min(line_end(self.position(*span).line));
                 let annotation = kind.span(span.start as usize - start..end - start);
@@ -116,7 +124,8 @@ impl Sources {
             group = group.element(snippet);
         }
         let notes = diagnostic.notes.iter().map(|note| Level::NOTE.message(note));
-        let group = group.elements(notes).elements(diagnostic.help.iter().map(|help| Level::HELP.message(help)));
+        let group =
+            group.elements(notes).elements(diagnostic.help.iter().map(|help| Level::HELP.message(help)));
         if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
     }
 }

@@ -54,19 +54,33 @@ impl Job<'_, '_> {
     fn replay(&self, evidence: &Evidence, path: &Path, laps: usize) -> Result<Replay, Stop> {
         self.budget.enter(Phase::Explaining);
         let lifter = Lifter { thresholds: &self.checker.settings.thresholds, budget: self.budget, laps };
-        let stages = lifter.lift(evidence.network, evidence.engine, path)?.ok_or(Stop::Unconfirmed("a counterexample did not pass back through a compression"))?;
+        let stages = lifter
+            .lift(evidence.network, evidence.engine, path)?
+            .ok_or(Stop::Unconfirmed("a counterexample did not pass back through a compression"))?;
         let events = (!evidence.hides_events).then_some(&path.events[..]);
-        let replay = Replay::new(&mut self.checker.processes.borrow_mut(), evidence.shape, self.process, &evidence.network.start, &stages, events)?;
+        let replay = Replay::new(
+            &mut self.checker.processes.borrow_mut(),
+            evidence.shape,
+            self.process,
+            &evidence.network.start,
+            &stages,
+            events,
+        )?;
         replay.ok_or(Stop::Unconfirmed("the firing rules do not allow a step of a counterexample"))
     }
 
     /// Goes round the cycle until a state of the user's own repeats, and gives where it first was.
     fn replay_lasso(&self, evidence: &Evidence, start: usize) -> Result<(Replay, usize), Stop> {
-        for laps in (0..16).map(|power| (1 << power) - 1).take_while(|laps| laps * (evidence.path.events.len() - start) < UNROLL_LIMIT) {
+        for laps in (0..16)
+            .map(|power| (1 << power) - 1)
+            .take_while(|laps| laps * (evidence.path.events.len() - start) < UNROLL_LIMIT)
+        {
             let mut replay = self.replay(evidence, &evidence.path.unrolled(start, laps), laps)?;
-            let hidden_from = replay.events.iter().rposition(|&event| event != Event::TAU).map_or(0, |last| last + 1);
+            let hidden_from =
+                replay.events.iter().rposition(|&event| event != Event::TAU).map_or(0, |last| last + 1);
             let mut seen = FxHashMap::default();
-            let repeat = (hidden_from..replay.states.len()).find_map(|position| Some((seen.insert(replay.states[position], position)?, position)));
+            let repeat = (hidden_from..replay.states.len())
+                .find_map(|position| Some((seen.insert(replay.states[position], position)?, position)));
             if let Some((first, again)) = repeat {
                 replay.truncate(again);
                 return Ok((replay, first));
@@ -77,7 +91,8 @@ impl Job<'_, '_> {
 
     /// Sorted, τ included.
     fn offers(&self, state: TermId) -> Result<Vec<Event>, Halt> {
-        let mut events: Vec<Event> = self.checker.processes.borrow_mut().steps(state)?.iter().map(|step| step.event).collect();
+        let mut events: Vec<Event> =
+            self.checker.processes.borrow_mut().steps(state)?.iter().map(|step| step.event).collect();
         events.sort_unstable();
         events.dedup();
         Ok(events)
@@ -94,9 +109,14 @@ impl Job<'_, '_> {
                 Err(Halt::Spent(Spent::States)) => return Ok(None),
                 node => node?,
             };
-            require(!(node.divergent && self.model.sees_divergence()), "the specification diverges on the way to a counterexample")?;
+            require(
+                !(node.divergent && self.model.sees_divergence()),
+                "the specification diverges on the way to a counterexample",
+            )?;
             let Some(&event) = events.next() else { return Ok(Some(node.clone())) };
-            id = node.after(event).ok_or(Stop::Unconfirmed("the specification lacks the trace of a counterexample"))?;
+            id = node
+                .after(event)
+                .ok_or(Stop::Unconfirmed("the specification lacks the trace of a counterexample"))?;
         }
     }
 
@@ -113,7 +133,11 @@ impl Job<'_, '_> {
         let (trace, offers) = (replay.trace(), self.offers(replay.last())?);
         let spec = match (&self.claim, &wrong) {
             (_, Wrong::Fault) => {
-                let error = checker.processes.borrow().error_in(replay.last()).ok_or(Stop::Unconfirmed("an error in the script was lost"))?;
+                let error = checker
+                    .processes
+                    .borrow()
+                    .error_in(replay.last())
+                    .ok_or(Stop::Unconfirmed("an error in the script was lost"))?;
                 self.fault.get_or_insert_with(|| checker.after_trace((*error).clone(), &trace));
                 return Ok(());
             }
@@ -122,13 +146,18 @@ impl Job<'_, '_> {
                 return Ok(());
             }
             // Refusal testing looks at fewer of the specification's states than a trace leads to.
-            (&Claim::Refines(spec), _) if !self.model.is_finer_than_failures() => self.node_after(spec, &trace)?,
+            (&Claim::Refines(spec), _) if !self.model.is_finer_than_failures() => {
+                self.node_after(spec, &trace)?
+            }
             _ => None,
         };
         let is_stable = !offers.contains(&Event::TAU);
         let violation = match (wrong, &self.claim) {
             (Wrong::Event(allowed), _) => {
-                require(spec.is_none_or(|node| node.after(last).is_none()), "the specification allows a forbidden event")?;
+                require(
+                    spec.is_none_or(|node| node.after(last).is_none()),
+                    "the specification allows a forbidden event",
+                )?;
                 Violation::Trace { event: checker.name(last), allowed: checker.names(allowed) }
             }
             (Wrong::Refusal(_), Claim::DeadlockFree) => {
@@ -136,16 +165,27 @@ impl Job<'_, '_> {
                 Violation::Deadlock { terminated: last == Event::TICK }
             }
             (Wrong::Refusal(demanded), claim) => {
-                require(is_stable && !demanded.iter().any(|set| is_subset(set, &offers)), "a state does not refuse what it seemed to")?;
-                require(spec.is_none_or(|node| !node.allows(&offers)), "the specification allows a forbidden refusal")?;
+                require(
+                    is_stable && !demanded.iter().any(|set| is_subset(set, &offers)),
+                    "a state does not refuse what it seemed to",
+                )?;
+                require(
+                    spec.is_none_or(|node| !node.allows(&offers)),
+                    "the specification allows a forbidden refusal",
+                )?;
                 match claim {
-                    Claim::HasTrace(events) => Violation::Missing { event: checker.name(events[trace.len()]), possible: None },
-                    _ => Violation::Refusal { demanded: demanded.into_iter().map(|set| checker.names(set)).collect() },
+                    Claim::HasTrace(events) => {
+                        Violation::Missing { event: checker.name(events[trace.len()]), possible: None }
+                    }
+                    _ => Violation::Refusal {
+                        demanded: demanded.into_iter().map(|set| checker.names(set)).collect(),
+                    },
                 }
             }
             (Wrong::Impossible, Claim::HasTrace(events)) => {
                 let (next, node) = (events[trace.len()], self.node_after(self.process, &trace)?);
-                let possible = node.map_or(offers.clone(), |node| node.edges.iter().map(|edge| edge.0).collect());
+                let possible =
+                    node.map_or(offers.clone(), |node| node.edges.iter().map(|edge| edge.0).collect());
                 require(!possible.contains(&next), "an impossible event is possible")?;
                 Violation::Missing { event: checker.name(next), possible: Some(checker.names(possible)) }
             }
@@ -156,36 +196,78 @@ impl Job<'_, '_> {
             _ => Violation::Divergence { loop_start },
         };
         let (mut steps, components) = replay.narrate(checker)?;
-        for position in evidence.path.rests.iter().map(|&rest| replay.arrivals[rest]).filter(|&position| position < replay.events.len()) {
+        for position in evidence
+            .path
+            .rests
+            .iter()
+            .map(|&rest| replay.arrivals[rest])
+            .filter(|&position| position < replay.events.len())
+        {
             let offers = self.offers(replay.states[position])?;
             require(!offers.contains(&Event::TAU), "a state does not refuse what it seemed to")?;
             steps[position].stable_offers = Some(checker.names(offers));
         }
-        self.outcome.counterexamples.push(Counterexample { steps, violation, offers: checker.names(offers), components });
+        self.outcome.counterexamples.push(Counterexample {
+            steps,
+            violation,
+            offers: checker.names(offers),
+            components,
+        });
         Ok(())
     }
 
-    pub(super) fn confirm_nondeterminism(&mut self, refusing: &Evidence, accepting: &Evidence, event: Event) -> Result<(), Stop> {
-        let (refusing, accepting) = (self.replay(refusing, &refusing.path, 0)?, self.replay(accepting, &accepting.path, 0)?);
+    pub(super) fn confirm_nondeterminism(
+        &mut self,
+        refusing: &Evidence,
+        accepting: &Evidence,
+        event: Event,
+    ) -> Result<(), Stop> {
+        let (refusing, accepting) =
+            (self.replay(refusing, &refusing.path, 0)?, self.replay(accepting, &accepting.path, 0)?);
         let offers = self.offers(refusing.last())?;
-        require(!offers.contains(&Event::TAU) && !offers.contains(&event), "a state does not refuse what it seemed to")?;
-        require(accepting.trace().split_last() == Some((&event, &refusing.trace()[..])), "two behaviours differ in their traces")?;
+        require(
+            !offers.contains(&Event::TAU) && !offers.contains(&event),
+            "a state does not refuse what it seemed to",
+        )?;
+        require(
+            accepting.trace().split_last() == Some((&event, &refusing.trace()[..])),
+            "two behaviours differ in their traces",
+        )?;
         let (steps, components) = refusing.narrate(self.checker)?;
-        let accepting = accepting.narrate(self.checker)?.0.into_iter().map(|step| super::Step { parties: Vec::new(), ..step }).collect();
+        let accepting = accepting
+            .narrate(self.checker)?
+            .0
+            .into_iter()
+            .map(|step| super::Step { parties: Vec::new(), ..step })
+            .collect();
         let violation = Violation::Nondeterminism { event: self.checker.name(event), accepting };
-        self.outcome.counterexamples.push(Counterexample { steps, violation, offers: self.checker.names(offers), components });
+        self.outcome.counterexamples.push(Counterexample {
+            steps,
+            violation,
+            offers: self.checker.names(offers),
+            components,
+        });
         Ok(())
     }
 }
 
 impl Checker<'_> {
     /// The error that a process runs into after a trace.
-    pub(super) fn error_after(&self, process: TermId, trace: &[Event], budget: &Budget) -> Result<Diagnostic, Halt> {
+    pub(super) fn error_after(
+        &self,
+        process: TermId,
+        trace: &[Event],
+        budget: &Budget,
+    ) -> Result<Diagnostic, Halt> {
         let mut graph = TermGraph::new(&self.processes, process);
         let wants: Vec<Want> = trace.iter().chain([&Event::FAULT]).map(|&event| Want::Event(event)).collect();
-        let state = follow(&mut graph, &wants, budget)?.and_then(|walk| walk.edges.last().map(|edge| graph.term(edge.target)));
+        let state = follow(&mut graph, &wants, budget)?
+            .and_then(|walk| walk.edges.last().map(|edge| graph.term(edge.target)));
         let error = state.and_then(|state| self.processes.borrow().error_in(state));
-        Ok(self.after_trace(error.map_or_else(|| Diagnostic::new("the process fails to evaluate"), |error| (*error).clone()), trace))
+        Ok(self.after_trace(
+            error.map_or_else(|| Diagnostic::new("the process fails to evaluate"), |error| (*error).clone()),
+            trace,
+        ))
     }
 
     fn after_trace(&self, error: Diagnostic, trace: &[Event]) -> Diagnostic {

@@ -16,19 +16,31 @@ use crate::network::lift::Path;
 use crate::network::{Network, Shape};
 
 impl Job<'_, '_> {
-    pub(super) fn refine_explicitly(&mut self, mut spec: SpecGraph, network: &Network, shape: &Shape) -> Result<(), Stop> {
+    pub(super) fn refine_explicitly(
+        &mut self,
+        mut spec: SpecGraph,
+        network: &Network,
+        shape: &Shape,
+    ) -> Result<(), Stop> {
         self.budget.enter(Phase::Searching);
         let mut graph = NetworkGraph::new(network, &self.checker.settings.thresholds, self.budget)?;
         let comparison = refines(&mut spec, &mut graph, self.model, self.budget)?;
         (self.outcome.states, self.outcome.transitions) = (comparison.states, comparison.transitions);
         let is_spec_in_doubt = comparison.specification_fault.is_some();
-        if OpenStates::within(network, &graph).grow(self.checker, comparison.transitions)? | (is_spec_in_doubt && spec.grow(self.checker)?) {
+        if OpenStates::within(network, &graph).grow(self.checker, comparison.transitions)?
+            | (is_spec_in_doubt && spec.grow(self.checker)?)
+        {
             return Err(Stop::Grown);
         }
         let mut rests = Vec::new();
-        let (edges, wrong) = if let Some(refine::Counterexample { mut path, observed_stable, violation }) = comparison.counterexample {
+        let (edges, wrong) = if let Some(refine::Counterexample { mut path, observed_stable, violation }) =
+            comparison.counterexample
+        {
             rests.extend((0..path.len()).filter(|&position| observed_stable[position]));
-            rests.extend(matches!(violation, refine::Violation::Refusal { .. } | refine::Violation::Revival { .. }).then_some(path.len()));
+            rests.extend(
+                matches!(violation, refine::Violation::Refusal { .. } | refine::Violation::Revival { .. })
+                    .then_some(path.len()),
+            );
             let (last, wrong) = match violation {
                 refine::Violation::Event { edge, allowed } => (vec![edge], Wrong::Event(allowed)),
                 refine::Violation::Refusal { allowed, .. } => (Vec::new(), Wrong::Refusal(allowed)),
@@ -59,23 +71,39 @@ pub fn compare(spec: &Lts, implementation: &Lts, names: &[String], model: Model,
         Ok(comparison) => comparison,
         Err(spent) => {
             let verdict = Verdict::Unknown(Doubt::Limit { spent, phase: Phase::Searching, runaway: None });
-            return Outcome { verdict, states: budget.progress().states, elapsed: started.elapsed(), ..Outcome::default() };
+            return Outcome {
+                verdict,
+                states: budget.progress().states,
+                elapsed: started.elapsed(),
+                ..Outcome::default()
+            };
         }
     };
     let name = |event: Event| names[event.index()].clone();
-    let set = |events: Vec<Event>| events.into_iter().filter(|&event| event != Event::TAU).map(name).collect::<Vec<_>>();
+    let set = |events: Vec<Event>| {
+        events.into_iter().filter(|&event| event != Event::TAU).map(name).collect::<Vec<_>>()
+    };
     let explain = |refine::Counterexample { mut path, violation, .. }| {
-        let offers = set(offers(implementation.edges(path.last().map_or(Lts::INITIAL, |edge: &Edge| edge.target))).collect());
+        let offers =
+            set(offers(implementation.edges(path.last().map_or(Lts::INITIAL, |edge: &Edge| edge.target)))
+                .collect());
         let violation = match violation {
-            refine::Violation::Event { edge, allowed } => Violation::Trace { event: name(edge.event), allowed: set(allowed) },
-            refine::Violation::Refusal { allowed, .. } => Violation::Refusal { demanded: allowed.into_iter().map(set).collect() },
+            refine::Violation::Event { edge, allowed } => {
+                Violation::Trace { event: name(edge.event), allowed: set(allowed) }
+            }
+            refine::Violation::Refusal { allowed, .. } => {
+                Violation::Refusal { demanded: allowed.into_iter().map(set).collect() }
+            }
             refine::Violation::Revival { edge, .. } => Violation::Revival { event: name(edge.event) },
             refine::Violation::Divergence { cycle } => {
                 path.extend(&cycle);
                 Violation::Divergence { loop_start: path.len() - cycle.len() }
             }
         };
-        let steps = path.iter().map(|edge| Step { event: name(edge.event), hidden: edge.is_hidden(), ..Step::default() }).collect();
+        let steps = path
+            .iter()
+            .map(|edge| Step { event: name(edge.event), hidden: edge.is_hidden(), ..Step::default() })
+            .collect();
         Counterexample { steps, violation, offers, components: Vec::new() }
     };
     Outcome {

@@ -29,10 +29,17 @@ struct Observer<'c, 's> {
 
 impl<'c, 's> Observer<'c, 's> {
     fn new(job: &mut Job<'c, 's>, network: &Network) -> Result<Self, Halt> {
-        let mut observer = Observer { specification: job.specification(network)?, table: Table::default(), is_complete: false };
+        let mut observer = Observer {
+            specification: job.specification(network)?,
+            table: Table::default(),
+            is_complete: false,
+        };
         job.budget.enter(Phase::Normalising);
         let mut next = NodeId::INITIAL;
-        while next.index() < observer.specification.node_count() && (next == NodeId::INITIAL || observer.specification.work() <= job.checker.settings.thresholds.flat) {
+        while next.index() < observer.specification.node_count()
+            && (next == NodeId::INITIAL
+                || observer.specification.work() <= job.checker.settings.thresholds.flat)
+        {
             observer.describe(next, job)?;
             next.0 += 1;
         }
@@ -42,7 +49,11 @@ impl<'c, 's> Observer<'c, 's> {
 
     fn describe(&mut self, node: NodeId, job: &Job) -> Result<(), Halt> {
         self.table.add(node, self.specification.describe(node, job.model, job.budget)?);
-        if self.specification.node_count() >> OPEN_NODE_BITS == 0 { Ok(()) } else { Err(Spent::States.into()) }
+        if self.specification.node_count() >> OPEN_NODE_BITS == 0 {
+            Ok(())
+        } else {
+            Err(Spent::States.into())
+        }
     }
 
     fn bits(&self) -> u32 {
@@ -83,7 +94,9 @@ impl<'c, 's> Job<'c, 's> {
         let mut observer = Observer::new(self, &network)?;
         let mut schedule = Schedule::new(self);
         let ending = loop {
-            match Run::new(self, &mut observer, &network, shape, &mut schedule).and_then(|run| run.finish(&mut schedule)) {
+            match Run::new(self, &mut observer, &network, shape, &mut schedule)
+                .and_then(|run| run.finish(&mut schedule))
+            {
                 Ok(Ending::StartAgain(None)) => {}
                 Ok(Ending::StartAgain(Some(reduced))) => {
                     network = reduced;
@@ -97,7 +110,12 @@ impl<'c, 's> Job<'c, 's> {
         self.remarks.reductions.extend(schedule.reports());
         if let (Ending::Explodes, Specification::Normal(normaliser)) = (ending?, observer.specification) {
             self.remarks.reductions.retain(|reduction| reduction.method != "partial order");
-            self.remarks.reductions.push(Reduction { method: "antichains", subject: "the specification".to_owned(), automatic: true, sizes: None });
+            self.remarks.reductions.push(Reduction {
+                method: "antichains",
+                subject: "the specification".to_owned(),
+                automatic: true,
+                sizes: None,
+            });
             return self.refine_explicitly(normaliser.into_graph(), &network, shape);
         }
         Ok(())
@@ -105,14 +123,28 @@ impl<'c, 's> Job<'c, 's> {
 }
 
 impl<'r, 'c, 's> Run<'r, 'c, 's> {
-    fn new(job: &'r mut Job<'c, 's>, observer: &'r mut Observer<'c, 's>, network: &'r Network, shape: &'r Shape, schedule: &mut Schedule) -> Result<Self, Stop> {
+    fn new(
+        job: &'r mut Job<'c, 's>,
+        observer: &'r mut Observer<'c, 's>,
+        network: &'r Network,
+        shape: &'r Shape,
+        schedule: &mut Schedule,
+    ) -> Result<Self, Stop> {
         let (settings, budget) = (&job.checker.settings, job.budget);
-        let new_engine = |network: &Network| Engine::new(network, observer.bits(), &settings.thresholds, budget);
+        let new_engine =
+            |network: &Network| Engine::new(network, observer.bits(), &settings.thresholds, budget);
         let mut engine = new_engine(network)?;
         let cyclic = if job.model.sees_divergence() { cyclic_part(network, budget)? } else { None };
-        let cyclic = cyclic.map(|part| new_engine(&part)).transpose()?.map(|cyclic| (cyclic, Cycles::new(engine.layout.words)));
+        let cyclic = cyclic
+            .map(|part| new_engine(&part))
+            .transpose()?
+            .map(|cyclic| (cyclic, Cycles::new(engine.layout.words)));
         schedule.start(job, network, &mut engine, cyclic.is_some())?;
-        let options = Options { spill: settings.spill.clone(), grain: settings.thresholds.grain, ..Options::new(settings.threads) };
+        let options = Options {
+            spill: settings.spill.clone(),
+            grain: settings.thresholds.grain,
+            ..Options::new(settings.threads)
+        };
         Ok(Run {
             search: Search::new(engine.layout.bits, &engine.initial(), &options, budget)?,
             open: OpenStates::new(network, &engine.layout),
@@ -130,7 +162,12 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
 
     fn product(&self) -> Product<'_> {
         let seeks_fault = self.can_fault && self.job.fault.is_none() && !self.open.is_any_reached();
-        Product { engine: &self.engine, table: &self.observer.table, forbids_deadlock: matches!(self.job.claim, Claim::DeadlockFree), seeks_fault }
+        Product {
+            engine: &self.engine,
+            table: &self.observer.table,
+            forbids_deadlock: matches!(self.job.claim, Claim::DeadlockFree),
+            seeks_fault,
+        }
     }
 
     fn has_enough(&self) -> bool {
@@ -140,7 +177,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     fn finish(mut self, schedule: &mut Schedule) -> Result<Ending, Stop> {
         let ending = self.levels(schedule);
         let outcome = &mut self.job.outcome;
-        (outcome.states, outcome.transitions, outcome.depth) = (self.search.states(), self.search.transitions(), self.search.depth());
+        (outcome.states, outcome.transitions, outcome.depth) =
+            (self.search.states(), self.search.transitions(), self.search.depth());
         ending
     }
 
@@ -149,13 +187,19 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         while !self.search.is_done() && !self.has_enough() {
             self.job.budget.enter(Phase::Searching);
             self.survey()?;
-            if matches!(&self.job.claim, Claim::HasTrace(events) if self.furthest.0.index() == events.len() && self.job.model == Model::Traces) {
+            if matches!(&self.job.claim, Claim::HasTrace(events) if self.furthest.0.index() == events.len() && self.job.model == Model::Traces)
+            {
                 self.job.fault = None;
                 return Ok(Ending::Settled);
             }
             let divergent = self.divergent_state()?;
             let seeks_fault = self.product().seeks_fault;
-            let product = Product { engine: &self.engine, table: &self.observer.table, forbids_deadlock: matches!(self.job.claim, Claim::DeadlockFree), seeks_fault };
+            let product = Product {
+                engine: &self.engine,
+                table: &self.observer.table,
+                forbids_deadlock: matches!(self.job.claim, Claim::DeadlockFree),
+                seeks_fault,
+            };
             let flagged = self.search.advance(&product)?;
             if self.engine.sparse.has_endless_chase() {
                 return Err(endless_chase().into());
@@ -169,18 +213,34 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 self.diverges(&state, &lasso)?;
             }
             if self.job.outcome.counterexamples.is_empty() {
-                if settings.reduce && settings.counterexamples == 1 && self.observer.is_exploding(settings.thresholds.patience) {
+                if settings.reduce
+                    && settings.counterexamples == 1
+                    && self.observer.is_exploding(settings.thresholds.patience)
+                {
                     return Ok(Ending::Explodes);
                 }
-                let extra = if let Claim::Deterministic = self.job.claim { 4 * self.observer.specification.work() } else { 0 };
-                if let Decision::StartAgain(network) = schedule.review(self.job, self.network, &mut self.engine, self.cyclic.is_some(), &self.search, extra)? {
+                let extra = if let Claim::Deterministic = self.job.claim {
+                    4 * self.observer.specification.work()
+                } else {
+                    0
+                };
+                if let Decision::StartAgain(network) = schedule.review(
+                    self.job,
+                    self.network,
+                    &mut self.engine,
+                    self.cyclic.is_some(),
+                    &self.search,
+                    extra,
+                )? {
                     return Ok(Ending::StartAgain(network));
                 }
             }
         }
         if self.job.outcome.counterexamples.is_empty() {
             self.grow()?;
-            if matches!(&self.job.claim, Claim::HasTrace(events) if self.furthest.0.index() < events.len()) && self.job.fault.is_none() {
+            if matches!(&self.job.claim, Claim::HasTrace(events) if self.furthest.0.index() < events.len())
+                && self.job.fault.is_none()
+            {
                 let path = self.path_to(&self.furthest.2, self.furthest.1)?;
                 self.report(path, Wrong::Impossible)?;
             }
@@ -205,7 +265,10 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 let node = NodeId(spare.get(state));
                 new.extend((!self.observer.table.has(node)).then_some(node));
                 self.open.see(state);
-                if follows_trace && (node > self.furthest.0 || (node, depth) == (self.furthest.0, self.furthest.1) && *state < *self.furthest.2) {
+                if follows_trace
+                    && (node > self.furthest.0
+                        || (node, depth) == (self.furthest.0, self.furthest.1) && *state < *self.furthest.2)
+                {
                     self.furthest = (node, depth, state.to_vec());
                 }
             }
@@ -220,11 +283,13 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     /// The least state of the frontier from which a hidden cycle can be reached.
     fn divergent_state(&mut self) -> Result<Option<(Vec<u64>, Lasso)>, Halt> {
         let Some((engine, cycles)) = &mut self.cyclic else { return Ok(None) };
-        let (spare, words, mut moves, mut bare) = (engine.layout.spare, engine.layout.words, Moves::default(), Vec::new());
+        let (spare, words, mut moves, mut bare) =
+            (engine.layout.spare, engine.layout.words, Moves::default(), Vec::new());
         let mut least: Option<(Vec<u64>, Lasso)> = None;
         self.search.visit_frontier(|states| {
             for state in states.chunks_exact(words) {
-                let matters = !matches!(self.observer.table.mode(NodeId(spare.get(state))), Mode::Done | Mode::Faulty);
+                let matters =
+                    !matches!(self.observer.table.mode(NodeId(spare.get(state))), Mode::Done | Mode::Faulty);
                 if matters && least.as_ref().is_none_or(|least| *state < *least.0) {
                     state.clone_into(&mut bare);
                     spare.set(&mut bare, 0);
@@ -245,11 +310,16 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         self.job.budget.enter(Phase::Explaining);
         let (product, mut scratch) = (self.product(), Scratch::default());
         let states = self.search.path_to(&product, state, depth)?;
-        let mut path = Path { states: states.chunks_exact(state.len()).map(<[u64]>::to_vec).collect(), ..Path::default() };
+        let mut path = Path {
+            states: states.chunks_exact(state.len()).map(<[u64]>::to_vec).collect(),
+            ..Path::default()
+        };
         for pair in path.states.windows(2) {
             self.engine.expand(&pair[0], &mut scratch.moves);
             let finding = product.judge(&pair[0], 0..scratch.moves.events.len(), &mut scratch);
-            let step = scratch.moves.iter(state.len()).enumerate().find(|&(position, (_, next))| *next == *pair[1] && finding != Some(Finding::Forbidden(position)));
+            let step = scratch.moves.iter(state.len()).enumerate().find(|&(position, (_, next))| {
+                *next == *pair[1] && finding != Some(Finding::Forbidden(position))
+            });
             path.events.push(step.ok_or(Stop::Unconfirmed("a step of the path was lost"))?.1.0);
         }
         path.states.iter_mut().for_each(|state| self.engine.layout.spare.set(state, 0));
@@ -259,7 +329,9 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     fn examine(&mut self, state: &[u64]) -> Result<(), Stop> {
         let (mut scratch, spare) = (Scratch::default(), self.engine.layout.spare);
         self.engine.expand(state, &mut scratch.moves);
-        let Some(finding) = self.product().judge(state, 0..scratch.moves.events.len(), &mut scratch) else { return Ok(()) };
+        let Some(finding) = self.product().judge(state, 0..scratch.moves.events.len(), &mut scratch) else {
+            return Ok(());
+        };
         if finding == Finding::SpecificationFault && self.job.fault.is_some() {
             return Ok(());
         }
@@ -267,9 +339,11 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             // A shorter counterexample may lie beyond an open state.
             self.grow()?;
         }
-        let (mut path, node, table) = (self.path_to(state, self.search.depth() - 1)?, NodeId(spare.get(state)), &self.observer.table);
+        let (mut path, node, table) =
+            (self.path_to(state, self.search.depth() - 1)?, NodeId(spare.get(state)), &self.observer.table);
         let mut extend = |position: usize| {
-            let (event, target) = scratch.moves.iter(state.len()).nth(position).expect("the transition exists");
+            let (event, target) =
+                scratch.moves.iter(state.len()).nth(position).expect("the transition exists");
             let mut target = target.to_vec();
             spare.set(&mut target, 0);
             path.events.push(event);
@@ -285,11 +359,18 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 Wrong::Refusal(table.acceptances(node).map(<[Event]>::to_vec).collect())
             }
             Finding::Fault => {
-                scratch.moves.events.iter().position(|&event| event == Event::FAULT).into_iter().for_each(extend);
+                scratch
+                    .moves
+                    .events
+                    .iter()
+                    .position(|&event| event == Event::FAULT)
+                    .into_iter()
+                    .for_each(extend);
                 Wrong::Fault
             }
             Finding::SpecificationFault => {
-                if matches!(&self.observer.specification, Specification::Normal(normaliser) if normaliser.graph().grow(self.job.checker)?) {
+                if matches!(&self.observer.specification, Specification::Normal(normaliser) if normaliser.graph().grow(self.job.checker)?)
+                {
                     return Err(Stop::Grown);
                 }
                 Wrong::SpecificationFault
@@ -298,7 +379,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         match (&self.job.claim, wrong) {
             (Claim::Deterministic, Wrong::Event(_)) => self.nondeterminism(path, None),
             (Claim::Deterministic, Wrong::Refusal(demanded)) => {
-                let refused = demanded.concat().into_iter().find(|event| !scratch.moves.events.contains(event));
+                let refused =
+                    demanded.concat().into_iter().find(|event| !scratch.moves.events.contains(event));
                 self.nondeterminism(path, refused)
             }
             (_, wrong) => self.report(path, wrong),
@@ -319,13 +401,23 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         if self.job.outcome.counterexamples.is_empty() {
             self.grow()?;
         }
-        self.job.confirm(&Evidence { network: self.network, shape: self.shape, engine: &self.engine, path, hides_events: self.hides_events }, wrong)
+        self.job.confirm(
+            &Evidence {
+                network: self.network,
+                shape: self.shape,
+                engine: &self.engine,
+                path,
+                hides_events: self.hides_events,
+            },
+            wrong,
+        )
     }
 
     /// The path either refuses an event, or ends with one that the observer's own choice refuses.
     fn nondeterminism(&mut self, path: Path, refused: Option<Event>) -> Result<(), Stop> {
         let budget = self.job.budget;
-        let mut trace: Vec<Event> = path.events.iter().copied().filter(|&event| event != Event::TAU).collect();
+        let mut trace: Vec<Event> =
+            path.events.iter().copied().filter(|&event| event != Event::TAU).collect();
         let event = refused.or_else(|| trace.pop()).ok_or(Stop::Unconfirmed("no event is in question"))?;
         let (graph, edges) = match &mut self.observer.specification {
             Specification::Representative(graph, _) => {
@@ -339,8 +431,11 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 (graph, edges)
             }
             Specification::Possibilities(normaliser) => {
-                let wants: Vec<Want> = trace.iter().chain([&event]).map(|&event| Want::Event(event)).collect();
-                let edges = follow(normaliser.graph_mut(), &wants, budget)?.map(|walk| walk.edges).unwrap_or_default();
+                let wants: Vec<Want> =
+                    trace.iter().chain([&event]).map(|&event| Want::Event(event)).collect();
+                let edges = follow(normaliser.graph_mut(), &wants, budget)?
+                    .map(|walk| walk.edges)
+                    .unwrap_or_default();
                 (normaliser.graph_mut(), edges)
             }
             _ => unreachable!("determinism has one of these observers"),
@@ -353,7 +448,13 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         if open.grow(self.job.checker, 0)? || self.open.grow(self.job.checker, 0)? {
             return Err(Stop::Grown);
         }
-        let evidence = |engine, path| Evidence { network: self.network, shape: self.shape, engine, path, hides_events: false };
+        let evidence = |engine, path| Evidence {
+            network: self.network,
+            shape: self.shape,
+            engine,
+            path,
+            hides_events: false,
+        };
         let (found, other) = (evidence(&self.engine, path), evidence(&graph.engine, other));
         let (refusing, accepting) = if refused.is_some() { (found, other) } else { (other, found) };
         self.job.confirm_nondeterminism(&refusing, &accepting, event)

@@ -97,7 +97,12 @@ impl<'s> Checker<'s> {
     pub fn new(script: &'s Script, settings: &Settings) -> Checker<'s> {
         let budget = Budget::unlimited();
         let processes = RefCell::new(Processes::new(Evaluator::new(script, budget.clone()), budget));
-        Checker { processes, machines: RefCell::default(), specifications: RefCell::default(), settings: settings.clone() }
+        Checker {
+            processes,
+            machines: RefCell::default(),
+            specifications: RefCell::default(),
+            settings: settings.clone(),
+        }
     }
 
     pub fn check(&self, assertion: &Assertion, budget: &Budget) -> Outcome {
@@ -120,7 +125,12 @@ impl<'s> Checker<'s> {
     }
 
     /// The transition system of a process, with the name of each event by its index.
-    pub fn graph(&self, process: ExprId, compression: Option<Compression>, budget: &Budget) -> Result<(Lts, Vec<String>), Halt> {
+    pub fn graph(
+        &self,
+        process: ExprId,
+        compression: Option<Compression>,
+        budget: &Budget,
+    ) -> Result<(Lts, Vec<String>), Halt> {
         self.processes.borrow_mut().set_budget(budget);
         let state = self.state(process, None)?;
         let lts = loop {
@@ -133,9 +143,15 @@ impl<'s> Checker<'s> {
         };
         let events = lts.events();
         if events.contains(&Event::FAULT) {
-            return Err(Halt::Error(Rc::new(self.error_after(state, &lts.trace_to(Event::FAULT), budget)?)));
+            return Err(Halt::Error(Rc::new(self.error_after(
+                state,
+                &lts.trace_to(Event::FAULT),
+                budget,
+            )?)));
         }
-        let lts = compression.map_or(Ok(None), |method| method.apply(&lts, Model::Failures, budget).map(Some))?.unwrap_or(lts);
+        let lts = compression
+            .map_or(Ok(None), |method| method.apply(&lts, Model::Failures, budget).map(Some))?
+            .unwrap_or(lts);
         let names = (0..=events.last().map_or(0, |last| last.0)).map(|event| self.name(Event(event)));
         Ok((lts, names.collect()))
     }
@@ -156,21 +172,44 @@ impl<'s> Checker<'s> {
             program::Claim::DeadlockFree => Claim::DeadlockFree,
             program::Claim::DivergenceFree => Claim::DivergenceFree,
             program::Claim::Deterministic => Claim::Deterministic,
-            program::Claim::HasTrace(events) => {
-                Claim::HasTrace(events.iter().map(|&event| self.processes.borrow_mut().definitions.event(event)).collect::<Result<_, _>>()?)
-            }
+            program::Claim::HasTrace(events) => Claim::HasTrace(
+                events
+                    .iter()
+                    .map(|&event| self.processes.borrow_mut().definitions.event(event))
+                    .collect::<Result<_, _>>()?,
+            ),
         };
         let model = match (&claim, assertion.model) {
             (Claim::Refines(_), model) | (Claim::HasTrace(_), model @ Model::Traces) => model,
             (Claim::DivergenceFree, model) if !model.sees_divergence() => {
-                return Err(Diagnostic::at(assertion.span, format!("the model {} cannot see divergence", model.letters())).help("use `[FD]`").into());
+                return Err(Diagnostic::at(
+                    assertion.span,
+                    format!("the model {} cannot see divergence", model.letters()),
+                )
+                .help("use `[FD]`")
+                .into());
             }
-            (_, Model::Traces) => return Err(Diagnostic::at(assertion.span, "the model T cannot see refusals").help("use `[F]` or `[FD]`").into()),
+            (_, Model::Traces) => {
+                return Err(Diagnostic::at(assertion.span, "the model T cannot see refusals")
+                    .help("use `[F]` or `[FD]`")
+                    .into());
+            }
             (_, model) if model.sees_divergence() => Model::FailuresDivergences,
             _ => Model::Failures,
         };
-        let (process, wants_partial_order) = (self.state(assertion.process, assertion.tau_priority)?, assertion.partial_order);
-        Ok(Job { checker: self, budget, claim, model, process, wants_partial_order, outcome: Outcome::default(), remarks: Remarks::default(), fault: None })
+        let (process, wants_partial_order) =
+            (self.state(assertion.process, assertion.tau_priority)?, assertion.partial_order);
+        Ok(Job {
+            checker: self,
+            budget,
+            claim,
+            model,
+            process,
+            wants_partial_order,
+            outcome: Outcome::default(),
+            remarks: Remarks::default(),
+            fault: None,
+        })
     }
 
     fn state(&self, process: ExprId, tau_priority: Option<ExprId>) -> Result<TermId, Halt> {
@@ -187,7 +226,8 @@ impl<'s> Checker<'s> {
     fn compile(&self, state: TermId, model: Model, budget: &Budget) -> Result<Compiled, Halt> {
         budget.enter(Phase::Compiling);
         let (processes, machines) = (&mut *self.processes.borrow_mut(), &mut *self.machines.borrow_mut());
-        Compiler { processes, machines, thresholds: &self.settings.thresholds, reduce: self.settings.reduce }.compile(state, model)
+        Compiler { processes, machines, thresholds: &self.settings.thresholds, reduce: self.settings.reduce }
+            .compile(state, model)
     }
 
     fn name(&self, event: Event) -> String {
@@ -214,7 +254,8 @@ impl Job<'_, '_> {
             }
         };
         if assertion.symmetry {
-            self.remarks.note("symmetry reduction is not applied, which does not change the verdict".to_owned());
+            self.remarks
+                .note("symmetry reduction is not applied, which does not change the verdict".to_owned());
         }
         let holds = self.outcome.counterexamples.is_empty();
         self.outcome.verdict = match (stop, self.fault) {

@@ -42,7 +42,9 @@ impl Table {
 
     pub fn add(&mut self, node: NodeId, description: Description) {
         let edges = append(&mut self.edges, description.edges);
-        let acceptances = description.acceptances.map(|sets| append(&mut self.acceptances, sets.into_iter().map(|set| append(&mut self.events, set))));
+        let acceptances = description.acceptances.map(|sets| {
+            append(&mut self.acceptances, sets.into_iter().map(|set| append(&mut self.events, set)))
+        });
         self.rows.resize(self.rows.len().max(node.index() + 1), None);
         self.rows[node.index()] = Some(Row { mode: description.mode, edges, acceptances });
     }
@@ -61,7 +63,11 @@ impl Table {
     }
 
     pub fn acceptances(&self, node: NodeId) -> impl Iterator<Item = &[Event]> {
-        self.row(node).acceptances.iter().flat_map(|range| slice(&self.acceptances, range)).map(|set| slice(&self.events, set))
+        self.row(node)
+            .acceptances
+            .iter()
+            .flat_map(|range| slice(&self.acceptances, range))
+            .map(|set| slice(&self.events, set))
     }
 }
 
@@ -105,10 +111,14 @@ impl Product<'_> {
         let edges = slice(&self.table.edges, &row.edges);
         for (block, events) in events.chunks(64).enumerate() {
             // Hidden steps are most of them, and need nothing done.
-            let mut pending = events.iter().rev().fold(0u64, |bits, &event| bits << 1 | u64::from(event != Event::TAU));
+            let mut pending =
+                events.iter().rev().fold(0u64, |bits, &event| bits << 1 | u64::from(event != Event::TAU));
             visible += pending.count_ones() as usize;
             while pending != 0 {
-                let (event, position) = (events[pending.trailing_zeros() as usize], 64 * block + pending.trailing_zeros() as usize);
+                let (event, position) = (
+                    events[pending.trailing_zeros() as usize],
+                    64 * block + pending.trailing_zeros() as usize,
+                );
                 pending &= pending - 1;
                 let next = &mut successors[position * words..][..words];
                 match edges.binary_search_by_key(&event, |edge| edge.0) {
@@ -126,7 +136,11 @@ impl Product<'_> {
             }
         }
         let is_stable = visible == events.len() && !is_faulty;
-        if finding.is_none() && is_stable && (self.forbids_deadlock && events.is_empty() || row.acceptances.is_some() && !self.accepts(state, events, &mut scratch.offered)) {
+        if finding.is_none()
+            && is_stable
+            && (self.forbids_deadlock && events.is_empty()
+                || row.acceptances.is_some() && !self.accepts(state, events, &mut scratch.offered))
+        {
             return Some(Finding::Refusal);
         }
         finding.or((is_faulty && self.seeks_fault).then_some(Finding::Fault))
@@ -137,7 +151,9 @@ impl Product<'_> {
         offered.extend_from_slice(events);
         offered.sort_unstable();
         offered.dedup();
-        self.table.acceptances(NodeId(self.engine.layout.spare.get(state))).any(|set| crate::lts::is_subset(set, offered))
+        self.table
+            .acceptances(NodeId(self.engine.layout.spare.get(state)))
+            .any(|set| crate::lts::is_subset(set, offered))
     }
 
     #[inline(always)]
@@ -158,11 +174,18 @@ impl Product<'_> {
 
 impl Space for Product<'_> {
     fn expand(&self, states: &[u64], out: &mut Batch) {
-        let scratch = out.scratch.get_or_insert_with(|| Box::new(Scratch::default())).downcast_mut::<Scratch>().expect("a search has one space");
+        let scratch = out
+            .scratch
+            .get_or_insert_with(|| Box::new(Scratch::default()))
+            .downcast_mut::<Scratch>()
+            .expect("a search has one space");
         self.engine.expand(states, &mut scratch.moves);
         let words = self.engine.layout.words;
         if self.table.mode(NodeId::INITIAL) == Mode::Allow && !self.seeks_fault {
-            let stuck = states.chunks_exact(words).zip(scratch.moves.ranges()).filter(|entry| self.forbids_deadlock && entry.1.is_empty());
+            let stuck = states
+                .chunks_exact(words)
+                .zip(scratch.moves.ranges())
+                .filter(|entry| self.forbids_deadlock && entry.1.is_empty());
             out.flagged.extend(stuck.flat_map(|entry| entry.0));
         } else if words == 1 {
             self.judge_all(1, states, scratch, &mut out.flagged);

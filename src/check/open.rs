@@ -29,7 +29,8 @@ pub struct OpenStates(Vec<Watched>);
 
 impl OpenStates {
     pub fn new(network: &Network, layout: &Layout) -> OpenStates {
-        let partial = network.components.iter().zip(&layout.fields).filter(|entry| entry.0.machine.is_partial());
+        let partial =
+            network.components.iter().zip(&layout.fields).filter(|entry| entry.0.machine.is_partial());
         let watch = |(component, &field): (&Component, &Field)| {
             let mut marks = vec![Mark::Unseen; component.lts().state_count()];
             if let Origin::Terms { open, .. } = &component.machine.origin {
@@ -72,7 +73,12 @@ impl OpenStates {
         for watched in self.0.iter_mut().filter(|watched| !watched.reached.is_empty()) {
             watched.reached.sort_unstable();
             let work = checker.settings.thresholds.eager / 40 + 4 * watched.used + transitions / 20;
-            checker.machines.borrow_mut().leaves.grow(watched.machine.start()[0], &watched.reached, work, &mut checker.processes.borrow_mut())?;
+            checker.machines.borrow_mut().leaves.grow(
+                watched.machine.start()[0],
+                &watched.reached,
+                work,
+                &mut checker.processes.borrow_mut(),
+            )?;
         }
         Ok(self.is_any_reached())
     }

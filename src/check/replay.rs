@@ -19,8 +19,16 @@ pub struct Replay {
 
 impl Replay {
     /// `events` has the event of each stage's step, if they are known. `None` means that the rules disagree.
-    pub fn new<D: Definitions>(processes: &mut Processes<D>, shape: &Shape, start: TermId, leaves: &[TermId], stages: &[Stage], events: Option<&[Event]>) -> Result<Option<Replay>, Halt> {
-        let mut replay = Replay { states: vec![start], events: Vec::new(), arrivals: Vec::new(), taken: Vec::new() };
+    pub fn new<D: Definitions>(
+        processes: &mut Processes<D>,
+        shape: &Shape,
+        start: TermId,
+        leaves: &[TermId],
+        stages: &[Stage],
+        events: Option<&[Event]>,
+    ) -> Result<Option<Replay>, Halt> {
+        let mut replay =
+            Replay { states: vec![start], events: Vec::new(), arrivals: Vec::new(), taken: Vec::new() };
         let mut leaves = leaves.to_vec();
         let mut advance = |replay: &mut Replay, update: &Update, event: Option<Event>| {
             update.iter().for_each(|&(leaf, term)| leaves[leaf.index()] = term);
@@ -34,7 +42,9 @@ impl Replay {
                 }
             }
             replay.arrivals.push(replay.events.len());
-            if let Some(update) = &stage.step && !advance(&mut replay, update, events.map(|events| events[position]))? {
+            if let Some(update) = &stage.step
+                && !advance(&mut replay, update, events.map(|events| events[position]))?
+            {
                 return Ok(None);
             }
         }
@@ -55,12 +65,19 @@ impl Replay {
         self.taken.truncate(steps);
     }
 
-    fn step<D: Definitions>(&mut self, processes: &mut Processes<D>, event: Option<Event>, wanted: TermId) -> Result<bool, Halt> {
+    fn step<D: Definitions>(
+        &mut self,
+        processes: &mut Processes<D>,
+        event: Option<Event>,
+        wanted: TermId,
+    ) -> Result<bool, Halt> {
         let state = self.last();
         let steps = processes.steps(state)?;
         for is_choosy in [true, false] {
             for step in steps.iter().filter(|step| event.is_none_or(|event| event == step.event)) {
-                if (!is_choosy || may_reach(processes, state, step, wanted)?) && processes.target(state, step)? == wanted {
+                if (!is_choosy || may_reach(processes, state, step, wanted)?)
+                    && processes.target(state, step)? == wanted
+                {
                     self.states.push(wanted);
                     self.events.push(step.event);
                     self.taken.push(step.clone());
@@ -77,16 +94,31 @@ impl Replay {
         let mut steps = Vec::new();
         for (pair, step) in self.states.windows(2).zip(&self.taken) {
             let parties = tracker.follow(pair[0], step, pair[1])?;
-            steps.push(Step { event: checker.name(step.shown), hidden: step.event == Event::TAU, stable_offers: None, parties });
+            steps.push(Step {
+                event: checker.name(step.shown),
+                hidden: step.event == Event::TAU,
+                stable_offers: None,
+                parties,
+            });
         }
         Ok((steps, tracker.finish()?))
     }
 }
 
 /// A quick guess, which spares building the target of every step of a large network.
-fn may_reach<D: Definitions>(processes: &mut Processes<D>, state: TermId, step: &process::Step, wanted: TermId) -> Result<bool, Halt> {
+fn may_reach<D: Definitions>(
+    processes: &mut Processes<D>,
+    state: TermId,
+    step: &process::Step,
+    wanted: TermId,
+) -> Result<bool, Halt> {
     let (from, to) = (processes.terms[state].clone(), processes.terms[wanted].clone());
-    if state == wanted || step.then != Then::Stay || from.operator != to.operator || from.operands.len() != to.operands.len() || from.operator == Operator::Chase {
+    if state == wanted
+        || step.then != Then::Stay
+        || from.operator != to.operator
+        || from.operands.len() != to.operands.len()
+        || from.operator == Operator::Chase
+    {
         return Ok(true);
     }
     for &(position, index) in &step.moves {

@@ -44,7 +44,16 @@ impl Schedule {
         };
         let length = if settings.reduce { settings.thresholds.patience } else { u64::MAX };
         let uses_partial_order = settings.reduce && job.wants_partial_order;
-        Schedule { observed, reducer: None, length, started: 0, frontier: 0, rounds: 0, uses_partial_order, reports: [None, None] }
+        Schedule {
+            observed,
+            reducer: None,
+            length,
+            started: 0,
+            frontier: 0,
+            rounds: 0,
+            uses_partial_order,
+            reports: [None, None],
+        }
     }
 
     /// Whether the events of the network's rules have all been replaced by τ.
@@ -56,28 +65,61 @@ impl Schedule {
         self.reports.iter().flatten().cloned()
     }
 
-    fn stubborn(&self, job: &Job, network: &Network, engine: &Engine, can_diverge: bool) -> Result<Option<Stubborn>, Halt> {
-        Ok(Stubborn::new(network, &engine.layout, matches!(job.claim, Claim::DeadlockFree) && !can_diverge, job.budget)?)
+    fn stubborn(
+        &self,
+        job: &Job,
+        network: &Network,
+        engine: &Engine,
+        can_diverge: bool,
+    ) -> Result<Option<Stubborn>, Halt> {
+        Ok(Stubborn::new(
+            network,
+            &engine.layout,
+            matches!(job.claim, Claim::DeadlockFree) && !can_diverge,
+            job.budget,
+        )?)
     }
 
-    pub fn start(&mut self, job: &Job, network: &Network, engine: &mut Engine, can_diverge: bool) -> Result<(), Halt> {
+    pub fn start(
+        &mut self,
+        job: &Job,
+        network: &Network,
+        engine: &mut Engine,
+        can_diverge: bool,
+    ) -> Result<(), Halt> {
         (self.started, self.frontier) = (0, 0);
         if self.uses_partial_order {
             engine.stubborn = self.stubborn(job, network, engine, can_diverge)?;
         }
         let subject = "the implementation".to_owned();
-        self.reports[1] = engine.stubborn.is_some().then_some(Reduction { method: "partial order", subject, automatic: !job.wants_partial_order, sizes: None });
+        self.reports[1] = engine.stubborn.is_some().then_some(Reduction {
+            method: "partial order",
+            subject,
+            automatic: !job.wants_partial_order,
+            sizes: None,
+        });
         Ok(())
     }
 
     /// Called after each level. `extra` is other work that a smaller network would save, in transitions.
-    pub fn review(&mut self, job: &Job, network: &Network, engine: &mut Engine, can_diverge: bool, search: &Search, extra: u64) -> Result<Decision, Halt> {
-        let (thresholds, spent) = (&job.checker.settings.thresholds, search.transitions() + extra - self.started);
+    pub fn review(
+        &mut self,
+        job: &Job,
+        network: &Network,
+        engine: &mut Engine,
+        can_diverge: bool,
+        search: &Search,
+        extra: u64,
+    ) -> Result<Decision, Halt> {
+        let (thresholds, spent) =
+            (&job.checker.settings.thresholds, search.transitions() + extra - self.started);
         if spent < self.length || search.is_done() {
             return Ok(Decision::GoOn);
         }
-        let is_waning = std::mem::replace(&mut self.frontier, search.frontier()) > 2 * search.frontier() && !thresholds.force_reductions;
-        (self.started, self.length, self.rounds) = (self.started + spent, 2 * self.length + 1, self.rounds + 1);
+        let is_waning = std::mem::replace(&mut self.frontier, search.frontier()) > 2 * search.frontier()
+            && !thresholds.force_reductions;
+        (self.started, self.length, self.rounds) =
+            (self.started + spent, 2 * self.length + 1, self.rounds + 1);
         if is_waning {
             return Ok(Decision::GoOn);
         }
@@ -91,14 +133,18 @@ impl Schedule {
             return Ok(Decision::GoOn);
         }
         let was_on = engine.stubborn.is_some();
-        let stubborn = engine.stubborn.take().map_or_else(|| self.stubborn(job, network, engine, can_diverge), |stubborn| Ok(Some(stubborn)))?;
+        let stubborn = engine.stubborn.take().map_or_else(
+            || self.stubborn(job, network, engine, can_diverge),
+            |stubborn| Ok(Some(stubborn)),
+        )?;
         let sample = sample(search, engine.layout.words)?;
         let (mut full, mut reduced) = (Moves::default(), Moves::default());
         engine.expand(&sample, &mut full);
         engine.stubborn = stubborn;
         engine.expand(&sample, &mut reduced);
         let share = (1 + reduced.events.len()) as f64 / (1 + full.events.len()) as f64;
-        self.uses_partial_order = engine.stubborn.is_some() && (thresholds.force_reductions || share < if was_on { WORTH_KEEPING } else { WORTH_STARTING });
+        self.uses_partial_order = engine.stubborn.is_some()
+            && (thresholds.force_reductions || share < if was_on { WORTH_KEEPING } else { WORTH_STARTING });
         engine.stubborn.take_if(|_| !self.uses_partial_order);
         Ok(if self.uses_partial_order && !was_on { Decision::StartAgain(None) } else { Decision::GoOn })
     }
@@ -107,7 +153,11 @@ impl Schedule {
 /// Chosen by hash, since the order of the frontier depends on the threads.
 fn sample(search: &Search, words: usize) -> Result<Vec<u64>, Halt> {
     let (mut sample, bound) = (Vec::new(), (u64::MAX / search.frontier()).saturating_mul(SAMPLE));
-    let hash = |state: &[u64]| state.iter().fold(0, |hash: u64, word| (hash.rotate_left(23) ^ word ^ word >> 31).wrapping_mul(0xa076_1d64_78bd_642f));
+    let hash = |state: &[u64]| {
+        state.iter().fold(0, |hash: u64, word| {
+            (hash.rotate_left(23) ^ word ^ word >> 31).wrapping_mul(0xa076_1d64_78bd_642f)
+        })
+    };
     search.visit_frontier(|states| {
         sample.extend(states.chunks_exact(words).filter(|state| hash(state) <= bound).flatten());
         Ok::<_, Halt>(())

@@ -75,7 +75,9 @@ impl SpecGraph<'_, '_> {
     pub fn grow(&self, checker: &Checker) -> Result<bool, Halt> {
         match self {
             SpecGraph::Terms(_) => Ok(false),
-            SpecGraph::Network(graph, network) => OpenStates::within(network, graph).grow(checker, graph.states.len() as u64),
+            SpecGraph::Network(graph, network) => {
+                OpenStates::within(network, graph).grow(checker, graph.states.len() as u64)
+            }
         }
     }
 }
@@ -93,7 +95,11 @@ pub enum Specification<'c, 's> {
 }
 
 /// The first hidden edges from a state, as far as a stable one if they reach any.
-pub fn settle(graph: &mut NetworkGraph, mut state: StateId, budget: &Budget) -> Result<Option<(Vec<Edge>, StateId)>, Halt> {
+pub fn settle(
+    graph: &mut NetworkGraph,
+    mut state: StateId,
+    budget: &Budget,
+) -> Result<Option<(Vec<Edge>, StateId)>, Halt> {
     let (mut path, mut seen) = (Vec::new(), FxHashSet::default());
     while let Some(&edge) = graph.edges(state)?.first().filter(|edge| edge.is_hidden()) {
         budget.poll()?;
@@ -132,28 +138,45 @@ impl Specification<'_, '_> {
         let all_of = |edges: Vec<(Event, NodeId)>| match edges.iter().any(|edge| edge.0 == Event::FAULT) {
             // The search finds the fault for itself.
             true => Description { mode: Mode::Ignore, edges, acceptances: None },
-            false => Description { mode: Mode::Forbid, acceptances: Some(vec![edges.iter().map(|edge| edge.0).collect()]), edges },
+            false => Description {
+                mode: Mode::Forbid,
+                acceptances: Some(vec![edges.iter().map(|edge| edge.0).collect()]),
+                edges,
+            },
         };
         Ok(match self {
             Specification::Anything => only(Mode::Allow),
-            Specification::Trace(events) => events.get(node.index()).map_or(only(Mode::Done), |&event| Description {
-                mode: Mode::Ignore,
-                edges: vec![(event, NodeId(node.0 + 1))],
-                acceptances: (model != Model::Traces).then(|| vec![vec![event]]),
-            }),
+            Specification::Trace(events) => {
+                events.get(node.index()).map_or(only(Mode::Done), |&event| Description {
+                    mode: Mode::Ignore,
+                    edges: vec![(event, NodeId(node.0 + 1))],
+                    acceptances: (model != Model::Traces).then(|| vec![vec![event]]),
+                })
+            }
             Specification::Normal(normaliser) => match normaliser.expand(node)? {
                 node if node.divergent && model.sees_divergence() => only(Mode::Done),
                 node if node.after(Event::FAULT).is_some() => only(Mode::Faulty),
-                node => Description { mode: Mode::Forbid, edges: node.edges.clone(), acceptances: (model != Model::Traces).then(|| node.acceptances.clone()) },
+                node => Description {
+                    mode: Mode::Forbid,
+                    edges: node.edges.clone(),
+                    acceptances: (model != Model::Traces).then(|| node.acceptances.clone()),
+                },
             },
-            Specification::Representative(graph, states) => match settle(graph, states[node.index()], budget)? {
-                // The search finds this divergence for itself.
-                None => only(Mode::Ignore),
-                Some((_, stable)) => {
-                    let firsts = graph.edges(stable)?.chunk_by(|a, b| a.event == b.event).map(|run| run[0]);
-                    all_of(firsts.map(|edge| (edge.event, NodeId::new(states.insert_full(edge.target).0))).collect())
+            Specification::Representative(graph, states) => {
+                match settle(graph, states[node.index()], budget)? {
+                    // The search finds this divergence for itself.
+                    None => only(Mode::Ignore),
+                    Some((_, stable)) => {
+                        let firsts =
+                            graph.edges(stable)?.chunk_by(|a, b| a.event == b.event).map(|run| run[0]);
+                        all_of(
+                            firsts
+                                .map(|edge| (edge.event, NodeId::new(states.insert_full(edge.target).0)))
+                                .collect(),
+                        )
+                    }
                 }
-            },
+            }
             Specification::Possibilities(normaliser) => all_of(normaliser.expand(node)?.edges.clone()),
         })
     }
@@ -164,9 +187,14 @@ impl<'c, 's> Job<'c, 's> {
         Ok(match self.claim {
             Claim::DeadlockFree | Claim::DivergenceFree => Specification::Anything,
             Claim::HasTrace(ref events) => Specification::Trace(events.clone()),
-            Claim::Refines(spec) => Specification::Normal(Normaliser::new(self.specification_graph(spec)?, self.model, self.budget.clone())),
+            Claim::Refines(spec) => Specification::Normal(Normaliser::new(
+                self.specification_graph(spec)?,
+                self.model,
+                self.budget.clone(),
+            )),
             Claim::Deterministic => {
-                let graph = NetworkGraph::new(implementation, &self.checker.settings.thresholds, self.budget)?;
+                let graph =
+                    NetworkGraph::new(implementation, &self.checker.settings.thresholds, self.budget)?;
                 if self.model.sees_divergence() || cyclic_part(implementation, self.budget)?.is_none() {
                     Specification::Representative(graph, IndexSet::from_iter([Lts::INITIAL]))
                 } else {
@@ -189,11 +217,27 @@ impl<'c, 's> Job<'c, 's> {
                     return Ok(SpecGraph::Terms(TermGraph::new(processes, spec)));
                 }
                 if settings.reduce && !network.is_partial() {
-                    let observed = if self.model == Model::Traces { Observed::Traces } else { Observed::Everything };
-                    let result = minimise(network, Compression::Bbisim, self.model, Some(observed), MINIMISATION_LIMIT, &settings.thresholds, self.budget)?;
-                    if let Ok((machine, before)) = &result && before.states > 1000.max(machine.lts.state_count() as u64) {
+                    let observed =
+                        if self.model == Model::Traces { Observed::Traces } else { Observed::Everything };
+                    let result = minimise(
+                        network,
+                        Compression::Bbisim,
+                        self.model,
+                        Some(observed),
+                        MINIMISATION_LIMIT,
+                        &settings.thresholds,
+                        self.budget,
+                    )?;
+                    if let Ok((machine, before)) = &result
+                        && before.states > 1000.max(machine.lts.state_count() as u64)
+                    {
                         let sizes = Some((*before, Size::of(&machine.lts)));
-                        remarks.reductions.push(Reduction { method: "bbisim", subject: "the specification".to_owned(), automatic: true, sizes });
+                        remarks.reductions.push(Reduction {
+                            method: "bbisim",
+                            subject: "the specification".to_owned(),
+                            automatic: true,
+                            sizes,
+                        });
                     }
                     network = result.map_or_else(|partly| partly, |(machine, _)| Network::of(machine));
                 }
@@ -203,6 +247,9 @@ impl<'c, 's> Job<'c, 's> {
         let (network, remarks) = &*prepared;
         specifications.borrow_mut().extend((!network.is_partial()).then(|| (key, prepared.clone())));
         self.remarks.extend(remarks);
-        Ok(SpecGraph::Network(Box::new(NetworkGraph::new(network, &settings.thresholds, self.budget)?), network.clone()))
+        Ok(SpecGraph::Network(
+            Box::new(NetworkGraph::new(network, &settings.thresholds, self.budget)?),
+            network.clone(),
+        ))
     }
 }

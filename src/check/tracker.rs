@@ -15,7 +15,11 @@ pub struct Tracker<'c, 's> {
 }
 
 fn opens(processes: &Processes<Evaluator>, term: TermId) -> bool {
-    processes.is_composite(term) || matches!(processes.terms[term].operator, Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_))
+    processes.is_composite(term)
+        || matches!(
+            processes.terms[term].operator,
+            Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_)
+        )
 }
 
 fn parts(processes: &Processes<Evaluator>, state: TermId) -> Vec<TermId> {
@@ -23,15 +27,23 @@ fn parts(processes: &Processes<Evaluator>, state: TermId) -> Vec<TermId> {
 }
 
 /// What each part becomes by the step, and whether it took part.
-fn foresee(processes: &mut Processes<Evaluator>, term: TermId, step: Option<&Step>, found: &mut Vec<(TermId, bool)>) -> Result<(), Halt> {
+fn foresee(
+    processes: &mut Processes<Evaluator>,
+    term: TermId,
+    step: Option<&Step>,
+    found: &mut Vec<(TermId, bool)>,
+) -> Result<(), Halt> {
     if !opens(processes, term) {
         let next = step.map(|step| processes.target(term, step)).transpose()?;
         found.push((next.map_or(term, |next| parts(processes, next)[0]), step.is_some()));
         return Ok(());
     }
     for (position, operand) in processes.terms[term].clone().running() {
-        let index = step.and_then(|step| step.moves.iter().find(|entry| entry.0 as usize == position)).map(|entry| entry.1 as usize);
-        let step = index.map(|index| processes.steps(operand).map(|steps| steps[index].clone())).transpose()?;
+        let index = step
+            .and_then(|step| step.moves.iter().find(|entry| entry.0 as usize == position))
+            .map(|entry| entry.1 as usize);
+        let step =
+            index.map(|index| processes.steps(operand).map(|steps| steps[index].clone())).transpose()?;
         deeper(|| foresee(processes, operand, step.as_ref(), found))?;
     }
     Ok(())
@@ -39,34 +51,57 @@ fn foresee(processes: &mut Processes<Evaluator>, term: TermId, step: Option<&Ste
 
 /// The first running part of a sequential state that some call is known to give.
 fn called(processes: &Processes<Evaluator>, state: TermId) -> Option<TermId> {
-    std::iter::successors(Some(state), |&term| processes.terms[term].running().next().map(|first| first.1)).find(|&term| processes.calls_of(term).is_some())
+    std::iter::successors(Some(state), |&term| processes.terms[term].running().next().map(|first| first.1))
+        .find(|&term| processes.calls_of(term).is_some())
 }
 
 fn place(processes: &Processes<Evaluator>, state: TermId, last_call: &str) -> Place {
-    let site = called(processes, state).and_then(|term| processes.calls_of(term)).map(|calls| processes.definitions.describe(calls.0)).unwrap_or_default();
+    let site = called(processes, state)
+        .and_then(|term| processes.calls_of(term))
+        .map(|calls| processes.definitions.describe(calls.0))
+        .unwrap_or_default();
     match site.name {
         Some(call) => Place { call, span: site.span, ..Place::default() },
-        None => Place { call: last_call.to_owned(), variables: site.variables, span: site.span, offers: Vec::new() },
+        None => Place {
+            call: last_call.to_owned(),
+            variables: site.variables,
+            span: site.span,
+            offers: Vec::new(),
+        },
     }
 }
 
 impl<'c, 's> Tracker<'c, 's> {
     pub fn new(checker: &'c Checker<'s>, state: TermId) -> Self {
         let mut tracker = Tracker { checker, components: Vec::new(), places: Vec::new(), parts: Vec::new() };
-        tracker.parts = parts(&checker.processes.borrow(), state).into_iter().map(|part| (part, tracker.start(part))).collect();
+        tracker.parts = parts(&checker.processes.borrow(), state)
+            .into_iter()
+            .map(|part| (part, tracker.start(part)))
+            .collect();
         tracker
     }
 
     fn start(&mut self, part: TermId) -> usize {
         let processes = &self.checker.processes.borrow();
-        let name = called(processes, part).and_then(|term| processes.name_of(term)).unwrap_or_else(|| format!("process {}", self.components.len() + 1));
+        let name = called(processes, part)
+            .and_then(|term| processes.name_of(term))
+            .unwrap_or_else(|| format!("process {}", self.components.len() + 1));
         self.places.push(place(processes, part, &name));
-        self.components.push(Component { name, start: self.places[self.components.len()].clone(), end: None });
+        self.components.push(Component {
+            name,
+            start: self.places[self.components.len()].clone(),
+            end: None,
+        });
         self.components.len() - 1
     }
 
     /// Gives the components that took part, with where each came to.
-    pub fn follow(&mut self, state: TermId, step: &Step, target: TermId) -> Result<Vec<(usize, Place)>, Halt> {
+    pub fn follow(
+        &mut self,
+        state: TermId,
+        step: &Step,
+        target: TermId,
+    ) -> Result<Vec<(usize, Place)>, Halt> {
         let mut foreseen = Vec::new();
         foresee(&mut self.checker.processes.borrow_mut(), state, Some(step), &mut foreseen)?;
         let processes = &self.checker.processes.borrow();
@@ -77,9 +112,16 @@ impl<'c, 's> Tracker<'c, 's> {
         }
         // Parts keep their order, though some are discarded and others start. A chase moves them on unseen.
         let (before, after, mut passed) = (std::mem::take(&mut self.parts), parts(processes, target), 0);
-        let is_chased = after.len() == before.len() && processes.sequential_parts(state, |term| processes.terms[term].operator != Operator::Chase).iter().any(|&term| processes.terms[term].operator == Operator::Chase);
+        let is_chased = after.len() == before.len()
+            && processes
+                .sequential_parts(state, |term| processes.terms[term].operator != Operator::Chase)
+                .iter()
+                .any(|&term| processes.terms[term].operator == Operator::Chase);
         for part in after {
-            let found = foreseen[passed..].iter().position(|entry| entry.0 == part || is_chased).map(|offset| passed + offset);
+            let found = foreseen[passed..]
+                .iter()
+                .position(|entry| entry.0 == part || is_chased)
+                .map(|offset| passed + offset);
             passed = found.map_or(passed, |position| position + 1);
             let component = found.map_or_else(|| self.start(part), |position| before[position].1);
             if found.is_some_and(|position| foreseen[position].0 != part) {
@@ -93,7 +135,10 @@ impl<'c, 's> Tracker<'c, 's> {
     pub fn finish(mut self) -> Result<Vec<Component>, Halt> {
         for (part, component) in self.parts {
             let steps = self.checker.processes.borrow_mut().steps(part)?;
-            self.components[component].end = Some(Place { offers: self.checker.names(steps.iter().map(|step| step.event)), ..self.places[component].clone() });
+            self.components[component].end = Some(Place {
+                offers: self.checker.names(steps.iter().map(|step| step.event)),
+                ..self.places[component].clone()
+            });
         }
         Ok(self.components)
     }

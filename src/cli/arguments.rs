@@ -13,7 +13,11 @@ use crate::event::Model;
 
 /// A fast CSP refinement checker for CSPm scripts written for FDR4.
 #[derive(Parser)]
-#[command(name = "cspcheck", version, after_help = "Exit status: 0 all pass, 1 some assertion fails, 2 an error, 3 some verdict is unknown.")]
+#[command(
+    name = "cspcheck",
+    version,
+    after_help = "Exit status: 0 all pass, 1 some assertion fails, 2 an error, 3 some verdict is unknown."
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -129,16 +133,25 @@ pub enum GraphFormat {
 
 impl Arguments {
     pub fn limits(&self) -> Limits {
-        Limits { time: self.timeout, states: self.max_states, memory: Some(self.max_memory.unwrap_or_else(default_memory_limit)) }
+        Limits {
+            time: self.timeout,
+            states: self.max_states,
+            memory: Some(self.max_memory.unwrap_or_else(default_memory_limit)),
+        }
     }
 }
 
 fn definition(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.to_owned())).ok_or("expected NAME=VALUE")
+    text.split_once('=')
+        .map(|(name, value)| (name.trim().to_owned(), value.to_owned()))
+        .ok_or("expected NAME=VALUE")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
-    text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or("expected a number of seconds")
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("expected a number of seconds")
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
@@ -146,9 +159,11 @@ fn size(text: &str) -> Result<u64, &'static str> {
 }
 
 fn compression() -> impl TypedValueParser<Value = Compression> {
-    PossibleValuesParser::new(Compression::NAMES.map(|entry| entry.0)).try_map(|name| Compression::named(&name).ok_or("no such compression"))
+    PossibleValuesParser::new(Compression::NAMES.map(|entry| entry.0))
+        .try_map(|name| Compression::named(&name).ok_or("no such compression"))
 }
 
 fn model() -> impl TypedValueParser<Value = Model> {
-    PossibleValuesParser::new(Model::ALL.map(Model::letters)).try_map(|name| Model::ALL.into_iter().find(|model| model.letters() == name).ok_or("no such model"))
+    PossibleValuesParser::new(Model::ALL.map(Model::letters))
+        .try_map(|name| Model::ALL.into_iter().find(|model| model.letters() == name).ok_or("no such model"))
 }

@@ -21,7 +21,9 @@ use crate::source;
 fn read(path: &Path, labels: &mut Labels, report: &mut FileReport, budget: &Budget) -> Option<Lts> {
     let name = path.to_string_lossy();
     let limit = budget.memory_left().map_or(usize::MAX / 2, |left| left as usize / 2);
-    let text = source::read_up_to(path, limit).map_err(|error| report.errors.push(Diagnostic::new(format!("cannot read {name}: {error}")))).ok()?;
+    let text = source::read_up_to(path, limit)
+        .map_err(|error| report.errors.push(Diagnostic::new(format!("cannot read {name}: {error}"))))
+        .ok()?;
     let malformed = match aut::read(&text, labels, budget) {
         Ok(lts) => return Some(lts),
         Err(malformed) => malformed,
@@ -32,7 +34,12 @@ fn read(path: &Path, labels: &mut Labels, report: &mut FileReport, budget: &Budg
 }
 
 impl Session<'_> {
-    pub(super) fn write_graph(&mut self, lts: &Lts, names: &[String], format: GraphFormat) -> io::Result<Status> {
+    pub(super) fn write_graph(
+        &mut self,
+        lts: &Lts,
+        names: &[String],
+        format: GraphFormat,
+    ) -> io::Result<Status> {
         match format {
             GraphFormat::Aut => aut::write(lts, names, &mut self.output),
             GraphFormat::Dot => dot::write(lts, names, &mut self.output),
@@ -40,20 +47,42 @@ impl Session<'_> {
         Ok(Status::Pass)
     }
 
-    pub(super) fn compare(&mut self, specification: &Path, implementation: &Path, model: Model, format: Format) -> io::Result<Status> {
-        let mut file = FileReport { path: implementation.to_string_lossy().into_owned(), ..FileReport::default() };
+    pub(super) fn compare(
+        &mut self,
+        specification: &Path,
+        implementation: &Path,
+        model: Model,
+        format: Format,
+    ) -> io::Result<Status> {
+        let mut file =
+            FileReport { path: implementation.to_string_lossy().into_owned(), ..FileReport::default() };
         let text = format!("{} [{}= {}", specification.display(), model.letters(), implementation.display());
         let outcome = self.within_limits(&text, |budget| {
             let mut labels = Labels::default();
-            let [spec, implementation] = [specification, implementation].map(|path| read(path, &mut labels, &mut file, budget));
+            let [spec, implementation] =
+                [specification, implementation].map(|path| read(path, &mut labels, &mut file, budget));
             Some(compare(&spec?, &implementation?, &labels.into_names(), model, budget))
         });
-        file.assertions.extend(outcome.map(|outcome| Checked { index: 1, text, line: 1, outcome: Some(outcome) }));
-        self.show(format, |text| file.assertions.iter().fold(text.diagnostics(&file), |shown, checked| shown + &text.assertion(checked, &file)))?;
+        file.assertions.extend(outcome.map(|outcome| Checked {
+            index: 1,
+            text,
+            line: 1,
+            outcome: Some(outcome),
+        }));
+        self.show(format, |text| {
+            file.assertions
+                .iter()
+                .fold(text.diagnostics(&file), |shown, checked| shown + &text.assertion(checked, &file))
+        })?;
         self.conclude(&[file], format)
     }
 
-    pub(super) fn minimise(&mut self, path: &Path, method: Compression, format: GraphFormat) -> io::Result<Status> {
+    pub(super) fn minimise(
+        &mut self,
+        path: &Path,
+        method: Compression,
+        format: GraphFormat,
+    ) -> io::Result<Status> {
         let (mut file, mut labels) = (FileReport::default(), Labels::default());
         let result = self.within_limits(method.name(), |budget| {
             let lts = read(path, &mut labels, &mut file, budget)?;

@@ -58,15 +58,23 @@ struct Session<'a> {
 
 fn dispatch(arguments: &Arguments) -> io::Result<Status> {
     if let Some(folder) = arguments.spill.as_ref().filter(|folder| !folder.is_dir()) {
-        std::fs::create_dir_all(folder).map_err(|error| io::Error::other(format!("cannot spill to {}: {error}", folder.display())))?;
+        std::fs::create_dir_all(folder)
+            .map_err(|error| io::Error::other(format!("cannot spill to {}: {error}", folder.display())))?;
     }
-    let mut session = Session { arguments, limits: arguments.limits(), output: Output::new(arguments.output.as_deref()), progress: Progress::new() };
+    let mut session = Session {
+        arguments,
+        limits: arguments.limits(),
+        output: Output::new(arguments.output.as_deref()),
+        progress: Progress::new(),
+    };
     let status = match &arguments.command {
         Command::Check(check) => session.check(check),
         Command::Typecheck { files, format } => session.typecheck(files, *format),
         Command::Eval { file, expression } => session.eval(file, expression),
         Command::Lts { file, process, format, compress } => session.lts(file, process, *format, *compress),
-        Command::Compare { specification, implementation, model, format } => session.compare(specification, implementation, *model, *format),
+        Command::Compare { specification, implementation, model, format } => {
+            session.compare(specification, implementation, *model, *format)
+        }
         Command::Minimise { file, compress, format } => session.minimise(file, *compress, *format),
     }?;
     session.output.flush()?;
@@ -75,8 +83,17 @@ fn dispatch(arguments: &Arguments) -> io::Result<Status> {
 
 impl Session<'_> {
     fn settings(&self, counterexamples: usize) -> Settings {
-        let threads = self.arguments.threads.map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from);
-        Settings { threads, reduce: !self.arguments.no_reduce, counterexamples, spill: self.arguments.spill.clone(), thresholds: Thresholds::default() }
+        let threads = self
+            .arguments
+            .threads
+            .map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from);
+        Settings {
+            threads,
+            reduce: !self.arguments.no_reduce,
+            counterexamples,
+            spill: self.arguments.spill.clone(),
+            thresholds: Thresholds::default(),
+        }
     }
 
     /// Runs one piece of work under a new budget, showing its progress.

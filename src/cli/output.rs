@@ -29,7 +29,8 @@ impl Output {
             (Some(writer), _) => writer,
             (None, None) => BufWriter::new(Box::new(io::stdout()) as Box<dyn Write>),
             (None, Some(path)) => {
-                let file = File::create(path).map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))?;
+                let file = File::create(path)
+                    .map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))?;
                 BufWriter::new(Box::new(file) as Box<dyn Write>)
             }
         };

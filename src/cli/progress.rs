@@ -28,13 +28,21 @@ impl Progress {
         let (running, finished) = mpsc::channel::<()>();
         std::thread::scope(|scope| {
             scope.spawn(move || {
-                let style = ProgressStyle::with_template("{spinner} {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_spinner());
+                let style = ProgressStyle::with_template("{spinner} {wide_msg}")
+                    .unwrap_or_else(|_| ProgressStyle::default_spinner());
                 let (bar, mut last) = (ProgressBar::new_spinner().with_style(style), budget.progress());
                 while finished.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
                     let now = budget.progress();
-                    let rate = now.states.saturating_sub(last.states) as f64 / (now.elapsed - last.elapsed).as_secs_f64();
-                    let (states, rate, memory) = (grouped(now.states), grouped(rate as u64), HumanBytes(now.resident_bytes));
-                    bar.set_message(format!("{}: {states} states, {rate} a second, {memory}, {} s  {}", now.phase, now.elapsed.as_secs(), plain(title)));
+                    let rate = now.states.saturating_sub(last.states) as f64
+                        / (now.elapsed - last.elapsed).as_secs_f64();
+                    let (states, rate, memory) =
+                        (grouped(now.states), grouped(rate as u64), HumanBytes(now.resident_bytes));
+                    bar.set_message(format!(
+                        "{}: {states} states, {rate} a second, {memory}, {} s  {}",
+                        now.phase,
+                        now.elapsed.as_secs(),
+                        plain(title)
+                    ));
                     bar.tick();
                     last = now;
                 }

@@ -19,13 +19,19 @@ use crate::report::{Checked, FileReport, Printed, Status, json, reason};
 use crate::source;
 
 fn is_selected(only: &[String], index: usize, assertion: &Assertion) -> bool {
-    only.is_empty() || only.iter().any(|wanted| wanted.parse::<usize>().map_or_else(|_| assertion.text.contains(wanted), |number| number == index))
+    only.is_empty()
+        || only.iter().any(|wanted| {
+            wanted.parse::<usize>().map_or_else(|_| assertion.text.contains(wanted), |number| number == index)
+        })
 }
 
 /// A panic is a fault of cspcheck's, and must cost no more than the one result.
 fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Doubt> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
-        let message = panic.downcast_ref::<String>().map(String::as_str).or_else(|| panic.downcast_ref::<&str>().copied());
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or_else(|| panic.downcast_ref::<&str>().copied());
         Doubt::Internal(message.unwrap_or("a panic").to_owned())
     })
 }
@@ -34,8 +40,12 @@ impl Session<'_> {
     fn load(&self, path: &Path, additions: Additions) -> (FileReport, Option<Script>) {
         let mut report = FileReport { path: path.to_string_lossy().into_owned(), ..FileReport::default() };
         let additions = Additions { defines: self.arguments.define.clone(), ..additions };
-        let text = source::read(path).map_err(|error| vec![Diagnostic::new(format!("cannot read {}: {error}", report.path))]);
-        let script = text.and_then(|text| cspm::load(path, text, &additions, &mut report.sources)).map_err(|errors| report.errors = errors).ok();
+        let text = source::read(path)
+            .map_err(|error| vec![Diagnostic::new(format!("cannot read {}: {error}", report.path))]);
+        let script = text
+            .and_then(|text| cspm::load(path, text, &additions, &mut report.sources))
+            .map_err(|errors| report.errors = errors)
+            .ok();
         report.notes.extend(script.iter().flat_map(|script| script.program.notes.clone()));
         (report, script)
     }
@@ -46,7 +56,11 @@ impl Session<'_> {
 
     /// Shows a piece of the text report, if that is the format.
     pub(super) fn show(&mut self, format: Format, piece: impl FnOnce(Text) -> String) -> io::Result<()> {
-        if format == Format::Text { self.output.show(&piece(self.text())) } else { self.output.open().map(drop) }
+        if format == Format::Text {
+            self.output.show(&piece(self.text()))
+        } else {
+            self.output.open().map(drop)
+        }
     }
 
     pub(super) fn conclude(&mut self, files: &[FileReport], format: Format) -> io::Result<Status> {
@@ -70,7 +84,8 @@ impl Session<'_> {
     pub(super) fn check(&mut self, check: &Check) -> io::Result<Status> {
         let mut files = Vec::new();
         for path in &check.files {
-            let (mut file, script) = self.load(path, Additions { assertions: check.assertions.clone(), ..Additions::default() });
+            let (mut file, script) =
+                self.load(path, Additions { assertions: check.assertions.clone(), ..Additions::default() });
             self.show(check.format, |text| if check.files.len() > 1 { text.heading(&file) } else { String::new() } + &text.diagnostics(&file))?;
             if let Some(script) = script {
                 self.check_script(&script, check, &mut file)?;
@@ -82,9 +97,16 @@ impl Session<'_> {
         }
         let status = self.conclude(&files, check.format)?;
         // A mistyped selection must not look like a pass.
-        let selects = |wanted: &String| files.iter().flat_map(|file| &file.assertions).any(|checked| checked.index.to_string() == *wanted || checked.text.contains(wanted) && wanted.parse::<usize>().is_err());
+        let selects = |wanted: &String| {
+            files.iter().flat_map(|file| &file.assertions).any(|checked| {
+                checked.index.to_string() == *wanted
+                    || checked.text.contains(wanted) && wanted.parse::<usize>().is_err()
+            })
+        };
         match check.only.iter().find(|wanted| !selects(wanted)) {
-            Some(wanted) if status != Status::Error => Err(io::Error::other(format!("--only {wanted} selects no assertion; --list shows them"))),
+            Some(wanted) if status != Status::Error => {
+                Err(io::Error::other(format!("--only {wanted} selects no assertion; --list shows them")))
+            }
             _ => Ok(status),
         }
     }
@@ -92,26 +114,49 @@ impl Session<'_> {
     fn check_script(&mut self, script: &Script, check: &Check, file: &mut FileReport) -> io::Result<()> {
         let settings = self.settings(check.counterexamples.get());
         let mut checker = Checker::new(script, &settings);
-        for print in script.program.prints.iter().filter(|_| !check.list && check.only.is_empty() && check.assertions.is_empty()) {
-            let show = |expr| self.within_limits(&print.text, |budget| guarded(|| checker.show(expr, budget)));
+        for print in script
+            .program
+            .prints
+            .iter()
+            .filter(|_| !check.list && check.only.is_empty() && check.assertions.is_empty())
+        {
+            let show =
+                |expr| self.within_limits(&print.text, |budget| guarded(|| checker.show(expr, budget)));
             let value = print.expr.clone().and_then(|expr| match show(expr) {
                 Ok(Ok(value)) => Ok(value),
                 Ok(Err(Halt::Error(error))) => Err((*error).clone()),
                 Ok(Err(Halt::Spent(spent))) => Err(Diagnostic::at(print.span, spent.to_string())),
                 Err(doubt) => Err(Diagnostic::at(print.span, reason(&doubt))),
             });
-            let printed = Printed { text: print.text.clone(), line: file.sources.position(print.span).line, value };
+            let printed =
+                Printed { text: print.text.clone(), line: file.sources.position(print.span).line, value };
             self.show(check.format, |text| text.print(&printed, file))?;
             file.prints.push(printed);
         }
-        for (index, assertion) in (1..).zip(&script.program.assertions).filter(|&(index, assertion)| is_selected(&check.only, index, assertion)) {
-            let settle = |budget: &Budget| guarded(|| checker.check(assertion, budget)).unwrap_or_else(|doubt| Outcome { verdict: Verdict::Unknown(doubt), ..Outcome::default() });
+        for (index, assertion) in (1..)
+            .zip(&script.program.assertions)
+            .filter(|&(index, assertion)| is_selected(&check.only, index, assertion))
+        {
+            let settle = |budget: &Budget| {
+                guarded(|| checker.check(assertion, budget)).unwrap_or_else(|doubt| Outcome {
+                    verdict: Verdict::Unknown(doubt),
+                    ..Outcome::default()
+                })
+            };
             let outcome = (!check.list).then(|| self.within_limits(&assertion.text, settle));
             // The next assertion needs the memory back, and must not meet half-finished work.
-            if let Some(Verdict::Unknown(Doubt::Internal(_) | Doubt::Limit { spent: Spent::Memory | Spent::Component(_), .. })) = outcome.as_ref().map(|outcome| &outcome.verdict) {
+            if let Some(Verdict::Unknown(
+                Doubt::Internal(_) | Doubt::Limit { spent: Spent::Memory | Spent::Component(_), .. },
+            )) = outcome.as_ref().map(|outcome| &outcome.verdict)
+            {
                 checker = Checker::new(script, &settings);
             }
-            let checked = Checked { index, text: assertion.text.clone(), line: file.sources.position(assertion.span).line, outcome };
+            let checked = Checked {
+                index,
+                text: assertion.text.clone(),
+                line: file.sources.position(assertion.span).line,
+                outcome,
+            };
             self.show(check.format, |text| text.assertion(&checked, file))?;
             file.assertions.push(checked);
         }
@@ -119,15 +164,27 @@ impl Session<'_> {
     }
 
     /// Works on one expression in a script's scope. What goes wrong is told on standard error.
-    fn query<T>(&self, path: &Path, text: &str, is_process: bool, work: impl FnOnce(&Checker, ExprId, &Budget) -> Result<T, Halt>) -> Result<T, Status> {
-        let (mut file, script) = self.load(path, Additions { queries: vec![text.to_owned()], ..Additions::default() });
+    fn query<T>(
+        &self,
+        path: &Path,
+        text: &str,
+        is_process: bool,
+        work: impl FnOnce(&Checker, ExprId, &Budget) -> Result<T, Halt>,
+    ) -> Result<T, Status> {
+        let (mut file, script) =
+            self.load(path, Additions { queries: vec![text.to_owned()], ..Additions::default() });
         let mut status = Status::Error;
         if let Some(script) = &script {
             let (expr, checker) = (script.program.queries[0], Checker::new(script, &self.settings(1)));
             let result = if is_process && !script.types.is_process(expr) {
-                Err(Verdict::Error(Diagnostic::at(script.program[expr].span, format!("expected a process, found `{}`", script.types.queries[0]))))
+                Err(Verdict::Error(Diagnostic::at(
+                    script.program[expr].span,
+                    format!("expected a process, found `{}`", script.types.queries[0]),
+                )))
             } else {
-                self.within_limits(text, |budget| work(&checker, expr, budget).map_err(|halt| checker.halted(halt, budget)))
+                self.within_limits(text, |budget| {
+                    work(&checker, expr, budget).map_err(|halt| checker.halted(halt, budget))
+                })
             };
             match result {
                 Ok(value) => return Ok(value),
@@ -151,8 +208,16 @@ impl Session<'_> {
         }
     }
 
-    pub(super) fn lts(&mut self, path: &Path, process: &str, format: GraphFormat, compression: Option<Compression>) -> io::Result<Status> {
-        match self.query(path, process, true, |checker, expr, budget| checker.graph(expr, compression, budget)) {
+    pub(super) fn lts(
+        &mut self,
+        path: &Path,
+        process: &str,
+        format: GraphFormat,
+        compression: Option<Compression>,
+    ) -> io::Result<Status> {
+        match self
+            .query(path, process, true, |checker, expr, budget| checker.graph(expr, compression, budget))
+        {
             Ok((lts, names)) => self.write_graph(&lts, &names, format),
             Err(status) => Ok(status),
         }

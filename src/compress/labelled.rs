@@ -25,12 +25,21 @@ fn unlabel(states: &[Labelled], model: Model) -> Lts {
     let mut lts = Lts::default();
     for (number, state) in states.iter().enumerate() {
         let mut edges = state.edges.clone();
-        let is_plain = !state.divergent && matches!(&state.acceptances[..], [only] if offers(&edges).eq(only.iter().copied()));
+        let is_plain = !state.divergent
+            && matches!(&state.acceptances[..], [only] if offers(&edges).eq(only.iter().copied()));
         if model != Model::Traces && !is_plain {
             edges.extend(state.divergent.then_some(Edge { event: Event::TAU, target: StateId::new(number) }));
             for acceptance in &state.acceptances {
-                let branch = state.edges.iter().filter(|edge| acceptance.binary_search(&edge.event).is_ok()).copied().collect();
-                edges.push(Edge { event: Event::TAU, target: StateId::new(states.len() + branches.insert_full(branch).0) });
+                let branch = state
+                    .edges
+                    .iter()
+                    .filter(|edge| acceptance.binary_search(&edge.event).is_ok())
+                    .copied()
+                    .collect();
+                edges.push(Edge {
+                    event: Event::TAU,
+                    target: StateId::new(states.len() + branches.insert_full(branch).0),
+                });
             }
         }
         lts.push_state(&mut edges);
@@ -48,7 +57,8 @@ pub fn normal(lts: &Lts, model: Model, budget: &Budget) -> Result<Option<Lts>, S
             return Ok(None);
         }
         let node = normaliser.expand(NodeId::new(states.len()))?;
-        let edges = node.edges.iter().map(|&(event, target)| Edge { event, target: StateId(target.0) }).collect();
+        let edges =
+            node.edges.iter().map(|&(event, target)| Edge { event, target: StateId(target.0) }).collect();
         states.push(Labelled { edges, acceptances: node.acceptances.clone(), divergent: node.divergent });
     }
     Ok(Some(unlabel(&states, model)))
@@ -76,17 +86,33 @@ pub fn diamond(lts: &Lts, model: Model, budget: &Budget) -> Result<Lts, Spent> {
             return Ok(lts.clone());
         }
         let stable = set.states().iter().filter(|&&member| lts.is_stable(member) && model != Model::Traces);
-        let acceptances = minimal_sets(stable.map(|&member| offers(lts.edges(member)).collect()).collect(), budget)?;
-        let mut visible: Vec<Edge> = set.states().iter().flat_map(|&member| lts.edges(member)).filter(|edge| !edge.is_hidden()).copied().collect();
+        let acceptances =
+            minimal_sets(stable.map(|&member| offers(lts.edges(member)).collect()).collect(), budget)?;
+        let mut visible: Vec<Edge> = set
+            .states()
+            .iter()
+            .flat_map(|&member| lts.edges(member))
+            .filter(|edge| !edge.is_hidden())
+            .copied()
+            .collect();
         visible.sort_unstable();
         visible.dedup();
         let mut edges = Vec::new();
         for run in visible.chunk_by(|a, b| a.event == b.event) {
             // The only hidden cycles left are self-loops, so no two targets cover each other.
-            let beyond = |source: &Edge| lts.after(source.target, Event::TAU).iter().map(|edge| edge.target).filter(|&next| next != source.target).collect::<Vec<_>>();
+            let beyond = |source: &Edge| {
+                lts.after(source.target, Event::TAU)
+                    .iter()
+                    .map(|edge| edge.target)
+                    .filter(|&next| next != source.target)
+                    .collect::<Vec<_>>()
+            };
             close(&mut set, &mut run.iter().filter(|_| run.len() > 1).flat_map(beyond))?;
             let kept = run.iter().filter(|edge| !set.contains(edge.target));
-            edges.extend(kept.map(|edge| Edge { event: edge.event, target: StateId::new(order.insert_full(edge.target).0) }));
+            edges.extend(kept.map(|edge| Edge {
+                event: edge.event,
+                target: StateId::new(order.insert_full(edge.target).0),
+            }));
         }
         states.push(Labelled { edges, acceptances, divergent: divergent[state.index()] });
     }

@@ -56,7 +56,14 @@ impl Compression {
 
     /// Whether it keeps what every model and every operator can see.
     pub fn is_bisimulation(self) -> bool {
-        !matches!(self, Compression::Normal | Compression::Lazynorm | Compression::Diamond | Compression::ModelCompress | Compression::TauLoopFactor)
+        !matches!(
+            self,
+            Compression::Normal
+                | Compression::Lazynorm
+                | Compression::Diamond
+                | Compression::ModelCompress
+                | Compression::TauLoopFactor
+        )
     }
 
     /// The result is equivalent to `lts` in `model`; in any but the traces model, in both F and FD.
@@ -85,8 +92,12 @@ impl Compression {
                     None => Ok(small),
                 }
             }
-            Compression::Diamond => labelled::diamond(&Compression::Bbisim.apply(lts, model, budget)?, model, budget),
-            Compression::ModelCompress => Compression::Sbisim.apply(&Compression::Diamond.apply(lts, model, budget)?, model, budget),
+            Compression::Diamond => {
+                labelled::diamond(&Compression::Bbisim.apply(lts, model, budget)?, model, budget)
+            }
+            Compression::ModelCompress => {
+                Compression::Sbisim.apply(&Compression::Diamond.apply(lts, model, budget)?, model, budget)
+            }
         }
     }
 }

@@ -56,7 +56,8 @@ pub fn refine(lts: &Lts, hidden: Hidden, budget: &Budget) -> Result<Vec<Block>, 
     for state in lts.states() {
         for edge in lts.edges(state) {
             let next = &mut starts[edge.target.index() + 1];
-            predecessors[*next as usize] = state.0 | if edge.is_hidden() && hidden == Hidden::Inert { BY_TAU } else { 0 };
+            predecessors[*next as usize] =
+                state.0 | if edge.is_hidden() && hidden == Hidden::Inert { BY_TAU } else { 0 };
             *next += 1;
         }
     }
@@ -110,7 +111,10 @@ impl Refiner<'_> {
         }
 
         // Lay the classes out in order, the clean states first.
-        let mut ends: Vec<u32> = sizes.iter().scan(range.start, |start, size| Some(std::mem::replace(start, *start + size))).collect();
+        let mut ends: Vec<u32> = sizes
+            .iter()
+            .scan(range.start, |start, size| Some(std::mem::replace(start, *start + size)))
+            .collect();
         ends[0] += sizes[0];
         for &state in &dirty {
             let end = &mut ends[std::mem::replace(&mut self.classes[state.index()], CLEAN) as usize];
@@ -124,12 +128,16 @@ impl Refiner<'_> {
         let first_new = self.ranges.len();
         self.ranges[block.index()] = part(largest);
         for moved in (0..sizes.len()).filter(|&class| class != largest && sizes[class] > 0).map(part) {
-            moved.clone().for_each(|position| self.blocks[self.order[position as usize].index()] = Block::new(self.ranges.len()));
+            moved.clone().for_each(|position| {
+                self.blocks[self.order[position as usize].index()] = Block::new(self.ranges.len())
+            });
             self.ranges.push(moved);
             self.dirty.push(Vec::new());
         }
         for new in first_new..self.ranges.len() {
-            self.ranges[new].clone().for_each(|position| self.mark_around(self.order[position as usize], block));
+            self.ranges[new]
+                .clone()
+                .for_each(|position| self.mark_around(self.order[position as usize], block));
         }
     }
 
@@ -137,7 +145,9 @@ impl Refiner<'_> {
         let mut next = 0;
         while let Some(&state) = dirty.get(next).filter(|_| dirty.len() < size) {
             next += 1;
-            for &entry in self.predecessors[self.predecessors(state)].iter().filter(|&entry| entry & BY_TAU != 0) {
+            for &entry in
+                self.predecessors[self.predecessors(state)].iter().filter(|&entry| entry & BY_TAU != 0)
+            {
                 let source = (entry & !BY_TAU) as usize;
                 if self.blocks[source] == block && std::mem::replace(&mut self.classes[source], 1) == CLEAN {
                     dirty.push(StateId::new(source));
@@ -180,7 +190,9 @@ impl Refiner<'_> {
         let signature = &mut self.signatures.current;
         signature.clear();
         signature.extend(self.lts.edges(state).iter().map(|edge| match self.blocks[edge.target.index()] {
-            target if edge.event != Event::TAU || self.hidden == Hidden::Ordinary || target != block => u64::from(edge.event.0) << 32 | u64::from(target.0),
+            target if edge.event != Event::TAU || self.hidden == Hidden::Ordinary || target != block => {
+                u64::from(edge.event.0) << 32 | u64::from(target.0)
+            }
             _ if edge.target == state => DIVERGES,
             _ => INERT | u64::from(self.classes[edge.target.index()]),
         }));
@@ -214,11 +226,19 @@ impl Signatures {
     fn classify(&mut self) -> u32 {
         // A state that can do nothing more than an inert successor belongs with it. Only the successor with
         // the last class can qualify, since a signature names earlier classes only.
-        if let Some((&last, rest)) = self.current.split_last() && last > INERT && crate::lts::is_subset(rest, self.get(last as u32)) {
+        if let Some((&last, rest)) = self.current.split_last()
+            && last > INERT
+            && crate::lts::is_subset(rest, self.get(last as u32))
+        {
             return last as u32;
         }
-        let hash = self.current.iter().fold(0, |hash: u64, &entry| (hash ^ entry).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29));
-        if let Some(&(_, class)) = self.index.find(hash, |&(other, class)| other == hash && self.get(class).iter().eq(&self.current)) {
+        let hash = self
+            .current
+            .iter()
+            .fold(0, |hash: u64, &entry| (hash ^ entry).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29));
+        if let Some(&(_, class)) =
+            self.index.find(hash, |&(other, class)| other == hash && self.get(class).iter().eq(&self.current))
+        {
             return class;
         }
         let class = self.ends.len() as u32;

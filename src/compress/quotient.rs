@@ -30,7 +30,9 @@ fn explore(blocks: usize, initial: Block, mut edges: impl FnMut(Block, &mut dyn 
 pub fn quotient(lts: &Lts, blocks: &[Block]) -> Lts {
     let mut members = vec![Lts::INITIAL; blocks.len()];
     lts.states().for_each(|state| members[blocks[state.index()].index()] = state);
-    explore(blocks.len(), blocks[0], |block, add| lts.edges(members[block.index()]).iter().for_each(|edge| add(edge.event, blocks[edge.target.index()])))
+    explore(blocks.len(), blocks[0], |block, add| {
+        lts.edges(members[block.index()]).iter().for_each(|edge| add(edge.event, blocks[edge.target.index()]))
+    })
 }
 
 /// A graph whose only hidden cycles are self-loops, and whose other hidden edges lead to lower states.
@@ -44,7 +46,9 @@ pub fn contract_hidden_cycles(lts: &Lts) -> Acyclic {
     let (mut contracted, mut row) = (Lts::default(), Vec::new());
     for members in components.states().chunk_by(|&a, &b| components.of(a) == components.of(b)) {
         let edges = members.iter().flat_map(|&member| lts.edges(member));
-        row.extend(edges.map(|edge| Edge { event: edge.event, target: StateId(components.of(edge.target).0) }));
+        row.extend(
+            edges.map(|edge| Edge { event: edge.event, target: StateId(components.of(edge.target).0) }),
+        );
         contracted.push_state(&mut row);
     }
     Acyclic { lts: contracted, initial: StateId(components.of(Lts::INITIAL).0) }
@@ -52,18 +56,28 @@ pub fn contract_hidden_cycles(lts: &Lts) -> Acyclic {
 
 impl Acyclic {
     pub fn reachable(&self) -> Lts {
-        let edges = |block: Block, add: &mut dyn FnMut(Event, Block)| self.lts.edges(StateId(block.0)).iter().for_each(|edge| add(edge.event, Block(edge.target.0)));
+        let edges = |block: Block, add: &mut dyn FnMut(Event, Block)| {
+            self.lts.edges(StateId(block.0)).iter().for_each(|edge| add(edge.event, Block(edge.target.0)))
+        };
         explore(self.lts.state_count(), Block(self.initial.0), edges)
     }
 
     /// Hidden steps within a block vanish, unless they are the self-loops that mark divergence.
     pub fn quotient(&self, blocks: &[Block]) -> Lts {
         let (mut first, mut next) = (vec![None; blocks.len()], vec![None; blocks.len()]);
-        self.lts.states().for_each(|state| next[state.index()] = first[blocks[state.index()].index()].replace(state));
+        self.lts
+            .states()
+            .for_each(|state| next[state.index()] = first[blocks[state.index()].index()].replace(state));
         explore(blocks.len(), blocks[self.initial.index()], |block, add| {
             for member in std::iter::successors(first[block.index()], |member| next[member.index()]) {
-                let shows = |edge: &&Edge| !edge.is_hidden() || edge.target == member || blocks[edge.target.index()] != block;
-                self.lts.edges(member).iter().filter(shows).for_each(|edge| add(edge.event, blocks[edge.target.index()]));
+                let shows = |edge: &&Edge| {
+                    !edge.is_hidden() || edge.target == member || blocks[edge.target.index()] != block
+                };
+                self.lts
+                    .edges(member)
+                    .iter()
+                    .filter(shows)
+                    .for_each(|edge| add(edge.event, blocks[edge.target.index()]));
             }
         })
     }

@@ -42,7 +42,9 @@ proptest! {
 
 #[test]
 fn a_long_chain_keeps_its_visible_steps_and_loses_its_hidden_ones() {
-    let edges: Vec<_> = (0..100_000).map(|state| (state, if state % 2 == 0 { Event::TAU } else { event(0) }, state + 1)).collect();
+    let edges: Vec<_> = (0..100_000)
+        .map(|state| (state, if state % 2 == 0 { Event::TAU } else { event(0) }, state + 1))
+        .collect();
     assert_eq!(compressed(Compression::Sbisim, &graph(&edges), Model::Failures).state_count(), 100_001);
     assert_eq!(compressed(Compression::Wbisim, &graph(&edges), Model::Failures).state_count(), 50_001);
 }

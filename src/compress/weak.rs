@@ -36,12 +36,16 @@ pub fn refine(lts: &Lts, trailing: bool, budget: &Budget) -> Result<Option<Vec<B
         let mut signatures: IndexSet<(Block, Vec<(Event, Block)>), FxBuildHasher> = IndexSet::default();
         let mut next: Vec<Block> = Vec::with_capacity(blocks.len());
         for state in lts.states() {
-            let mut signature: Vec<_> = reached[state.index()].iter().map(|&block| (Event::TAU, block)).collect();
+            let mut signature: Vec<_> =
+                reached[state.index()].iter().map(|&block| (Event::TAU, block)).collect();
             for edge in lts.edges(state) {
                 let target = edge.target.index();
                 match edge.event {
-                    Event::TAU => signature.extend(next.get(target).into_iter().flat_map(|block| &signatures[block.index()].1)),
-                    event if trailing => signature.extend(reached[target].iter().map(|&block| (event, block))),
+                    Event::TAU => signature
+                        .extend(next.get(target).into_iter().flat_map(|block| &signatures[block.index()].1)),
+                    event if trailing => {
+                        signature.extend(reached[target].iter().map(|&block| (event, block)))
+                    }
                     event => signature.push((event, blocks[target])),
                 }
             }

@@ -34,7 +34,12 @@ pub struct Script {
 }
 
 /// Parses, resolves and type checks. Each phase reports all its errors, and the next runs only without any.
-pub fn load(path: &Path, text: String, additions: &Additions, sources: &mut Sources) -> Result<Script, Vec<Diagnostic>> {
+pub fn load(
+    path: &Path,
+    text: String,
+    additions: &Additions,
+    sources: &mut Sources,
+) -> Result<Script, Vec<Diagnostic>> {
     roomy(|| {
         let outline = outline::read(path, text, additions, sources)?;
         let mut program = resolve::resolve(&outline, sources)?;

@@ -33,8 +33,20 @@ pub struct Outline {
     pub queries: Vec<Tree>,
 }
 
-pub fn read(path: &Path, text: String, additions: &Additions, sources: &mut Sources) -> Result<Outline, Vec<Diagnostic>> {
-    let mut reader = Reader { sources, root: path, including: Vec::new(), includes: 0, trees: Vec::new(), errors: Vec::new() };
+pub fn read(
+    path: &Path,
+    text: String,
+    additions: &Additions,
+    sources: &mut Sources,
+) -> Result<Outline, Vec<Diagnostic>> {
+    let mut reader = Reader {
+        sources,
+        root: path,
+        including: Vec::new(),
+        includes: 0,
+        trees: Vec::new(),
+        errors: Vec::new(),
+    };
     reader.splice(path, text);
     let Reader { trees, mut errors, .. } = reader;
     let mut argument = |flag: &str, text: &str, parse: fn(&str, Span) -> Result<Tree, Diagnostic>| {
@@ -42,10 +54,19 @@ pub fn read(path: &Path, text: String, additions: &Additions, sources: &mut Sour
         parse(text, sources.whole(file)).map_err(|error| errors.push(error)).ok()
     };
     let defines = additions.defines.iter();
-    let defines = defines.filter_map(|(name, value)| Some((name.clone(), argument("--define", value, syntax::parse_expression)?))).collect();
-    let claims = additions.assertions.iter().map(|text| text.trim_start().strip_prefix("assert ").unwrap_or(text));
+    let defines = defines
+        .filter_map(|(name, value)| {
+            Some((name.clone(), argument("--define", value, syntax::parse_expression)?))
+        })
+        .collect();
+    let claims =
+        additions.assertions.iter().map(|text| text.trim_start().strip_prefix("assert ").unwrap_or(text));
     let assertions = claims.filter_map(|text| argument("--assert", text, syntax::parse_assertion)).collect();
-    let queries = additions.queries.iter().filter_map(|text| argument("<expression>", text, syntax::parse_expression)).collect();
+    let queries = additions
+        .queries
+        .iter()
+        .filter_map(|text| argument("<expression>", text, syntax::parse_expression))
+        .collect();
     if !errors.is_empty() {
         return Err(errors);
     }
@@ -87,8 +108,14 @@ impl Reader<'_> {
             return Err("the file includes itself, directly or through others".to_owned());
         }
         self.includes += 1;
-        if self.including.len() >= DEPTH_LIMIT || self.includes > INCLUDE_LIMIT || self.sources.size() > SIZE_LIMIT {
-            return Err(format!("the limits are {INCLUDE_LIMIT} includes, {DEPTH_LIMIT} deep, of {} MiB in all", SIZE_LIMIT >> 20));
+        if self.including.len() >= DEPTH_LIMIT
+            || self.includes > INCLUDE_LIMIT
+            || self.sources.size() > SIZE_LIMIT
+        {
+            return Err(format!(
+                "the limits are {INCLUDE_LIMIT} includes, {DEPTH_LIMIT} deep, of {} MiB in all",
+                SIZE_LIMIT >> 20
+            ));
         }
         let text = source::read(&path).map_err(|error| error.to_string())?;
         self.splice(&path, text);
@@ -101,17 +128,26 @@ pub fn nest(trees: impl IntoIterator<Item = Tree>, sources: &Sources) -> Result<
     let mut open: Vec<(Tree, Option<usize>, Vec<Item>)> = Vec::new();
     let mut items = Vec::new();
     for tree in trees {
-        let misplaced = |why: &str| Err(Diagnostic::at(tree.span, format!("`{}` {why}", sources.text(tree.span))));
+        let misplaced =
+            |why: &str| Err(Diagnostic::at(tree.span, format!("`{}` {why}", sources.text(tree.span))));
         match (tree.rule, open.last_mut()) {
             (Rule::module | Rule::timed, _) => {
                 if open.len() >= DEPTH_LIMIT {
-                    return Err(Diagnostic::at(tree.span, format!("sections are nested more than {DEPTH_LIMIT} deep")));
+                    return Err(Diagnostic::at(
+                        tree.span,
+                        format!("sections are nested more than {DEPTH_LIMIT} deep"),
+                    ));
                 }
                 open.push((tree, None, std::mem::take(&mut items)));
             }
-            (Rule::exports, Some((Tree { rule: Rule::module, .. }, private @ None, _))) => *private = Some(items.len()),
-            (Rule::endmodule, Some((Tree { rule: Rule::module, .. }, None, _))) => return misplaced("needs an `exports` before it"),
-            (Rule::endmodule, Some((Tree { rule: Rule::module, .. }, ..))) | (Rule::endtimed, Some((Tree { rule: Rule::timed, .. }, ..))) => {
+            (Rule::exports, Some((Tree { rule: Rule::module, .. }, private @ None, _))) => {
+                *private = Some(items.len())
+            }
+            (Rule::endmodule, Some((Tree { rule: Rule::module, .. }, None, _))) => {
+                return misplaced("needs an `exports` before it");
+            }
+            (Rule::endmodule, Some((Tree { rule: Rule::module, .. }, ..)))
+            | (Rule::endtimed, Some((Tree { rule: Rule::timed, .. }, ..))) => {
                 let (head, private, outer) = open.pop().expect("a section is open");
                 let inner = std::mem::replace(&mut items, outer);
                 items.push(match private {
@@ -119,12 +155,16 @@ pub fn nest(trees: impl IntoIterator<Item = Tree>, sources: &Sources) -> Result<
                     None => Item::Timed(head, inner),
                 });
             }
-            (Rule::exports | Rule::endmodule | Rule::endtimed, _) => return misplaced("does not match the section that is open"),
+            (Rule::exports | Rule::endmodule | Rule::endtimed, _) => {
+                return misplaced("does not match the section that is open");
+            }
             (Rule::function, section) => {
                 let name = |clause: &Tree| (clause.span.file, sources.text(clause.children[0].span));
                 let first_export = section.is_some_and(|section| section.1 == Some(items.len()));
                 match items.last_mut() {
-                    Some(Item::Function(clauses)) if name(&clauses[0]) == name(&tree) && !first_export => clauses.push(tree),
+                    Some(Item::Function(clauses)) if name(&clauses[0]) == name(&tree) && !first_export => {
+                        clauses.push(tree)
+                    }
                     _ => items.push(Item::Function(vec![tree])),
                 }
             }
@@ -132,7 +172,9 @@ pub fn nest(trees: impl IntoIterator<Item = Tree>, sources: &Sources) -> Result<
         }
     }
     match open.pop() {
-        Some((head, ..)) if head.rule == Rule::module => Err(Diagnostic::at(head.span, "this module has no `endmodule`")),
+        Some((head, ..)) if head.rule == Rule::module => {
+            Err(Diagnostic::at(head.span, "this module has no `endmodule`"))
+        }
         Some((head, ..)) => Err(Diagnostic::at(head.span, "this `Timed` section has no closing `}`")),
         None => Ok(items),
     }

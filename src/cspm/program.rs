@@ -78,7 +78,6 @@ pub enum Declaration {
     Binding {
         pattern: Pattern,
         value: ExprId,
-        span: Span,
     },
     Channel {
         names: Vec<SymbolId>,
@@ -147,7 +146,7 @@ pub enum Constraint {
 
 #[derive(Clone, Debug)]
 pub enum TypeExpr {
-    Variable(String, Span),
+    Variable(String),
     Int,
     Bool,
     Char,

@@ -32,7 +32,10 @@ impl Program {
             }
             &ExprKind::If(condition, yes, no) => exprs(visit, &[condition, yes, no]),
             &ExprKind::Unary(_, operand) => visit(Part::Expr(operand)),
-            &(ExprKind::Binary(_, left, right) | ExprKind::Guard(left, right) | ExprKind::Hide(left, right) | ExprKind::Project(left, right)) => {
+            &(ExprKind::Binary(_, left, right)
+            | ExprKind::Guard(left, right)
+            | ExprKind::Hide(left, right)
+            | ExprKind::Project(left, right)) => {
                 exprs(visit, &[left, right]);
             }
             ExprKind::Dot(members) | ExprKind::Tuple(members) => exprs(visit, members),
@@ -57,12 +60,18 @@ impl Program {
                     }
                 }
                 exprs(visit, &[*event, *then]);
-                exprs(visit, self[expr].timed.and_then(|section| self.timed[section.index()].duration).as_slice());
+                exprs(
+                    visit,
+                    self[expr].timed.and_then(|section| self.timed[section.index()].duration).as_slice(),
+                );
             }
             ExprKind::Compose(composition, left, right) => {
                 exprs(visit, &[*left, *right]);
                 match *composition {
-                    Composition::Throw(set) | Composition::Shared(set) | Composition::SynchronisingExternal(set) | Composition::SynchronisingInterrupt(set) => {
+                    Composition::Throw(set)
+                    | Composition::Shared(set)
+                    | Composition::SynchronisingExternal(set)
+                    | Composition::SynchronisingInterrupt(set) => {
                         visit(Part::Expr(set));
                     }
                     Composition::Alphabetised(left, right) => exprs(visit, &[left, right]),
@@ -78,7 +87,9 @@ impl Program {
                 statements(list, visit);
                 visit(Part::Expr(*body));
                 match *replication {
-                    Replication::Shared(set) | Replication::SynchronisingExternal(set) | Replication::Alphabetised(set) => visit(Part::Expr(set)),
+                    Replication::Shared(set)
+                    | Replication::SynchronisingExternal(set)
+                    | Replication::Alphabetised(set) => visit(Part::Expr(set)),
                     Replication::Linked(ref links) => links.parts(visit),
                     _ => {}
                 }
@@ -131,7 +142,9 @@ impl Pairs {
 fn type_set(set: &TypeSet, visit: Visit) {
     match set {
         TypeSet::Set(expr) => visit(Part::Expr(*expr)),
-        TypeSet::Dotted(members) | TypeSet::Tuple(members) => members.iter().for_each(|member| type_set(member, visit)),
+        TypeSet::Dotted(members) | TypeSet::Tuple(members) => {
+            members.iter().for_each(|member| type_set(member, visit))
+        }
     }
 }
 
@@ -161,10 +174,14 @@ impl Declaration {
     /// The symbols that it defines.
     pub fn symbols(&self) -> Vec<SymbolId> {
         match self {
-            Declaration::Function { name, .. } | Declaration::Subtype { name, .. } | Declaration::Nametype { name, .. } => vec![*name],
+            Declaration::Function { name, .. }
+            | Declaration::Subtype { name, .. }
+            | Declaration::Nametype { name, .. } => vec![*name],
             Declaration::Binding { pattern, .. } | Declaration::Parameter(pattern) => pattern.variables(),
             Declaration::Channel { names, .. } => names.clone(),
-            Declaration::Datatype { name, variants } => variants.iter().map(|variant| variant.constructor).chain([*name]).collect(),
+            Declaration::Datatype { name, variants } => {
+                variants.iter().map(|variant| variant.constructor).chain([*name]).collect()
+            }
             Declaration::Annotation { .. } => Vec::new(),
         }
     }
@@ -176,7 +193,9 @@ impl Pattern {
         let mut each = |pattern: &Pattern| deeper(|| pattern.walk(visit));
         match &self.kind {
             PatternKind::Tuple(parts) | PatternKind::Dot(parts) => parts.iter().for_each(each),
-            PatternKind::Seq { front, middle, back } => front.iter().chain(middle.as_deref()).chain(back).for_each(each),
+            PatternKind::Seq { front, middle, back } => {
+                front.iter().chain(middle.as_deref()).chain(back).for_each(each)
+            }
             PatternKind::Set(Some(member)) => each(member),
             PatternKind::Both(left, right) => [&**left, right].into_iter().for_each(each),
             _ => {}
@@ -206,7 +225,10 @@ impl TypeExpr {
             TypeExpr::Named(symbol, _) => found(*symbol),
             TypeExpr::Set(member) | TypeExpr::Seq(member) => each(member),
             TypeExpr::Tuple(members) => members.iter().for_each(each),
-            TypeExpr::Map(left, right) | TypeExpr::Dot(left, right) | TypeExpr::Dotable(left, right) | TypeExpr::Extendable(left, right) => {
+            TypeExpr::Map(left, right)
+            | TypeExpr::Dot(left, right)
+            | TypeExpr::Dotable(left, right)
+            | TypeExpr::Extendable(left, right) => {
                 [&**left, right].into_iter().for_each(each);
             }
             TypeExpr::Function(parameters, result) => parameters.iter().chain([&**result]).for_each(each),

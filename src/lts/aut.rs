@@ -47,7 +47,8 @@ fn number(text: &str) -> Option<u32> {
 #[inline]
 fn triple(text: &str) -> Option<(u32, &str, u32)> {
     let inner = text.trim_ascii().strip_prefix('(')?.strip_suffix(')')?;
-    let (first, last) = (inner.bytes().position(|byte| byte == b',')?, inner.bytes().rposition(|byte| byte == b',')?);
+    let (first, last) =
+        (inner.bytes().position(|byte| byte == b',')?, inner.bytes().rposition(|byte| byte == b',')?);
     Some((number(&inner[..first])?, inner.get(first + 1..last)?.trim_ascii(), number(&inner[last + 1..])?))
 }
 
@@ -57,12 +58,27 @@ pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Mal
     let mut lines = (1..).zip(lines).filter(|line| !line.1.trim_ascii().is_empty());
     let fail = |line, message: String| Malformed { line, message };
     let (first, header) = lines.next().unwrap_or((1, ""));
-    let header = header.trim_ascii().strip_prefix("des").and_then(triple).and_then(|(initial, count, states)| Some((initial, number(count)?, states)));
+    let header = header
+        .trim_ascii()
+        .strip_prefix("des")
+        .and_then(triple)
+        .and_then(|(initial, count, states)| Some((initial, number(count)?, states)));
     let Some((initial, count, states)) = header.filter(|header| header.0 < header.2) else {
-        return Err(fail(first, "expected `des (initial state, transitions, states)`, with numbers below 2^31".to_owned()));
+        return Err(fail(
+            first,
+            "expected `des (initial state, transitions, states)`, with numbers below 2^31".to_owned(),
+        ));
     };
     // The initial state swaps numbers with state 0.
-    let renumber = |state: u32| StateId(if state == initial { 0 } else if state == 0 { initial } else { state });
+    let renumber = |state: u32| {
+        StateId(if state == initial {
+            0
+        } else if state == 0 {
+            initial
+        } else {
+            state
+        })
+    };
     let room = (count as usize).min(text.len() / 7);
     let (mut sources, mut edges, mut highest) = (Vec::with_capacity(room), Vec::with_capacity(room), 0);
     for (line, text) in lines {
@@ -71,10 +87,15 @@ pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Mal
             return Err(fail(line, "expected `(state, \"label\", state)`".to_owned()));
         };
         if source.max(target) >= states {
-            return Err(fail(line, format!("state {} is out of range: the header declares {states} states", source.max(target))));
+            return Err(fail(
+                line,
+                format!("state {} is out of range: the header declares {states} states", source.max(target)),
+            ));
         }
         let label = match label.strip_prefix('"') {
-            Some(quoted) => quoted.strip_suffix('"').ok_or_else(|| fail(line, "the label's quote is not closed".to_owned()))?,
+            Some(quoted) => quoted
+                .strip_suffix('"')
+                .ok_or_else(|| fail(line, "the label's quote is not closed".to_owned()))?,
             None => label,
         };
         let (source, target) = (renumber(source), renumber(target));
@@ -83,7 +104,10 @@ pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Mal
         edges.push(Edge { event: labels.event(label), target });
     }
     if edges.len() != count as usize {
-        return Err(fail(first, format!("the header declares {count} transitions, and the file has {}", edges.len())));
+        return Err(fail(
+            first,
+            format!("the header declares {count} transitions, and the file has {}", edges.len()),
+        ));
     }
     budget.reserve(40 * highest).map_err(|spent| fail(first, spent.to_string()))?;
     Ok(Lts::from_edges(highest + 1, &sources, edges))
@@ -95,7 +119,9 @@ pub fn write(lts: &Lts, names: &[String], out: &mut dyn Write) -> io::Result<()>
     for event in lts.events() {
         let name = if event == Event::TAU { "tau" } else { &names[event.index()] };
         if event != Event::TAU && matches!(name, "tau" | "i") {
-            return Err(io::Error::other(format!("the visible event `{name}` would be read back as hidden; rename it")));
+            return Err(io::Error::other(format!(
+                "the visible event `{name}` would be read back as hidden; rename it"
+            )));
         }
         labels[event.index()] = format!(",\"{name}\",");
     }
@@ -103,7 +129,9 @@ pub fn write(lts: &Lts, names: &[String], out: &mut dyn Write) -> io::Result<()>
     let (mut lines, mut source, mut target) = (String::new(), itoa::Buffer::new(), itoa::Buffer::new());
     for state in lts.states() {
         let source = source.format(state.0);
-        lts.edges(state).iter().for_each(|edge| lines.extend(["(", source, &labels[edge.event.index()], target.format(edge.target.0), ")\n"]));
+        lts.edges(state).iter().for_each(|edge| {
+            lines.extend(["(", source, &labels[edge.event.index()], target.format(edge.target.0), ")\n"])
+        });
         if lines.len() > 1 << 16 {
             out.write_all(lines.as_bytes())?;
             lines.clear();

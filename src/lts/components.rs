@@ -35,10 +35,6 @@ impl Components {
         Components { marks: vec![UNSEEN; count], ..Components::default() }
     }
 
-    pub fn count(&self) -> usize {
-        self.cyclic.len()
-    }
-
     /// The component of a visited state.
     #[inline]
     pub fn of(&self, state: StateId) -> ComponentId {

@@ -13,7 +13,10 @@ use crate::event::Event;
 pub enum Want {
     Event(Event),
     /// A stable state that offers these sorted events, or some of them.
-    Rest { offers: Vec<Event>, exactly: bool },
+    Rest {
+        offers: Vec<Event>,
+        exactly: bool,
+    },
     /// A state on a hidden cycle. It comes last.
     Divergence,
 }
@@ -28,7 +31,8 @@ pub struct Walk {
 /// Always goes on from the furthest want reached, so it backtracks only where the graph is nondeterministic.
 pub fn follow<G: Graph>(graph: &mut G, wants: &[Want], budget: &Budget) -> Result<Option<Walk>, G::Error> {
     type Node = (usize, StateId);
-    let mut parents: FxHashMap<Node, Option<(Node, Option<Event>)>> = FxHashMap::from_iter([((0, Lts::INITIAL), None)]);
+    let mut parents: FxHashMap<Node, Option<(Node, Option<Event>)>> =
+        FxHashMap::from_iter([((0, Lts::INITIAL), None)]);
     let mut queues = vec![VecDeque::from([Lts::INITIAL])];
     let mut cycles = Components::default();
     let end = loop {
@@ -50,8 +54,10 @@ pub fn follow<G: Graph>(graph: &mut G, wants: &[Want], budget: &Budget) -> Resul
             }
         };
         queues.push(VecDeque::new());
-        let edges = graph.edges(state)?.iter().filter(|edge| edge.is_hidden() || *want == Want::Event(edge.event));
-        let moves = edges.map(|edge| ((position + usize::from(!edge.is_hidden()), edge.target), Some(edge.event)));
+        let edges =
+            graph.edges(state)?.iter().filter(|edge| edge.is_hidden() || *want == Want::Event(edge.event));
+        let moves =
+            edges.map(|edge| ((position + usize::from(!edge.is_hidden()), edge.target), Some(edge.event)));
         for (next, event) in moves.chain(is_met.then_some(((position + 1, state), None))) {
             parents.entry(next).or_insert_with(|| {
                 queues[next.0].push_back(next.1);
@@ -59,11 +65,14 @@ pub fn follow<G: Graph>(graph: &mut G, wants: &[Want], budget: &Budget) -> Resul
             });
         }
     };
-    let mut nodes: Vec<Node> = std::iter::successors(Some((wants.len(), end)), |node| parents[node].map(|parent| parent.0)).collect();
+    let mut nodes: Vec<Node> =
+        std::iter::successors(Some((wants.len(), end)), |node| parents[node].map(|parent| parent.0))
+            .collect();
     nodes.pop();
     let mut walk = Walk { edges: Vec::new(), ends: Vec::new() };
     for node in nodes.into_iter().rev() {
-        walk.edges.extend(parents[&node].and_then(|parent| parent.1).map(|event| Edge { event, target: node.1 }));
+        walk.edges
+            .extend(parents[&node].and_then(|parent| parent.1).map(|event| Edge { event, target: node.1 }));
         walk.ends.resize(node.0, walk.edges.len());
     }
     if wants.last() == Some(&Want::Divergence) {
@@ -85,7 +94,8 @@ pub fn hidden_cycle<G: Graph>(graph: &mut G, start: StateId, budget: &Budget) ->
             });
         }
     }
-    let backwards = std::iter::successors(Some(start), |state| Some(parents[state]).filter(|&parent| parent != start));
+    let backwards =
+        std::iter::successors(Some(start), |state| Some(parents[state]).filter(|&parent| parent != start));
     let mut cycle: Vec<Edge> = backwards.map(|target| Edge { event: Event::TAU, target }).collect();
     cycle.reverse();
     Ok(cycle)

@@ -12,6 +12,8 @@ pub mod normal;
 pub mod random;
 pub mod refine;
 pub mod sets;
+#[cfg(test)]
+mod tests;
 
 use crate::budget::Spent;
 use crate::event::Event;
@@ -182,25 +184,20 @@ impl Lts {
     pub fn trace_to(&self, wanted: Event) -> Vec<Event> {
         let mut parents = indexmap::IndexMap::from([(Lts::INITIAL, None)]);
         let mut next = 0;
-        while let Some((&state, _)) = parents.get_index(next).filter(|entry| self.after(*entry.0, wanted).is_empty()) {
-            self.edges(state).iter().for_each(|edge| _ = parents.entry(edge.target).or_insert(Some((next, edge.event))));
+        while let Some((&state, _)) =
+            parents.get_index(next).filter(|entry| self.after(*entry.0, wanted).is_empty())
+        {
+            self.edges(state)
+                .iter()
+                .for_each(|edge| _ = parents.entry(edge.target).or_insert(Some((next, edge.event))));
             next += 1;
         }
-        let backwards = std::iter::successors(parents.get_index(next).and_then(|entry| *entry.1), |step| parents[step.0]);
-        let mut trace: Vec<Event> = backwards.map(|step| step.1).filter(|&event| event != Event::TAU).collect();
+        let backwards =
+            std::iter::successors(parents.get_index(next).and_then(|entry| *entry.1), |step| parents[step.0]);
+        let mut trace: Vec<Event> =
+            backwards.map(|step| step.1).filter(|&event| event != Event::TAU).collect();
         trace.reverse();
         trace
-    }
-
-    /// The same states, with each event replaced. The function is given τ too.
-    pub fn relabel(&self, rename: impl Fn(Event) -> Event) -> Lts {
-        let mut result = Lts::default();
-        let mut edges = Vec::new();
-        for state in self.states() {
-            edges.extend(self.edges(state).iter().map(|&edge| Edge { event: rename(edge.event), ..edge }));
-            result.push_state(&mut edges);
-        }
-        result
     }
 
     /// The strongly connected components of all states, under the edges that `keep` accepts.

@@ -76,11 +76,6 @@ impl<G: Graph> Normaliser<G> {
         }
     }
 
-    /// Work that an earlier budget cut short can be taken up again under a new one.
-    pub fn set_budget(&mut self, budget: Budget) {
-        self.budget = budget;
-    }
-
     pub fn graph(&self) -> &G {
         &self.graph
     }

@@ -5,17 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::{Edge, Lts, StateId};
-use crate::event::{Event, Model};
-
-pub const MODELS: [Model; 7] = [
-    Model::Traces,
-    Model::Failures,
-    Model::FailuresDivergences,
-    Model::Revivals,
-    Model::RevivalsDivergences,
-    Model::RefusalTesting,
-    Model::RefusalTestingDivergences,
-];
+use crate::event::Event;
 
 /// A seeded run of property tests. `PROPTEST_CASES` lengthens it.
 pub fn config(cases: u32) -> ProptestConfig {

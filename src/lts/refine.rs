@@ -151,7 +151,9 @@ impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
             self.hidden_cycles
                 .visit(&mut self.implementation, state, Edge::is_hidden, || self.budget.poll())?;
             if self.hidden_cycles.is_on_cycle(state) {
-                return Ok(Some(Violation::Divergence { cycle: hidden_cycle(&mut self.implementation, state, self.budget)? }));
+                return Ok(Some(Violation::Divergence {
+                    cycle: hidden_cycle(&mut self.implementation, state, self.budget)?,
+                }));
             }
         }
 

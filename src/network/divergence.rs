@@ -22,7 +22,9 @@ fn footprint(rule: &Rule, network: &Network, found: &mut Footprint) {
     found.parties.extend(&rule.parties);
     for rider in &rule.riders {
         match rider {
-            Rider::AnyOf(group) | Rider::Chase(group) => network.groups[group.index()].iter().for_each(|member| footprint(member, network, found)),
+            Rider::AnyOf(group) | Rider::Chase(group) => {
+                network.groups[group.index()].iter().for_each(|member| footprint(member, network, found))
+            }
             Rider::Reset(components) => found.jumps.extend(components.clone().map(ComponentId)),
             Rider::Unless(_) => {}
         }
@@ -33,7 +35,8 @@ fn footprint(rule: &Rule, network: &Network, found: &mut Footprint) {
 pub fn cyclic_rules(network: &Network, budget: &Budget) -> Result<Vec<bool>, Spent> {
     let mut alive: Vec<bool> = network.rules.iter().map(|rule| rule.event == Event::TAU).collect();
     let count = network.components.len();
-    let (mut uses, mut jumps, mut rules_of) = (FxHashMap::<Party, isize>::default(), vec![0isize; count], vec![Vec::new(); count]);
+    let (mut uses, mut jumps, mut rules_of) =
+        (FxHashMap::<Party, isize>::default(), vec![0isize; count], vec![Vec::new(); count]);
     let tally = |rule: &Rule, change: isize, uses: &mut FxHashMap<Party, isize>, jumps: &mut [isize]| {
         let mut found = Footprint::default();
         footprint(rule, network, &mut found);
@@ -58,7 +61,10 @@ pub fn cyclic_rules(network: &Network, budget: &Budget) -> Result<Vec<bool>, Spe
         let cycles = lts.components(|edge| is_used(edge.event));
         let on_cycle = |state| {
             let cycles = &cycles;
-            lts.edges(state).iter().filter(move |edge| cycles.of(edge.target) == cycles.of(state)).map(|edge| edge.event)
+            lts.edges(state)
+                .iter()
+                .filter(move |edge| cycles.of(edge.target) == cycles.of(state))
+                .map(|edge| edge.event)
         };
         let cyclic: FxHashSet<Event> = lts.states().flat_map(on_cycle).collect();
         for &(number, _) in rules_of[component.index()].iter().filter(|entry| !cyclic.contains(&entry.1)) {
@@ -73,5 +79,10 @@ pub fn cyclic_rules(network: &Network, budget: &Budget) -> Result<Vec<bool>, Spe
 pub fn cyclic_part(network: &Network, budget: &Budget) -> Result<Option<Network>, Spent> {
     let cyclic = network.rules.iter().zip(cyclic_rules(network, budget)?).filter(|entry| entry.1);
     let rules: Vec<Rule> = cyclic.map(|entry| entry.0.clone()).collect();
-    Ok((!rules.is_empty()).then(|| Network { rules, components: network.components.clone(), groups: network.groups.clone(), start: Vec::new() }))
+    Ok((!rules.is_empty()).then(|| Network {
+        rules,
+        components: network.components.clone(),
+        groups: network.groups.clone(),
+        start: Vec::new(),
+    }))
 }

@@ -46,7 +46,12 @@ impl NetworkGraph {
     fn number(&mut self, moves: Range<usize>) {
         let words = self.engine.layout.words;
         let targets = self.moves.successors[moves.start * words..].chunks_exact(words);
-        self.row.extend(self.moves.events[moves].iter().zip(targets).map(|(&event, target)| Edge { event, target: StateId(self.states.insert(target).0) }));
+        self.row.extend(
+            self.moves.events[moves]
+                .iter()
+                .zip(targets)
+                .map(|(&event, target)| Edge { event, target: StateId(self.states.insert(target).0) }),
+        );
     }
 
     /// Goes on tabulating until there are more than `limit` edges, and says whether it has finished.

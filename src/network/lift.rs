@@ -24,8 +24,14 @@ pub struct Path {
 
 impl Path {
     pub fn along(edges: &[Edge], graph: &NetworkGraph) -> Path {
-        let states = std::iter::once(0).chain(edges.iter().map(|edge| edge.target.0)).map(|state| graph.states.get(state).to_vec());
-        Path { states: states.collect(), events: edges.iter().map(|edge| edge.event).collect(), rests: Vec::new() }
+        let states = std::iter::once(0)
+            .chain(edges.iter().map(|edge| edge.target.0))
+            .map(|state| graph.states.get(state).to_vec());
+        Path {
+            states: states.collect(),
+            events: edges.iter().map(|edge| edge.event).collect(),
+            rests: Vec::new(),
+        }
     }
 
     /// The steps from `start` on form a cycle. Goes round it `laps` more times.
@@ -71,30 +77,46 @@ impl Lifter<'_> {
     /// A stage for each state of the path, or `None` if the path cannot be followed.
     pub fn lift(&self, network: &Network, engine: &Engine, path: &Path) -> Result<Option<Vec<Stage>>, Halt> {
         let fields = &engine.layout.fields;
-        let is_compressed = |component: usize| matches!(network.components[component].machine.origin, Origin::Compressed(..));
-        let compressed: Vec<usize> = (0..fields.len()).filter(|&component| is_compressed(component)).collect();
+        let is_compressed =
+            |component: usize| matches!(network.components[component].machine.origin, Origin::Compressed(..));
+        let compressed: Vec<usize> =
+            (0..fields.len()).filter(|&component| is_compressed(component)).collect();
         let mut stages = vec![Stage::default(); path.states.len()];
         let mut runs = vec![Run::default(); fields.len()];
         for (position, source) in path.states.iter().enumerate() {
             self.budget.poll()?;
             let step = path.events.get(position).zip(path.states.get(position + 1));
-            let rule = step.filter(|_| !compressed.is_empty()).map(|(&event, target)| engine.sparse.explain(source, event, target));
+            let rule = step
+                .filter(|_| !compressed.is_empty())
+                .map(|(&event, target)| engine.sparse.explain(source, event, target));
             let Some(rule) = rule.unwrap_or(Some(Default::default())) else { return Ok(None) };
             // An event of low priority happens only while those above it are really not on offer.
             let is_guarded = rule.riders.iter().any(|rider| matches!(rider, Rider::Unless(_)));
             for &number in &compressed {
                 let (component, state) = (&network.components[number], fields[number].state(source));
                 let is_observed = path.rests.contains(&position) || is_guarded && component.is_prioritised;
-                if let Origin::Compressed(_, method) = component.machine.origin && is_observed && component.lts().is_stable(state) && is_running(network, engine, number, source) {
+                if let Origin::Compressed(_, method) = component.machine.origin
+                    && is_observed
+                    && component.lts().is_stable(state)
+                    && is_running(network, engine, number, source)
+                {
                     let offers = offers(component.lts().edges(state)).collect();
-                    runs[number].wants.push((position, Want::Rest { offers, exactly: method.is_bisimulation() }));
+                    runs[number]
+                        .wants
+                        .push((position, Want::Rest { offers, exactly: method.is_bisimulation() }));
                     runs[number].idled.clear();
                 }
             }
             let Some((_, target)) = step else { break };
-            let changed = network.components.iter().zip(fields).filter(|(_, field)| field.get(source) != field.get(target));
+            let changed = network
+                .components
+                .iter()
+                .zip(fields)
+                .filter(|(_, field)| field.get(source) != field.get(target));
             let leaf_update = |(component, field): (&Component, &Field)| match &component.machine.origin {
-                Origin::Terms { states, .. } => Some((component.leaves[0], states[field.get(target) as usize])),
+                Origin::Terms { states, .. } => {
+                    Some((component.leaves[0], states[field.get(target) as usize]))
+                }
                 Origin::Compressed(..) => None,
             };
             stages[position].step = Some(changed.filter_map(leaf_update).collect());
@@ -108,18 +130,26 @@ impl Lifter<'_> {
                     run.idled.clear();
                 }
             }
-            let reset = rule.riders.iter().flat_map(|rider| if let Rider::Reset(range) = rider { range.clone() } else { 0..0 });
+            let reset = rule
+                .riders
+                .iter()
+                .flat_map(|rider| if let Rider::Reset(range) = rider { range.clone() } else { 0..0 });
             for number in reset.map(|number| number as usize).filter(|&number| is_compressed(number)) {
                 let component = &network.components[number];
                 if !self.expand(component, std::mem::take(&mut runs[number]).wants, &mut stages)? {
                     return Ok(None);
                 }
-                stages[position].step.get_or_insert_default().extend(component.leaves.iter().copied().zip(component.machine.start().iter().copied()));
+                stages[position]
+                    .step
+                    .get_or_insert_default()
+                    .extend(component.leaves.iter().copied().zip(component.machine.start().iter().copied()));
             }
         }
         for number in compressed {
             let (Run { mut wants, idled }, end) = (std::mem::take(&mut runs[number]), path.events.len());
-            wants.extend(idled.contains(&fields[number].state(&path.states[end])).then_some((end, Want::Divergence)));
+            wants.extend(
+                idled.contains(&fields[number].state(&path.states[end])).then_some((end, Want::Divergence)),
+            );
             if !self.expand(&network.components[number], wants, &mut stages)? {
                 return Ok(None);
             }
@@ -128,19 +158,34 @@ impl Lifter<'_> {
     }
 
     /// Adds the steps of one compressed component's leaves to the stages.
-    fn expand(&self, component: &Component, wants: Vec<(usize, Want)>, stages: &mut [Stage]) -> Result<bool, Halt> {
-        let (Origin::Compressed(network, _), false) = (&component.machine.origin, wants.is_empty()) else { return Ok(true) };
+    fn expand(
+        &self,
+        component: &Component,
+        wants: Vec<(usize, Want)>,
+        stages: &mut [Stage],
+    ) -> Result<bool, Halt> {
+        let (Origin::Compressed(network, _), false) = (&component.machine.origin, wants.is_empty()) else {
+            return Ok(true);
+        };
         let (positions, wants): (Vec<usize>, Vec<Want>) = wants.into_iter().unzip();
         let mut graph = NetworkGraph::new(network, self.thresholds, self.budget)?;
         let Some(walk) = follow(&mut graph, &wants, self.budget)? else { return Ok(false) };
         let mut path = Path::along(&walk.edges, &graph);
-        path.rests.extend(wants.iter().zip(&walk.ends).filter(|entry| matches!(entry.0, Want::Rest { .. })).map(|entry| entry.1));
+        path.rests.extend(
+            wants
+                .iter()
+                .zip(&walk.ends)
+                .filter(|entry| matches!(entry.0, Want::Rest { .. }))
+                .map(|entry| entry.1),
+        );
         if wants.last() == Some(&Want::Divergence) {
             path = path.unrolled(walk.ends[wants.len() - 1], self.laps);
         }
         let Some(mut inner) = deeper(|| self.lift(network, &graph.engine, &path))? else { return Ok(false) };
 
-        let renumber = |update: Update| -> Update { update.into_iter().map(|(leaf, term)| (component.leaves[leaf.index()], term)).collect() };
+        let renumber = |update: Update| -> Update {
+            update.into_iter().map(|(leaf, term)| (component.leaves[leaf.index()], term)).collect()
+        };
         let mut done = 0;
         for ((position, want), &end) in positions.into_iter().zip(&wants).zip(&walk.ends) {
             // The inner stage in which the want is met.
@@ -150,10 +195,15 @@ impl Lifter<'_> {
                 Want::Divergence => path.events.len(),
             };
             for (number, stage) in inner.iter_mut().enumerate().take(last + 1).skip(done) {
-                stages[position].before.extend(stage.before.drain(..).chain(stage.step.take_if(|_| number < last)).map(renumber));
+                stages[position].before.extend(
+                    stage.before.drain(..).chain(stage.step.take_if(|_| number < last)).map(renumber),
+                );
             }
             if let Want::Event(_) = want {
-                stages[position].step.get_or_insert_default().extend(renumber(inner[last].step.take().unwrap_or_default()));
+                stages[position]
+                    .step
+                    .get_or_insert_default()
+                    .extend(renumber(inner[last].step.take().unwrap_or_default()));
             }
             done = last;
         }

@@ -115,7 +115,15 @@ pub struct Thresholds {
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Thresholds { flat: 20_000, eager: 400_000, product: 256, dense: 2048, patience: 20_000, force_reductions: false, grain: 256 }
+        Thresholds {
+            flat: 20_000,
+            eager: 400_000,
+            product: 256,
+            dense: 2048,
+            patience: 20_000,
+            force_reductions: false,
+            grain: 256,
+        }
     }
 }
 
@@ -189,8 +197,14 @@ impl Network {
     /// The network that does just what the machine does.
     pub fn of(machine: Rc<Machine>) -> Network {
         let start = machine.start().to_vec();
-        let rules = machine.lts.events().into_iter().map(|event| Rule::alone(ComponentId(0), event)).collect();
-        Network { components: vec![Component::new(machine, (0..start.len()).map(LeafId::new).collect())], rules, groups: Vec::new(), start }
+        let rules =
+            machine.lts.events().into_iter().map(|event| Rule::alone(ComponentId(0), event)).collect();
+        Network {
+            components: vec![Component::new(machine, (0..start.len()).map(LeafId::new).collect())],
+            rules,
+            groups: Vec::new(),
+            start,
+        }
     }
 
     pub fn is_partial(&self) -> bool {

@@ -11,7 +11,9 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::graph::NetworkGraph;
-use super::{Component, ComponentId, LeafId, Machine, Network, Origin, Party, Reduction, Rider, Rule, Size, Thresholds};
+use super::{
+    Component, ComponentId, LeafId, Machine, Network, Origin, Party, Reduction, Rider, Rule, Size, Thresholds,
+};
 use crate::budget::{Budget, Phase};
 use crate::compress::Compression;
 use crate::event::{Event, Model};
@@ -54,11 +56,26 @@ impl Reducer {
             network.components[party.component.index()].is_pinned = true;
         }
         if observed == Observed::Deadlocks {
-            network.rules.iter_mut().filter(|rule| rule.event != Event::FAULT).for_each(|rule| rule.event = Event::TAU);
+            network
+                .rules
+                .iter_mut()
+                .filter(|rule| rule.event != Event::FAULT)
+                .for_each(|rule| rule.event = Event::TAU);
         }
         let (failures, largest) = Default::default();
         let is_merged = vec![false; network.components.len()];
-        Reducer { network, is_merged, observed, has_minimised_singles: false, failures, allowance: 0, is_paying: false, gain: 1.0, steps: 0, largest }
+        Reducer {
+            network,
+            is_merged,
+            observed,
+            has_minimised_singles: false,
+            failures,
+            allowance: 0,
+            is_paying: false,
+            gain: 1.0,
+            steps: 0,
+            largest,
+        }
     }
 
     /// Works for a small part of the time that `transitions` took to search, or for longer while it pays.
@@ -66,7 +83,9 @@ impl Reducer {
         budget.enter(Phase::Compressing);
         if !std::mem::replace(&mut self.has_minimised_singles, true) {
             let mut rules_of = vec![Vec::new(); self.network.components.len()];
-            self.network.rules.iter().enumerate().for_each(|(number, rule)| rule.parties.iter().for_each(|party| rules_of[party.component.index()].push(number)));
+            self.network.rules.iter().enumerate().for_each(|(number, rule)| {
+                rule.parties.iter().for_each(|party| rules_of[party.component.index()].push(number))
+            });
             for (component, rules) in (0..).map(ComponentId).zip(rules_of) {
                 if !self.network.components[component.index()].is_pinned {
                     self.merge(&[component], rules, u64::MAX, thresholds, budget)?;
@@ -79,12 +98,17 @@ impl Reducer {
             if std::mem::take(&mut self.is_paying) {
                 self.allowance += bonus.take().unwrap_or(0);
             }
-            let Some(left) = self.allowance.checked_sub(OVERHEAD + self.network.rules.len() as u64 / 4) else { break };
+            let Some(left) = self.allowance.checked_sub(OVERHEAD + self.network.rules.len() as u64 / 4)
+            else {
+                break;
+            };
             self.allowance = left;
             self.network.rules.retain(|rule| *rule != Rule::default());
             let Some(pair) = self.best_pair() else { break };
             let touches = |rule: &Rule| rule.parties.iter().any(|party| pair.contains(&party.component));
-            let rules = (0..self.network.rules.len()).filter(|&number| touches(&self.network.rules[number])).collect();
+            let rules = (0..self.network.rules.len())
+                .filter(|&number| touches(&self.network.rules[number]))
+                .collect();
             let cost = self.merge(&pair, rules, self.allowance, thresholds, budget)?;
             self.allowance = self.allowance.saturating_sub(cost);
         }
@@ -96,43 +120,77 @@ impl Reducer {
     /// The pair with the smallest product, for the share of their rules that they have in common.
     fn best_pair(&self) -> Option<[ComponentId; 2]> {
         let components = &self.network.components;
-        let (mut counts, mut bonds) = (vec![0.0; components.len()], FxHashMap::<[ComponentId; 2], f64>::default());
+        let (mut counts, mut bonds) =
+            (vec![0.0; components.len()], FxHashMap::<[ComponentId; 2], f64>::default());
         for rule in &self.network.rules {
             rule.parties.iter().for_each(|party| counts[party.component.index()] += 1.0);
             let is_private = rule.parties.len() == 2 && rule.event == Event::TAU && rule.riders.is_empty();
-            let free: Vec<ComponentId> = rule.parties.iter().map(|party| party.component).filter(|id| !components[id.index()].is_pinned).collect();
+            let free: Vec<ComponentId> = rule
+                .parties
+                .iter()
+                .map(|party| party.component)
+                .filter(|id| !components[id.index()].is_pinned)
+                .collect();
             for pair in free.windows(2) {
-                *bonds.entry([pair[0].min(pair[1]), pair[0].max(pair[1])]).or_default() += if is_private { 1.0 } else { 0.3 / rule.parties.len() as f64 };
+                *bonds.entry([pair[0].min(pair[1]), pair[0].max(pair[1])]).or_default() +=
+                    if is_private { 1.0 } else { 0.3 / rule.parties.len() as f64 };
             }
         }
         let score = |(pair, bond): ([ComponentId; 2], f64)| {
             let [one, other] = pair.map(|id| Size::of(components[id.index()].lts()));
-            let product = one.states as f64 * other.transitions as f64 + other.states as f64 * one.transitions as f64;
+            let product =
+                one.states as f64 * other.transitions as f64 + other.states as f64 * one.transitions as f64;
             let share = bond / f64::min(counts[pair[0].index()], counts[pair[1].index()]);
             (product / share.powi(3), pair)
         };
-        let is_worth_trying = |pair: &[ComponentId; 2]| self.failures.get(pair).is_none_or(|&limit| limit < self.allowance / 2);
-        bonds.into_iter().filter(|bond| is_worth_trying(&bond.0)).map(score).min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))).map(|best| best.1)
+        let is_worth_trying =
+            |pair: &[ComponentId; 2]| self.failures.get(pair).is_none_or(|&limit| limit < self.allowance / 2);
+        bonds
+            .into_iter()
+            .filter(|bond| is_worth_trying(&bond.0))
+            .map(score)
+            .min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)))
+            .map(|best| best.1)
     }
 
     /// Replaces the members by their minimised product if that is worth it, and gives the cost. `rules` are
     /// the positions of all those that involve a member.
-    fn merge(&mut self, members: &[ComponentId], rules: Vec<usize>, limit: u64, thresholds: &Thresholds, budget: &Budget) -> Result<u64, Halt> {
+    fn merge(
+        &mut self,
+        members: &[ComponentId],
+        rules: Vec<usize>,
+        limit: u64,
+        thresholds: &Thresholds,
+        budget: &Budget,
+    ) -> Result<u64, Halt> {
         let (inner, outsides) = self.cut(members, &rules);
         let mut graph = NetworkGraph::new(&inner, thresholds, budget)?;
         let is_whole = graph.tabulate(limit)?;
         let before = Size::of(graph.table());
-        let sizes = members.iter().map(|member| self.network.components[member.index()].lts().state_count() as u64);
+        let sizes =
+            members.iter().map(|member| self.network.components[member.index()].lts().state_count() as u64);
         let (separate, largest) = (sizes.clone().product::<u64>(), sizes.max().unwrap_or(0));
-        let lts = if is_whole { self.observed.minimise(graph.table(), Compression::Bbisim, budget)? } else { Lts::default() };
+        let lts = if is_whole {
+            self.observed.minimise(graph.table(), Compression::Bbisim, budget)?
+        } else {
+            Lts::default()
+        };
         let after = Size::of(&lts);
         let gain = before.states as f64 / after.states as f64;
-        let is_useful = thresholds.force_reductions || gain >= 1.1 || after.states <= SMALL.max(2 * largest) || 4 * after.states <= separate;
-        if let &[one, other] = members && !(is_whole && is_useful) {
+        let is_useful = thresholds.force_reductions
+            || gain >= 1.1
+            || after.states <= SMALL.max(2 * largest)
+            || 4 * after.states <= separate;
+        if let &[one, other] = members
+            && !(is_whole && is_useful)
+        {
             self.failures.insert([one, other], if is_whole { u64::MAX } else { limit });
             return Ok(before.transitions);
         }
-        if members.len() == 1 && after == Size::of(self.network.components[members[0].index()].lts()) && !thresholds.force_reductions {
+        if members.len() == 1
+            && after == Size::of(self.network.components[members[0].index()].lts())
+            && !thresholds.force_reductions
+        {
             return Ok(before.transitions);
         }
 
@@ -145,8 +203,13 @@ impl Reducer {
             rule.parties.sort_unstable();
             kept.insert(position, rule);
         }
-        rules.iter().for_each(|position| self.network.rules[*position] = kept.remove(position).unwrap_or_default());
-        let leaves = members.iter().flat_map(|member| self.network.components[member.index()].leaves.clone()).collect();
+        rules
+            .iter()
+            .for_each(|position| self.network.rules[*position] = kept.remove(position).unwrap_or_default());
+        let leaves = members
+            .iter()
+            .flat_map(|member| self.network.components[member.index()].leaves.clone())
+            .collect();
         let machine = Machine { lts: Arc::new(lts), origin: Origin::Compressed(inner, Compression::Bbisim) };
         self.network.components[members[0].index()] = Component::new(Rc::new(machine), leaves);
         members[1..].iter().for_each(|member| self.is_merged[member.index()] = true);
@@ -162,13 +225,19 @@ impl Reducer {
 
     /// The members as a network of their own. Each rest of a rule outside them gets an event of that network,
     /// and the position of the first rule that had it.
-    fn cut(&self, members: &[ComponentId], rules: &[usize]) -> (Network, IndexMap<Rule, (Event, usize), FxBuildHasher>) {
+    fn cut(
+        &self,
+        members: &[ComponentId],
+        rules: &[usize],
+    ) -> (Network, IndexMap<Rule, (Event, usize), FxBuildHasher>) {
         let mut inner = Network::default();
         for member in members {
             let machine = self.network.components[member.index()].machine.clone();
             let first = inner.start.len();
             inner.start.extend_from_slice(machine.start());
-            inner.components.push(Component::new(machine, (first..inner.start.len()).map(LeafId::new).collect()));
+            inner
+                .components
+                .push(Component::new(machine, (first..inner.start.len()).map(LeafId::new).collect()));
         }
         let mut outsides: IndexMap<Rule, (Event, usize), FxBuildHasher> = IndexMap::default();
         let mut insides: IndexSet<Rule, FxBuildHasher> = IndexSet::default();
@@ -176,12 +245,17 @@ impl Reducer {
             let (mut outside, mut inside) = (self.network.rules[position].clone(), Rule::default());
             outside.parties.retain(|party| {
                 let member = members.iter().position(|&member| member == party.component);
-                inside.parties.extend(member.map(|member| Party { component: ComponentId::new(member), event: party.event }));
+                inside.parties.extend(
+                    member.map(|member| Party { component: ComponentId::new(member), event: party.event }),
+                );
                 member.is_none()
             });
             outside.parties.sort_unstable();
-            let is_own = outside.parties.is_empty() && outside.riders.is_empty() && matches!(outside.event, Event::TAU | Event::FAULT);
-            let event = if is_own { outside.event } else { Event::new(Event::FIRST.index() + outsides.len()) };
+            let is_own = outside.parties.is_empty()
+                && outside.riders.is_empty()
+                && matches!(outside.event, Event::TAU | Event::FAULT);
+            let event =
+                if is_own { outside.event } else { Event::new(Event::FIRST.index() + outsides.len()) };
             inside.event = outsides.entry(outside).or_insert((event, position)).0;
             insides.insert(inside);
         }
@@ -195,11 +269,20 @@ impl Reducer {
             return None;
         }
         self.gain = if thresholds.force_reductions { 0.0 } else { 1.0 };
-        let numbers: Vec<u32> = self.is_merged.iter().chain(&[false]).scan(0, |next, &is_merged| Some(std::mem::replace(next, *next + u32::from(!is_merged)))).collect();
+        let numbers: Vec<u32> = self
+            .is_merged
+            .iter()
+            .chain(&[false])
+            .scan(0, |next, &is_merged| Some(std::mem::replace(next, *next + u32::from(!is_merged))))
+            .collect();
         let mut network = self.network.clone();
         let mut is_merged = self.is_merged.iter();
         network.components.retain(|_| is_merged.next() == Some(&false));
-        network.components.iter_mut().flat_map(|component| &mut component.gate).for_each(|gate| gate.0.0 = numbers[gate.0.index()]);
+        network
+            .components
+            .iter_mut()
+            .flat_map(|component| &mut component.gate)
+            .for_each(|gate| gate.0.0 = numbers[gate.0.index()]);
         network.rules.retain(|rule| *rule != Rule::default());
         for rule in network.rules.iter_mut().chain(network.groups.iter_mut().flatten()) {
             rule.parties.iter_mut().for_each(|party| party.component.0 = numbers[party.component.index()]);
@@ -213,7 +296,8 @@ impl Reducer {
     }
 
     pub fn report(&self) -> Reduction {
-        let (before, after) = (self.is_merged.len(), self.is_merged.iter().filter(|&&is_merged| !is_merged).count());
+        let (before, after) =
+            (self.is_merged.len(), self.is_merged.iter().filter(|&&is_merged| !is_merged).count());
         let subject = format!("{before} components, made {after} in {} steps; the largest step", self.steps);
         Reduction { method: "bbisim", subject, automatic: true, sizes: Some(self.largest) }
     }
@@ -223,12 +307,16 @@ impl Observed {
     fn minimise(self, lts: &Lts, method: Compression, budget: &Budget) -> Result<Lts, Halt> {
         let minimal = method.apply(lts, Model::Failures, budget)?;
         let is_loop = |state, edge: &Edge| edge.is_hidden() && edge.target == state;
-        if self != Observed::Traces || !minimal.states().any(|state| minimal.edges(state).iter().any(|edge| is_loop(state, edge))) {
+        if self != Observed::Traces
+            || !minimal.states().any(|state| minimal.edges(state).iter().any(|edge| is_loop(state, edge)))
+        {
             return Ok(minimal);
         }
         let mut without_loops = Lts::default();
         for state in minimal.states() {
-            without_loops.push_state(&mut minimal.edges(state).iter().filter(|edge| !is_loop(state, edge)).copied().collect());
+            without_loops.push_state(
+                &mut minimal.edges(state).iter().filter(|edge| !is_loop(state, edge)).copied().collect(),
+            );
         }
         Ok(method.apply(&without_loops, Model::Traces, budget)?)
     }

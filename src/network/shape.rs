@@ -18,16 +18,23 @@ pub enum Shape {
 }
 
 impl Shape {
-    pub fn term<D: Definitions>(&self, leaves: &[TermId], processes: &mut Processes<D>) -> Result<TermId, Halt> {
+    pub fn term<D: Definitions>(
+        &self,
+        leaves: &[TermId],
+        processes: &mut Processes<D>,
+    ) -> Result<TermId, Halt> {
         match self {
             Shape::Leaf(leaf) => Ok(leaves[leaf.index()]),
             Shape::Operator(operator, operands) => {
-                let operands: Vec<TermId> = operands.iter().map(|operand| deeper(|| operand.term(leaves, processes))).collect::<Result<_, _>>()?;
+                let operands: Vec<TermId> = operands
+                    .iter()
+                    .map(|operand| deeper(|| operand.term(leaves, processes)))
+                    .collect::<Result<_, _>>()?;
                 processes.build(operator.clone(), &operands)
             }
-            Shape::Control(leaf, slots) => {
-                processes.rewrite(leaves[leaf.index()], &mut |processes, term| slots.get(&term).map(|shape| shape.term(leaves, processes)).transpose())
-            }
+            Shape::Control(leaf, slots) => processes.rewrite(leaves[leaf.index()], &mut |processes, term| {
+                slots.get(&term).map(|shape| shape.term(leaves, processes)).transpose()
+            }),
             Shape::Nested(first, shape) => shape.term(&leaves[first.index()..], processes),
         }
     }

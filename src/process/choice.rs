@@ -67,6 +67,11 @@ impl<D: Definitions> Processes<D> {
             let best = first.entry(step.event).or_insert((rank, index));
             *best = (rank, index).min(*best);
         }
-        Ok(steps.into_iter().enumerate().filter(|(index, step)| first[&step.event].1 == *index).map(|entry| entry.1).collect())
+        Ok(steps
+            .into_iter()
+            .enumerate()
+            .filter(|(index, step)| first[&step.event].1 == *index)
+            .map(|entry| entry.1)
+            .collect())
     }
 }

@@ -60,7 +60,10 @@ impl<D: Definitions> Processes<D> {
             return Ok(edges.clone());
         }
         let steps = self.fire(state)?;
-        let edges = steps.iter().map(|step| Ok((step.event, self.target(state, step)?))).collect::<Result<Edges, Halt>>()?;
+        let edges = steps
+            .iter()
+            .map(|step| Ok((step.event, self.target(state, step)?)))
+            .collect::<Result<Edges, Halt>>()?;
         Ok(self.facts(state).edges.insert(edges).clone())
     }
 
@@ -111,11 +114,17 @@ impl<D: Definitions> Processes<D> {
         // Each step of a running operand, as a step of the whole that keeps the operator.
         let mut inner = Vec::new();
         for (position, operand) in term.running() {
-            let lift = |(index, step): (u32, &Step)| Step { moves: smallvec![(position as u32, index)], then: Then::Stay, ..*step };
+            let lift = |(index, step): (u32, &Step)| Step {
+                moves: smallvec![(position as u32, index)],
+                then: Then::Stay,
+                ..*step
+            };
             inner.extend((0..).zip(self.steps(operand)?.iter()).map(lift));
         }
         let (operands, count) = (&term.operands, term.operands.len());
-        let resolving = |step: Step| if step.is_silent() || step.moves.len() > 1 { step } else { step.then(Then::Resolve) };
+        let resolving = |step: Step| {
+            if step.is_silent() || step.moves.len() > 1 { step } else { step.then(Then::Resolve) }
+        };
         let interrupting = |step: Step| if step.moves[0].0 == 1 { resolving(step) } else { step };
         Ok(match term.operator {
             Stop => Vec::new(),
@@ -128,25 +137,44 @@ impl<D: Definitions> Processes<D> {
             Chaos(set) => {
                 let events = self.members(set)?;
                 let next = vec![state; events.len()];
-                [self.terms.make(Stop, &[]), self.terms.make(Prefix(events), &next)].map(|choice| Step::own(Event::TAU, choice)).into()
+                [self.terms.make(Stop, &[]), self.terms.make(Prefix(events), &next)]
+                    .map(|choice| Step::own(Event::TAU, choice))
+                    .into()
             }
-            Prefix(ref events) => events.iter().zip(operands.iter()).map(|(&event, &next)| Step::own(event, next)).collect(),
+            Prefix(ref events) => {
+                events.iter().zip(operands.iter()).map(|(&event, &next)| Step::own(event, next)).collect()
+            }
             Internal => operands.iter().map(|&next| Step::own(Event::TAU, next)).collect(),
             External => inner.into_iter().map(resolving).collect(),
             Slide => inner.into_iter().map(resolving).chain([Step::own(Event::TAU, operands[1])]).collect(),
             Interrupt => inner.into_iter().map(interrupting).collect(),
             SynchronisingExternal(set) | SynchronisingInterrupt(set) => {
                 let (alone, joint) = self.split(inner, |this, step| this.contains(set, step.event))?;
-                let alone = alone.into_iter().map(|step| if term.operator == SynchronisingExternal(set) { resolving(step) } else { interrupting(step) });
+                let alone = alone.into_iter().map(|step| {
+                    if term.operator == SynchronisingExternal(set) {
+                        resolving(step)
+                    } else {
+                        interrupting(step)
+                    }
+                });
                 alone.chain(self.synchronise(joint, |_, _| Ok(count))?).collect()
             }
             Sequence => {
-                let next = |step: Step| if step.event == Event::TICK { Step { shown: Event::TAU, ..step }.hidden().then(Then::Start(operands[1])) } else { step };
+                let next = |step: Step| {
+                    if step.event == Event::TICK {
+                        Step { shown: Event::TAU, ..step }.hidden().then(Then::Start(operands[1]))
+                    } else {
+                        step
+                    }
+                };
                 inner.into_iter().map(next).collect()
             }
             Throw(set) => {
                 let (others, thrown) = self.split(inner, |this, step| this.contains(set, step.event))?;
-                others.into_iter().chain(thrown.into_iter().map(|step| step.then(Then::Start(operands[1])))).collect()
+                others
+                    .into_iter()
+                    .chain(thrown.into_iter().map(|step| step.then(Then::Start(operands[1]))))
+                    .collect()
             }
             Interleave | Shared(_) => {
                 let is_joint = |this: &mut Self, step: &Step| match term.operator {
@@ -159,46 +187,87 @@ impl<D: Definitions> Processes<D> {
             Alphabetised(alphabets) => {
                 let sets = self.terms[alphabets].clone();
                 let (visible, silent) = self.split(inner, |_, step| Ok(step.is_silent()))?;
-                let (_, allowed) = self.split(visible, |this, step| Ok(step.event == Event::TICK || this.contains(sets[step.moves[0].0 as usize], step.event)?))?;
-                let needed = |this: &mut Self, event| if event == Event::TICK { Ok(count) } else { this.owner_count(alphabets, event) };
+                let (_, allowed) = self.split(visible, |this, step| {
+                    Ok(step.event == Event::TICK
+                        || this.contains(sets[step.moves[0].0 as usize], step.event)?)
+                })?;
+                let needed = |this: &mut Self, event| {
+                    if event == Event::TICK { Ok(count) } else { this.owner_count(alphabets, event) }
+                };
                 [silent, self.synchronise(allowed, needed)?].concat()
             }
             Linked(links) => {
                 let links = self.terms[links].clone();
                 // A linked step goes by the name of its left end.
-                let left_end = |step: &Step| links.iter().find(|link| step.event == if step.moves[0].0 == 0 { link.0 } else { link.1 }).map(|link| link.0);
-                let (alone, joint) = self.split(inner, |_, step| Ok(step.event == Event::TICK || left_end(step).is_some()))?;
-                let joint = joint.into_iter().map(|step| Step { event: left_end(&step).unwrap_or(step.event), ..step }).collect();
+                let left_end = |step: &Step| {
+                    links
+                        .iter()
+                        .find(|link| step.event == if step.moves[0].0 == 0 { link.0 } else { link.1 })
+                        .map(|link| link.0)
+                };
+                let (alone, joint) =
+                    self.split(inner, |_, step| Ok(step.event == Event::TICK || left_end(step).is_some()))?;
+                let joint = joint
+                    .into_iter()
+                    .map(|step| Step { event: left_end(&step).unwrap_or(step.event), ..step })
+                    .collect();
                 let joint = self.synchronise(joint, |_, _| Ok(2))?;
-                alone.into_iter().chain(joint.into_iter().map(|step| if step.event == Event::TICK { step } else { step.hidden() })).collect()
+                alone
+                    .into_iter()
+                    .chain(
+                        joint
+                            .into_iter()
+                            .map(|step| if step.event == Event::TICK { step } else { step.hidden() }),
+                    )
+                    .collect()
             }
             Hide(set) | Project(set) => {
                 let hides = term.operator == Hide(set);
-                let each = |step: Step| Ok(if step.event.is_named() && self.contains(set, step.event)? == hides { step.hidden() } else { step });
+                let each = |step: Step| {
+                    Ok(if step.event.is_named() && self.contains(set, step.event)? == hides {
+                        step.hidden()
+                    } else {
+                        step
+                    })
+                };
                 inner.into_iter().map(each).collect::<Result<_, Halt>>()?
             }
             Rename(relation) => {
                 let mut steps = Vec::new();
                 for step in inner {
                     let before = steps.len();
-                    steps.extend(self.terms.images(relation, step.event).map(|event| Step { event, shown: event, ..step.clone() }));
+                    steps.extend(self.terms.images(relation, step.event).map(|event| Step {
+                        event,
+                        shown: event,
+                        ..step.clone()
+                    }));
                     steps.extend((steps.len() == before).then_some(step));
                 }
                 steps
             }
             Prioritise(priority) => {
                 let offered: FxHashSet<Event> = inner.iter().map(|step| step.event).collect();
-                let is_blocked = |this: &mut Self, step: &Step| offered.iter().try_fold(false, |blocked, &upper| Ok(blocked || this.outranks(priority, upper, step.event)?));
+                let is_blocked = |this: &mut Self, step: &Step| {
+                    offered.iter().try_fold(false, |blocked, &upper| {
+                        Ok(blocked || this.outranks(priority, upper, step.event)?)
+                    })
+                };
                 self.split(inner, is_blocked)?.0
             }
             Compress(_) | Chase => inner,
             Deter => self.one_of_each(operands[0], inner)?,
-            TraceWatchdog(alphabet, bark) | FailureWatchdog(alphabet, bark) => self.watch(state, alphabet, bark)?,
+            TraceWatchdog(alphabet, bark) | FailureWatchdog(alphabet, bark) => {
+                self.watch(state, alphabet, bark)?
+            }
         })
     }
 
     /// The steps that fail the test, and those that pass.
-    fn split(&mut self, steps: Vec<Step>, mut test: impl FnMut(&mut Self, &Step) -> Result<bool, Halt>) -> Result<(Vec<Step>, Vec<Step>), Halt> {
+    fn split(
+        &mut self,
+        steps: Vec<Step>,
+        mut test: impl FnMut(&mut Self, &Step) -> Result<bool, Halt>,
+    ) -> Result<(Vec<Step>, Vec<Step>), Halt> {
         let mut sides = (Vec::new(), Vec::new());
         for step in steps {
             if test(self, &step)? { &mut sides.1 } else { &mut sides.0 }.push(step);
@@ -207,7 +276,11 @@ impl<D: Definitions> Processes<D> {
     }
 
     /// Joins one step from each operand that offers an event, if as many do as it needs.
-    fn synchronise(&mut self, steps: Vec<Step>, needed: impl Fn(&mut Self, Event) -> Result<usize, Halt>) -> Result<Vec<Step>, Halt> {
+    fn synchronise(
+        &mut self,
+        steps: Vec<Step>,
+        needed: impl Fn(&mut Self, Event) -> Result<usize, Halt>,
+    ) -> Result<Vec<Step>, Halt> {
         let mut by_event: IndexMap<Event, SmallVec<[(u32, u32); 4]>, FxBuildHasher> = IndexMap::default();
         steps.iter().for_each(|step| by_event.entry(step.event).or_default().push(step.moves[0]));
         let mut joint = Vec::new();
@@ -216,7 +289,8 @@ impl<D: Definitions> Processes<D> {
             if by_operand().count() != needed(self, event)? {
                 continue;
             }
-            let combinations = by_operand().fold(1, |count: usize, choices| count.saturating_mul(choices.len()));
+            let combinations =
+                by_operand().fold(1, |count: usize, choices| count.saturating_mul(choices.len()));
             self.budget.reserve(combinations.saturating_mul(size_of::<Step>()))?;
             for mut number in 0..combinations {
                 self.budget.poll()?;
@@ -225,7 +299,12 @@ impl<D: Definitions> Processes<D> {
                     number /= choices.len();
                     chosen
                 };
-                joint.push(Step { event, shown: event, moves: by_operand().map(pick).collect(), then: Then::Stay });
+                joint.push(Step {
+                    event,
+                    shown: event,
+                    moves: by_operand().map(pick).collect(),
+                    then: Then::Stay,
+                });
             }
         }
         Ok(joint)

@@ -19,7 +19,12 @@ pub struct TermGraph<'a, D> {
 
 impl<'a, D> TermGraph<'a, D> {
     pub fn new(processes: &'a RefCell<Processes<D>>, initial: TermId) -> Self {
-        TermGraph { processes, states: IndexSet::from_iter([initial]), edges: vec![None], allowance: u64::MAX }
+        TermGraph {
+            processes,
+            states: IndexSet::from_iter([initial]),
+            edges: vec![None],
+            allowance: u64::MAX,
+        }
     }
 
     pub fn term(&self, state: StateId) -> TermId {
@@ -40,8 +45,14 @@ impl<D: Definitions> Graph for TermGraph<'_, D> {
             let mut processes = self.processes.borrow_mut();
             let before = processes.terms.work();
             let found = processes.edges(self.term(state))?;
-            self.allowance = self.allowance.checked_sub(processes.terms.work() - before + found.len() as u64).ok_or(Spent::States)?;
-            let mut edges: Vec<Edge> = found.iter().map(|&(event, term)| Edge { event, target: StateId::new(self.states.insert_full(term).0) }).collect();
+            self.allowance = self
+                .allowance
+                .checked_sub(processes.terms.work() - before + found.len() as u64)
+                .ok_or(Spent::States)?;
+            let mut edges: Vec<Edge> = found
+                .iter()
+                .map(|&(event, term)| Edge { event, target: StateId::new(self.states.insert_full(term).0) })
+                .collect();
             edges.sort_unstable();
             edges.dedup();
             self.edges.resize(self.states.len(), None);

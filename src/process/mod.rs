@@ -78,7 +78,12 @@ impl<D: Definitions> Processes<D> {
 
     fn members(&mut self, set: EventSetId) -> Result<Rc<[Event]>, Halt> {
         let members = self.definitions.members(set, EVENT_LIMIT)?;
-        members.ok_or_else(|| Diagnostic::new(format!("a process offers more than {EVENT_LIMIT} events at once, or infinitely many")).into())
+        members.ok_or_else(|| {
+            Diagnostic::new(format!(
+                "a process offers more than {EVENT_LIMIT} events at once, or infinitely many"
+            ))
+            .into()
+        })
     }
 
     /// How many of the alphabets hold the event.
@@ -91,21 +96,25 @@ impl<D: Definitions> Processes<D> {
             let mut owners = Owners { counts: FxHashMap::default(), large: Vec::new() };
             for &set in sets.iter() {
                 match self.definitions.members(set, 100_000)? {
-                    Some(members) => members.iter().for_each(|&event| *owners.counts.entry(event).or_default() += 1),
+                    Some(members) => {
+                        members.iter().for_each(|&event| *owners.counts.entry(event).or_default() += 1)
+                    }
                     None => owners.large.push(set),
                 }
             }
             self.owners.insert(alphabets, owners);
         }
         let owners = &self.owners[&alphabets];
-        let large: Result<usize, Halt> = owners.large.iter().map(|&set| self.definitions.contains(set, event).map(usize::from)).sum();
+        let large: Result<usize, Halt> =
+            owners.large.iter().map(|&set| self.definitions.contains(set, event).map(usize::from)).sum();
         Ok(large? + owners.counts.get(&event).unwrap_or(&0))
     }
 
     /// Events of one class are outranked by the same events.
     pub fn priority_class(&mut self, priority: PriorityId, event: Event) -> Result<usize, Halt> {
         let Priority::Levels(sets) = self.terms[priority].clone() else { return Ok(event.index()) };
-        let levels: Vec<bool> = sets.iter().map(|&set| self.contains(set, event)).collect::<Result<_, _>>()?;
+        let levels: Vec<bool> =
+            sets.iter().map(|&set| self.contains(set, event)).collect::<Result<_, _>>()?;
         Ok(levels.iter().position(|&is_member| is_member).unwrap_or(0))
     }
 

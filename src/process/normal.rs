@@ -26,7 +26,8 @@ pub struct Facts {
 impl Operator {
     /// Whether the operator belongs in a network, rather than in a sequential component.
     pub fn roots_network(&self) -> bool {
-        self.is_parallel() || matches!(self, Operator::Prioritise(_) | Operator::Chase | Operator::Compress(_))
+        self.is_parallel()
+            || matches!(self, Operator::Prioritise(_) | Operator::Chase | Operator::Compress(_))
     }
 
     /// Whether it needs to know all that its operands offer, so that they cannot be left to a network.
@@ -71,7 +72,11 @@ impl<D: Definitions> Processes<D> {
     }
 
     /// Replaces the outermost running parts for which `replace` has an answer.
-    pub fn rewrite(&mut self, state: TermId, replace: &mut dyn FnMut(&mut Self, TermId) -> Result<Option<TermId>, Halt>) -> Result<TermId, Halt> {
+    pub fn rewrite(
+        &mut self,
+        state: TermId,
+        replace: &mut dyn FnMut(&mut Self, TermId) -> Result<Option<TermId>, Halt>,
+    ) -> Result<TermId, Halt> {
         if let Some(replacement) = replace(self, state)? {
             return Ok(replacement);
         }
@@ -101,7 +106,9 @@ impl<D: Definitions> Processes<D> {
         }
         self.budget.poll()?;
         let Term { operator, operands } = self.terms[term].clone();
-        if let Operator::Call(call) = operator && (self.facts(term).is_unfolding || self.depth > DEPTH_LIMIT) {
+        if let Operator::Call(call) = operator
+            && (self.facts(term).is_unfolding || self.depth > DEPTH_LIMIT)
+        {
             return Err(self.unguarded(call).into());
         }
         self.facts(term).is_unfolding = true;
@@ -109,7 +116,9 @@ impl<D: Definitions> Processes<D> {
         let normal = deeper(|| match operator {
             Operator::Call(call) => self.unfold(call),
             _ => {
-                let operands = operands.iter().enumerate().map(|(position, &operand)| if operator.runs(position) { self.expand(operand) } else { Ok(operand) });
+                let operands = operands.iter().enumerate().map(|(position, &operand)| {
+                    if operator.runs(position) { self.expand(operand) } else { Ok(operand) }
+                });
                 let operands: SmallVec<[TermId; 4]> = operands.collect::<Result<_, _>>()?;
                 self.build(operator, &operands)
             }
@@ -123,11 +132,14 @@ impl<D: Definitions> Processes<D> {
         let site = self.definitions.describe(call);
         let name = site.name.unwrap_or_else(|| "this process".to_owned());
         let message = if self.depth > DEPTH_LIMIT {
-            format!("unguarded recursion: {name} is more than {DEPTH_LIMIT} calls deep with no event in between")
+            format!(
+                "unguarded recursion: {name} is more than {DEPTH_LIMIT} calls deep with no event in between"
+            )
         } else {
             format!("unguarded recursion: {name} calls itself before any event")
         };
-        let error = site.span.map_or_else(|| Diagnostic::new(&message), |span| Diagnostic::at(span, &message));
+        let error =
+            site.span.map_or_else(|| Diagnostic::new(&message), |span| Diagnostic::at(span, &message));
         error.help("put a prefix before the recursive call, or write `DIV` for divergence")
     }
 
@@ -149,13 +161,20 @@ impl<D: Definitions> Processes<D> {
     /// The state with this operator, whose running operands are states already.
     pub fn build(&mut self, operator: Operator, operands: &[TermId]) -> Result<TermId, Halt> {
         let is = |term: &TermId, wanted: Operator| self.terms[*term].operator == wanted;
-        let wraps = operator.roots_network() || matches!(operator, Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_) | Operator::Deter);
+        let wraps = operator.roots_network()
+            || matches!(
+                operator,
+                Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_) | Operator::Deter
+            );
         match operator {
-            _ if wraps && operands.iter().all(|operand| is(operand, Operator::Stop)) => return Ok(self.state(Operator::Stop, &[])),
+            _ if wraps && operands.iter().all(|operand| is(operand, Operator::Stop)) => {
+                return Ok(self.state(Operator::Stop, &[]));
+            }
             Operator::External => return Ok(self.external(operands)),
             Operator::Interleave if operands.len() == 1 => return Ok(operands[0]),
             Operator::Interleave if operands.iter().any(|operand| is(operand, Operator::Skip)) => {
-                let running: Vec<TermId> = operands.iter().copied().filter(|operand| !is(operand, Operator::Skip)).collect();
+                let running: Vec<TermId> =
+                    operands.iter().copied().filter(|operand| !is(operand, Operator::Skip)).collect();
                 return if running.is_empty() { Ok(operands[0]) } else { self.build(operator, &running) };
             }
             Operator::Hide(_) | Operator::Compress(_) => {
@@ -176,7 +195,13 @@ impl<D: Definitions> Processes<D> {
 
     /// The same, with no law applied.
     pub fn state(&mut self, operator: Operator, operands: &[TermId]) -> TermId {
-        let is_composite = operator.roots_network() || operator.runs(0) && !operator.is_opaque() && operands.iter().enumerate().any(|(position, &operand)| operator.runs(position) && self.is_composite(operand));
+        let is_composite = operator.roots_network()
+            || operator.runs(0)
+                && !operator.is_opaque()
+                && operands
+                    .iter()
+                    .enumerate()
+                    .any(|(position, &operand)| operator.runs(position) && self.is_composite(operand));
         let state = self.terms.make(operator, operands);
         let facts = self.facts(state);
         (facts.normal, facts.is_composite) = (Some(state), is_composite);
@@ -187,7 +212,11 @@ impl<D: Definitions> Processes<D> {
         let (mut branches, mut seen) = (Vec::with_capacity(operands.len()), FxHashSet::default());
         for operand in operands {
             let term = &self.terms[*operand];
-            for &branch in if term.operator == Operator::External { &term.operands[..] } else { std::slice::from_ref(operand) } {
+            for &branch in if term.operator == Operator::External {
+                &term.operands[..]
+            } else {
+                std::slice::from_ref(operand)
+            } {
                 match self.terms[branch].operator {
                     Operator::Stop => {}
                     Operator::Fault(_) => return branch,

@@ -88,7 +88,10 @@ impl Operator {
     }
 
     pub fn is_parallel(&self) -> bool {
-        matches!(self, Operator::Interleave | Operator::Shared(_) | Operator::Alphabetised(_) | Operator::Linked(_))
+        matches!(
+            self,
+            Operator::Interleave | Operator::Shared(_) | Operator::Alphabetised(_) | Operator::Linked(_)
+        )
     }
 }
 
@@ -125,7 +128,9 @@ impl Terms {
     pub fn make(&mut self, operator: Operator, operands: &[TermId]) -> TermId {
         self.work += 1 + operands.len() as u64 / 8;
         let found = self.terms.get_index_of(&Borrowed(&operator, operands));
-        TermId::new(found.unwrap_or_else(|| self.terms.insert_full(Term { operator, operands: operands.into() }).0))
+        TermId::new(
+            found.unwrap_or_else(|| self.terms.insert_full(Term { operator, operands: operands.into() }).0),
+        )
     }
 
     /// A measure of the effort spent on making terms.
@@ -146,7 +151,10 @@ impl Terms {
     /// The events that a relation pairs with this one.
     pub fn images(&self, relation: RelationId, event: Event) -> impl Iterator<Item = Event> + '_ {
         let pairs = &self[relation];
-        pairs[pairs.partition_point(|pair| pair.0 < event)..].iter().take_while(move |pair| pair.0 == event).map(|pair| pair.1)
+        pairs[pairs.partition_point(|pair| pair.0 < event)..]
+            .iter()
+            .take_while(move |pair| pair.0 == event)
+            .map(|pair| pair.1)
     }
 
     pub fn alphabets(&mut self, sets: &[EventSetId]) -> AlphabetsId {

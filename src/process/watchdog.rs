@@ -8,7 +8,12 @@ use crate::event::Event;
 use crate::lts::normal::minimal_sets;
 
 impl<D: Definitions> Processes<D> {
-    pub(super) fn watch(&mut self, state: TermId, alphabet: EventSetId, bark: Event) -> Result<Vec<Step>, Halt> {
+    pub(super) fn watch(
+        &mut self,
+        state: TermId,
+        alphabet: EventSetId,
+        bark: Event,
+    ) -> Result<Vec<Step>, Halt> {
         let operator = self.terms[state].operator.clone();
         let mut members: IndexSet<TermId> = self.terms[state].operands.iter().copied().collect();
         let (mut after, mut acceptances) = (IndexMap::<Event, Vec<TermId>>::new(), Vec::new());
@@ -17,7 +22,11 @@ impl<D: Definitions> Processes<D> {
             next += 1;
             let edges = self.edges(member)?;
             for &(event, target) in edges.iter() {
-                if event == Event::TAU { _ = members.insert(target) } else { after.entry(event).or_default().push(target) }
+                if event == Event::TAU {
+                    _ = members.insert(target)
+                } else {
+                    after.entry(event).or_default().push(target)
+                }
             }
             if edges.iter().all(|edge| edge.0 != Event::TAU) {
                 acceptances.push(edges.iter().map(|edge| edge.0).collect());
@@ -31,7 +40,12 @@ impl<D: Definitions> Processes<D> {
         }
         let stop = self.terms.make(Operator::Stop, &[]);
         let barking = self.terms.make(Operator::Prefix([bark].into()), &[stop]);
-        steps.extend(self.members(alphabet)?.iter().filter(|event| !after.contains_key(*event)).map(|&event| Step::own(event, barking)));
+        steps.extend(
+            self.members(alphabet)?
+                .iter()
+                .filter(|event| !after.contains_key(*event))
+                .map(|&event| Step::own(event, barking)),
+        );
         if let Operator::FailureWatchdog(..) = operator {
             // It can offer just a set that the process may not refuse. Elsewhere it is never stable.
             let div = self.terms.make(Operator::Div, &[]);
@@ -53,7 +67,10 @@ impl<D: Definitions> Processes<D> {
                 set.binary_search(&event).map(drop).unwrap_or_else(|position| set.insert(position, event));
                 set
             };
-            sets = minimal_sets(sets.iter().flat_map(|set| acceptance.iter().map(|&event| with(set, event))).collect(), &self.budget)?;
+            sets = minimal_sets(
+                sets.iter().flat_map(|set| acceptance.iter().map(|&event| with(set, event))).collect(),
+                &self.budget,
+            )?;
         }
         Ok(sets)
     }

@@ -23,7 +23,11 @@ fn label(step: &Step) -> String {
 
 fn sequence(events: &[String]) -> String {
     let skipped = events.len().saturating_sub(MOST_STEPS);
-    let gap = if skipped > 0 { format!("{}, then ", counted(skipped as u64, "earlier event")) } else { String::new() };
+    let gap = if skipped > 0 {
+        format!("{}, then ", counted(skipped as u64, "earlier event"))
+    } else {
+        String::new()
+    };
     format!("<{gap}{}>", events[skipped..].join(", "))
 }
 
@@ -31,13 +35,20 @@ fn sequence(events: &[String]) -> String {
 fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(48);
     let widths: [usize; N] = std::array::from_fn(width);
-    let line = |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}")).collect::<String>();
+    let line = |row: &[String; N]| {
+        row.iter().zip(widths).map(|(cell, width)| format!("  {cell:width$}")).collect::<String>()
+    };
     rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
 }
 
 fn whereabouts(place: &Place) -> String {
-    let variables: Vec<String> = place.variables.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-    if variables.is_empty() { place.call.clone() } else { format!("{} with {}", place.call, list(&variables, 6)) }
+    let variables: Vec<String> =
+        place.variables.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    if variables.is_empty() {
+        place.call.clone()
+    } else {
+        format!("{} with {}", place.call, list(&variables, 6))
+    }
 }
 
 pub fn lines(found: &Counterexample, sources: &Sources) -> Vec<String> {
@@ -45,36 +56,55 @@ pub fn lines(found: &Counterexample, sources: &Sources) -> Vec<String> {
     let offers = set(&found.offers);
     let mut lines = match &found.violation {
         Violation::Trace { event, allowed } => {
-            vec![format!("After {trace} the implementation can do {event}."), format!("The specification allows only {}.", set(allowed))]
+            vec![
+                format!("After {trace} the implementation can do {event}."),
+                format!("The specification allows only {}.", set(allowed)),
+            ]
         }
         Violation::Refusal { demanded } => vec![
             format!("After {trace} the implementation can settle and offer only {offers}."),
             match &demanded[..] {
                 [] => "The specification never settles there.".to_owned(),
                 [only] => format!("The specification demands all of {}.", set(only)),
-                _ => format!("The specification demands all of one of {}.", list(&demanded.iter().map(|each| set(each)).collect::<Vec<_>>(), 6)),
+                _ => format!(
+                    "The specification demands all of one of {}.",
+                    list(&demanded.iter().map(|each| set(each)).collect::<Vec<_>>(), 6)
+                ),
             },
         ],
         Violation::Revival { event } => vec![
             format!("After {trace} the implementation can settle, offer only {offers}, and then do {event}."),
             format!("The specification cannot do {event} from a state that offers so little."),
         ],
-        Violation::Missing { event, possible: None } => vec![format!("After {trace} the process can refuse {event}: it may offer only {offers}.")],
+        Violation::Missing { event, possible: None } => {
+            vec![format!("After {trace} the process can refuse {event}: it may offer only {offers}.")]
+        }
         Violation::Missing { event, possible: Some(possible) } => {
-            vec![format!("The longest possible prefix is {trace}."), format!("After it {event} cannot happen; {} can.", set(possible))]
+            vec![
+                format!("The longest possible prefix is {trace}."),
+                format!("After it {event} cannot happen; {} can.", set(possible)),
+            ]
         }
         Violation::Divergence { loop_start } => {
-            let cycle: Vec<String> = found.steps[*loop_start..].iter().map(|step| step.event.clone()).collect();
-            vec![format!("After {trace} the process can diverge: it can repeat the hidden {} for ever.", sequence(&cycle))]
+            let cycle: Vec<String> =
+                found.steps[*loop_start..].iter().map(|step| step.event.clone()).collect();
+            vec![format!(
+                "After {trace} the process can diverge: it can repeat the hidden {} for ever.",
+                sequence(&cycle)
+            )]
         }
         Violation::Deadlock { terminated: false } => vec![format!("After {trace} the process can deadlock.")],
         Violation::Deadlock { terminated: true } => vec![
             format!("After {trace} the process has terminated, which counts as deadlock, as in FDR."),
-            "To allow termination, declare `channel done` and check `P ; RUN({done})` in place of `P`.".to_owned(),
+            "To allow termination, declare `channel done` and check `P ; RUN({done})` in place of `P`."
+                .to_owned(),
         ],
         Violation::Nondeterminism { event, accepting } => vec![
             format!("After {trace} the process can either do {event} or refuse it."),
-            format!("It does it by {}, and refuses it by offering only {offers}.", sequence(&accepting.iter().map(label).collect::<Vec<_>>())),
+            format!(
+                "It does it by {}, and refuses it by offering only {offers}.",
+                sequence(&accepting.iter().map(label).collect::<Vec<_>>())
+            ),
         ],
     };
     lines.extend(steps(found));
@@ -84,34 +114,68 @@ pub fn lines(found: &Counterexample, sources: &Sources) -> Vec<String> {
 
 fn steps(found: &Counterexample) -> Vec<String> {
     // With one process and nothing hidden, the trace has said it all.
-    if found.steps.iter().all(|step| !step.hidden && step.stable_offers.is_none() && found.components.len() < 2) {
+    if found
+        .steps
+        .iter()
+        .all(|step| !step.hidden && step.stable_offers.is_none() && found.components.len() < 2)
+    {
         return Vec::new();
     }
     let skipped = found.steps.len().saturating_sub(MOST_STEPS);
     let row = |(position, step): (usize, &Step)| {
-        let names: Vec<String> = step.parties.iter().map(|party| found.components[party.0].name.clone()).collect();
-        let repeats = matches!(found.violation, Violation::Divergence { loop_start } if position >= loop_start);
-        let settled = step.stable_offers.as_ref().map_or_else(String::new, |offers| format!("  (from a stable offer of {})", set(offers)));
-        [format!("{}{}", position + 1, if repeats { " loop" } else { "" }), label(step), list(&names, 4) + &settled]
+        let names: Vec<String> =
+            step.parties.iter().map(|party| found.components[party.0].name.clone()).collect();
+        let repeats =
+            matches!(found.violation, Violation::Divergence { loop_start } if position >= loop_start);
+        let settled = step
+            .stable_offers
+            .as_ref()
+            .map_or_else(String::new, |offers| format!("  (from a stable offer of {})", set(offers)));
+        [
+            format!("{}{}", position + 1, if repeats { " loop" } else { "" }),
+            label(step),
+            list(&names, 4) + &settled,
+        ]
     };
     let title = if skipped > 0 { format!("The last {MOST_STEPS} steps:") } else { "Steps:".to_owned() };
-    std::iter::once(title).chain(table(&found.steps.iter().enumerate().skip(skipped).map(row).collect::<Vec<_>>())).collect()
+    std::iter::once(title)
+        .chain(table(&found.steps.iter().enumerate().skip(skipped).map(row).collect::<Vec<_>>()))
+        .collect()
 }
 
 fn components(found: &Counterexample, sources: &Sources) -> Vec<String> {
-    let mut running: Vec<_> = found.components.iter().enumerate().filter_map(|(index, component)| Some((index, &component.name, component.end.as_ref()?))).collect();
+    let mut running: Vec<_> = found
+        .components
+        .iter()
+        .enumerate()
+        .filter_map(|(index, component)| Some((index, &component.name, component.end.as_ref()?)))
+        .collect();
     let count = running.len();
     if count > MOST_COMPONENTS {
         let mut last_moved = vec![0; found.components.len()];
-        (1..).zip(&found.steps).for_each(|(position, step)| step.parties.iter().for_each(|party| last_moved[party.0] = position));
+        (1..).zip(&found.steps).for_each(|(position, step)| {
+            step.parties.iter().for_each(|party| last_moved[party.0] = position)
+        });
         running.sort_by_key(|entry| std::cmp::Reverse(last_moved[entry.0]));
         running.truncate(MOST_COMPONENTS);
         running.sort_by_key(|entry| entry.0);
     }
     let row = |&(_, name, place): &(usize, &String, &Place)| {
         let source = place.span.map_or_else(String::new, |span| sources.place(span));
-        [name.clone(), format!("in {}", whereabouts(place)), source, format!("ready for {}", set(&place.offers))]
+        [
+            name.clone(),
+            format!("in {}", whereabouts(place)),
+            source,
+            format!("ready for {}", set(&place.offers)),
+        ]
     };
-    let title = if count > MOST_COMPONENTS { format!("The {MOST_COMPONENTS} of {count} components that moved last:") } else { "Components at the end:".to_owned() };
-    std::iter::once(title).filter(|_| count > 0).chain(table(&running.iter().map(row).collect::<Vec<_>>())).collect()
+    let title = if count > MOST_COMPONENTS {
+        format!("The {MOST_COMPONENTS} of {count} components that moved last:")
+    } else {
+        "Components at the end:".to_owned()
+    };
+    std::iter::once(title)
+        .filter(|_| count > 0)
+        .chain(table(&running.iter().map(row).collect::<Vec<_>>()))
+        .collect()
 }

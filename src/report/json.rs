@@ -28,7 +28,10 @@ fn with(mut object: Value, more: Value) -> Value {
 
 fn file(file: &FileReport) -> Value {
     let print = |Printed { text, line, value }: &Printed| {
-        with(json!({ "text": text, "line": line }), json!({ "value": value.as_ref().ok(), "error": value.as_ref().err().map(|error| diagnostic(error, file)) }))
+        with(
+            json!({ "text": text, "line": line }),
+            json!({ "value": value.as_ref().ok(), "error": value.as_ref().err().map(|error| diagnostic(error, file)) }),
+        )
     };
     json!({
         "path": file.path,
@@ -47,7 +50,10 @@ fn diagnostic(diagnostic: &Diagnostic, file: &FileReport) -> Value {
         "line": position.map_or(0, |position| position.line),
         "column": position.map_or(0, |position| position.column),
     });
-    with(located, json!({ "notes": Some(&diagnostic.notes).filter(|notes| !notes.is_empty()), "help": diagnostic.help }))
+    with(
+        located,
+        json!({ "notes": Some(&diagnostic.notes).filter(|notes| !notes.is_empty()), "help": diagnostic.help }),
+    )
 }
 
 fn assertion(checked: &Checked, file: &FileReport) -> Value {
@@ -58,14 +64,20 @@ fn assertion(checked: &Checked, file: &FileReport) -> Value {
 fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
     let (reason, cause) = match &outcome.verdict {
         Verdict::Error(error) => (Some(error.message.clone()), Some(error)),
-        Verdict::Unknown(doubt @ Doubt::Limit { runaway: Some(runaway), .. }) => (Some(format!("{}: {}", reason(doubt), runaway.message)), Some(runaway)),
+        Verdict::Unknown(doubt @ Doubt::Limit { runaway: Some(runaway), .. }) => {
+            (Some(format!("{}: {}", reason(doubt), runaway.message)), Some(runaway))
+        }
         Verdict::Unknown(doubt) => (Some(reason(doubt)), None),
         Verdict::Pass | Verdict::Fail => (None, None),
     };
-    let mut counterexamples = outcome.counterexamples.iter().map(|found| counterexample(found, &file.sources));
+    let mut counterexamples =
+        outcome.counterexamples.iter().map(|found| counterexample(found, &file.sources));
     let size = |size: Size| json!({ "states": size.states, "transitions": size.transitions });
     let reduction = |Reduction { method, subject, automatic, sizes }: &Reduction| {
-        with(json!({ "method": method, "subject": subject, "automatic": automatic }), json!({ "before": sizes.map(|sizes| size(sizes.0)), "after": sizes.map(|sizes| size(sizes.1)) }))
+        with(
+            json!({ "method": method, "subject": subject, "automatic": automatic }),
+            json!({ "before": sizes.map(|sizes| size(sizes.0)), "after": sizes.map(|sizes| size(sizes.1)) }),
+        )
     };
     json!({
         "verdict": Status::of(&outcome.verdict).word(),
@@ -84,28 +96,42 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
 
 fn counterexample(found: &Counterexample, sources: &Sources) -> Value {
     let place = |place: &Place| {
-        let variables: serde_json::Map<_, _> = place.variables.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
-        let source = place.span.map(|span| json!({ "path": sources.path(span.file), "line": sources.position(span).line }));
+        let variables: serde_json::Map<_, _> =
+            place.variables.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+        let source = place
+            .span
+            .map(|span| json!({ "path": sources.path(span.file), "line": sources.position(span).line }));
         with(json!({ "call": place.call, "variables": variables }), source.unwrap_or_default())
     };
     let step = |step: &Step| {
-        let parties = all(&step.parties, |(component, after)| with(json!({ "component": component }), place(after)));
-        with(json!({ "event": step.event, "hidden": step.hidden, "parties": parties }), json!({ "stable_offers": step.stable_offers }))
+        let parties =
+            all(&step.parties, |(component, after)| with(json!({ "component": component }), place(after)));
+        with(
+            json!({ "event": step.event, "hidden": step.hidden, "parties": parties }),
+            json!({ "stable_offers": step.stable_offers }),
+        )
     };
     let (kind, details) = match &found.violation {
         Violation::Trace { event, allowed } => ("trace", json!({ "event": event, "allowed": allowed })),
         Violation::Refusal { demanded } => ("refusal", json!({ "demanded": demanded })),
         Violation::Revival { event } => ("refusal", json!({ "revived": event })),
-        Violation::Missing { event, possible: None } => ("refusal", json!({ "event": event, "demanded": [[event]] })),
+        Violation::Missing { event, possible: None } => {
+            ("refusal", json!({ "event": event, "demanded": [[event]] }))
+        }
         Violation::Missing { event, possible } => ("trace", json!({ "event": event, "possible": possible })),
         Violation::Divergence { loop_start } => ("divergence", json!({ "loop_start": loop_start })),
         Violation::Deadlock { terminated } => ("deadlock", json!({ "terminated": terminated })),
-        Violation::Nondeterminism { event, accepting } => ("nondeterminism", json!({ "event": event, "accepting_steps": all(accepting, step) })),
+        Violation::Nondeterminism { event, accepting } => {
+            ("nondeterminism", json!({ "event": event, "accepting_steps": all(accepting, step) }))
+        }
     };
     let components = all(&found.components, |component| {
         let end = component.end.as_ref().map(|end| with(place(end), json!({ "offers": end.offers })));
         json!({ "name": component.name, "start": place(&component.start), "end": end })
     });
     let summary = with(json!({ "kind": kind, "trace": found.trace().collect::<Vec<_>>() }), details);
-    with(summary, json!({ "offers": found.offers, "steps": all(&found.steps, step), "components": components }))
+    with(
+        summary,
+        json!({ "offers": found.offers, "steps": all(&found.steps, step), "components": components }),
+    )
 }

@@ -73,7 +73,10 @@ pub struct Checked {
 
 impl FileReport {
     pub fn statuses(&self) -> impl Iterator<Item = Status> {
-        self.assertions.iter().flat_map(|checked| &checked.outcome).map(|outcome| Status::of(&outcome.verdict))
+        self.assertions
+            .iter()
+            .flat_map(|checked| &checked.outcome)
+            .map(|outcome| Status::of(&outcome.verdict))
     }
 
     pub fn status(&self) -> Status {
@@ -84,7 +87,9 @@ impl FileReport {
 pub fn reason(doubt: &Doubt) -> String {
     match doubt {
         Doubt::Limit { spent, phase, .. } => format!("{spent} while {phase}"),
-        Doubt::Internal(what) => format!("internal error: {what}; this is a fault of cspcheck's, so please report it with the script"),
+        Doubt::Internal(what) => format!(
+            "internal error: {what}; this is a fault of cspcheck's, so please report it with the script"
+        ),
     }
 }
 

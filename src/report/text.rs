@@ -16,7 +16,9 @@ pub struct Text {
 
 /// Control characters in a script must not reach the terminal.
 pub fn plain(text: &str) -> String {
-    text.chars().flat_map(|letter| if letter.is_control() { letter.escape_default().collect() } else { vec![letter] }).collect()
+    text.chars()
+        .flat_map(|letter| if letter.is_control() { letter.escape_default().collect() } else { vec![letter] })
+        .collect()
 }
 
 fn indented(block: &str) -> String {
@@ -33,19 +35,27 @@ impl Text {
     }
 
     pub fn loaded(self, file: &FileReport) -> String {
-        let verdict = if file.errors.is_empty() { "ok".to_owned() } else { counted(file.errors.len() as u64, "error") };
+        let verdict =
+            if file.errors.is_empty() { "ok".to_owned() } else { counted(file.errors.len() as u64, "error") };
         format!("{}: {verdict}\n", plain(&file.path))
     }
 
     pub fn diagnostics(self, file: &FileReport) -> String {
         let errors = file.errors.iter().map(|error| file.sources.render_error(error, self.colour));
-        errors.chain(file.notes.iter().map(|note| file.sources.render_note(note, self.colour))).map(|block| block + "\n\n").collect()
+        errors
+            .chain(file.notes.iter().map(|note| file.sources.render_note(note, self.colour)))
+            .map(|block| block + "\n\n")
+            .collect()
     }
 
     pub fn print(self, print: &Printed, file: &FileReport) -> String {
         match &print.value {
             Ok(value) => format!("print {} = {}\n", plain(&print.text), plain(value)),
-            Err(error) => format!("print {}\n{}", plain(&print.text), indented(&file.sources.render_error(error, self.colour))),
+            Err(error) => format!(
+                "print {}\n{}",
+                plain(&print.text),
+                indented(&file.sources.render_error(error, self.colour))
+            ),
         }
     }
 
@@ -58,9 +68,18 @@ impl Text {
             Status::Unknown => AnsiColor::Yellow,
             Status::Fail | Status::Error => AnsiColor::Red,
         };
-        let figures = format!("({}, {}, {:.2} s)", counted(outcome.states, "state"), counted(outcome.transitions, "transition"), outcome.elapsed.as_secs_f64());
+        let figures = format!(
+            "({}, {}, {:.2} s)",
+            counted(outcome.states, "state"),
+            counted(outcome.transitions, "transition"),
+            outcome.elapsed.as_secs_f64()
+        );
         let verdict = self.paint(colour.on_default().bold(), &format!("{:7}", status.word()));
-        format!("{verdict} {title}  {}\n{}", self.paint(Style::new().dimmed(), &figures), indented(&self.details(outcome, file)))
+        format!(
+            "{verdict} {title}  {}\n{}",
+            self.paint(Style::new().dimmed(), &figures),
+            indented(&self.details(outcome, file))
+        )
     }
 
     fn details(self, outcome: &Outcome, file: &FileReport) -> String {
@@ -69,14 +88,23 @@ impl Text {
             Verdict::Error(error) => lines.push(file.sources.render_error(error, self.colour)),
             Verdict::Unknown(doubt) => {
                 lines.push(format!("No verdict: {}.", plain(&reason(doubt))));
-                lines.extend((outcome.depth > 0).then(|| format!("Nothing is wrong within {} of the search.", counted(outcome.depth as u64, "level"))));
+                lines.extend((outcome.depth > 0).then(|| {
+                    format!(
+                        "Nothing is wrong within {} of the search.",
+                        counted(outcome.depth as u64, "level")
+                    )
+                }));
                 match doubt {
-                    Doubt::Limit { runaway: Some(runaway), .. } => lines.push(file.sources.render_note(runaway, self.colour)),
+                    Doubt::Limit { runaway: Some(runaway), .. } => {
+                        lines.push(file.sources.render_note(runaway, self.colour))
+                    }
                     Doubt::Limit { spent, .. } => lines.extend(advice(spent).map(str::to_owned)),
                     Doubt::Internal(_) => {}
                 }
             }
-            Verdict::Fail if outcome.counterexamples.is_empty() => lines.push("The claim after `not` holds.".to_owned()),
+            Verdict::Fail if outcome.counterexamples.is_empty() => {
+                lines.push("The claim after `not` holds.".to_owned())
+            }
             Verdict::Pass | Verdict::Fail => {}
         }
         for found in &outcome.counterexamples {
@@ -84,17 +112,39 @@ impl Text {
         }
         // A script may compress hundreds of small processes.
         let mut reductions: Vec<&Reduction> = outcome.reductions.iter().collect();
-        reductions.sort_by_key(|reduction| (!reduction.automatic, std::cmp::Reverse(reduction.sizes.map(|sizes| sizes.0.states))));
-        lines.extend(reductions.iter().take(6).map(|entry| self.paint(Style::new().dimmed(), &plain(&reduction(entry)))));
-        lines.extend((reductions.len() > 6).then(|| self.paint(Style::new().dimmed(), &format!("and {}", counted(reductions.len() as u64 - 6, "smaller compression")))));
+        reductions.sort_by_key(|reduction| {
+            (!reduction.automatic, std::cmp::Reverse(reduction.sizes.map(|sizes| sizes.0.states)))
+        });
+        lines.extend(
+            reductions
+                .iter()
+                .take(6)
+                .map(|entry| self.paint(Style::new().dimmed(), &plain(&reduction(entry)))),
+        );
+        lines.extend((reductions.len() > 6).then(|| {
+            self.paint(
+                Style::new().dimmed(),
+                &format!("and {}", counted(reductions.len() as u64 - 6, "smaller compression")),
+            )
+        }));
         lines.extend(outcome.notes.iter().map(|note| format!("note: {}", plain(note))));
         lines.join("\n")
     }
 
     pub fn summary(self, files: &[FileReport]) -> String {
-        let count = |status| files.iter().flat_map(FileReport::statuses).filter(|&found| found == status).count();
-        let counts = [(count(Status::Pass), "passed"), (count(Status::Fail), "failed"), (count(Status::Unknown), "unknown"), (count(Status::Error), "in error")];
-        let mut parts: Vec<String> = counts.iter().filter(|entry| entry.0 > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        let count =
+            |status| files.iter().flat_map(FileReport::statuses).filter(|&found| found == status).count();
+        let counts = [
+            (count(Status::Pass), "passed"),
+            (count(Status::Fail), "failed"),
+            (count(Status::Unknown), "unknown"),
+            (count(Status::Error), "in error"),
+        ];
+        let mut parts: Vec<String> = counts
+            .iter()
+            .filter(|entry| entry.0 > 0)
+            .map(|(count, what)| format!("{count} {what}"))
+            .collect();
         let broken = files.iter().filter(|file| !file.errors.is_empty()).count() as u64;
         parts.extend((broken > 0).then(|| format!("{} did not load", counted(broken, "file"))));
         if parts.is_empty() { "no assertions\n".to_owned() } else { parts.join(", ") + "\n" }
@@ -111,7 +161,16 @@ fn advice(spent: &Spent) -> Option<&'static str> {
 }
 
 fn reduction(reduction: &Reduction) -> String {
-    let size = |size: Size| format!("{} and {}", counted(size.states, "state"), counted(size.transitions, "transition"));
-    let sizes = reduction.sizes.map_or_else(String::new, |(before, after)| format!(": {} to {}", size(before), size(after)));
-    format!("{}{} on {}{sizes}", if reduction.automatic { "automatic " } else { "" }, reduction.method, reduction.subject)
+    let size = |size: Size| {
+        format!("{} and {}", counted(size.states, "state"), counted(size.transitions, "transition"))
+    };
+    let sizes = reduction
+        .sizes
+        .map_or_else(String::new, |(before, after)| format!(": {} to {}", size(before), size(after)));
+    format!(
+        "{}{} on {}{sizes}",
+        if reduction.automatic { "automatic " } else { "" },
+        reduction.method,
+        reduction.subject
+    )
 }

@@ -31,11 +31,23 @@ pub struct Cycles {
 
 impl Cycles {
     pub fn new(words: usize) -> Cycles {
-        Cycles { words, numbers: Numbering::new(words), marks: Vec::new(), pending: Vec::new(), path: Vec::new(), current: Vec::new() }
+        Cycles {
+            words,
+            numbers: Numbering::new(words),
+            marks: Vec::new(),
+            pending: Vec::new(),
+            path: Vec::new(),
+            current: Vec::new(),
+        }
     }
 
     /// `successors` appends to its second argument. The lasso depends on `start` alone, not on earlier calls.
-    pub fn reaches_cycle(&mut self, start: &[u64], budget: &Budget, mut successors: impl FnMut(&[u64], &mut Vec<u64>)) -> Result<Option<Lasso>, Spent> {
+    pub fn reaches_cycle(
+        &mut self,
+        start: &[u64],
+        budget: &Budget,
+        mut successors: impl FnMut(&[u64], &mut Vec<u64>),
+    ) -> Result<Option<Lasso>, Spent> {
         self.path.drain(..).for_each(|(number, _)| self.marks[number as usize] = Mark::Unknown);
         self.pending.clear();
         self.pending.extend_from_slice(start);
@@ -51,8 +63,13 @@ impl Cycles {
             match known.map(|number| self.marks[number as usize]) {
                 Some(Mark::Safe) => continue,
                 Some(Mark::OnPath) => {
-                    let states = self.path.iter().flat_map(|entry| self.numbers.get(entry.0)).copied().collect();
-                    return Ok(self.path.iter().position(|entry| Some(entry.0) == known).map(|loop_start| Lasso { states, loop_start }));
+                    let states =
+                        self.path.iter().flat_map(|entry| self.numbers.get(entry.0)).copied().collect();
+                    return Ok(self
+                        .path
+                        .iter()
+                        .position(|entry| Some(entry.0) == known)
+                        .map(|loop_start| Lasso { states, loop_start }));
                 }
                 _ => successors(&self.current, &mut self.pending),
             }

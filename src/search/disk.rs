@@ -39,12 +39,20 @@ impl Tape {
     }
 
     fn append(&mut self, words: &[u64]) -> Result<(), Spent> {
-        self.file.seek(SeekFrom::Start(8 * self.length as u64)).and_then(|_| self.file.write_all(cast_slice(words))).map_err(failed)?;
+        self.file
+            .seek(SeekFrom::Start(8 * self.length as u64))
+            .and_then(|_| self.file.write_all(cast_slice(words)))
+            .map_err(failed)?;
         self.length += words.len();
         Ok(())
     }
 
-    fn stream(&mut self, range: Range<usize>, context: &Context, mut visit: impl FnMut(&[u64])) -> Result<(), Spent> {
+    fn stream(
+        &mut self,
+        range: Range<usize>,
+        context: &Context,
+        mut visit: impl FnMut(&[u64]),
+    ) -> Result<(), Spent> {
         let size = BLOCK.div_ceil(context.keys.words) * context.keys.words;
         let mut block = vec![0; range.len().min(size)];
         self.file.seek(SeekFrom::Start(8 * range.start as u64)).map_err(failed)?;
@@ -72,7 +80,12 @@ pub struct OnDisk {
 
 impl OnDisk {
     /// Takes over the first `levels` levels.
-    pub fn new(folder: &Path, levels: usize, level: impl Fn(usize, usize) -> Vec<u64>, context: &Context) -> Result<OnDisk, Spent> {
+    pub fn new(
+        folder: &Path,
+        levels: usize,
+        level: impl Fn(usize, usize) -> Vec<u64>,
+        context: &Context,
+    ) -> Result<OnDisk, Spent> {
         let shard = |shard: usize| {
             let (mut tape, mut starts) = (Tape::new(folder)?, vec![0]);
             for depth in 0..levels {
@@ -97,13 +110,21 @@ impl OnDisk {
     }
 
     pub fn advance(&mut self, space: &dyn Space, context: &Context, tally: &Tally) -> Result<(), Spent> {
-        let mut workers: Vec<_> = (0..context.options.threads).map(|_| Worker::new(SHARDS, 8 * context.options.grain)).collect();
+        let mut workers: Vec<_> =
+            (0..context.options.threads).map(|_| Worker::new(SHARDS, 8 * context.options.grain)).collect();
         let claim = |next: &AtomicUsize| Some(next.fetch_add(1, Relaxed)).filter(|&shard| shard < SHARDS);
         let [to_expand, to_sift] = [0, 0].map(AtomicUsize::new);
         tally.share(&mut workers, |worker| {
-            let mut deliver = |shard: usize, keys: &[u64], _| lock(&self.shards[shard]).tape.append(keys).map(|()| true);
+            let mut deliver =
+                |shard: usize, keys: &[u64], _| lock(&self.shards[shard]).tape.append(keys).map(|()| true);
             while let Some(shard) = claim(&to_expand) {
-                worker.expand(space, &self.level(self.depth, shard, context)?, context, tally, &mut deliver)?;
+                worker.expand(
+                    space,
+                    &self.level(self.depth, shard, context)?,
+                    context,
+                    tally,
+                    &mut deliver,
+                )?;
             }
             worker.flush(&mut deliver)
         })?;
@@ -124,7 +145,9 @@ impl Shard {
     fn sift(&mut self, context: &Context) -> Result<usize, Spent> {
         let (words, visited) = (context.keys.words, self.starts[self.starts.len() - 1]);
         let mut candidates = Numbering::new(words);
-        self.tape.stream(visited..self.tape.length, context, |block| block.chunks_exact(words).for_each(|key| _ = candidates.insert(key)))?;
+        self.tape.stream(visited..self.tape.length, context, |block| {
+            block.chunks_exact(words).for_each(|key| _ = candidates.insert(key))
+        })?;
         // Most visited keys are not candidates, and one bit is enough to show it.
         let bits = (16 * candidates.len()).next_power_of_two().max(64);
         let bit = |key: &[u64]| (key[0] << 8).rotate_left(bits.trailing_zeros()) as usize & (bits - 1);
@@ -132,10 +155,12 @@ impl Shard {
         candidates.iter().map(bit).for_each(|bit| filter[bit / 64] |= 1 << (bit % 64));
         let mut is_old = vec![false; candidates.len()];
         self.tape.stream(0..if is_old.is_empty() { 0 } else { visited }, context, |block| {
-            let suspects = block.chunks_exact(words).filter(|key| filter[bit(key) / 64] >> (bit(key) % 64) & 1 == 1);
+            let suspects =
+                block.chunks_exact(words).filter(|key| filter[bit(key) / 64] >> (bit(key) % 64) & 1 == 1);
             suspects.filter_map(|key| candidates.find(key)).for_each(|number| is_old[number as usize] = true);
         })?;
-        let fresh: Vec<u64> = candidates.iter().zip(is_old).filter(|pair| !pair.1).flat_map(|pair| pair.0).copied().collect();
+        let fresh: Vec<u64> =
+            candidates.iter().zip(is_old).filter(|pair| !pair.1).flat_map(|pair| pair.0).copied().collect();
         self.tape.length = visited;
         self.tape.append(&fresh)?;
         self.starts.push(self.tape.length);

@@ -54,9 +54,13 @@ impl Keys {
     #[inline(always)]
     pub fn encode(self, states: &mut [u64]) {
         match (self.narrow, self.words) {
-            (true, _) => states.iter_mut().for_each(|state| *state = u64::from(scramble_half(*state as u32, FIRST, SECOND)) << 32),
+            (true, _) => states
+                .iter_mut()
+                .for_each(|state| *state = u64::from(scramble_half(*state as u32, FIRST, SECOND)) << 32),
             (_, 1) => states.iter_mut().for_each(|state| *state = scramble(*state, FIRST, SECOND)),
-            (_, words) => states.chunks_exact_mut(words).for_each(|state| state[0] = scramble(state[0] ^ fold(&state[1..]), FIRST, SECOND)),
+            (_, words) => states
+                .chunks_exact_mut(words)
+                .for_each(|state| state[0] = scramble(state[0] ^ fold(&state[1..]), FIRST, SECOND)),
         }
     }
 
@@ -64,9 +68,13 @@ impl Keys {
     pub fn decode(self, keys: &mut [u64]) {
         let (first, second) = const { (inverse(SECOND), inverse(FIRST)) };
         match (self.narrow, self.words) {
-            (true, _) => keys.iter_mut().for_each(|key| *key = scramble_half((*key >> 32) as u32, first, second).into()),
+            (true, _) => keys
+                .iter_mut()
+                .for_each(|key| *key = scramble_half((*key >> 32) as u32, first, second).into()),
             (_, 1) => keys.iter_mut().for_each(|key| *key = scramble(*key, first, second)),
-            (_, words) => keys.chunks_exact_mut(words).for_each(|key| key[0] = scramble(key[0], first, second) ^ fold(&key[1..])),
+            (_, words) => keys
+                .chunks_exact_mut(words)
+                .for_each(|key| key[0] = scramble(key[0], first, second) ^ fold(&key[1..])),
         }
     }
 }

@@ -40,13 +40,16 @@ impl InMemory {
         let Context { keys, options, budget } = context;
         let partitions = (4 * options.threads).next_power_of_two().clamp(16, SHARDS);
         let shards = SHARDS / partitions;
-        let table = |partition: usize| Table::new(*keys, partition * shards..(partition + 1) * shards, options.grain.div_ceil(64));
+        let table = |partition: usize| {
+            Table::new(*keys, partition * shards..(partition + 1) * shards, options.grain.div_ceil(64))
+        };
         let mut tables = (0..partitions).map(table).collect::<Result<Vec<_>, _>>()?;
         let mut key = initial.to_vec();
         keys.encode(&mut key);
         tables[shard(key[0]) / shards].insert(&key, KEPT, &mut Vec::new(), &|_| Ok(()))?;
         // Spilling needs some room of its own, and must start before the budget is spent.
-        let room = || options.spill.as_ref().and_then(|_| budget.memory_left()).map(|left| left as usize / 4 * 3);
+        let room =
+            || options.spill.as_ref().and_then(|_| budget.memory_left()).map(|left| left as usize / 4 * 3);
         Ok(InMemory {
             bytes: (tables.iter().map(Table::bytes).sum::<usize>() + size_of_val(initial)).into(),
             tables: tables.into_iter().map(Mutex::new).collect(),
@@ -67,14 +70,26 @@ impl InMemory {
         self.frontier.clear();
     }
 
-    pub fn advance(&mut self, space: &dyn Space, frontier: u64, context: &Context, tally: &Tally) -> Result<(), Spent> {
+    pub fn advance(
+        &mut self,
+        space: &dyn Space,
+        frontier: u64,
+        context: &Context,
+        tally: &Tally,
+    ) -> Result<(), Spent> {
         let grain = context.options.grain;
         let is_large = frontier >= 16 * grain as u64;
         let tag = if is_large && self.last_tag < KEPT - 1 { self.last_tag + 1 } else { KEPT };
         let threads = self.workers.len().min(1 + frontier as usize / (4 * grain));
         let (pending, next) = (Mutex::new(std::mem::take(&mut self.frontier)), Mutex::new(VecDeque::new()));
         let (tables, bytes, capacity) = (&self.tables, &self.bytes, self.capacity);
-        let reserve = |more: usize| if bytes.load(Relaxed) + more > capacity { Err(Spent::Memory) } else { context.budget.reserve(more) };
+        let reserve = |more: usize| {
+            if bytes.load(Relaxed) + more > capacity {
+                Err(Spent::Memory)
+            } else {
+                context.budget.reserve(more)
+            }
+        };
         let publish = |fresh: &mut Vec<u64>| {
             let mut states = fresh.to_vec();
             fresh.clear();
@@ -88,7 +103,8 @@ impl InMemory {
         tally.share(&mut self.workers[..threads], |worker| {
             let mut fresh = Vec::new();
             let mut deliver = |partition: usize, keys: &[u64], insists: bool| {
-                let table = if insists { Some(lock(&tables[partition])) } else { tables[partition].try_lock().ok() };
+                let table =
+                    if insists { Some(lock(&tables[partition])) } else { tables[partition].try_lock().ok() };
                 let Some(mut table) = table else { return Ok(false) };
                 let before = table.bytes();
                 table.insert(keys, tag, &mut fresh, &reserve)?;
@@ -134,7 +150,12 @@ impl InMemory {
     pub fn level(&self, depth: usize, wanted: usize, context: &Context) -> Vec<u64> {
         let mut keys = self.kept(depth).to_vec();
         context.keys.encode(&mut keys);
-        let mut keys: Vec<u64> = keys.chunks(context.keys.words).filter(|key| shard(key[0]) == wanted).flatten().copied().collect();
+        let mut keys: Vec<u64> = keys
+            .chunks(context.keys.words)
+            .filter(|key| shard(key[0]) == wanted)
+            .flatten()
+            .copied()
+            .collect();
         if let Level::Tagged(tag) = self.levels[depth] {
             lock(&self.tables[wanted * self.tables.len() / SHARDS]).tagged(wanted, tag, &mut keys);
         }

@@ -105,10 +105,15 @@ impl Search {
     }
 
     /// Shows the states that the next step will expand, some at a time and in no fixed order.
-    pub fn visit_frontier<E: From<Spent>>(&self, mut visit: impl FnMut(&[u64]) -> Result<(), E>) -> Result<(), E> {
+    pub fn visit_frontier<E: From<Spent>>(
+        &self,
+        mut visit: impl FnMut(&[u64]) -> Result<(), E>,
+    ) -> Result<(), E> {
         match &self.store {
             Store::Memory(store) => store.frontier().try_for_each(visit),
-            Store::Disk(store) => (0..SHARDS).try_for_each(|shard| visit(&store.level(self.depth, shard, &self.context)?)),
+            Store::Disk(store) => {
+                (0..SHARDS).try_for_each(|shard| visit(&store.level(self.depth, shard, &self.context)?))
+            }
         }
     }
 
@@ -119,13 +124,21 @@ impl Search {
             Store::Memory(store) => store.advance(space, self.frontier, &self.context, &tally),
             Store::Disk(store) => store.advance(space, &self.context, &tally),
         };
-        if let (Err(Spent::Memory), Ok(()), Store::Memory(store), Some(folder)) = (&result, self.context.budget.poll(), &mut self.store, &self.context.options.spill) {
+        if let (Err(Spent::Memory), Ok(()), Store::Memory(store), Some(folder)) =
+            (&result, self.context.budget.poll(), &mut self.store, &self.context.options.spill)
+        {
             store.drop_frontier();
-            self.store = Store::Disk(OnDisk::new(folder, self.depth + 1, |depth, shard| store.level(depth, shard, &self.context), &self.context)?);
+            self.store = Store::Disk(OnDisk::new(
+                folder,
+                self.depth + 1,
+                |depth, shard| store.level(depth, shard, &self.context),
+                &self.context,
+            )?);
             return self.advance(space);
         }
         let (states, transitions, flagged) = tally.finish();
-        (self.frontier, self.states, self.transitions) = (states - self.states, states, self.transitions + transitions);
+        (self.frontier, self.states, self.transitions) =
+            (states - self.states, states, self.transitions + transitions);
         result?;
         self.depth += 1;
         let mut flagged: Vec<_> = flagged.chunks(self.context.keys.words).collect();
@@ -139,7 +152,8 @@ impl Search {
         let mut batch = Batch::default();
         for depth in (0..depth).rev() {
             let mut parent = None;
-            let shards = if matches!(&self.store, Store::Memory(store) if store.is_kept(depth)) { 1 } else { SHARDS };
+            let shards =
+                if matches!(&self.store, Store::Memory(store) if store.is_kept(depth)) { 1 } else { SHARDS };
             for shard in 0..shards {
                 let states = match &self.store {
                     Store::Memory(store) if shards == 1 => store.kept(depth).to_vec(),
@@ -157,7 +171,13 @@ impl Search {
     }
 
     /// The parent with the least key, so that the choice is the same however the level is stored.
-    fn least_parent(&self, space: &dyn Space, states: &[u64], child: &[u64], batch: &mut Batch) -> Result<Option<Vec<u64>>, Spent> {
+    fn least_parent(
+        &self,
+        space: &dyn Space,
+        states: &[u64],
+        child: &[u64],
+        batch: &mut Batch,
+    ) -> Result<Option<Vec<u64>>, Spent> {
         let keys = self.context.keys;
         let mut leads_there = |states: &[u64]| {
             batch.successors.clear();

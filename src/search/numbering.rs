@@ -27,7 +27,8 @@ impl Numbering {
     pub fn insert(&mut self, state: &[u64]) -> (u32, bool) {
         let (states, words, next) = (&self.states, self.words, self.index.len() as u32);
         let get = |&number: &u32| &states[number as usize * words..][..words];
-        match self.index.entry(hash(state), |number| get(number).iter().eq(state), |number| hash(get(number))) {
+        match self.index.entry(hash(state), |number| get(number).iter().eq(state), |number| hash(get(number)))
+        {
             Entry::Occupied(entry) => (*entry.get(), false),
             Entry::Vacant(entry) => {
                 entry.insert(next);

@@ -90,7 +90,8 @@ fn select<S: Slot>(bucket: &[S], test: impl Fn(S) -> bool) -> u32 {
 
 impl Table {
     pub fn new(keys: Keys, shards: std::ops::Range<usize>, buckets: usize) -> Result<Table, Spent> {
-        let memory = MmapMut::map_anon(Table::bytes_for(keys, shards.len() * buckets)).map_err(|_| Spent::Memory)?;
+        let memory =
+            MmapMut::map_anon(Table::bytes_for(keys, shards.len() * buckets)).map_err(|_| Spent::Memory)?;
         #[cfg(target_os = "linux")]
         let _ = memory.advise(memmap2::Advice::HugePage);
         Ok(Table { keys, first_shard: shards.start, counts: vec![0; shards.len()], buckets, memory })
@@ -105,7 +106,13 @@ impl Table {
     }
 
     /// Adds the keys, and appends the new ones to `fresh`.
-    pub fn insert(&mut self, mut keys: &[u64], tag: Tag, fresh: &mut Vec<u64>, reserve: Reserve) -> Result<(), Spent> {
+    pub fn insert(
+        &mut self,
+        mut keys: &[u64],
+        tag: Tag,
+        fresh: &mut Vec<u64>,
+        reserve: Reserve,
+    ) -> Result<(), Spent> {
         loop {
             let done = vectorised(
                 #[inline(always)]
@@ -180,7 +187,11 @@ impl Table {
     fn grow<S: Slot>(&mut self, reserve: Reserve) -> Result<(), Spent> {
         let (words, shards) = (self.keys.words, self.counts.len());
         // Tables that start alike drift apart, so that they are not all at their emptiest together.
-        let step = if self.bytes() < SMALL_BYTES { self.buckets + self.buckets * self.first_shard / 4096 } else { self.buckets / 3 };
+        let step = if self.bytes() < SMALL_BYTES {
+            self.buckets + self.buckets * self.first_shard / 4096
+        } else {
+            self.buckets / 3
+        };
         let buckets = self.buckets + step.max(1);
         reserve(Table::bytes_for(self.keys, shards * buckets))?;
         let mut grown = Table::new(self.keys, self.first_shard..self.first_shard + shards, buckets)?;
@@ -221,7 +232,9 @@ impl Table {
         let (length, extra) = (self.buckets * S::PER_BUCKET, self.keys.words - 1);
         let start = (shard - self.first_shard) * length;
         for (position, slot) in (start..).zip(&slots[start..start + length]) {
-            if let (remainder, found) = slot.unpack() && found == tag {
+            if let (remainder, found) = slot.unpack()
+                && found == tag
+            {
                 keys.push((shard as u64) << 56 | remainder >> 8);
                 keys.extend_from_slice(&tails[position * extra..][..extra]);
             }

@@ -27,7 +27,10 @@ impl Scrambled {
     }
 
     fn next(&self, node: u64) -> Vec<u64> {
-        let hash = |salt: u64| (node + 1).wrapping_mul(self.seed | 1).wrapping_add(salt).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40;
+        let hash = |salt: u64| {
+            (node + 1).wrapping_mul(self.seed | 1).wrapping_add(salt).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                >> 40
+        };
         (0..1 + hash(9) % 3).map(|edge| hash(edge) % self.nodes).collect()
     }
 
@@ -114,13 +117,20 @@ fn failure(options: &Options, limits: &Limits) -> Option<Spent> {
 
 #[test]
 fn a_spent_budget_stops_the_search() {
-    assert_eq!(failure(&Options::new(2), &Limits { states: Some(100), ..Limits::default() }), Some(Spent::States));
-    assert_eq!(failure(&Options { capacity: Some(1), ..Options::new(2) }, &Limits::default()), Some(Spent::Memory));
+    assert_eq!(
+        failure(&Options::new(2), &Limits { states: Some(100), ..Limits::default() }),
+        Some(Spent::States)
+    );
+    assert_eq!(
+        failure(&Options { capacity: Some(1), ..Options::new(2) }, &Limits::default()),
+        Some(Spent::Memory)
+    );
 }
 
 #[test]
 fn a_disk_that_fails_is_named_as_the_cause() {
     let folder = tempfile::tempdir().unwrap();
-    let options = Options { capacity: Some(1), spill: Some(folder.path().join("missing")), ..Options::new(1) };
+    let options =
+        Options { capacity: Some(1), spill: Some(folder.path().join("missing")), ..Options::new(1) };
     assert!(matches!(failure(&options, &Limits::default()), Some(Spent::Disk(_))));
 }

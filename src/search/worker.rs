@@ -31,7 +31,12 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Tally {
     pub fn new(states: u64) -> Tally {
-        Tally { states: states.into(), transitions: 0.into(), flagged: Mutex::default(), failure: OnceLock::new() }
+        Tally {
+            states: states.into(),
+            transitions: 0.into(),
+            flagged: Mutex::default(),
+            failure: OnceLock::new(),
+        }
     }
 
     pub fn add_states(&self, count: usize, budget: &Budget) -> Result<(), Spent> {
@@ -44,14 +49,20 @@ impl Tally {
     }
 
     /// Runs `work` on a thread for each worker. The first failure stops them all.
-    pub fn share<W: Send>(&self, workers: &mut [W], work: impl Fn(&mut W) -> Result<(), Spent> + Sync) -> Result<(), Spent> {
+    pub fn share<W: Send>(
+        &self,
+        workers: &mut [W],
+        work: impl Fn(&mut W) -> Result<(), Spent> + Sync,
+    ) -> Result<(), Spent> {
         let run = |worker: &mut W| work(worker).unwrap_or_else(|spent| _ = self.failure.set(spent));
         match workers {
             [] => {}
             [only] => run(only),
             [first, others @ ..] => std::thread::scope(|scope| {
                 // If the system has no more threads, those that did start do all the work.
-                others.iter_mut().for_each(|worker| _ = std::thread::Builder::new().spawn_scoped(scope, || run(worker)));
+                others
+                    .iter_mut()
+                    .for_each(|worker| _ = std::thread::Builder::new().spawn_scoped(scope, || run(worker)));
                 run(first);
             }),
         }
@@ -75,7 +86,14 @@ impl Worker {
         Worker { batch: Batch::default(), buffers: vec![Vec::new(); partitions], limit }
     }
 
-    pub fn expand(&mut self, space: &dyn Space, states: &[u64], context: &Context, tally: &Tally, deliver: Deliver) -> Result<(), Spent> {
+    pub fn expand(
+        &mut self,
+        space: &dyn Space,
+        states: &[u64],
+        context: &Context,
+        tally: &Tally,
+        deliver: Deliver,
+    ) -> Result<(), Spent> {
         let (keys, shift) = (context.keys, 64 - self.buffers.len().trailing_zeros());
         let (mut rest, mut count) = (states, 16.min(context.options.grain));
         while !rest.is_empty() {
@@ -93,11 +111,20 @@ impl Worker {
             );
             match keys.words {
                 1 => batch.successors.iter().for_each(|&key| buffers[(key >> shift) as usize].push(key)),
-                2 => batch.successors.as_chunks::<2>().0.iter().for_each(|key| buffers[(key[0] >> shift) as usize].extend_from_slice(key)),
-                words => batch.successors.chunks_exact(words).for_each(|key| buffers[(key[0] >> shift) as usize].extend_from_slice(key)),
+                2 => batch
+                    .successors
+                    .as_chunks::<2>()
+                    .0
+                    .iter()
+                    .for_each(|key| buffers[(key[0] >> shift) as usize].extend_from_slice(key)),
+                words => batch
+                    .successors
+                    .chunks_exact(words)
+                    .for_each(|key| buffers[(key[0] >> shift) as usize].extend_from_slice(key)),
             }
             for (partition, buffer) in buffers.iter_mut().enumerate() {
-                if buffer.len() >= self.limit && deliver(partition, buffer, buffer.len() >= 16 * self.limit)? {
+                if buffer.len() >= self.limit && deliver(partition, buffer, buffer.len() >= 16 * self.limit)?
+                {
                     buffer.clear();
                 }
             }

@@ -21,7 +21,9 @@ impl Evaluator<'_> {
             Builtin::Proc => set(SetForm::Processes),
             Builtin::True | Builtin::False => Value::Bool(builtin == Builtin::True),
             Builtin::EmptyMap => Value::Map(Rc::new([])),
-            Builtin::Stop | Builtin::Skip | Builtin::Div => Value::Process(self.constant_process(builtin, timed)),
+            Builtin::Stop | Builtin::Skip | Builtin::Div => {
+                Value::Process(self.constant_process(builtin, timed))
+            }
             _ => {
                 let tock = self.tock(timed).filter(|_| builtin.origin() == Origin::Timed);
                 Value::closure(Code::Builtin(builtin), Env::default(), Vec::from_iter(tock), 0)
@@ -47,7 +49,9 @@ impl Evaluator<'_> {
             UnionAll | InterAll => {
                 let sets: Vec<_> = self.list(&first.set())?.members().iter().map(Value::set).collect();
                 Value::Set(match sets.split_first() {
-                    Some((first, rest)) if builtin == InterAll => rest.iter().try_fold(first.clone(), |all, set| self.intersection(&all, set))?,
+                    Some((first, rest)) if builtin == InterAll => {
+                        rest.iter().try_fold(first.clone(), |all, set| self.intersection(&all, set))?
+                    }
                     _ => self.union(sets)?,
                 })
             }
@@ -56,10 +60,14 @@ impl Evaluator<'_> {
                 Value::Bool(self.is_member(&value, &set)?)
             }
             Card => Value::Int(self.list(&first.set())?.members().len() as i64),
-            Empty => Value::Bool(!self.is_endless(&first.set()) && self.list(&first.set())?.members().is_empty()),
+            Empty => {
+                Value::Bool(!self.is_endless(&first.set()) && self.list(&first.set())?.members().is_empty())
+            }
             ToSet => Value::Set(Set::of(self.normal(&first)?.seq().items().to_vec())),
             ToSeq => match first.set().form {
-                SetForm::Range(from, to) if from > i64::MIN => self.resume_sequence(&Suspension::Range(from, to))?,
+                SetForm::Range(from, to) if from > i64::MIN => {
+                    self.resume_sequence(&Suspension::Range(from, to))?
+                }
                 _ => Value::list(self.list(&first.set())?.members().to_vec()),
             },
             PowerSet => Value::Set(Set::new(SetForm::Subsets(first.set()))),
@@ -74,21 +82,36 @@ impl Evaluator<'_> {
             Elem => {
                 let mut found = false;
                 self.chunks(second, |this, items| {
-                    items.iter().try_for_each(|item| if found { Ok(()) } else { this.equal(&first, item).map(|same| found = same) })?;
+                    items.iter().try_for_each(|item| {
+                        if found { Ok(()) } else { this.equal(&first, item).map(|same| found = same) }
+                    })?;
                     Ok(!found)
                 })?;
                 Value::Bool(found)
             }
-            MapFromList | MapToList | MapLookup | MapMember | MapDelete | MapUpdate | MapUpdateMultiple => self.map_function(builtin, &first, &arguments)?,
+            MapFromList | MapToList | MapLookup | MapMember | MapDelete | MapUpdate | MapUpdateMultiple => {
+                self.map_function(builtin, &first, &arguments)?
+            }
             Productions => Value::Set(self.completions(first)),
             Extensions => {
                 let completions = self.completions(first.clone());
                 let completions = self.list(&completions)?;
-                Value::Set(Set::of(completions.members().iter().map(|whole| Value::dotted(&self.remainder(whole, &first))).collect()))
+                Value::Set(Set::of(
+                    completions
+                        .members()
+                        .iter()
+                        .map(|whole| Value::dotted(&self.remainder(whole, &first)))
+                        .collect(),
+                ))
             }
             Error => {
                 let text = self.normal(&first)?.seq();
-                return error(text.items().iter().filter_map(|item| if let Value::Char(letter) = item { Some(letter) } else { None }).collect::<String>());
+                return error(
+                    text.items()
+                        .iter()
+                        .filter_map(|item| if let Value::Char(letter) = item { Some(letter) } else { None })
+                        .collect::<String>(),
+                );
             }
             Show => {
                 let value = self.normal(&first)?;
@@ -96,13 +119,25 @@ impl Evaluator<'_> {
             }
             Transpose => Value::Set(self.transpose(&first.set())?),
             RelationalImage | RelationalInverseImage if arguments.len() == 1 => {
-                let relation = if builtin == RelationalImage { self.list(&first.set())? } else { self.transpose(&first.set())? };
+                let relation = if builtin == RelationalImage {
+                    self.list(&first.set())?
+                } else {
+                    self.transpose(&first.set())?
+                };
                 Value::closure(Code::Builtin(builtin), Env::default(), vec![Value::Set(relation)], 1)
             }
             RelationalImage | RelationalInverseImage => {
                 let (relation, source) = (first.set(), self.normal(second)?);
-                let pairs = &relation.members()[relation.members().partition_point(|pair| pair.tuple()[0] < source)..];
-                Value::Set(Set::of(pairs.iter().map(Value::tuple).take_while(|pair| pair[0] == source).map(|pair| pair[1].clone()).collect()))
+                let pairs = &relation.members()
+                    [relation.members().partition_point(|pair| pair.tuple()[0] < source)..];
+                Value::Set(Set::of(
+                    pairs
+                        .iter()
+                        .map(Value::tuple)
+                        .take_while(|pair| pair[0] == source)
+                        .map(|pair| pair[1].clone())
+                        .collect(),
+                ))
             }
             _ => {
                 let keys = arguments.iter().map(|argument| self.key(argument)).collect::<Outcome<_>>()?;
@@ -114,7 +149,11 @@ impl Evaluator<'_> {
     fn map_function(&mut self, builtin: Builtin, first: &Value, arguments: &[Value]) -> Outcome<Value> {
         let updates = match builtin {
             Builtin::MapFromList => return self.items(first).and_then(|pairs| self.updated_map(&[], pairs)),
-            Builtin::MapToList => return Ok(Value::list(first.map().iter().cloned().map(|(key, value)| Value::pair(key, value)).collect())),
+            Builtin::MapToList => {
+                return Ok(Value::list(
+                    first.map().iter().cloned().map(|(key, value)| Value::pair(key, value)).collect(),
+                ));
+            }
             Builtin::MapUpdate => vec![Value::pair(arguments[1].clone(), arguments[2].clone())],
             Builtin::MapUpdateMultiple => self.items(&arguments[1])?,
             _ => {
@@ -142,7 +181,14 @@ impl Evaluator<'_> {
 
     fn transpose(&mut self, relation: &Rc<Set>) -> Outcome<Rc<Set>> {
         let relation = self.list(relation)?;
-        Ok(Set::of(relation.members().iter().map(Value::tuple).map(|pair| Value::pair(pair[1].clone(), pair[0].clone())).collect()))
+        Ok(Set::of(
+            relation
+                .members()
+                .iter()
+                .map(Value::tuple)
+                .map(|pair| Value::pair(pair[1].clone(), pair[0].clone()))
+                .collect(),
+        ))
     }
 
     /// Pairs the least member of `domain` in each class of the relation's closure with the others.
@@ -163,7 +209,13 @@ impl Evaluator<'_> {
                 }
             }
             let class = self.intersection(&Set::of(class), domain)?;
-            pairs.extend(class.members().iter().skip(1).map(|other| Value::pair(class.members()[0].clone(), other.clone())));
+            pairs.extend(
+                class
+                    .members()
+                    .iter()
+                    .skip(1)
+                    .map(|other| Value::pair(class.members()[0].clone(), other.clone())),
+            );
         }
         Ok(Set::of(pairs))
     }

@@ -97,7 +97,9 @@ impl Definitions for Evaluator<'_> {
         term.map_err(|halt| {
             let CallSite { name, variables, span } = self.describe(call);
             let values: Vec<_> = variables.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-            match name.or_else(|| (!values.is_empty()).then(|| format!("a state where {}", values.join(", ")))) {
+            match name
+                .or_else(|| (!values.is_empty()).then(|| format!("a state where {}", values.join(", "))))
+            {
                 Some(name) => self.within(halt, |_| (name, span.unwrap_or_default())),
                 None => halt,
             }
@@ -122,7 +124,11 @@ impl Definitions for Evaluator<'_> {
     }
 
     fn compare_events(&self, left: Event, right: Event) -> Ordering {
-        if left.is_named() && right.is_named() { self.event_value(left).cmp(self.event_value(right)) } else { left.cmp(&right) }
+        if left.is_named() && right.is_named() {
+            self.event_value(left).cmp(self.event_value(right))
+        } else {
+            left.cmp(&right)
+        }
     }
 
     fn event_name(&self, event: Event) -> String {
@@ -137,15 +143,26 @@ impl Definitions for Evaluator<'_> {
     fn describe(&self, call: CallId) -> CallSite {
         let (site, values) = self.site(call);
         let name = |symbol: &SymbolId| self.program[*symbol].name.clone();
-        let named = |names: Vec<String>, values: &[Value]| names.into_iter().zip(values.iter().map(|value| self.brief(value))).collect();
+        let named = |names: Vec<String>, values: &[Value]| {
+            names.into_iter().zip(values.iter().map(|value| self.brief(value))).collect()
+        };
         let (variables, span) = match site {
-            Site::Expr(expr) => (named(self.known_live(expr).iter().map(name).collect(), values), Some(self.program[expr].span)),
-            Site::Binding(symbol, expr) => (named(self.known_live(expr).iter().map(name).collect(), values), Some(self.program[symbol].span)),
+            Site::Expr(expr) => (
+                named(self.known_live(expr).iter().map(name).collect(), values),
+                Some(self.program[expr].span),
+            ),
+            Site::Binding(symbol, expr) => (
+                named(self.known_live(expr).iter().map(name).collect(), values),
+                Some(self.program[symbol].span),
+            ),
             Site::Function(code @ (Code::Clauses(_) | Code::Lambda(_))) => {
-                let names = self.parameters(code).iter().flatten().enumerate().map(|(position, parameter)| match &parameter.kind {
-                    PatternKind::Variable(symbol) => name(symbol),
-                    _ => format!("argument {}", position + 1),
-                });
+                let names =
+                    self.parameters(code).iter().flatten().enumerate().map(|(position, parameter)| {
+                        match &parameter.kind {
+                            PatternKind::Variable(symbol) => name(symbol),
+                            _ => format!("argument {}", position + 1),
+                        }
+                    });
                 (named(names.collect(), self.arguments(code, values)), Some(self.span_of(code)))
             }
             _ => (Vec::new(), None),

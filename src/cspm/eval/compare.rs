@@ -22,7 +22,8 @@ impl Evaluator<'_> {
                     return Ok(true);
                 }
                 // The smaller goes first, since it may settle the matter when the larger cannot be listed.
-                let (small, large) = if self.size(&left)? <= self.size(&right)? { (left, right) } else { (right, left) };
+                let (small, large) =
+                    if self.size(&left)? <= self.size(&right)? { (left, right) } else { (right, left) };
                 Ok(self.is_subset(&small, &large)? && self.is_subset(&large, &small)?)
             }
             (left, right) => Ok(self.normal(&left)? == self.normal(&right)?),
@@ -39,7 +40,9 @@ impl Evaluator<'_> {
     /// Subset on sets, prefix on sequences, submap on maps, and otherwise a total order.
     pub fn order(&mut self, left: &Value, right: &Value) -> Outcome<Option<Ordering>> {
         let (below, above) = match (left, right) {
-            (Value::Set(left), Value::Set(right)) => (self.is_subset(left, right)?, self.is_subset(right, left)?),
+            (Value::Set(left), Value::Set(right)) => {
+                (self.is_subset(left, right)?, self.is_subset(right, left)?)
+            }
             (Value::Seq(_), _) => return self.prefix_order(left.clone(), right.clone()),
             (Value::Map(_), _) => {
                 let (left, right) = (self.normal(left)?.map(), self.normal(right)?.map());
@@ -54,7 +57,8 @@ impl Evaluator<'_> {
     fn is_submap(&mut self, small: &[(Value, Value)], large: &[(Value, Value)]) -> Outcome<bool> {
         for (key, value) in small {
             let Ok(position) = large.binary_search_by(|entry| entry.0.cmp(key)) else { return Ok(false) };
-            let (other, has_order) = (&large[position].1, !matches!(value, Value::Bool(_) | Value::Data(..) | Value::Dot(_)));
+            let (other, has_order) =
+                (&large[position].1, !matches!(value, Value::Bool(_) | Value::Data(..) | Value::Dot(_)));
             if value != other && !(has_order && self.is_at_most(value, other)?) {
                 return Ok(false);
             }
@@ -68,7 +72,9 @@ impl Evaluator<'_> {
             length += 1;
             check_length(length)?;
             match (self.split_first(&left)?, self.split_first(&right)?) {
-                (Some(one), Some(other)) if self.nested(|this| this.equal(&one.0, &other.0))? => (left, right) = (one.1, other.1),
+                (Some(one), Some(other)) if self.nested(|this| this.equal(&one.0, &other.0))? => {
+                    (left, right) = (one.1, other.1)
+                }
                 (Some(_), Some(_)) => return Ok(None),
                 (one, other) => return Ok(Some(one.is_some().cmp(&other.is_some()))),
             }

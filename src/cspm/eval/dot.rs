@@ -41,7 +41,11 @@ impl<'p> Evaluator<'p> {
         }
         let fields = self.nested(|this| this.field_sets(written)).map(Fields::from);
         self.constructors[tag.index()].fields = fields.clone().map_or(Slot::Empty, Slot::Full);
-        fields.map_err(|halt| self.within(halt, |this| (format!("the fields of {}", this.program[name].name), this.program[name].span)))
+        fields.map_err(|halt| {
+            self.within(halt, |this| {
+                (format!("the fields of {}", this.program[name].name), this.program[name].span)
+            })
+        })
     }
 
     fn field_sets(&mut self, written: &[TypeSet]) -> Outcome<Vec<Rc<Set>>> {
@@ -49,7 +53,9 @@ impl<'p> Evaluator<'p> {
         for set in written {
             let set = self.type_set(set)?;
             let Some(factors) = self.factors(&set)? else {
-                return error("a set of dotted values can be split into fields only if it holds every combination of them");
+                return error(
+                    "a set of dotted values can be split into fields only if it holds every combination of them",
+                );
             };
             fields.extend(factors);
         }
@@ -63,19 +69,26 @@ impl<'p> Evaluator<'p> {
         }
         let Some(width) = dotted_width(set) else { return Ok(Some(vec![set.clone()])) };
         let set = self.list(set)?;
-        let column = |position: usize| Set::of(set.members().iter().map(|member| member.pieces()[position].clone()).collect());
+        let column = |position: usize| {
+            Set::of(set.members().iter().map(|member| member.pieces()[position].clone()).collect())
+        };
         let factors: Vec<_> = (0..width).map(column).collect();
-        let combinations = factors.iter().fold(1, |product: usize, factor| product.saturating_mul(factor.members().len()));
+        let combinations =
+            factors.iter().fold(1, |product: usize, factor| product.saturating_mul(factor.members().len()));
         Ok((combinations == set.members().len()).then_some(factors))
     }
 
     pub fn type_set(&mut self, written: &TypeSet) -> Outcome<Rc<Set>> {
         match written {
             TypeSet::Set(expr) => Ok(self.eval(*expr, &Env::default())?.set()),
-            TypeSet::Tuple(members) => Ok(Set::new(SetForm::Tuples(members.iter().map(|member| self.type_set(member)).collect::<Outcome<_>>()?))),
+            TypeSet::Tuple(members) => Ok(Set::new(SetForm::Tuples(
+                members.iter().map(|member| self.type_set(member)).collect::<Outcome<_>>()?,
+            ))),
             TypeSet::Dotted(members) => {
-                let sets: Vec<_> = members.iter().map(|member| self.type_set(member)).collect::<Outcome<_>>()?;
-                let factors: Option<Vec<_>> = sets.iter().map(|set| self.factors(set)).collect::<Outcome<_>>()?;
+                let sets: Vec<_> =
+                    members.iter().map(|member| self.type_set(member)).collect::<Outcome<_>>()?;
+                let factors: Option<Vec<_>> =
+                    sets.iter().map(|set| self.factors(set)).collect::<Outcome<_>>()?;
                 match factors {
                     Some(factors) => Ok(Set::new(SetForm::Dotted(factors.concat()))),
                     None => self.list(&Set::new(SetForm::Dotted(sets))),
@@ -92,7 +105,9 @@ impl<'p> Evaluator<'p> {
                 parts.push(self.completions(bare));
                 continue;
             }
-            let fields = Set::new(SetForm::Dotted(variant.fields.iter().map(|field| self.type_set(field)).collect::<Outcome<_>>()?));
+            let fields = Set::new(SetForm::Dotted(
+                variant.fields.iter().map(|field| self.type_set(field)).collect::<Outcome<_>>()?,
+            ));
             if self.size(&fields)? == UNBOUNDED {
                 let fields = self.field_sets(&variant.fields)?;
                 parts.push(Set::new(SetForm::Built(self.tag(variant.constructor), fields)));
@@ -104,7 +119,8 @@ impl<'p> Evaluator<'p> {
             }
         }
         // Nothing is listed yet, since the fields may mention the datatype.
-        let (plain, mut parts): (Vec<_>, Vec<_>) = parts.into_iter().partition(|part| matches!(part.form, SetForm::Listed(_)));
+        let (plain, mut parts): (Vec<_>, Vec<_>) =
+            parts.into_iter().partition(|part| matches!(part.form, SetForm::Listed(_)));
         parts.push(Set::of(plain.iter().flat_map(|part| part.members()).cloned().collect()));
         Ok(if parts.len() == 1 { parts.remove(0) } else { Set::new(SetForm::Union(parts)) })
     }
@@ -122,8 +138,16 @@ impl<'p> Evaluator<'p> {
     /// Both sides must be in normal form.
     pub fn dot(&mut self, left: &Value, right: &Value) -> Outcome<Value> {
         self.try_dot(left, right)?.or_else(|Stray { tag, position, value }| {
-            let (name, set) = (&self.program[self.constructors[tag.index()].name], Value::Set(self.fields(tag)?[position].clone()));
-            let message = format!("{} is out of range for field {} of `{}`", self.brief(&value), position + 1, name.name);
+            let (name, set) = (
+                &self.program[self.constructors[tag.index()].name],
+                Value::Set(self.fields(tag)?[position].clone()),
+            );
+            let message = format!(
+                "{} is out of range for field {} of `{}`",
+                self.brief(&value),
+                position + 1,
+                name.name
+            );
             Err(Diagnostic::new(message).help(format!("the field's values are {}", self.brief(&set))).into())
         })
     }
@@ -144,10 +168,12 @@ impl<'p> Evaluator<'p> {
             _ => (None, left.pieces()),
         };
         let (kept, last) = match parts.split_last() {
-            Some((last, init)) if !self.is_complete(last) => match self.nested(|this| this.try_dot(last, right))? {
-                Ok(last) => (init, last),
-                stray => return Ok(stray),
-            },
+            Some((last, init)) if !self.is_complete(last) => {
+                match self.nested(|this| this.try_dot(last, right))? {
+                    Ok(last) => (init, last),
+                    stray => return Ok(stray),
+                }
+            }
             _ => (parts, right.clone()),
         };
         if let Some(tag) = tag {
@@ -166,8 +192,12 @@ impl<'p> Evaluator<'p> {
     /// The set of the first free field of the innermost unfinished constructor.
     pub fn next_field(&mut self, partial: &Value) -> Outcome<Rc<Set>> {
         match partial {
-            Value::Data(_, given) if given.last().is_some_and(|last| !self.is_complete(last)) => self.next_field(&given[given.len() - 1]),
-            Value::Data(tag, given) if !self.is_complete(partial) => Ok(self.fields(*tag)?[given.len()].clone()),
+            Value::Data(_, given) if given.last().is_some_and(|last| !self.is_complete(last)) => {
+                self.next_field(&given[given.len() - 1])
+            }
+            Value::Data(tag, given) if !self.is_complete(partial) => {
+                Ok(self.fields(*tag)?[given.len()].clone())
+            }
             _ => error(format!("{} has no field left to fill", self.brief(partial))),
         }
     }
@@ -176,7 +206,10 @@ impl<'p> Evaluator<'p> {
         if self.is_complete(&partial) {
             return Set::of(vec![partial]);
         }
-        self.completions.entry(partial).or_insert_with_key(|partial| Set::new(SetForm::Completions(partial.clone()))).clone()
+        self.completions
+            .entry(partial)
+            .or_insert_with_key(|partial| Set::new(SetForm::Completions(partial.clone())))
+            .clone()
     }
 
     /// The set of each field of the completions, with those that are given as single values.
@@ -185,7 +218,11 @@ impl<'p> Evaluator<'p> {
         let mut fields = self.fields(*tag)?.to_vec();
         for (field, given) in fields.iter_mut().zip(given.iter()) {
             let completions = self.completions(given.clone());
-            *field = if self.is_complete(given) { completions } else { Set::new(SetForm::Intersection(completions, field.clone())) };
+            *field = if self.is_complete(given) {
+                completions
+            } else {
+                Set::new(SetForm::Intersection(completions, field.clone()))
+            };
         }
         Ok((*tag, fields))
     }
@@ -206,8 +243,12 @@ impl<'p> Evaluator<'p> {
 
     pub fn extends(&self, whole: &Value, partial: &Value) -> bool {
         match (whole, partial) {
-            (Value::Data(tag, fields), Value::Data(other, given)) if tag == other && fields.len() >= given.len() => {
-                given.split_last().is_none_or(|(last, init)| fields[..init.len()] == *init && self.extends(&fields[init.len()], last))
+            (Value::Data(tag, fields), Value::Data(other, given))
+                if tag == other && fields.len() >= given.len() =>
+            {
+                given.split_last().is_none_or(|(last, init)| {
+                    fields[..init.len()] == *init && self.extends(&fields[init.len()], last)
+                })
             }
             _ => whole == partial,
         }
@@ -216,7 +257,8 @@ impl<'p> Evaluator<'p> {
     /// The pieces that make `partial` into `whole`.
     pub fn remainder(&self, whole: &Value, partial: &Value) -> Vec<Value> {
         let (Value::Data(_, fields), Value::Data(_, given)) = (whole, partial) else { return Vec::new() };
-        let mut pieces = given.last().map_or_else(Vec::new, |last| self.remainder(&fields[given.len() - 1], last));
+        let mut pieces =
+            given.last().map_or_else(Vec::new, |last| self.remainder(&fields[given.len() - 1], last));
         pieces.extend_from_slice(&fields[given.len()..]);
         pieces
     }
@@ -225,7 +267,9 @@ impl<'p> Evaluator<'p> {
 /// The number of pieces in each member, if they are dotted values.
 fn dotted_width(set: &Set) -> Option<usize> {
     match &set.form {
-        SetForm::Listed(members) => members.first().map(|first| first.pieces().len()).filter(|&width| width > 1),
+        SetForm::Listed(members) => {
+            members.first().map(|first| first.pieces().len()).filter(|&width| width > 1)
+        }
         SetForm::Dotted(factors) => Some(factors.len()),
         SetForm::Union(parts) => parts.iter().find_map(|part| dotted_width(part)),
         SetForm::Intersection(left, _) | SetForm::Difference(left, _) => dotted_width(left),

@@ -83,7 +83,13 @@ impl<'p> Evaluator<'p> {
         }
     }
 
-    fn local(&mut self, symbol: SymbolId, declaration: &'p Declaration, owner: ExprId, env: &Env) -> Outcome<Value> {
+    fn local(
+        &mut self,
+        symbol: SymbolId,
+        declaration: &'p Declaration,
+        owner: ExprId,
+        env: &Env,
+    ) -> Outcome<Value> {
         let found = env.frames().find_map(|frame| match &frame.content {
             Content::Let(local, used) if *local == owner => Some((Env(Some(frame.clone())), used)),
             _ => None,
@@ -110,7 +116,9 @@ impl<'p> Evaluator<'p> {
 
     fn define(&mut self, symbol: SymbolId, declaration: &'p Declaration, env: &Env) -> Outcome<Value> {
         let value = match declaration {
-            Declaration::Function { .. } => return Ok(Value::closure(Code::Clauses(symbol), env.clone(), Vec::new(), 0)),
+            Declaration::Function { .. } => {
+                return Ok(Value::closure(Code::Clauses(symbol), env.clone(), Vec::new(), 0));
+            }
             Declaration::Binding { pattern, value, .. } => match pattern.kind {
                 PatternKind::Variable(_) if self.types.is_process(*value) => {
                     let captured = self.capture(*value, env)?;
@@ -125,6 +133,8 @@ impl<'p> Evaluator<'p> {
             Declaration::Nametype { set, .. } => self.type_set(set).map(Value::Set),
             _ => unreachable!("nothing else has a value"),
         };
-        value.map_err(|halt| self.within(halt, |this| (this.program[symbol].name.clone(), this.program[symbol].span)))
+        value.map_err(|halt| {
+            self.within(halt, |this| (this.program[symbol].name.clone(), this.program[symbol].span))
+        })
     }
 }

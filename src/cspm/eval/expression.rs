@@ -30,7 +30,9 @@ fn arithmetic(operator: Binary, left: i64, right: i64) -> Outcome<Value> {
         Binary::Multiply => left.checked_mul(right),
         _ if right == 0 => return error("division by zero"),
         Binary::Divide => left.checked_div(right).map(|quotient| quotient - i64::from(is_inexact_negative())),
-        _ => left.checked_rem(right).map(|remainder| if is_inexact_negative() { remainder + right } else { remainder }),
+        _ => left
+            .checked_rem(right)
+            .map(|remainder| if is_inexact_negative() { remainder + right } else { remainder }),
     };
     result.map_or_else(|| error("the result does not fit in 64 bits"), |number| Ok(Value::Int(number)))
 }
@@ -68,7 +70,9 @@ impl<'p> Evaluator<'p> {
             ExprKind::Literal(ref value) => Some(literal(value)),
             ExprKind::Name(symbol) if matches!(self.definitions[symbol.index()], Definition::Variable) => {
                 let value = env.variable(symbol);
-                if let Value::Thunk(thunk) = value && let Suspension::Done(value) = &*thunk.0.borrow() {
+                if let Value::Thunk(thunk) = value
+                    && let Suspension::Done(value) = &*thunk.0.borrow()
+                {
                     return Some(value.clone());
                 }
                 Some(value.clone())
@@ -76,10 +80,12 @@ impl<'p> Evaluator<'p> {
             _ => None,
         };
         match self.program[expr].kind {
-            ExprKind::Binary(operator @ (Binary::Add | Binary::Subtract), left, right) => match (simple(left)?, simple(right)?) {
-                (Value::Int(left), Value::Int(right)) => arithmetic(operator, left, right).ok(),
-                _ => None,
-            },
+            ExprKind::Binary(operator @ (Binary::Add | Binary::Subtract), left, right) => {
+                match (simple(left)?, simple(right)?) {
+                    (Value::Int(left), Value::Int(right)) => arithmetic(operator, left, right).ok(),
+                    _ => None,
+                }
+            }
             _ => simple(expr),
         }
     }
@@ -88,11 +94,18 @@ impl<'p> Evaluator<'p> {
         let value = match &self.program[expr].kind {
             ExprKind::Literal(value) => return Ok(literal(value)),
             ExprKind::Name(symbol) => self.name(*symbol, env),
-            ExprKind::Apply(..) | ExprKind::Collection(..) | ExprKind::Productions(..) | ExprKind::Dot(_) | ExprKind::Builtin(_) if self.live(expr).is_empty() => {
+            ExprKind::Apply(..)
+            | ExprKind::Collection(..)
+            | ExprKind::Productions(..)
+            | ExprKind::Dot(_)
+            | ExprKind::Builtin(_)
+                if self.live(expr).is_empty() =>
+            {
                 if let Some(value) = &self.constants[expr.index()] {
                     return Ok(value.clone());
                 }
-                deeper(|| self.compute(expr, env)).inspect(|value| self.constants[expr.index()] = Some(value.clone()))
+                deeper(|| self.compute(expr, env))
+                    .inspect(|value| self.constants[expr.index()] = Some(value.clone()))
             }
             _ => deeper(|| self.compute(expr, env)),
         };
@@ -139,13 +152,24 @@ impl<'p> Evaluator<'p> {
                     self.dot(&value, &piece)
                 })
             }
-            ExprKind::Tuple(members) => Ok(Value::Tuple(members.iter().map(|&member| self.delay(member, env)).collect())),
-            ExprKind::Collection(Collection::Seq, items, statements) if statements.is_empty() => self.sequence_items(items, env),
+            ExprKind::Tuple(members) => {
+                Ok(Value::Tuple(members.iter().map(|&member| self.delay(member, env)).collect()))
+            }
+            ExprKind::Collection(Collection::Seq, items, statements) if statements.is_empty() => {
+                self.sequence_items(items, env)
+            }
             ExprKind::Collection(Collection::Seq, ..) => self.comprehend(expr, Generation::start(env)),
-            ExprKind::Collection(Collection::Set, items, statements) => self.set_comprehension(items, statements, env).map(Value::Set),
-            ExprKind::Productions(members, statements) => self.productions(members, statements, env).map(Value::Set),
+            ExprKind::Collection(Collection::Set, items, statements) => {
+                self.set_comprehension(items, statements, env).map(Value::Set)
+            }
+            ExprKind::Productions(members, statements) => {
+                self.productions(members, statements, env).map(Value::Set)
+            }
             ExprKind::Map(entries) => {
-                let entries = entries.iter().map(|&(key, value)| Value::pair(self.delay(key, env), self.delay(value, env))).collect();
+                let entries = entries
+                    .iter()
+                    .map(|&(key, value)| Value::pair(self.delay(key, env), self.delay(value, env)))
+                    .collect();
                 self.updated_map(&[], entries)
             }
             _ => {
@@ -179,7 +203,12 @@ impl<'p> Evaluator<'p> {
     }
 
     /// Applies a function to one group of arguments. A call that gives a process is only interned.
-    pub fn apply(&mut self, function: &Function, mut arguments: Vec<Value>, gives_process: bool) -> Outcome<Value> {
+    pub fn apply(
+        &mut self,
+        function: &Function,
+        mut arguments: Vec<Value>,
+        gives_process: bool,
+    ) -> Outcome<Value> {
         arguments.splice(..0, function.given.iter().cloned());
         match function.code {
             Code::Builtin(builtin) => self.apply_builtin(builtin, arguments),
@@ -196,14 +225,17 @@ impl<'p> Evaluator<'p> {
                     let (body, env) = this.select(code, &arguments, &function.env)?;
                     this.eval(body, &env)
                 });
-                result.map_err(|halt| self.within(halt, |this| (this.show_call(code, &arguments), this.span_of(code))))
+                result.map_err(|halt| {
+                    self.within(halt, |this| (this.show_call(code, &arguments), this.span_of(code)))
+                })
             }
         }
     }
 
     pub fn clauses(&self, function: SymbolId) -> &'p [Clause] {
         match self.definitions[function.index()] {
-            Definition::Global(Declaration::Function { clauses, .. }) | Definition::Local(Declaration::Function { clauses, .. }, _) => clauses,
+            Definition::Global(Declaration::Function { clauses, .. })
+            | Definition::Local(Declaration::Function { clauses, .. }, _) => clauses,
             _ => unreachable!("the symbol names a function"),
         }
     }
@@ -230,7 +262,9 @@ impl<'p> Evaluator<'p> {
             }
             Code::Lambda(expr) => {
                 let mut env = env.clone();
-                if let ExprKind::Lambda(parameters, body) = &program[expr].kind && self.match_all(parameters, arguments, &mut env)? {
+                if let ExprKind::Lambda(parameters, body) = &program[expr].kind
+                    && self.match_all(parameters, arguments, &mut env)?
+                {
                     return Ok((*body, env));
                 }
             }
@@ -240,12 +274,21 @@ impl<'p> Evaluator<'p> {
     }
 
     /// Calls `found` for each way to satisfy the statements.
-    pub fn solve(&mut self, statements: &'p [Statement], env: &Env, found: &mut dyn FnMut(&mut Self, &Env) -> Outcome<()>) -> Outcome<()> {
+    pub fn solve(
+        &mut self,
+        statements: &'p [Statement],
+        env: &Env,
+        found: &mut dyn FnMut(&mut Self, &Env) -> Outcome<()>,
+    ) -> Outcome<()> {
         self.budget.poll()?;
         match statements {
             [] => found(self, env),
             [Statement::Condition(condition), rest @ ..] => {
-                if self.holds(*condition, env)? { deeper(|| self.solve(rest, env, found)) } else { Ok(()) }
+                if self.holds(*condition, env)? {
+                    deeper(|| self.solve(rest, env, found))
+                } else {
+                    Ok(())
+                }
             }
             [Statement::Generator(pattern, source), rest @ ..] => {
                 let members = match self.eval(*source, env)? {
@@ -264,11 +307,18 @@ impl<'p> Evaluator<'p> {
         }
     }
 
-    fn set_comprehension(&mut self, items: &'p Items, statements: &'p [Statement], env: &Env) -> Outcome<Rc<Set>> {
+    fn set_comprehension(
+        &mut self,
+        items: &'p Items,
+        statements: &'p [Statement],
+        env: &Env,
+    ) -> Outcome<Rc<Set>> {
         let (mut members, mut ranges) = (Vec::new(), Vec::new());
         self.solve(statements, env, &mut |this, env| {
             match items {
-                Items::Listed(exprs) => exprs.iter().try_for_each(|&expr| this.eval_normal(expr, env).map(|member| members.push(member)))?,
+                Items::Listed(exprs) => exprs
+                    .iter()
+                    .try_for_each(|&expr| this.eval_normal(expr, env).map(|member| members.push(member)))?,
                 Items::Range(from, to) => {
                     let (from, to) = this.bounds(*from, *to, env)?;
                     ranges.push(Set::new(SetForm::Range(from, to)));
@@ -280,10 +330,18 @@ impl<'p> Evaluator<'p> {
     }
 
     pub fn bounds(&mut self, from: ExprId, to: Option<ExprId>, env: &Env) -> Outcome<(i64, i64)> {
-        Ok((self.eval(from, env)?.int(), to.map_or(Ok(i64::MAX), |to| self.eval(to, env).map(|to| to.int()))?))
+        Ok((
+            self.eval(from, env)?.int(),
+            to.map_or(Ok(i64::MAX), |to| self.eval(to, env).map(|to| to.int()))?,
+        ))
     }
 
-    fn productions(&mut self, members: &[ExprId], statements: &'p [Statement], env: &Env) -> Outcome<Rc<Set>> {
+    fn productions(
+        &mut self,
+        members: &[ExprId],
+        statements: &'p [Statement],
+        env: &Env,
+    ) -> Outcome<Rc<Set>> {
         let mut sets = Vec::new();
         self.solve(statements, env, &mut |this, env| {
             for &member in members {

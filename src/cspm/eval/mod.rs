@@ -78,11 +78,18 @@ impl<'p> Evaluator<'p> {
         let mut definitions = vec![Definition::Variable; program.symbols.len()];
         let mut constructors = Vec::new();
         for declaration in &program.declarations {
-            declaration.symbols().iter().for_each(|symbol| definitions[symbol.index()] = Definition::Global(declaration));
+            declaration
+                .symbols()
+                .iter()
+                .for_each(|symbol| definitions[symbol.index()] = Definition::Global(declaration));
             match declaration {
-                Declaration::Channel { names, fields, .. } => constructors.extend(names.iter().map(|&name| Constructor::new(name, fields))),
+                Declaration::Channel { names, fields, .. } => {
+                    constructors.extend(names.iter().map(|&name| Constructor::new(name, fields)))
+                }
                 Declaration::Datatype { variants, .. } => {
-                    constructors.extend(variants.iter().map(|variant| Constructor::new(variant.constructor, &variant.fields)));
+                    constructors.extend(
+                        variants.iter().map(|variant| Constructor::new(variant.constructor, &variant.fields)),
+                    );
                 }
                 _ => {}
             }
@@ -93,7 +100,9 @@ impl<'p> Evaluator<'p> {
         for (owner, expr) in program.exprs.iter().enumerate() {
             let ExprKind::Let(declarations, _) = &expr.kind else { continue };
             for declaration in declarations {
-                declaration.symbols().iter().for_each(|symbol| definitions[symbol.index()] = Definition::Local(declaration, ExprId::new(owner)));
+                declaration.symbols().iter().for_each(|symbol| {
+                    definitions[symbol.index()] = Definition::Local(declaration, ExprId::new(owner))
+                });
             }
         }
         Evaluator {
@@ -159,7 +168,9 @@ impl<'p> Evaluator<'p> {
     /// Gives an error a place, unless it has one.
     #[cold]
     fn locate(&self, mut halt: Halt, expr: ExprId) -> Halt {
-        if let Halt::Error(error) = &mut halt && error.labels.is_empty() {
+        if let Halt::Error(error) = &mut halt
+            && error.labels.is_empty()
+        {
             Rc::make_mut(error).labels.push((self.program[expr].span, String::new()));
         }
         halt
@@ -168,7 +179,9 @@ impl<'p> Evaluator<'p> {
     /// Adds a caller to an error's chain.
     #[cold]
     fn within(&self, mut halt: Halt, caller: impl FnOnce(&Self) -> (String, Span)) -> Halt {
-        if let Halt::Error(error) = &mut halt && error.notes.len() < CHAIN_LIMIT {
+        if let Halt::Error(error) = &mut halt
+            && error.notes.len() < CHAIN_LIMIT
+        {
             let ((name, span), error) = (caller(self), Rc::make_mut(error));
             error.notes.push(format!("in {name}"));
             if error.labels.is_empty() {
@@ -184,5 +197,9 @@ fn error<T>(message: impl Into<String>) -> Outcome<T> {
 }
 
 fn check_length(length: usize) -> Outcome<()> {
-    if length > LENGTH_LIMIT { error(format!("this has more than {LENGTH_LIMIT} members, so it cannot be listed")) } else { Ok(()) }
+    if length > LENGTH_LIMIT {
+        error(format!("this has more than {LENGTH_LIMIT} members, so it cannot be listed"))
+    } else {
+        Ok(())
+    }
 }

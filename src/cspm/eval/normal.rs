@@ -17,7 +17,12 @@ enum Purpose {
 
 fn is_plainly_normal(value: &Value) -> bool {
     match value {
-        Value::Int(_) | Value::Bool(_) | Value::Char(_) | Value::Data(..) | Value::Dot(_) | Value::Process(_) => true,
+        Value::Int(_)
+        | Value::Bool(_)
+        | Value::Char(_)
+        | Value::Data(..)
+        | Value::Dot(_)
+        | Value::Process(_) => true,
         Value::Set(set) => matches!(set.form, SetForm::Listed(_)),
         _ => false,
     }
@@ -57,7 +62,9 @@ impl Evaluator<'_> {
 
     fn normalise_parts(&mut self, value: &Value, purpose: Purpose) -> Outcome<Value> {
         Ok(match self.force(value)? {
-            Value::Tuple(members) if !members.iter().all(is_plainly_normal) => Value::Tuple(self.normalise_all(&members, purpose)?),
+            Value::Tuple(members) if !members.iter().all(is_plainly_normal) => {
+                Value::Tuple(self.normalise_all(&members, purpose)?)
+            }
             Value::Seq(seq) if seq.chunk.rest.is_some() || !seq.items().iter().all(is_plainly_normal) => {
                 let mut items = Vec::new();
                 self.chunks(&Value::Seq(seq), |this, chunk| {
@@ -74,7 +81,8 @@ impl Evaluator<'_> {
                 Value::Set(if self.size(&set)? <= limit as u64 { self.list(&set)? } else { set })
             }
             Value::Map(entries) if !entries.iter().all(|entry| is_plainly_normal(&entry.1)) => {
-                let entries = entries.iter().map(|(key, value)| Ok((key.clone(), self.normalise(value, purpose)?)));
+                let entries =
+                    entries.iter().map(|(key, value)| Ok((key.clone(), self.normalise(value, purpose)?)));
                 Value::Map(entries.collect::<Outcome<_>>()?)
             }
             Value::Function(function) if function.captured.is_none() => Value::Function(Rc::new(Function {

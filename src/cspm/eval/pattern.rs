@@ -26,7 +26,12 @@ impl Evaluator<'_> {
         }
     }
 
-    pub fn match_all<'a>(&mut self, patterns: impl IntoIterator<Item = &'a Pattern>, values: &[Value], env: &mut Env) -> Outcome<bool> {
+    pub fn match_all<'a>(
+        &mut self,
+        patterns: impl IntoIterator<Item = &'a Pattern>,
+        values: &[Value],
+        env: &mut Env,
+    ) -> Outcome<bool> {
         for (pattern, value) in patterns.into_iter().zip(values) {
             if !self.matches(pattern, value, env)? {
                 return Ok(false);
@@ -43,30 +48,44 @@ impl Evaluator<'_> {
                 env.bind(*symbol, value.clone());
                 Ok(true)
             }
-            PatternKind::Constant(symbol) => Ok(matches!(self.force(value)?, Value::Data(tag, fields) if tag == self.tag(*symbol) && fields.is_empty())),
+            PatternKind::Constant(symbol) => Ok(
+                matches!(self.force(value)?, Value::Data(tag, fields) if tag == self.tag(*symbol) && fields.is_empty()),
+            ),
             PatternKind::Literal(expected) => self.equal(&literal(expected), value),
             PatternKind::Tuple(members) => {
                 let values = self.force(value)?.tuple();
                 self.match_all(members, &values, env)
             }
-            PatternKind::Seq { front, middle, back } => self.match_sequence(front, middle.as_deref(), back, value, env),
+            PatternKind::Seq { front, middle, back } => {
+                self.match_sequence(front, middle.as_deref(), back, value, env)
+            }
             PatternKind::Set(only) => {
                 let set = self.force(value)?.set();
                 if self.is_endless(&set) {
                     return Ok(false);
                 }
                 let set = self.list(&set)?;
-                Ok(set.members().len() == only.iter().len() && self.match_all(only.as_deref(), set.members(), env)?)
+                Ok(set.members().len() == only.iter().len()
+                    && self.match_all(only.as_deref(), set.members(), env)?)
             }
             PatternKind::Dot(pieces) => {
                 let value = self.force(value)?;
                 self.match_dots(pieces, &value, env)
             }
-            PatternKind::Both(left, right) => Ok(self.nested(|this| this.matches(left, value, env))? && self.matches(right, value, env)?),
+            PatternKind::Both(left, right) => {
+                Ok(self.nested(|this| this.matches(left, value, env))? && self.matches(right, value, env)?)
+            }
         }
     }
 
-    fn match_sequence(&mut self, front: &[Pattern], middle: Option<&Pattern>, back: &[Pattern], value: &Value, env: &mut Env) -> Outcome<bool> {
+    fn match_sequence(
+        &mut self,
+        front: &[Pattern],
+        middle: Option<&Pattern>,
+        back: &[Pattern],
+        value: &Value,
+        env: &mut Env,
+    ) -> Outcome<bool> {
         let mut rest = value.clone();
         for pattern in front {
             match self.split_first(&rest)? {
@@ -91,7 +110,9 @@ impl Evaluator<'_> {
             let is_last = position + 1 == pieces.len();
             if let (PatternKind::Constant(symbol), false) = (&piece.kind, is_last) {
                 match reversed.pop() {
-                    Some(Value::Data(tag, fields)) if *tag == self.tag(*symbol) => reversed.extend(fields.iter().rev()),
+                    Some(Value::Data(tag, fields)) if *tag == self.tag(*symbol) => {
+                        reversed.extend(fields.iter().rev())
+                    }
                     _ => return Ok(false),
                 }
                 continue;
@@ -107,10 +128,20 @@ impl Evaluator<'_> {
     }
 
     /// The value of one variable of `pattern = expr`.
-    pub fn destructure(&mut self, symbol: SymbolId, pattern: &Pattern, expr: ExprId, env: &Env) -> Outcome<Value> {
+    pub fn destructure(
+        &mut self,
+        symbol: SymbolId,
+        pattern: &Pattern,
+        expr: ExprId,
+        env: &Env,
+    ) -> Outcome<Value> {
         let (value, mut bound) = (self.eval(expr, env)?, Env::default());
         if !self.matches(pattern, &value, &mut bound)? {
-            return Err(Diagnostic::at(pattern.span, format!("this pattern does not match {}", self.brief(&value))).into());
+            return Err(Diagnostic::at(
+                pattern.span,
+                format!("this pattern does not match {}", self.brief(&value)),
+            )
+            .into());
         }
         self.force(bound.variable(symbol))
     }

@@ -14,8 +14,11 @@ type Branch = (Value, Env);
 
 impl Evaluator<'_> {
     pub fn prefix(&mut self, expr: ExprId, env: &Env, terms: &mut Terms) -> Outcome<TermId> {
-        let ExprKind::Prefix { event, fields, .. } = &self.program[expr].kind else { unreachable!("it is a prefix") };
-        let chosen = fields.iter().take_while(|field| matches!(field, Field::Input { internal: true, .. })).count();
+        let ExprKind::Prefix { event, fields, .. } = &self.program[expr].kind else {
+            unreachable!("it is a prefix")
+        };
+        let chosen =
+            fields.iter().take_while(|field| matches!(field, Field::Input { internal: true, .. })).count();
         let start = (self.eval(*event, env)?, env.clone());
         let mut choices = Vec::new();
         for choice in self.fill(start, &fields[..chosen], chosen == fields.len())? {
@@ -29,16 +32,27 @@ impl Evaluator<'_> {
         }
     }
 
-    fn offer(&mut self, expr: ExprId, branches: Vec<Branch>, env: &Env, terms: &mut Terms) -> Outcome<TermId> {
+    fn offer(
+        &mut self,
+        expr: ExprId,
+        branches: Vec<Branch>,
+        env: &Env,
+        terms: &mut Terms,
+    ) -> Outcome<TermId> {
         let program = self.program;
         let ExprKind::Prefix { then, .. } = program[expr].kind else { unreachable!("it is a prefix") };
-        let timed = program[expr].timed.map(|section| &program.timed[section.index()]).zip(self.tock(program[expr].timed));
+        let timed = program[expr]
+            .timed
+            .map(|section| &program.timed[section.index()])
+            .zip(self.tock(program[expr].timed));
         let mut edges = Vec::with_capacity(branches.len());
         for (event, env) in branches {
             let mut next = self.suspend(then, &env)?;
             if let Some((section, tock)) = &timed {
                 let duration = section.duration.map(|duration| self.eval(duration, &env)).transpose()?;
-                let tocks = duration.map_or(Ok(Value::Int(1)), |duration| self.apply(&duration.function(), vec![event.clone()], false))?;
+                let tocks = duration.map_or(Ok(Value::Int(1)), |duration| {
+                    self.apply(&duration.function(), vec![event.clone()], false)
+                })?;
                 next = self.after_tocks(tock, tocks.int(), next);
             }
             edges.push((self.intern_event(event), next));
@@ -50,7 +64,15 @@ impl Evaluator<'_> {
     }
 
     pub fn after_tocks(&mut self, tock: &Value, count: i64, next: CallId) -> CallId {
-        if count <= 0 { next } else { self.call(Site::Delay, vec![tock.clone(), Value::Int(count), Value::Process(next)], &Env::default()) }
+        if count <= 0 {
+            next
+        } else {
+            self.call(
+                Site::Delay,
+                vec![tock.clone(), Value::Int(count), Value::Process(next)],
+                &Env::default(),
+            )
+        }
     }
 
     fn fill(&mut self, start: Branch, fields: &[Field], ends_event: bool) -> Outcome<Vec<Branch>> {
@@ -64,13 +86,19 @@ impl Evaluator<'_> {
                     }
                 }
                 Field::Input { ref pattern, restriction: Some(set), .. } => {
-                    let each = |this: &mut Self, branch: &Branch, found: &mut Vec<Branch>| this.restricted(branch, pattern, set, found);
+                    let each = |this: &mut Self, branch: &Branch, found: &mut Vec<Branch>| {
+                        this.restricted(branch, pattern, set, found)
+                    };
                     branches = self.branch_out(&branches, each).map_err(|halt| self.locate(halt, set))?;
                 }
                 Field::Input { ref pattern, .. } => {
                     for (number, piece) in pattern.pieces().iter().enumerate() {
-                        let takes_rest = ends_event && position + 1 == fields.len() && number + 1 == pattern.pieces().len();
-                        branches = self.branch_out(&branches, |this, branch, found| this.input(branch, piece, takes_rest, found))?;
+                        let takes_rest = ends_event
+                            && position + 1 == fields.len()
+                            && number + 1 == pattern.pieces().len();
+                        branches = self.branch_out(&branches, |this, branch, found| {
+                            this.input(branch, piece, takes_rest, found)
+                        })?;
                     }
                 }
             }
@@ -78,7 +106,11 @@ impl Evaluator<'_> {
         Ok(branches)
     }
 
-    fn branch_out(&mut self, branches: &[Branch], mut each: impl FnMut(&mut Self, &Branch, &mut Vec<Branch>) -> Outcome<()>) -> Outcome<Vec<Branch>> {
+    fn branch_out(
+        &mut self,
+        branches: &[Branch],
+        mut each: impl FnMut(&mut Self, &Branch, &mut Vec<Branch>) -> Outcome<()>,
+    ) -> Outcome<Vec<Branch>> {
         let mut found = Vec::new();
         for branch in branches {
             self.budget.poll()?;
@@ -88,7 +120,13 @@ impl Evaluator<'_> {
         Ok(found)
     }
 
-    fn restricted(&mut self, (event, env): &Branch, pattern: &Pattern, set: ExprId, found: &mut Vec<Branch>) -> Outcome<()> {
+    fn restricted(
+        &mut self,
+        (event, env): &Branch,
+        pattern: &Pattern,
+        set: ExprId,
+        found: &mut Vec<Branch>,
+    ) -> Outcome<()> {
         let set = self.eval(set, env)?.set();
         for member in self.list(&set)?.members() {
             let mut env = env.clone();
@@ -99,7 +137,13 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    fn input(&mut self, (event, env): &Branch, piece: &Pattern, takes_rest: bool, found: &mut Vec<Branch>) -> Outcome<()> {
+    fn input(
+        &mut self,
+        (event, env): &Branch,
+        piece: &Pattern,
+        takes_rest: bool,
+        found: &mut Vec<Branch>,
+    ) -> Outcome<()> {
         let fixed = match &piece.kind {
             PatternKind::Constant(symbol) => Some(self.name(*symbol, env)?),
             PatternKind::Literal(value) => Some(literal(value)),
@@ -111,9 +155,11 @@ impl Evaluator<'_> {
         }
         let candidates = if takes_rest { self.completions(event.clone()) } else { self.next_field(event)? };
         let candidates = self.list(&candidates).map_err(|halt| match halt {
-            Halt::Error(error) if error.help.is_none() && error.labels.is_empty() => {
-                (*error).clone().label(piece.span, "").help("an input needs a finite set of values, as in `c?x:{0..9}`").into()
-            }
+            Halt::Error(error) if error.help.is_none() && error.labels.is_empty() => (*error)
+                .clone()
+                .label(piece.span, "")
+                .help("an input needs a finite set of values, as in `c?x:{0..9}`")
+                .into(),
             other => other,
         })?;
         for candidate in candidates.members() {
@@ -134,5 +180,12 @@ impl Evaluator<'_> {
 
 pub fn choice(edges: &[(Event, CallId)], terms: &mut Terms) -> TermId {
     let operands: Vec<TermId> = edges.iter().map(|edge| terms.call(edge.1)).collect();
-    terms.make(if edges.is_empty() { Operator::Stop } else { Operator::Prefix(edges.iter().map(|edge| edge.0).collect()) }, &operands)
+    terms.make(
+        if edges.is_empty() {
+            Operator::Stop
+        } else {
+            Operator::Prefix(edges.iter().map(|edge| edge.0).collect())
+        },
+        &operands,
+    )
 }

@@ -17,12 +17,17 @@ use crate::process::{CallId, Definitions, Operator, Priority, TermId, Terms};
 impl Evaluator<'_> {
     pub fn primitive(&mut self, call: CallId, terms: &mut Terms) -> Outcome<TermId> {
         let (site, values) = self.site(call);
-        let values: Vec<Value> = values.to_vec().iter().map(|value| self.force(value)).collect::<Outcome<_>>()?;
+        let values: Vec<Value> =
+            values.to_vec().iter().map(|value| self.force(value)).collect::<Outcome<_>>()?;
         match site {
             Site::Timed(builtin) => {
                 let idle = choice(&[(self.intern_event(values[0].clone()), call)], terms);
                 let skip = terms.make(Operator::Skip, &[]);
-                Ok(if builtin == Builtin::Stop { idle } else { terms.make(Operator::External, &[skip, idle]) })
+                Ok(if builtin == Builtin::Stop {
+                    idle
+                } else {
+                    terms.make(Operator::External, &[skip, idle])
+                })
             }
             Site::Delay => {
                 let next = self.after_tocks(&values[0], values[1].int() - 1, values[2].process());
@@ -34,7 +39,13 @@ impl Evaluator<'_> {
         }
     }
 
-    fn builtin_process(&mut self, builtin: Builtin, call: CallId, values: &[Value], terms: &mut Terms) -> Outcome<TermId> {
+    fn builtin_process(
+        &mut self,
+        builtin: Builtin,
+        call: CallId,
+        values: &[Value],
+        terms: &mut Terms,
+    ) -> Outcome<TermId> {
         use Builtin::*;
         let operator = match builtin {
             Stop => Operator::Stop,
@@ -46,7 +57,9 @@ impl Evaluator<'_> {
                 let end = self.call(Site::Timed(Skip), values[..1].to_vec(), &Env::default());
                 return Ok(terms.call(self.after_tocks(&values[0], values[1].int(), end)));
             }
-            Buffer | WeakBuffer | SignalBuffer => return self.buffer(builtin, &[values, &[Value::list(Vec::new())]].concat(), terms),
+            Buffer | WeakBuffer | SignalBuffer => {
+                return self.buffer(builtin, &[values, &[Value::list(Vec::new())]].concat(), terms);
+            }
             Loop => {
                 let operands = [values[0].process(), call].map(|call| terms.call(call));
                 return Ok(terms.make(Operator::Sequence, &operands));
@@ -60,7 +73,8 @@ impl Evaluator<'_> {
                 if sets.is_empty() {
                     return error("`prioritise` needs at least one set of events");
                 }
-                let levels = sets.iter().map(|set| self.force(set).and_then(|set| self.intern_event_set(&set.set())));
+                let levels =
+                    sets.iter().map(|set| self.force(set).and_then(|set| self.intern_event_set(&set.set())));
                 Operator::Prioritise(terms.priority(Priority::Levels(levels.collect::<Outcome<_>>()?)))
             }
             Prioritisepo => {
@@ -69,11 +83,21 @@ impl Evaluator<'_> {
             }
             Chase | ChaseNocache => Operator::Chase,
             Deter => Operator::Deter,
-            TraceWatchdog => Operator::TraceWatchdog(self.intern_event_set(&values[1].set())?, self.intern_event(values[2].clone())),
-            FailureWatchdog => Operator::FailureWatchdog(self.intern_event_set(&values[1].set())?, self.intern_event(values[2].clone())),
-            _ => Operator::Compress(Compression::named(builtin.name()).expect("every other function on processes compresses")),
+            TraceWatchdog => Operator::TraceWatchdog(
+                self.intern_event_set(&values[1].set())?,
+                self.intern_event(values[2].clone()),
+            ),
+            FailureWatchdog => Operator::FailureWatchdog(
+                self.intern_event_set(&values[1].set())?,
+                self.intern_event(values[2].clone()),
+            ),
+            _ => Operator::Compress(
+                Compression::named(builtin.name()).expect("every other function on processes compresses"),
+            ),
         };
-        let operands = values.iter().filter_map(|value| if let Value::Process(call) = value { Some(terms.call(*call)) } else { None });
+        let operands = values.iter().filter_map(|value| {
+            if let Value::Process(call) = value { Some(terms.call(*call)) } else { None }
+        });
         let operands: Vec<TermId> = operands.collect();
         Ok(terms.make(operator, &operands))
     }
@@ -84,7 +108,12 @@ impl Evaluator<'_> {
 
     fn event_pairs(&mut self, set: &Value) -> Outcome<Vec<(Event, Event)>> {
         let pairs = self.list(&set.set())?;
-        Ok(pairs.members().iter().map(Value::tuple).map(|pair| (self.intern_event(pair[0].clone()), self.intern_event(pair[1].clone()))).collect())
+        Ok(pairs
+            .members()
+            .iter()
+            .map(Value::tuple)
+            .map(|pair| (self.intern_event(pair[0].clone()), self.intern_event(pair[1].clone())))
+            .collect())
     }
 
     pub fn check_distinct(&self, events: impl IntoIterator<Item = Event>, place: &str) -> Outcome<()> {
@@ -104,13 +133,15 @@ impl Evaluator<'_> {
         }
         let mut below: BTreeMap<Event, Vec<Event>> = BTreeMap::new();
         order.iter().for_each(|&(upper, lower)| below.entry(upper).or_default().push(lower));
-        let mut closure: Vec<_> = events.difference(&top).flat_map(|&event| [(Event::TAU, event), (Event::TICK, event)]).collect();
+        let mut closure: Vec<_> =
+            events.difference(&top).flat_map(|&event| [(Event::TAU, event), (Event::TICK, event)]).collect();
         for (&upper, direct) in &below {
             let (mut seen, mut pending) = (FxHashSet::default(), direct.clone());
             while let Some(lower) = pending.pop() {
                 self.budget.poll()?;
                 if lower == upper || top.contains(&lower) {
-                    let why = if lower == upper { "itself" } else { "another event, yet is listed as maximal" };
+                    let why =
+                        if lower == upper { "itself" } else { "another event, yet is listed as maximal" };
                     return error(format!("{} lies below {why}", self.event_name(lower)));
                 }
                 if seen.insert(lower) {
@@ -130,19 +161,36 @@ impl Evaluator<'_> {
         if capacity.int() < 1 {
             return error("a buffer needs a capacity of at least 1");
         }
-        self.check_distinct(pairs.iter().flat_map(|&(input, output)| [input, output]).chain(signals.iter().copied()), "among a buffer's events")?;
-        let mut holding = |held: Vec<Value>| self.call(Site::Buffer(builtin), [&values[..values.len() - 1], &[Value::list(held)]].concat(), &Env::default());
+        self.check_distinct(
+            pairs.iter().flat_map(|&(input, output)| [input, output]).chain(signals.iter().copied()),
+            "among a buffer's events",
+        )?;
+        let mut holding = |held: Vec<Value>| {
+            self.call(
+                Site::Buffer(builtin),
+                [&values[..values.len() - 1], &[Value::list(held)]].concat(),
+                &Env::default(),
+            )
+        };
         let mut edges = Vec::new();
         let surplus = held.len() as i64 - capacity.int();
         if surplus < 0 || surplus == 0 && builtin == Builtin::WeakBuffer {
-            edges.extend((0..).zip(&pairs).map(|(number, pair)| (pair.0, holding([&held[..], &[Value::Int(number)]].concat()))));
+            edges.extend(
+                (0..)
+                    .zip(&pairs)
+                    .map(|(number, pair)| (pair.0, holding([&held[..], &[Value::Int(number)]].concat()))),
+            );
         }
         if let Some((first, rest)) = held.split_first() {
             edges.push((pairs[first.int() as usize].1, holding(rest.to_vec())));
         }
         match builtin {
-            Builtin::SignalBuffer if surplus == 0 || held.is_empty() => edges.push((signals[usize::from(held.is_empty())], holding(held))),
-            Builtin::WeakBuffer if surplus > 0 => edges = vec![(signals[0], self.constant_process(Builtin::Stop, None))],
+            Builtin::SignalBuffer if surplus == 0 || held.is_empty() => {
+                edges.push((signals[usize::from(held.is_empty())], holding(held)))
+            }
+            Builtin::WeakBuffer if surplus > 0 => {
+                edges = vec![(signals[0], self.constant_process(Builtin::Stop, None))]
+            }
             _ => {}
         }
         Ok(choice(&edges, terms))

@@ -16,7 +16,9 @@ use crate::stack::deeper;
 
 impl<'p> Evaluator<'p> {
     pub fn tock(&self, timed: Option<TimedId>) -> Option<Value> {
-        timed.map(|section| Value::Data(self.tag(self.program.timed[section.index()].tock), self.no_fields.clone()))
+        timed.map(|section| {
+            Value::Data(self.tag(self.program.timed[section.index()].tock), self.no_fields.clone())
+        })
     }
 
     /// `STOP`, `SKIP` or `DIV`.
@@ -31,7 +33,9 @@ impl<'p> Evaluator<'p> {
     /// which they alone use do not tell states apart; an error in them waits until the process runs.
     pub fn suspend(&mut self, expr: ExprId, env: &Env) -> Outcome<CallId> {
         let early = match self.program[expr].kind {
-            ExprKind::If(condition, yes, no) => self.holds(condition, env).and_then(|holds| deeper(|| self.suspend(if holds { yes } else { no }, env))),
+            ExprKind::If(condition, yes, no) => self
+                .holds(condition, env)
+                .and_then(|holds| deeper(|| self.suspend(if holds { yes } else { no }, env))),
             _ => self.eval(expr, env).map(|value| value.process()),
         };
         if let Err(Halt::Error(_)) = early {
@@ -57,15 +61,25 @@ impl<'p> Evaluator<'p> {
                 return self.term(branch, env, terms);
             }
             ExprKind::Let(_, body) => return self.term(body, &env.enter(expr), terms),
-            ExprKind::Guard(condition, process) if self.holds(condition, env)? => return self.term(process, env, terms),
+            ExprKind::Guard(condition, process) if self.holds(condition, env)? => {
+                return self.term(process, env, terms);
+            }
             ExprKind::Guard(..) if timed.is_none() => return Ok(terms.make(Operator::Stop, &[])),
             ExprKind::Guard(..) => return Ok(terms.call(self.constant_process(Builtin::Stop, *timed))),
             ExprKind::Prefix { .. } => return self.prefix(expr, env, terms),
-            ExprKind::Compose(ref composition, left, right) => return self.compose(expr, composition, [left, right], env, terms),
-            ExprKind::Replicated(ref replication, ref statements, body) => return self.replicate(expr, replication, statements, body, env, terms),
+            ExprKind::Compose(ref composition, left, right) => {
+                return self.compose(expr, composition, [left, right], env, terms);
+            }
+            ExprKind::Replicated(ref replication, ref statements, body) => {
+                return self.replicate(expr, replication, statements, body, env, terms);
+            }
             ExprKind::Hide(process, set) => (Operator::Hide(self.eval_event_set(set, env, None)?), process),
-            ExprKind::Project(process, set) => (Operator::Project(self.eval_event_set(set, env, None)?), process),
-            ExprKind::Rename(process, ref pairs) => (Operator::Rename(self.relation(expr, pairs, false, env, terms)?), process),
+            ExprKind::Project(process, set) => {
+                (Operator::Project(self.eval_event_set(set, env, None)?), process)
+            }
+            ExprKind::Rename(process, ref pairs) => {
+                (Operator::Rename(self.relation(expr, pairs, false, env, terms)?), process)
+            }
             ExprKind::Apply(function, ref arguments) => {
                 // In a polymorphic definition the type does not show that this is a process.
                 let function = self.eval(function, env)?.function();
@@ -79,14 +93,25 @@ impl<'p> Evaluator<'p> {
     }
 
     fn external(&mut self, tock: Option<Value>) -> Outcome<Operator> {
-        tock.map_or(Ok(Operator::External), |tock| self.intern_event_set(&Set::of(vec![tock])).map(Operator::SynchronisingExternal))
+        tock.map_or(Ok(Operator::External), |tock| {
+            self.intern_event_set(&Set::of(vec![tock])).map(Operator::SynchronisingExternal)
+        })
     }
 
     fn interleave(&mut self, tock: Option<Value>) -> Outcome<Operator> {
-        tock.map_or(Ok(Operator::Interleave), |tock| self.intern_event_set(&Set::of(vec![tock])).map(Operator::Shared))
+        tock.map_or(Ok(Operator::Interleave), |tock| {
+            self.intern_event_set(&Set::of(vec![tock])).map(Operator::Shared)
+        })
     }
 
-    fn compose(&mut self, expr: ExprId, composition: &'p Composition, [mut left, right]: [ExprId; 2], env: &Env, terms: &mut Terms) -> Outcome<TermId> {
+    fn compose(
+        &mut self,
+        expr: ExprId,
+        composition: &'p Composition,
+        [mut left, right]: [ExprId; 2],
+        env: &Env,
+        terms: &mut Terms,
+    ) -> Outcome<TermId> {
         let tock = self.tock(self.program[expr].timed);
         let operator = match *composition {
             Composition::External => self.external(tock)?,
@@ -100,16 +125,22 @@ impl<'p> Evaluator<'p> {
             },
             Composition::Throw(set) => Operator::Throw(self.eval_event_set(set, env, None)?),
             Composition::Shared(set) => Operator::Shared(self.eval_event_set(set, env, tock)?),
-            Composition::SynchronisingExternal(set) => Operator::SynchronisingExternal(self.eval_event_set(set, env, tock)?),
-            Composition::SynchronisingInterrupt(set) => Operator::SynchronisingInterrupt(self.eval_event_set(set, env, tock)?),
+            Composition::SynchronisingExternal(set) => {
+                Operator::SynchronisingExternal(self.eval_event_set(set, env, tock)?)
+            }
+            Composition::SynchronisingInterrupt(set) => {
+                Operator::SynchronisingInterrupt(self.eval_event_set(set, env, tock)?)
+            }
             Composition::Alphabetised(one, other) => {
-                let sets = [self.eval_event_set(one, env, tock.clone())?, self.eval_event_set(other, env, tock)?];
+                let sets =
+                    [self.eval_event_set(one, env, tock.clone())?, self.eval_event_set(other, env, tock)?];
                 Operator::Alphabetised(terms.alphabets(&sets))
             }
             Composition::Linked(ref links) => Operator::Linked(self.relation(expr, links, true, env, terms)?),
         };
         let mut exprs = vec![right];
-        while let ExprKind::Compose(inner @ (Composition::External | Composition::Interleave), first, second) = &self.program[left].kind
+        while let ExprKind::Compose(inner @ (Composition::External | Composition::Interleave), first, second) =
+            &self.program[left].kind
             && std::mem::discriminant(inner) == std::mem::discriminant(composition)
         {
             exprs.push(*second);
@@ -117,19 +148,33 @@ impl<'p> Evaluator<'p> {
         }
         exprs.push(left);
         let operands = exprs.into_iter().rev().enumerate().map(|(position, operand)| {
-            if operator.runs(position) { self.term(operand, env, terms) } else { self.waiting(operand, env, terms) }
+            if operator.runs(position) {
+                self.term(operand, env, terms)
+            } else {
+                self.waiting(operand, env, terms)
+            }
         });
         let operands: Vec<TermId> = operands.collect::<Outcome<_>>()?;
         Ok(terms.make(operator, &operands))
     }
 
-    fn replicate(&mut self, expr: ExprId, replication: &'p Replication, statements: &'p [Statement], body: ExprId, env: &Env, terms: &mut Terms) -> Outcome<TermId> {
+    fn replicate(
+        &mut self,
+        expr: ExprId,
+        replication: &'p Replication,
+        statements: &'p [Statement],
+        body: ExprId,
+        env: &Env,
+        terms: &mut Terms,
+    ) -> Outcome<TermId> {
         let timed = self.program[expr].timed;
         let tock = self.tock(timed);
         let (mut operands, mut alphabets, mut envs) = (Vec::new(), Vec::new(), Vec::new());
         self.solve(statements, env, &mut |this, env| {
             match replication {
-                Replication::Alphabetised(set) => alphabets.push(this.eval_event_set(*set, env, tock.clone())?),
+                Replication::Alphabetised(set) => {
+                    alphabets.push(this.eval_event_set(*set, env, tock.clone())?)
+                }
                 Replication::Linked(_) => envs.push(env.clone()),
                 _ => {}
             }
@@ -139,7 +184,9 @@ impl<'p> Evaluator<'p> {
         })?;
         let Some((&last, init)) = operands.split_last() else {
             let empty = match replication {
-                Replication::Internal => return error("an internal choice needs at least one process to choose from"),
+                Replication::Internal => {
+                    return error("an internal choice needs at least one process to choose from");
+                }
                 Replication::Linked(_) => return error("a linked parallel needs at least one process"),
                 Replication::External | Replication::SynchronisingExternal(_) => Builtin::Stop,
                 Replication::Sequence => Builtin::Skip,
@@ -153,9 +200,15 @@ impl<'p> Evaluator<'p> {
             Replication::Interleave => self.interleave(tock)?,
             Replication::Internal => Operator::Internal,
             Replication::Shared(set) => Operator::Shared(self.eval_event_set(set, env, tock)?),
-            Replication::SynchronisingExternal(set) => Operator::SynchronisingExternal(self.eval_event_set(set, env, tock)?),
+            Replication::SynchronisingExternal(set) => {
+                Operator::SynchronisingExternal(self.eval_event_set(set, env, tock)?)
+            }
             Replication::Alphabetised(_) => Operator::Alphabetised(terms.alphabets(&alphabets)),
-            Replication::Sequence => return Ok(init.iter().rfold(last, |rest, &first| terms.make(Operator::Sequence, &[first, rest]))),
+            Replication::Sequence => {
+                return Ok(init
+                    .iter()
+                    .rfold(last, |rest, &first| terms.make(Operator::Sequence, &[first, rest])));
+            }
             Replication::Linked(ref links) => {
                 return init.iter().zip(&envs).try_rfold(last, |rest, (&first, env)| {
                     let links = self.relation(expr, links, true, env, terms)?;
@@ -167,7 +220,14 @@ impl<'p> Evaluator<'p> {
     }
 
     /// Renamings can be huge, and are often the same in every state of a process, so they are remembered.
-    fn relation(&mut self, owner: ExprId, pairs: &'p Pairs, are_links: bool, env: &Env, terms: &mut Terms) -> Outcome<RelationId> {
+    fn relation(
+        &mut self,
+        owner: ExprId,
+        pairs: &'p Pairs,
+        are_links: bool,
+        env: &Env,
+        terms: &mut Terms,
+    ) -> Outcome<RelationId> {
         if !self.live_in_pairs.contains_key(&owner) {
             let mut parts: Vec<Part> = Vec::new();
             pairs.parts(&mut |part| parts.push(part));
@@ -185,7 +245,10 @@ impl<'p> Evaluator<'p> {
                 let sources = this.completions(from.clone());
                 for source in this.list(&sources).map_err(|halt| this.locate(halt, left))?.members() {
                     this.budget.poll()?;
-                    let target = this.remainder(source, &from).iter().try_fold(to.clone(), |target, piece| this.dot(&target, piece));
+                    let target = this
+                        .remainder(source, &from)
+                        .iter()
+                        .try_fold(to.clone(), |target, piece| this.dot(&target, piece));
                     let target = target.map_err(|halt| this.locate(halt, right))?;
                     events.insert((this.intern_event(source.clone()), this.intern_event(target)));
                 }

@@ -21,7 +21,10 @@ impl Generation {
 
 fn range(from: i64, to: i64) -> Value {
     let end = to.min(from.saturating_add(CHUNK));
-    Value::chain((from..=end).map(Value::Int).collect(), (end < to).then(|| Value::later(Suspension::Range(end + 1, to))))
+    Value::chain(
+        (from..=end).map(Value::Int).collect(),
+        (end < to).then(|| Value::later(Suspension::Range(end + 1, to))),
+    )
 }
 
 impl Evaluator<'_> {
@@ -37,7 +40,9 @@ impl Evaluator<'_> {
 
     pub fn sequence_items(&mut self, items: &Items, env: &Env) -> Outcome<Value> {
         match items {
-            Items::Listed(exprs) => Ok(Value::list(exprs.iter().map(|&expr| self.delay(expr, env)).collect())),
+            Items::Listed(exprs) => {
+                Ok(Value::list(exprs.iter().map(|&expr| self.delay(expr, env)).collect()))
+            }
             Items::Range(from, to) => self.bounds(*from, *to, env).map(|(from, to)| range(from, to)),
         }
     }
@@ -49,7 +54,11 @@ impl Evaluator<'_> {
     }
 
     /// Visits the items, a chunk at a time, until `visit` returns false.
-    pub fn chunks(&mut self, sequence: &Value, mut visit: impl FnMut(&mut Self, &[Value]) -> Outcome<bool>) -> Outcome<()> {
+    pub fn chunks(
+        &mut self,
+        sequence: &Value,
+        mut visit: impl FnMut(&mut Self, &[Value]) -> Outcome<bool>,
+    ) -> Outcome<()> {
         let (mut next, mut length) = (Some(sequence.clone()), 0);
         while let Some(rest) = next {
             self.budget.poll()?;
@@ -108,7 +117,9 @@ impl Evaluator<'_> {
 
     /// Runs a comprehension as far as its next items.
     pub fn comprehend(&mut self, expr: ExprId, mut generation: Generation) -> Outcome<Value> {
-        let ExprKind::Collection(_, items, statements) = &self.program[expr].kind else { unreachable!("it is a comprehension") };
+        let ExprKind::Collection(_, items, statements) = &self.program[expr].kind else {
+            unreachable!("it is a comprehension")
+        };
         for tried in 0.. {
             check_length(tried)?;
             let Some((position, env, left)) = generation.0.pop() else { break };
@@ -116,7 +127,8 @@ impl Evaluator<'_> {
                 None => {
                     let items = self.sequence_items(items, &env)?;
                     if !items.seq().items().is_empty() {
-                        return self.append(&items, &Value::later(Suspension::Comprehension(expr, generation)));
+                        return self
+                            .append(&items, &Value::later(Suspension::Comprehension(expr, generation)));
                     }
                 }
                 Some(Statement::Condition(condition)) => {

@@ -13,7 +13,8 @@ pub const SMALL: u64 = 4096;
 
 impl Evaluator<'_> {
     fn channels(&mut self) -> Rc<Set> {
-        let tags = (0..self.constructors.len()).filter(|&tag| self.program[self.constructors[tag].name].kind == SymbolKind::Channel);
+        let tags = (0..self.constructors.len())
+            .filter(|&tag| self.program[self.constructors[tag].name].kind == SymbolKind::Channel);
         let bare: Vec<Value> = tags.map(|tag| Value::Data(Tag::new(tag), self.no_fields.clone())).collect();
         Set::new(SetForm::Union(bare.into_iter().map(|channel| self.completions(channel)).collect()))
     }
@@ -27,7 +28,10 @@ impl Evaluator<'_> {
         self.nested(|this| {
             Ok(match &set.form {
                 SetForm::Range(from, to) if from > to => 0,
-                SetForm::Range(i64::MIN, _) | SetForm::Range(_, i64::MAX) | SetForm::Processes | SetForm::Listed(_) => UNBOUNDED,
+                SetForm::Range(i64::MIN, _)
+                | SetForm::Range(_, i64::MAX)
+                | SetForm::Processes
+                | SetForm::Listed(_) => UNBOUNDED,
                 SetForm::Range(from, to) => from.abs_diff(*to) + 1,
                 SetForm::Chars => u64::from(char::MAX) + 1,
                 SetForm::Events => {
@@ -36,7 +40,13 @@ impl Evaluator<'_> {
                 }
                 SetForm::Completions(partial) => this.count_completions(partial)?,
                 SetForm::Union(parts) => {
-                    let add = |sum: u64, part: &Rc<Set>| if sum == UNBOUNDED { Ok(sum) } else { this.size(part).map(|size| sum.saturating_add(size)) };
+                    let add = |sum: u64, part: &Rc<Set>| {
+                        if sum == UNBOUNDED {
+                            Ok(sum)
+                        } else {
+                            this.size(part).map(|size| sum.saturating_add(size))
+                        }
+                    };
                     parts.iter().try_fold(0, add)?
                 }
                 SetForm::Intersection(left, right) => this.size(left)?.min(this.size(right)?),
@@ -44,17 +54,30 @@ impl Evaluator<'_> {
                 SetForm::Tuples(factors) | SetForm::Dotted(factors) => this.product_size(factors)?,
                 SetForm::Built(..) => UNBOUNDED,
                 SetForm::Subsets(base) => power(2, this.size(base)?),
-                SetForm::Sequences(base) => if this.size(base)? == 0 { 1 } else { UNBOUNDED },
+                SetForm::Sequences(base) => {
+                    if this.size(base)? == 0 {
+                        1
+                    } else {
+                        UNBOUNDED
+                    }
+                }
                 SetForm::Maps(keys, values) => power(this.size(values)?.saturating_add(1), this.size(keys)?),
             })
         })
     }
 
     pub fn product_size(&mut self, factors: &[Rc<Set>]) -> Outcome<u64> {
-        if factors.iter().any(|factor| matches!(&factor.form, SetForm::Listed(members) if members.is_empty())) {
+        if factors.iter().any(|factor| matches!(&factor.form, SetForm::Listed(members) if members.is_empty()))
+        {
             return Ok(0);
         }
-        let multiply = |product: u64, factor: &Rc<Set>| if product == UNBOUNDED { Ok(product) } else { self.size(factor).map(|size| product.saturating_mul(size)) };
+        let multiply = |product: u64, factor: &Rc<Set>| {
+            if product == UNBOUNDED {
+                Ok(product)
+            } else {
+                self.size(factor).map(|size| product.saturating_mul(size))
+            }
+        };
         factors.iter().try_fold(1, multiply)
     }
 
@@ -62,7 +85,9 @@ impl Evaluator<'_> {
     pub fn is_endless(&self, set: &Set) -> bool {
         match &set.form {
             SetForm::Range(i64::MIN, _) | SetForm::Range(_, i64::MAX) | SetForm::Processes => true,
-            SetForm::Sequences(base) => self.is_endless(base) || matches!(&base.form, SetForm::Listed(members) if !members.is_empty()),
+            SetForm::Sequences(base) => {
+                self.is_endless(base) || matches!(&base.form, SetForm::Listed(members) if !members.is_empty())
+            }
             SetForm::Union(parts) => parts.iter().any(|part| self.is_endless(part)),
             _ => false,
         }
@@ -76,21 +101,37 @@ impl Evaluator<'_> {
             (SetForm::Chars | SetForm::Processes | SetForm::Events, _) => Ok(true),
             // Each field was checked when it was dotted on.
             (SetForm::Completions(partial), _) => Ok(self.extends(value, partial) && self.is_complete(value)),
-            (SetForm::Union(parts), _) => Ok(!self.all(parts, |this, part| Ok(!this.is_member(value, part)?))?),
-            (SetForm::Intersection(left, right), _) => self.all([left, right], |this, side| this.is_member(value, side)),
-            (SetForm::Difference(left, right), _) => self.all([(left, true), (right, false)], |this, (side, wanted)| Ok(this.is_member(value, side)? == wanted)),
-            (SetForm::Built(tag, _), Value::Data(other, _)) if tag != other => Ok(false),
-            (SetForm::Tuples(factors) | SetForm::Dotted(factors) | SetForm::Built(_, factors), Value::Tuple(parts) | Value::Dot(parts) | Value::Data(_, parts)) => {
-                self.all(parts.iter().zip(factors), |this, (part, factor)| this.is_member(part, factor))
+            (SetForm::Union(parts), _) => {
+                Ok(!self.all(parts, |this, part| Ok(!this.is_member(value, part)?))?)
             }
+            (SetForm::Intersection(left, right), _) => {
+                self.all([left, right], |this, side| this.is_member(value, side))
+            }
+            (SetForm::Difference(left, right), _) => self
+                .all([(left, true), (right, false)], |this, (side, wanted)| {
+                    Ok(this.is_member(value, side)? == wanted)
+                }),
+            (SetForm::Built(tag, _), Value::Data(other, _)) if tag != other => Ok(false),
+            (
+                SetForm::Tuples(factors) | SetForm::Dotted(factors) | SetForm::Built(_, factors),
+                Value::Tuple(parts) | Value::Dot(parts) | Value::Data(_, parts),
+            ) => self.all(parts.iter().zip(factors), |this, (part, factor)| this.is_member(part, factor)),
             (SetForm::Subsets(base), _) => self.is_subset(&value.set(), base),
-            (SetForm::Sequences(base), _) => self.all(value.seq().items(), |this, item| this.is_member(item, base)),
-            (SetForm::Maps(keys, values), _) => self.all(value.map().iter(), |this, (key, value)| Ok(this.is_member(key, keys)? && this.is_member(value, values)?)),
+            (SetForm::Sequences(base), _) => {
+                self.all(value.seq().items(), |this, item| this.is_member(item, base))
+            }
+            (SetForm::Maps(keys, values), _) => self.all(value.map().iter(), |this, (key, value)| {
+                Ok(this.is_member(key, keys)? && this.is_member(value, values)?)
+            }),
             _ => Ok(false),
         }
     }
 
-    fn all<T>(&mut self, items: impl IntoIterator<Item = T>, mut test: impl FnMut(&mut Self, T) -> Outcome<bool>) -> Outcome<bool> {
+    fn all<T>(
+        &mut self,
+        items: impl IntoIterator<Item = T>,
+        mut test: impl FnMut(&mut Self, T) -> Outcome<bool>,
+    ) -> Outcome<bool> {
         for item in items {
             if !self.nested(|this| test(this, item))? {
                 return Ok(false);
@@ -102,7 +143,9 @@ impl Evaluator<'_> {
     pub fn is_subset(&mut self, small: &Rc<Set>, large: &Rc<Set>) -> Outcome<bool> {
         match (&small.form, &large.form) {
             (SetForm::Listed(small), SetForm::Listed(large)) => Ok(crate::lts::is_subset(small, large)),
-            (SetForm::Range(from, to), SetForm::Range(least, most)) => Ok(from > to || least <= from && to <= most),
+            (SetForm::Range(from, to), SetForm::Range(least, most)) => {
+                Ok(from > to || least <= from && to <= most)
+            }
             (SetForm::Union(parts), _) => self.all(parts, |this, part| this.is_subset(part, large)),
             (_, SetForm::Events) => Ok(true),
             _ if small == large => Ok(true),
@@ -144,8 +187,12 @@ impl Evaluator<'_> {
 
     pub fn intersection(&mut self, left: &Rc<Set>, right: &Rc<Set>) -> Outcome<Rc<Set>> {
         match (&left.form, &right.form) {
-            (SetForm::Range(from, to), SetForm::Range(least, most)) => self.simplest(&Set::new(SetForm::Range(*from.max(least), *to.min(most)))),
-            (SetForm::Listed(members), SetForm::Listed(fewer)) if fewer.len() < members.len() => self.filter(right, left, true),
+            (SetForm::Range(from, to), SetForm::Range(least, most)) => {
+                self.simplest(&Set::new(SetForm::Range(*from.max(least), *to.min(most))))
+            }
+            (SetForm::Listed(members), SetForm::Listed(fewer)) if fewer.len() < members.len() => {
+                self.filter(right, left, true)
+            }
             (SetForm::Listed(_), _) => self.filter(left, right, true),
             (_, SetForm::Listed(_)) => self.filter(right, left, true),
             _ => self.simplest(&Set::new(SetForm::Intersection(left.clone(), right.clone()))),
@@ -158,7 +205,9 @@ impl Evaluator<'_> {
         }
         let holes: Vec<(i64, i64)> = match (&left.form, &right.form) {
             (SetForm::Range(..), SetForm::Range(from, to)) if from <= to => vec![(*from, *to)],
-            (SetForm::Range(..), SetForm::Listed(members)) if members.len() < 16 => members.iter().map(|member| (member.int(), member.int())).collect(),
+            (SetForm::Range(..), SetForm::Listed(members)) if members.len() < 16 => {
+                members.iter().map(|member| (member.int(), member.int())).collect()
+            }
             _ => return Ok(Set::new(SetForm::Difference(left.clone(), right.clone()))),
         };
         let starts = std::iter::once(Some(i64::MIN)).chain(holes.iter().map(|hole| hole.1.checked_add(1)));
@@ -187,11 +236,15 @@ impl Evaluator<'_> {
         if set.listing.get().is_none() {
             let size = self.size(set)?;
             if size == UNBOUNDED {
-                return error(format!("the set {} is infinite, or too large to be listed", self.brief(&Value::Set(set.clone()))));
+                return error(format!(
+                    "the set {} is infinite, or too large to be listed",
+                    self.brief(&Value::Set(set.clone()))
+                ));
             }
             check_length(size.try_into().unwrap_or(usize::MAX))?;
             self.budget.reserve(size as usize * size_of::<Value>())?;
-            let listing = if size == 0 { Set::of(Vec::new()) } else { self.nested(|this| this.enumerate(set))? };
+            let listing =
+                if size == 0 { Set::of(Vec::new()) } else { self.nested(|this| this.enumerate(set))? };
             _ = set.listing.set(listing);
         }
         Ok(set.listing.get().expect("it was just listed").clone())
@@ -213,30 +266,53 @@ impl Evaluator<'_> {
                 let parts: Vec<_> = parts.iter().map(|part| self.list(part)).collect::<Outcome<_>>()?;
                 parts.iter().flat_map(|part| part.members()).cloned().collect()
             }
-            SetForm::Intersection(left, right) if self.size(left)? <= self.size(right)? => return self.filter(left, right, true),
+            SetForm::Intersection(left, right) if self.size(left)? <= self.size(right)? => {
+                return self.filter(left, right, true);
+            }
             SetForm::Intersection(left, right) => return self.filter(right, left, true),
             SetForm::Difference(left, right) => return self.filter(left, right, false),
             SetForm::Tuples(factors) => self.product(factors, |parts| Value::Tuple(parts.into()))?,
-            SetForm::Dotted(factors) => self.product(factors, |parts| Value::dotted(&parts.iter().flat_map(Value::pieces).cloned().collect::<Vec<_>>()))?,
+            SetForm::Dotted(factors) => self.product(factors, |parts| {
+                Value::dotted(&parts.iter().flat_map(Value::pieces).cloned().collect::<Vec<_>>())
+            })?,
             SetForm::Subsets(base) => {
                 let base = self.list(base)?;
-                let choices = vec![Set::of(vec![Value::Bool(false), Value::Bool(true)]); base.members().len()];
-                let chosen = |choices: &[Value]| base.members().iter().zip(choices).filter(|pair| pair.1.bool()).map(|pair| pair.0.clone()).collect();
+                let choices =
+                    vec![Set::of(vec![Value::Bool(false), Value::Bool(true)]); base.members().len()];
+                let chosen = |choices: &[Value]| {
+                    base.members()
+                        .iter()
+                        .zip(choices)
+                        .filter(|pair| pair.1.bool())
+                        .map(|pair| pair.0.clone())
+                        .collect()
+                };
                 self.product(&choices, |choices| Value::Set(Set::of(chosen(choices))))?
             }
             SetForm::Maps(keys, values) => {
                 let (keys, values) = (self.list(keys)?, self.list(values)?);
                 // The position past the values leaves the key out.
-                let choices = vec![Set::new(SetForm::Range(0, values.members().len() as i64)); keys.members().len()];
-                let entry = |(key, choice): (&Value, &Value)| Some((key.clone(), values.members().get(choice.int() as usize)?.clone()));
-                self.product(&choices, |choices| Value::Map(keys.members().iter().zip(choices).filter_map(entry).collect()))?
+                let choices =
+                    vec![Set::new(SetForm::Range(0, values.members().len() as i64)); keys.members().len()];
+                let entry = |(key, choice): (&Value, &Value)| {
+                    Some((key.clone(), values.members().get(choice.int() as usize)?.clone()))
+                };
+                self.product(&choices, |choices| {
+                    Value::Map(keys.members().iter().zip(choices).filter_map(entry).collect())
+                })?
             }
             SetForm::Sequences(_) => vec![Value::list(Vec::new())],
-            SetForm::Listed(_) | SetForm::Processes | SetForm::Built(..) => unreachable!("it is listed already, or never"),
+            SetForm::Listed(_) | SetForm::Processes | SetForm::Built(..) => {
+                unreachable!("it is listed already, or never")
+            }
         }))
     }
 
-    fn product(&mut self, factors: &[Rc<Set>], mut build: impl FnMut(&[Value]) -> Value) -> Outcome<Vec<Value>> {
+    fn product(
+        &mut self,
+        factors: &[Rc<Set>],
+        mut build: impl FnMut(&[Value]) -> Value,
+    ) -> Outcome<Vec<Value>> {
         let factors: Vec<_> = factors.iter().map(|factor| self.list(factor)).collect::<Outcome<_>>()?;
         let count = factors.iter().map(|factor| factor.members().len()).product();
         let (mut members, mut parts) = (Vec::with_capacity(count), vec![Value::Int(0); factors.len()]);

@@ -61,7 +61,12 @@ impl Printer<'_, '_> {
         _ = write!(self.text, "{text}");
     }
 
-    fn list<T>(&mut self, [open, separator, close]: [&str; 3], items: impl IntoIterator<Item = T>, mut each: impl FnMut(&mut Self, T)) {
+    fn list<T>(
+        &mut self,
+        [open, separator, close]: [&str; 3],
+        items: impl IntoIterator<Item = T>,
+        mut each: impl FnMut(&mut Self, T),
+    ) {
         self.put(open);
         for (position, item) in items.into_iter().enumerate() {
             self.put(if position == 0 { "" } else { separator });
@@ -97,16 +102,26 @@ impl Printer<'_, '_> {
             Value::Tuple(members) => self.list(["(", ", ", ")"], members.iter(), Self::value),
             Value::Seq(seq) => {
                 if matches!(seq.items(), [Value::Char(_), ..]) {
-                    let letter = |this: &mut Self, item: &Value| if let Value::Char(letter) = item { this.put(escaped(*letter, '"')) } else { this.value(item) };
+                    let letter = |this: &mut Self, item: &Value| {
+                        if let Value::Char(letter) = item {
+                            this.put(escaped(*letter, '"'))
+                        } else {
+                            this.value(item)
+                        }
+                    };
                     self.list(["\"", "", "\""], seq.items(), letter);
                 } else {
                     self.list(["<", ", ", ">"], seq.items(), Self::value);
                 }
-                self.list(["", "", ""], &seq.chunk.rest, |this, rest| this.list(["^", "", ""], [rest], Self::value));
+                self.list(["", "", ""], &seq.chunk.rest, |this, rest| {
+                    this.list(["^", "", ""], [rest], Self::value)
+                });
             }
             Value::Set(set) => self.set(set),
             Value::Map(entries) if entries.is_empty() => self.put("(| |)"),
-            Value::Map(entries) => self.list(["(| ", ", ", " |)"], entries.iter(), |this, (key, value)| this.list(["", " => ", ""], [key, value], Self::value)),
+            Value::Map(entries) => self.list(["(| ", ", ", " |)"], entries.iter(), |this, (key, value)| {
+                this.list(["", " => ", ""], [key, value], Self::value)
+            }),
             Value::Data(tag, fields) => {
                 self.put(&evaluator.program[evaluator.constructors[tag.index()].name].name);
                 self.list([if fields.is_empty() { "" } else { "." }, ".", ""], fields.iter(), Self::value);
@@ -127,7 +142,8 @@ impl Printer<'_, '_> {
     }
 
     fn set(&mut self, set: &Set) {
-        let mut apply = |open: &str, sets: &[&Set]| self.list([open, ", ", ")"], sets, |this, set| this.set(set));
+        let mut apply =
+            |open: &str, sets: &[&Set]| self.list([open, ", ", ")"], sets, |this, set| this.set(set));
         match &set.form {
             SetForm::Intersection(left, right) => apply("inter(", &[left, right]),
             SetForm::Difference(left, right) => apply("diff(", &[left, right]),
@@ -154,5 +170,9 @@ impl Printer<'_, '_> {
 }
 
 fn escaped(letter: char, quote: char) -> String {
-    if letter == quote || letter == '\\' || letter.is_control() { letter.escape_default().to_string() } else { letter.to_string() }
+    if letter == quote || letter == '\\' || letter.is_control() {
+        letter.escape_default().to_string()
+    } else {
+        letter.to_string()
+    }
 }

@@ -25,7 +25,10 @@ impl Resolver<'_> {
             }
         };
         let option = |rule| tree.children.iter().filter(move |child| child.rule == rule);
-        for repeat in [Rule::tau_priority, Rule::partial_order, Rule::symmetry].into_iter().flat_map(|rule| option(rule).skip(1)) {
+        for repeat in [Rule::tau_priority, Rule::partial_order, Rule::symmetry]
+            .into_iter()
+            .flat_map(|rule| option(rule).skip(1))
+        {
             self.error(repeat.span, "this option is given twice");
         }
         let assertion = Assertion {

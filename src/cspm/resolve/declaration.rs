@@ -18,10 +18,17 @@ impl Resolver<'_> {
             Item::Module(_) | Item::Timed(..) => return,
         };
         match tree.rule {
-            Rule::binding if tree.children[0].rule != Rule::name => self.declare_variables(&tree.children[0], target),
-            Rule::function | Rule::binding => _ = self.declare_symbol(&tree.children[0], SymbolKind::Global, target),
+            Rule::binding if tree.children[0].rule != Rule::name => {
+                self.declare_variables(&tree.children[0], target)
+            }
+            Rule::function | Rule::binding => {
+                _ = self.declare_symbol(&tree.children[0], SymbolKind::Global, target)
+            }
             Rule::channel | Rule::old_channel => {
-                tree.children[0].children.iter().for_each(|name| _ = self.declare_symbol(name, SymbolKind::Channel, target));
+                tree.children[0]
+                    .children
+                    .iter()
+                    .for_each(|name| _ = self.declare_symbol(name, SymbolKind::Channel, target));
             }
             Rule::datatype | Rule::subtype | Rule::nametype => {
                 let name = self.declare_symbol(&tree.children[0], SymbolKind::Global, target);
@@ -30,30 +37,49 @@ impl Resolver<'_> {
                     self.declare_symbol(&variant.children[0], SymbolKind::Constructor, target);
                 }
             }
-            Rule::transparent => tree.last().children.iter().for_each(|name| self.import(name, Origin::Transparent, target)),
-            Rule::external => tree.last().children.iter().for_each(|name| self.import(name, Origin::External, target)),
+            Rule::transparent => {
+                tree.last().children.iter().for_each(|name| self.import(name, Origin::Transparent, target))
+            }
+            Rule::external => {
+                tree.last().children.iter().for_each(|name| self.import(name, Origin::External, target))
+            }
             _ => {}
         }
     }
 
     fn import(&mut self, name: &Tree, origin: Origin, target: Target) {
         let text = self.text(name);
-        let builtin = if matches!(text, "normalise" | "normalize") { Some(Builtin::Normal) } else { Builtin::named(text) };
-        let allowed = |builtin: &Builtin| builtin.origin() == origin || matches!(builtin, Builtin::Chase | Builtin::ChaseNocache);
+        let builtin = if matches!(text, "normalise" | "normalize") {
+            Some(Builtin::Normal)
+        } else {
+            Builtin::named(text)
+        };
+        let allowed = |builtin: &Builtin| {
+            builtin.origin() == origin || matches!(builtin, Builtin::Chase | Builtin::ChaseNocache)
+        };
         let Some(builtin) = builtin.filter(allowed) else {
             let keyword = if origin == Origin::External { "external" } else { "transparent" };
             let help = match builtin.map(Builtin::origin) {
                 Some(Origin::External) => Some(format!("write `external {text}`")),
                 Some(Origin::Transparent) => Some(format!("write `transparent {text}`")),
                 Some(_) => Some("it needs no import".to_owned()),
-                None => nearest(text, Builtin::ALL.iter().copied().filter(allowed).map(Builtin::name)).map(|near| format!("did you mean `{near}`?")),
+                None => nearest(text, Builtin::ALL.iter().copied().filter(allowed).map(Builtin::name))
+                    .map(|near| format!("did you mean `{near}`?")),
             };
-            return self.errors.push(Diagnostic { help, ..Diagnostic::at(name.span, format!("there is no {keyword} function `{text}`")) });
+            return self.errors.push(Diagnostic {
+                help,
+                ..Diagnostic::at(name.span, format!("there is no {keyword} function `{text}`"))
+            });
         };
         if builtin.name() != text {
-            self.program.notes.push(Diagnostic::at(name.span, format!("`{text}` is FDR2's spelling of `normal`")));
+            self.program
+                .notes
+                .push(Diagnostic::at(name.span, format!("`{text}` is FDR2's spelling of `normal`")));
         } else if builtin == Builtin::ModelCompress {
-            self.program.notes.push(Diagnostic::at(name.span, "`model_compress` is from FDR2; today it is written `sbisim(diamond(P))`"));
+            self.program.notes.push(Diagnostic::at(
+                name.span,
+                "`model_compress` is from FDR2; today it is written `sbisim(diamond(P))`",
+            ));
         }
         self.declare(name, Meaning::Builtin(builtin), target);
     }
@@ -88,18 +114,26 @@ impl Resolver<'_> {
         Some(match tree.rule {
             Rule::binding => {
                 let pattern = match head.rule {
-                    Rule::name => Pattern { kind: PatternKind::Variable(self.symbol(head, target)), span: head.span },
+                    Rule::name => {
+                        Pattern { kind: PatternKind::Variable(self.symbol(head, target)), span: head.span }
+                    }
                     _ => self.declared_pattern(head, target),
                 };
-                Declaration::Binding { pattern, value: self.expr(value), span }
+                Declaration::Binding { pattern, value: self.expr(value) }
             }
             Rule::channel | Rule::old_channel => {
                 let names = head.children.iter().map(|name| self.symbol(name, target)).collect();
                 Declaration::Channel { names, fields: self.fields(tree.children.get(1)), span }
             }
-            Rule::datatype => Declaration::Datatype { name: self.symbol(head, target), variants: self.variants(tree) },
-            Rule::subtype => Declaration::Subtype { name: self.symbol(head, target), variants: self.variants(tree) },
-            Rule::nametype => Declaration::Nametype { name: self.symbol(head, target), set: self.type_set(value) },
+            Rule::datatype => {
+                Declaration::Datatype { name: self.symbol(head, target), variants: self.variants(tree) }
+            }
+            Rule::subtype => {
+                Declaration::Subtype { name: self.symbol(head, target), variants: self.variants(tree) }
+            }
+            Rule::nametype => {
+                Declaration::Nametype { name: self.symbol(head, target), set: self.type_set(value) }
+            }
             Rule::annotation => self.annotation(tree, target),
             _ => return None,
         })
@@ -107,14 +141,20 @@ impl Resolver<'_> {
 
     fn clauses(&mut self, trees: &[Tree]) -> Vec<Clause> {
         let groups = |tree: &'_ Tree| tree.children.len() - 1;
-        let shape = |tree: &Tree| tree.children[1..groups(tree)].iter().map(|group| group.children.len()).collect::<Vec<_>>();
+        let shape = |tree: &Tree| {
+            tree.children[1..groups(tree)].iter().map(|group| group.children.len()).collect::<Vec<_>>()
+        };
         if let Some(odd) = trees.iter().find(|tree| shape(tree) != shape(&trees[0])) {
-            let error = Diagnostic::at(odd.children[0].span, "this clause has a different number of parameters");
+            let error =
+                Diagnostic::at(odd.children[0].span, "this clause has a different number of parameters");
             self.errors.push(error.label(trees[0].children[0].span, "from the first"));
         }
         let clause = |tree: &Tree| {
             self.locally(|this, target| {
-                let parameters = tree.children[1..groups(tree)].iter().map(|group| this.patterns(&group.children, target)).collect();
+                let parameters = tree.children[1..groups(tree)]
+                    .iter()
+                    .map(|group| this.patterns(&group.children, target))
+                    .collect();
                 Clause { parameters, body: this.expr(tree.last()), span: tree.span }
             })
         };
@@ -139,14 +179,18 @@ impl Resolver<'_> {
     }
 
     fn fields(&mut self, tree: Option<&Tree>) -> Vec<TypeSet> {
-        tree.map_or_else(Vec::new, |tree| super::expression::dotted(tree).into_iter().map(|piece| self.type_set(piece)).collect())
+        tree.map_or_else(Vec::new, |tree| {
+            super::expression::dotted(tree).into_iter().map(|piece| self.type_set(piece)).collect()
+        })
     }
 
     fn type_set(&mut self, tree: &Tree) -> TypeSet {
         match (tree.rule, &tree.children[..]) {
             (Rule::dot, _) => TypeSet::Dotted(self.fields(Some(tree))),
             (Rule::tuple, [inner]) => self.type_set(inner),
-            (Rule::tuple, members) => TypeSet::Tuple(members.iter().map(|member| self.type_set(member)).collect()),
+            (Rule::tuple, members) => {
+                TypeSet::Tuple(members.iter().map(|member| self.type_set(member)).collect())
+            }
             _ => TypeSet::Set(self.expr(tree)),
         }
     }
@@ -156,7 +200,10 @@ impl Resolver<'_> {
         let tock = match self.find("tock") {
             Some(Meaning::Symbol(tock)) if self.program[tock].kind == SymbolKind::Channel => tock,
             _ => {
-                self.errors.push(Diagnostic::at(head.span, "a `Timed` section needs the event `tock`").help("declare `channel tock`"));
+                self.errors.push(
+                    Diagnostic::at(head.span, "a `Timed` section needs the event `tock`")
+                        .help("declare `channel tock`"),
+                );
                 self.hidden_symbol("tock", head.span)
             }
         };
@@ -171,7 +218,9 @@ impl Resolver<'_> {
         let items = nest(trees, self.sources).map_err(|error| self.errors.push(error)).unwrap_or_default();
         self.locally(|this, target| {
             let mut declarations = Vec::new();
-            flatten(&items).filter(|item| misplaced_in_let(item).is_none()).for_each(|item| this.declare_item(item, target));
+            flatten(&items)
+                .filter(|item| misplaced_in_let(item).is_none())
+                .for_each(|item| this.declare_item(item, target));
             this.define_locals(&items, target, &mut declarations);
             ExprKind::Let(declarations, this.expr(tree.last()))
         })
@@ -180,7 +229,10 @@ impl Resolver<'_> {
     fn define_locals(&mut self, items: &[Item], target: Target, declarations: &mut Vec<Declaration>) {
         for item in items {
             if let Some(span) = misplaced_in_let(item) {
-                self.error(span, "a `let` can hold only definitions, annotations, imports and `Timed` sections of those");
+                self.error(
+                    span,
+                    "a `let` can hold only definitions, annotations, imports and `Timed` sections of those",
+                );
             } else if let Item::Timed(head, items) = item {
                 self.in_timed_section(head, |this| this.define_locals(items, target, declarations));
             } else {
@@ -195,13 +247,20 @@ impl Resolver<'_> {
             let text = self.text(name);
             match self.declared(text, target) {
                 Some((Meaning::Symbol(symbol), _)) if self.annotated.insert(symbol) => names.push(symbol),
-                Some((Meaning::Symbol(_), _)) => self.error(name.span, format!("`{text}` has two type annotations")),
-                _ => self.error(name.span, format!("`{text}` has a type annotation but no definition beside it")),
+                Some((Meaning::Symbol(_), _)) => {
+                    self.error(name.span, format!("`{text}` has two type annotations"))
+                }
+                _ => self
+                    .error(name.span, format!("`{text}` has a type annotation but no definition beside it")),
             }
         }
         let constraints = tree.child(Rule::constraints).map_or(&[][..], |list| &list.children);
         let constraints = constraints.iter().filter_map(|constraint| self.constraint(constraint)).collect();
-        Declaration::Annotation { names, scheme: TypeScheme { constraints, body: self.type_expr(tree.last()) }, span: tree.span }
+        Declaration::Annotation {
+            names,
+            scheme: TypeScheme { constraints, body: self.type_expr(tree.last()) },
+            span: tree.span,
+        }
     }
 
     fn constraint(&mut self, tree: &Tree) -> Option<(Constraint, String, Span)> {
@@ -222,17 +281,28 @@ impl Resolver<'_> {
     fn type_expr(&mut self, tree: &Tree) -> TypeExpr {
         let mut boxed = |tree: &Tree| Box::new(deeper(|| self.type_expr(tree)));
         match (tree.rule, &tree.children[..]) {
-            (Rule::type_expression, [fields, arrow, result]) if arrow.rule == Rule::dotable => TypeExpr::Dotable(boxed(fields), boxed(result)),
-            (Rule::type_expression, [fields, _, result]) => TypeExpr::Extendable(boxed(fields), boxed(result)),
-            (Rule::type_dots, [init @ .., last]) => *init.iter().rfold(boxed(last), |rest, first| Box::new(TypeExpr::Dot(boxed(first), rest))),
+            (Rule::type_expression, [fields, arrow, result]) if arrow.rule == Rule::dotable => {
+                TypeExpr::Dotable(boxed(fields), boxed(result))
+            }
+            (Rule::type_expression, [fields, _, result]) => {
+                TypeExpr::Extendable(boxed(fields), boxed(result))
+            }
+            (Rule::type_dots, [init @ .., last]) => {
+                *init.iter().rfold(boxed(last), |rest, first| Box::new(TypeExpr::Dot(boxed(first), rest)))
+            }
             (Rule::type_set, [member]) => TypeExpr::Set(boxed(member)),
             (Rule::type_sequence, [member]) => TypeExpr::Seq(boxed(member)),
             (Rule::type_map, [key, value]) => TypeExpr::Map(boxed(key), boxed(value)),
             (Rule::type_parens, [parameters @ .., result]) if result.rule == Rule::type_result => {
-                TypeExpr::Function(parameters.iter().map(|parameter| *boxed(parameter)).collect(), boxed(result.last()))
+                TypeExpr::Function(
+                    parameters.iter().map(|parameter| *boxed(parameter)).collect(),
+                    boxed(result.last()),
+                )
             }
             (Rule::type_parens, [inner]) => *boxed(inner),
-            (Rule::type_parens, members) => TypeExpr::Tuple(members.iter().map(|member| *boxed(member)).collect()),
+            (Rule::type_parens, members) => {
+                TypeExpr::Tuple(members.iter().map(|member| *boxed(member)).collect())
+            }
             _ => self.type_name(tree),
         }
     }
@@ -241,13 +311,15 @@ impl Resolver<'_> {
         let text = self.text(name);
         let meaning = if text.contains("::") { self.look_up(name) } else { self.find(text) };
         match (text, meaning) {
-            (_, Some(Meaning::Symbol(symbol))) if self.type_names.contains(&symbol) => TypeExpr::Named(symbol, name.span),
+            (_, Some(Meaning::Symbol(symbol))) if self.type_names.contains(&symbol) => {
+                TypeExpr::Named(symbol, name.span)
+            }
             ("Int", _) => TypeExpr::Int,
             ("Bool", _) => TypeExpr::Bool,
             ("Char", _) => TypeExpr::Char,
             ("Event", _) => TypeExpr::Event,
             ("Proc", _) => TypeExpr::Proc,
-            _ => TypeExpr::Variable(text.to_owned(), name.span),
+            _ => TypeExpr::Variable(text.to_owned()),
         }
     }
 }
@@ -255,7 +327,14 @@ impl Resolver<'_> {
 fn misplaced_in_let(item: &Item) -> Option<Span> {
     match item {
         Item::Module(module) => Some(module.head.span),
-        Item::Declaration(tree) if !matches!(tree.rule, Rule::binding | Rule::annotation | Rule::transparent | Rule::external) => Some(tree.span),
+        Item::Declaration(tree)
+            if !matches!(
+                tree.rule,
+                Rule::binding | Rule::annotation | Rule::transparent | Rule::external
+            ) =>
+        {
+            Some(tree.span)
+        }
         _ => None,
     }
 }

@@ -70,13 +70,17 @@ impl Resolver<'_> {
                 }
                 None => ERRONEOUS,
             },
-            Rule::integer | Rule::boolean | Rule::character | Rule::string => ExprKind::Literal(self.literal(tree)),
+            Rule::integer | Rule::boolean | Rule::character | Rule::string => {
+                ExprKind::Literal(self.literal(tree))
+            }
             Rule::arguments => ExprKind::Apply(self.expr(&parts[0]), self.exprs(&parts[1..])),
             Rule::lambda => self.locally(|this, target| {
                 ExprKind::Lambda(this.patterns(&parts[..parts.len() - 1], target), this.expr(tree.last()))
             }),
             Rule::local => self.local(tree),
-            Rule::conditional => ExprKind::If(self.expr(&parts[0]), self.expr(&parts[1]), self.expr(&parts[2])),
+            Rule::conditional => {
+                ExprKind::If(self.expr(&parts[0]), self.expr(&parts[1]), self.expr(&parts[2]))
+            }
             Rule::negate => ExprKind::Unary(Unary::Negate, self.expr(&parts[0])),
             Rule::not => ExprKind::Unary(Unary::Not, self.expr(&parts[0])),
             Rule::length => ExprKind::Unary(Unary::Length, self.expr(&parts[0])),
@@ -85,12 +89,20 @@ impl Resolver<'_> {
             Rule::map => ExprKind::Map(self.expr_pairs(parts)),
             Rule::set | Rule::sequence => self.comprehension(parts, |this, members, statements| {
                 let items = match members {
-                    [from, range] if range.rule == Rule::range => Items::Range(this.expr(from), range.children.first().map(|to| this.expr(to))),
+                    [from, range] if range.rule == Rule::range => {
+                        Items::Range(this.expr(from), range.children.first().map(|to| this.expr(to)))
+                    }
                     _ => Items::Listed(this.exprs(members)),
                 };
-                ExprKind::Collection(if tree.rule == Rule::set { Collection::Set } else { Collection::Seq }, items, statements)
+                ExprKind::Collection(
+                    if tree.rule == Rule::set { Collection::Set } else { Collection::Seq },
+                    items,
+                    statements,
+                )
             }),
-            Rule::productions => self.comprehension(parts, |this, members, statements| ExprKind::Productions(this.exprs(members), statements)),
+            Rule::productions => self.comprehension(parts, |this, members, statements| {
+                ExprKind::Productions(this.exprs(members), statements)
+            }),
             _ => self.process(tree),
         }
     }
@@ -100,7 +112,11 @@ impl Resolver<'_> {
     }
 
     /// Resolves the statements that may end `parts`, and then the other parts in their scope.
-    pub fn comprehension<T>(&mut self, parts: &[Tree], build: impl FnOnce(&mut Self, &[Tree], Vec<Statement>) -> T) -> T {
+    pub fn comprehension<T>(
+        &mut self,
+        parts: &[Tree],
+        build: impl FnOnce(&mut Self, &[Tree], Vec<Statement>) -> T,
+    ) -> T {
         self.locally(|this, target| match parts {
             [members @ .., last] if last.rule == Rule::statements => {
                 let statements = this.statements(last, target);

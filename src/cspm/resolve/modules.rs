@@ -40,7 +40,8 @@ impl<'a> Resolver<'a> {
                 pending.instances.push_back((scope, instance, target));
                 waiting += 1;
             } else if self.program.symbols.len() + self.scopes.len() > SYMBOL_LIMIT {
-                return self.error(instance.span, format!("instances declare more than {SYMBOL_LIMIT} names"));
+                return self
+                    .error(instance.span, format!("instances declare more than {SYMBOL_LIMIT} names"));
             } else {
                 self.instantiate(instance, target, &mut pending);
                 waiting = 0;
@@ -66,7 +67,9 @@ impl<'a> Resolver<'a> {
             Item::Timed(_, items) => items.iter().for_each(|item| self.declare_global(item, target, pending)),
             Item::Module(module) => {
                 let name = &module.head.children[0];
-                if let Some(none) = module.head.child(Rule::parameters).filter(|list| list.children.is_empty()) {
+                if let Some(none) =
+                    module.head.child(Rule::parameters).filter(|list| list.children.is_empty())
+                {
                     self.error(none.span, "a module without parameters has no parentheses");
                 }
                 let here = &self.scopes[self.scope.index()];
@@ -80,7 +83,9 @@ impl<'a> Resolver<'a> {
                 let scope = self.copy(module, scope, pending);
                 self.declare(name, Meaning::Module(module, scope), target);
             }
-            Item::Declaration(tree) if tree.rule == Rule::instance => pending.instances.push_back((self.scope, tree, target)),
+            Item::Declaration(tree) if tree.rule == Rule::instance => {
+                pending.instances.push_back((self.scope, tree, target))
+            }
             Item::Declaration(tree) if tree.rule == Rule::binding && tree.children[0].rule != Rule::name => {
                 pending.patterns.push((self.scope, &tree.children[0], target));
             }
@@ -107,12 +112,18 @@ impl<'a> Resolver<'a> {
         let (name, module_name) = (&instance.children[0], &instance.children[1]);
         let (module, original) = match self.look_up(module_name) {
             Some(Meaning::Module(module, original)) => (module, original),
-            Some(_) => return self.error(module_name.span, format!("`{}` is not a module", self.text(module_name))),
+            Some(_) => {
+                return self.error(module_name.span, format!("`{}` is not a module", self.text(module_name)));
+            }
             None => return,
         };
-        let (wanted, given) = (parameters(module).len(), instance.child(Rule::arguments).map(|list| list.children.len()));
+        let (wanted, given) =
+            (parameters(module).len(), instance.child(Rule::arguments).map(|list| list.children.len()));
         if given != Some(wanted).filter(|&wanted| wanted > 0) {
-            let error = Diagnostic::at(instance.span, format!("the module takes {wanted} argument{}", if wanted == 1 { "" } else { "s" }));
+            let error = Diagnostic::at(
+                instance.span,
+                format!("the module takes {wanted} argument{}", if wanted == 1 { "" } else { "s" }),
+            );
             return self.errors.push(error.label(module.head.span, "as declared here"));
         }
         let here = &self.scopes[self.scope.index()];
@@ -135,7 +146,9 @@ impl<'a> Resolver<'a> {
     fn define_globals(&mut self, items: &'a [Item], pending: &Pending<'a>) {
         for item in items {
             match item {
-                Item::Timed(head, items) => self.in_timed_section(head, |this| this.define_globals(items, pending)),
+                Item::Timed(head, items) => {
+                    self.in_timed_section(head, |this| this.define_globals(items, pending))
+                }
                 Item::Module(module) => {
                     if let Some((Meaning::Module(_, scope), _)) = self.declared_by(&module.head.children[0]) {
                         self.define_module(module, scope, &[], pending);
@@ -170,20 +183,28 @@ impl<'a> Resolver<'a> {
 
     fn define_instance(&mut self, instance: &Tree, scope: ScopeId, pending: &Pending<'a>) {
         let (module, original) = pending.modules[&scope];
-        let [symbols, module_symbols] = [scope, original].map(|scope| self.scopes[scope.index()].symbols.clone());
+        let [symbols, module_symbols] =
+            [scope, original].map(|scope| self.scopes[scope.index()].symbols.clone());
         self.program.instances.push(Instance { symbols, module_symbols, span: instance.span });
-        let arguments = instance.child(Rule::arguments).map_or_else(Vec::new, |list| self.exprs(&list.children));
+        let arguments =
+            instance.child(Rule::arguments).map_or_else(Vec::new, |list| self.exprs(&list.children));
         let timed = self.timed.take();
         self.define_module(module, scope, &arguments, pending);
         self.timed = timed;
     }
 
-    fn define_module(&mut self, module: &'a Module, scope: ScopeId, arguments: &[ExprId], pending: &Pending<'a>) {
+    fn define_module(
+        &mut self,
+        module: &'a Module,
+        scope: ScopeId,
+        arguments: &[ExprId],
+        pending: &Pending<'a>,
+    ) {
         let outer = std::mem::replace(&mut self.scope, scope);
         for (position, parameter) in parameters(module).iter().enumerate() {
             let pattern = self.declared_pattern(parameter, PRIVATE);
             self.emit(Some(match arguments.get(position) {
-                Some(&value) => Declaration::Binding { pattern, value, span: self.program[value].span },
+                Some(&value) => Declaration::Binding { pattern, value },
                 None => Declaration::Parameter(pattern),
             }));
         }
@@ -193,7 +214,8 @@ impl<'a> Resolver<'a> {
 
     fn emit(&mut self, declaration: Option<Declaration>) {
         let is_template = self.scopes[self.scope.index()].is_template;
-        if is_template { &mut self.program.templates } else { &mut self.program.declarations }.extend(declaration);
+        if is_template { &mut self.program.templates } else { &mut self.program.declarations }
+            .extend(declaration);
     }
 
     /// In FDR1, the undeclared names in the type of a channel are constants. They become one datatype.
@@ -205,12 +227,16 @@ impl<'a> Resolver<'a> {
             })
         };
         let Some(first) = declarations(Rule::old_channel).next() else { return };
-        let mut constants: FxHashMap<&str, &Tree> = declarations(Rule::binding).map(|tree| (self.text(&tree.children[0]), tree.last())).collect();
-        let mut open: Vec<&Tree> = declarations(Rule::old_channel).flat_map(|tree| tree.children.get(1)).collect();
+        let mut constants: FxHashMap<&str, &Tree> =
+            declarations(Rule::binding).map(|tree| (self.text(&tree.children[0]), tree.last())).collect();
+        let mut open: Vec<&Tree> =
+            declarations(Rule::old_channel).flat_map(|tree| tree.children.get(1)).collect();
         open.reverse();
         let mut variants = Vec::new();
         while let Some(tree) = open.pop() {
-            for member in tree.children.iter().filter(|member| tree.rule == Rule::set && member.rule == Rule::name) {
+            for member in
+                tree.children.iter().filter(|member| tree.rule == Rule::set && member.rule == Rule::name)
+            {
                 if self.find(self.text(member)).is_none() && tree.child(Rule::statements).is_none() {
                     let constructor = self.declare_symbol(member, SymbolKind::Constructor, PRIVATE);
                     variants.push(Variant { constructor, fields: Vec::new(), span: member.span });
@@ -222,7 +248,8 @@ impl<'a> Resolver<'a> {
         let mut note = Diagnostic::at(first.span, "`pragma channel` is FDR1's spelling of `channel`");
         if !variants.is_empty() {
             let names: Vec<_> = variants.iter().map(|variant| self.sources.text(variant.span)).collect();
-            note = note.help(format!("today its values are declared too: `datatype Value = {}`", names.join(" | ")));
+            note = note
+                .help(format!("today its values are declared too: `datatype Value = {}`", names.join(" | ")));
             let name = self.hidden_symbol("Value", first.span);
             self.program.declarations.push(Declaration::Datatype { name, variants });
         }

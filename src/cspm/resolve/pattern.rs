@@ -18,7 +18,11 @@ impl Resolver<'_> {
 
     fn constant(&self, name: &Tree) -> Option<SymbolId> {
         match self.find(self.text(name))? {
-            Meaning::Symbol(symbol) if matches!(self.program[symbol].kind, SymbolKind::Channel | SymbolKind::Constructor) => Some(symbol),
+            Meaning::Symbol(symbol)
+                if matches!(self.program[symbol].kind, SymbolKind::Channel | SymbolKind::Constructor) =>
+            {
+                Some(symbol)
+            }
             _ => None,
         }
     }
@@ -38,7 +42,9 @@ impl Resolver<'_> {
         };
         let kind = match tree.rule {
             Rule::wildcard => PatternKind::Wildcard,
-            Rule::name => self.constant(tree).map_or_else(|| PatternKind::Variable(self.symbol(tree, target)), PatternKind::Constant),
+            Rule::name => self
+                .constant(tree)
+                .map_or_else(|| PatternKind::Variable(self.symbol(tree, target)), PatternKind::Constant),
             Rule::negative => PatternKind::Literal(Literal::Int(-self.integer(tree.last()))),
             Rule::pattern_tuple => PatternKind::Tuple(parts),
             Rule::pattern_sequence => PatternKind::Seq { front: parts, middle: None, back: Vec::new() },
@@ -50,10 +56,16 @@ impl Resolver<'_> {
                 PatternKind::Set(parts.pop().map(Box::new))
             }
             Rule::pattern_dots => PatternKind::Dot(
-                parts.into_iter().flat_map(|part| if let PatternKind::Dot(inner) = part.kind { inner } else { vec![part] }).collect(),
+                parts
+                    .into_iter()
+                    .flat_map(|part| if let PatternKind::Dot(inner) = part.kind { inner } else { vec![part] })
+                    .collect(),
             ),
             Rule::pattern => {
-                let both = |left, right| Pattern { kind: PatternKind::Both(Box::new(left), Box::new(right)), span: tree.span };
+                let both = |left, right| Pattern {
+                    kind: PatternKind::Both(Box::new(left), Box::new(right)),
+                    span: tree.span,
+                };
                 parts.into_iter().reduce(both).map_or(PatternKind::Wildcard, |pattern| pattern.kind)
             }
             _ => PatternKind::Literal(self.literal(tree)),
@@ -68,7 +80,9 @@ impl Resolver<'_> {
             let (before, unknown, after) = match part.kind {
                 PatternKind::Seq { front, middle, back } => (front, middle, back),
                 PatternKind::Literal(Literal::String(text)) => {
-                    let letters = text.chars().map(|letter| Pattern { kind: PatternKind::Literal(Literal::Char(letter)), span });
+                    let letters = text
+                        .chars()
+                        .map(|letter| Pattern { kind: PatternKind::Literal(Literal::Char(letter)), span });
                     (letters.collect(), None, Vec::new())
                 }
                 _ => (Vec::new(), Some(Box::new(part)), Vec::new()),

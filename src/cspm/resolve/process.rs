@@ -16,7 +16,10 @@ impl Resolver<'_> {
         let parts = &tree.children[..];
         let composition = match tree.rule {
             _ if is_field(tree) => {
-                self.errors.push(Diagnostic::at(tree.span, "`?`, `!` and `$` belong before a `->`").help("elsewhere, join an event's fields with `.`"));
+                self.errors.push(
+                    Diagnostic::at(tree.span, "`?`, `!` and `$` belong before a `->`")
+                        .help("elsewhere, join an event's fields with `.`"),
+                );
                 return ERRONEOUS;
             }
             Rule::arrow => return self.locally(|this, target| this.prefix(tree, target)),
@@ -28,7 +31,11 @@ impl Resolver<'_> {
             Rule::alphabetised_over => {
                 return self.locally(|this, target| {
                     let statements = this.statements(&parts[1], target);
-                    ExprKind::Replicated(Replication::Alphabetised(this.expr(&parts[2])), statements, this.expr(&parts[0]))
+                    ExprKind::Replicated(
+                        Replication::Alphabetised(this.expr(&parts[2])),
+                        statements,
+                        this.expr(&parts[0]),
+                    )
                 });
             }
             Rule::external_choice => Composition::External,
@@ -81,7 +88,10 @@ impl Resolver<'_> {
     }
 
     fn pairs(&mut self, first: Option<&Tree>, parts: &[Tree]) -> Pairs {
-        self.comprehension(parts, |this, members, statements| Pairs { pairs: this.expr_pairs(first.into_iter().chain(members)), statements })
+        self.comprehension(parts, |this, members, statements| Pairs {
+            pairs: this.expr_pairs(first.into_iter().chain(members)),
+            statements,
+        })
     }
 
     fn links(&mut self, first: &Tree, rest: &Tree) -> Pairs {
@@ -112,7 +122,8 @@ impl Resolver<'_> {
         };
         self.locally(|this, target| {
             let statements = this.statements(statements, target);
-            let replication = outside.unwrap_or_else(|| Replication::Linked(this.links(&parts[0], &parts[1])));
+            let replication =
+                outside.unwrap_or_else(|| Replication::Linked(this.links(&parts[0], &parts[1])));
             ExprKind::Replicated(replication, statements, this.expr(body))
         })
     }

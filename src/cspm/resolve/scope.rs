@@ -49,9 +49,13 @@ pub struct Scope<'a> {
 /// Where a new name goes.
 #[derive(Clone, Copy)]
 pub enum Target {
-    Global { exported: bool },
+    Global {
+        exported: bool,
+    },
     /// Among the local names bound since the trail had this length.
-    Local { since: usize },
+    Local {
+        since: usize,
+    },
 }
 
 impl<'a> Resolver<'a> {
@@ -71,7 +75,11 @@ impl<'a> Resolver<'a> {
             Target::Local { .. } => ("", SymbolKind::Local),
         };
         let symbol = SymbolId::new(self.program.symbols.len());
-        self.program.symbols.push(Symbol { name: format!("{prefix}{}", self.text(name)), span: name.span, kind });
+        self.program.symbols.push(Symbol {
+            name: format!("{prefix}{}", self.text(name)),
+            span: name.span,
+            kind,
+        });
         self.declare(name, Meaning::Symbol(symbol), target);
         symbol
     }
@@ -86,15 +94,25 @@ impl<'a> Resolver<'a> {
             (Some((_, first)), _) => {
                 let mut error = Diagnostic::at(name.span, format!("`{text}` is defined twice"));
                 error.labels.extend(first.map(|first| (first, "the other definition".to_owned())));
-                let is_clause = self.sources.text(Span { end: self.sources.whole(name.span.file).end, start: name.span.end, ..name.span }).starts_with('(');
-                error.help = is_clause.then(|| "the clauses of a function must stand together, in one file".to_owned());
+                let is_clause = self
+                    .sources
+                    .text(Span {
+                        end: self.sources.whole(name.span.file).end,
+                        start: name.span.end,
+                        ..name.span
+                    })
+                    .starts_with('(');
+                error.help = is_clause
+                    .then(|| "the clauses of a function must stand together, in one file".to_owned());
                 return self.errors.push(error);
             }
             (None, _) => {}
         }
         match target {
             Target::Global { exported } => {
-                self.scopes[self.scope.index()].names.insert(text, Entry { meaning, span: name.span, exported });
+                self.scopes[self.scope.index()]
+                    .names
+                    .insert(text, Entry { meaning, span: name.span, exported });
             }
             Target::Local { .. } => {
                 self.locals.entry(text).or_default().push(meaning);
@@ -106,17 +124,24 @@ impl<'a> Resolver<'a> {
     /// What the name means in the target itself, and where it was defined.
     pub fn declared(&self, name: &str, target: Target) -> Option<(Meaning<'a>, Option<Span>)> {
         match target {
-            Target::Global { .. } => self.scopes[self.scope.index()].names.get(name).map(|entry| (entry.meaning, Some(entry.span))),
+            Target::Global { .. } => {
+                self.scopes[self.scope.index()].names.get(name).map(|entry| (entry.meaning, Some(entry.span)))
+            }
             Target::Local { since } => {
                 let meaning = *self.locals.get(name)?.last()?;
-                let span = if let Meaning::Symbol(symbol) = meaning { Some(self.program[symbol].span) } else { None };
+                let span = if let Meaning::Symbol(symbol) = meaning {
+                    Some(self.program[symbol].span)
+                } else {
+                    None
+                };
                 self.trail[since..].contains(&name).then_some((meaning, span))
             }
         }
     }
 
     fn enclosing(&self) -> impl Iterator<Item = &Scope<'a>> {
-        std::iter::successors(Some(self.scope), |scope| self.scopes[scope.index()].parent).map(|scope| &self.scopes[scope.index()])
+        std::iter::successors(Some(self.scope), |scope| self.scopes[scope.index()].parent)
+            .map(|scope| &self.scopes[scope.index()])
     }
 
     fn is_in_scope(&self, builtin: Builtin) -> bool {
@@ -130,7 +155,9 @@ impl<'a> Resolver<'a> {
         let local = self.locals.get(name).and_then(|meanings| meanings.last().copied());
         local
             .or_else(|| self.enclosing().find_map(|scope| scope.names.get(name)).map(|entry| entry.meaning))
-            .or_else(|| Builtin::named(name).filter(|&builtin| self.is_in_scope(builtin)).map(Meaning::Builtin))
+            .or_else(|| {
+                Builtin::named(name).filter(|&builtin| self.is_in_scope(builtin)).map(Meaning::Builtin)
+            })
     }
 
     fn find_qualified(&self, name: &str) -> Result<Meaning<'a>, String> {
@@ -146,14 +173,21 @@ impl<'a> Resolver<'a> {
             let scope = &self.scopes[scope.index()];
             let inside = self.enclosing().any(|enclosing| std::ptr::eq(enclosing, scope));
             if matches!(meaning, Meaning::Module(module, _) if module.head.children.len() > 1) && !inside {
-                return Err(format!("module `{outer}` has parameters, so its names are reached through an `instance`"));
+                return Err(format!(
+                    "module `{outer}` has parameters, so its names are reached through an `instance`"
+                ));
             }
             meaning = match scope.names.get(part) {
                 Some(entry) if entry.exported || inside => entry.meaning,
-                Some(_) => return Err(format!("`{part}` is private to `{outer}`: it comes before `exports`")),
+                Some(_) => {
+                    return Err(format!("`{part}` is private to `{outer}`: it comes before `exports`"));
+                }
                 None => {
                     let near = nearest(part, scope.names.keys().copied());
-                    return Err(near.map_or_else(|| format!("`{outer}` has no `{part}`"), |near| format!("did you mean `{outer}::{near}`?")));
+                    return Err(near.map_or_else(
+                        || format!("`{outer}` has no `{part}`"),
+                        |near| format!("did you mean `{outer}::{near}`?"),
+                    ));
                 }
             };
             outer = part;
@@ -183,18 +217,26 @@ impl<'a> Resolver<'a> {
             Some(_) => return Some("it exists only inside a `Timed` section".to_owned()),
             None => {}
         }
-        let exporter = self.scopes.iter().find(|scope| scope.parent.is_some() && !scope.is_template && scope.names.get(name).is_some_and(|entry| entry.exported));
+        let exporter = self.scopes.iter().find(|scope| {
+            scope.parent.is_some()
+                && !scope.is_template
+                && scope.names.get(name).is_some_and(|entry| entry.exported)
+        });
         let globals = self.enclosing().flat_map(|scope| scope.names.keys().copied());
-        let builtins = Builtin::ALL.iter().filter(|&&builtin| self.is_in_scope(builtin)).map(|builtin| builtin.name());
+        let builtins =
+            Builtin::ALL.iter().filter(|&&builtin| self.is_in_scope(builtin)).map(|builtin| builtin.name());
         let qualified = exporter.map(|scope| format!("{}{name}", scope.prefix));
-        let near = qualified.as_deref().or_else(|| nearest(name, self.trail.iter().copied().chain(globals).chain(builtins)))?;
+        let near = qualified
+            .as_deref()
+            .or_else(|| nearest(name, self.trail.iter().copied().chain(globals).chain(builtins)))?;
         Some(format!("did you mean `{near}`?"))
     }
 }
 
 pub fn nearest<'n>(name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<&'n str> {
     let (lower, allowed) = (name.to_lowercase(), name.len().min(12) / 3);
-    let close = candidates.filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed && candidate.len() < 100);
+    let close = candidates
+        .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed && candidate.len() < 100);
     let scored = close.map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate));
     scored.filter(|&(distance, _)| distance <= allowed).min().map(|best| best.1)
 }

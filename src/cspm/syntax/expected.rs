@@ -35,7 +35,10 @@ fn punctuation(rule: Rule) -> Option<&'static str> {
 pub fn is_punctuation(rule: Rule) -> bool {
     use Rule::*;
     punctuation(rule).is_some()
-        || matches!(rule, k_module | k_timed | k_channel | k_pragma | k_datatype | k_subtype | k_nametype | k_transparent)
+        || matches!(
+            rule,
+            k_module | k_timed | k_channel | k_pragma | k_datatype | k_subtype | k_nametype | k_transparent
+        )
         || matches!(rule, k_external | k_instance | k_include | k_assert | k_if | k_let | EOI)
 }
 
@@ -44,8 +47,14 @@ fn expectation(rules: &[Rule]) -> String {
     let mut wanted = Vec::new();
     let phrases = [
         (has(Rule::k_datatype), "a declaration"),
-        (has(Rule::expression) || has(Rule::k_if) || has(Rule::statements) || has(Rule::claim), "an expression"),
-        (has(Rule::pattern) || has(Rule::pattern_concat) || has(Rule::pattern_dots) || has(Rule::wildcard), "a pattern"),
+        (
+            has(Rule::expression) || has(Rule::k_if) || has(Rule::statements) || has(Rule::claim),
+            "an expression",
+        ),
+        (
+            has(Rule::pattern) || has(Rule::pattern_concat) || has(Rule::pattern_dots) || has(Rule::wildcard),
+            "a pattern",
+        ),
         (has(Rule::type_expression) || has(Rule::type_set) || has(Rule::type_dots), "a type"),
         (has(Rule::name) || has(Rule::names) || has(Rule::variant), "a name"),
         (has(Rule::string), "a file name in quotes"),
@@ -89,7 +98,8 @@ pub fn explain(error: &Error<Rule>, source: &str, laid_out: &str, span: Span) ->
 
 fn hint(source_before: &str, before: &str, found: &str, expected: &[Rule]) -> Option<&'static str> {
     let starts_operand = found.starts_with(|first: char| first.is_ascii_alphanumeric());
-    let opens_comment = |(at, _): (usize, &str)| source_before[at + 2..].starts_with(|next: char| next.is_ascii_digit());
+    let opens_comment =
+        |(at, _): (usize, &str)| source_before[at + 2..].starts_with(|next: char| next.is_ascii_digit());
     Some(if before.ends_with('\x02') && starts_operand {
         "inside a sequence `>` closes it: put the comparison in parentheses, as in `<x | x <- s, (x > 5)>`"
     } else if found.starts_with("<-") {

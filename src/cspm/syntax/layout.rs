@@ -153,21 +153,27 @@ impl<'a> Scanner<'a> {
 
     /// FDR reads `{--` as a brace and a line comment. That is kept where a set could start.
     fn is_brace_before_comment(&self) -> bool {
-        self.rest().starts_with("{--") && self.line.is_some() && (self.last.continues || self.awaits_section)
-            && self.newline.is_none() && !self.rest_of_line().contains("-}")
+        self.rest().starts_with("{--")
+            && self.line.is_some()
+            && (self.last.continues || self.awaits_section)
+            && self.newline.is_none()
+            && !self.rest_of_line().contains("-}")
     }
 
     fn block_comment(&mut self) {
         let (rest, mut length, mut depth) = (self.rest().as_bytes(), 2, 1);
         while depth > 0 && length < rest.len() {
-            let change = i32::from(rest[length..].starts_with(b"{-")) - i32::from(rest[length..].starts_with(b"-}"));
+            let change =
+                i32::from(rest[length..].starts_with(b"{-")) - i32::from(rest[length..].starts_with(b"-}"));
             depth += change;
             length += if change == 0 { 1 } else { 2 };
         }
         if depth > 0 {
             let mut error = self.error(2, "this comment is never closed");
             if rest.get(2).is_some_and(u8::is_ascii_alphanumeric) {
-                error = error.help("`{-` always opens a comment: for a set, put a space after the brace, as in `{ -1, 1}`");
+                error = error.help(
+                    "`{-` always opens a comment: for a set, put a space after the brace, as in `{ -1, 1}`",
+                );
             }
             self.errors.push(error);
         }
@@ -214,8 +220,8 @@ impl<'a> Scanner<'a> {
         let role = match word {
             "and" | "or" | "not" | "if" | "then" | "else" | "let" | "within" => INFIX,
             "true" | "false" => SUFFIX,
-            "channel" | "datatype" | "subtype" | "nametype" | "assert" | "external" | "transparent" | "module"
-            | "instance" | "Timed" | "include" => {
+            "channel" | "datatype" | "subtype" | "nametype" | "assert" | "external" | "transparent"
+            | "module" | "instance" | "Timed" | "include" => {
                 // No expression goes on with one of these, so an unfinished line ends here.
                 self.last.continues &= self.innermost() == Some(Bracket::Let);
                 PREFIX
@@ -234,7 +240,8 @@ impl<'a> Scanner<'a> {
     }
 
     fn quoted(&mut self, quote: char) {
-        let mut characters = self.rest().char_indices().skip(1).take_while(|&(_, character)| character != '\n');
+        let mut characters =
+            self.rest().char_indices().skip(1).take_while(|&(_, character)| character != '\n');
         while let Some((offset, character)) = characters.next() {
             if character == '\\' {
                 characters.next();
@@ -262,10 +269,16 @@ impl<'a> Scanner<'a> {
         }
         let (words, after) = self.rest().split_at(length);
         // A colon may follow any property, though only some take an operand.
-        if after.starts_with(':') && !after.starts_with(":[") && (words.contains("free") || words.contains("deterministic")) {
+        if after.starts_with(':')
+            && !after.starts_with(":[")
+            && (words.contains("free") || words.contains("deterministic"))
+        {
             length += 1;
         }
-        self.text[self.at..self.at + length].iter_mut().filter(|byte| byte.is_ascii_whitespace()).for_each(|byte| *byte = b' ');
+        self.text[self.at..self.at + length]
+            .iter_mut()
+            .filter(|byte| byte.is_ascii_whitespace())
+            .for_each(|byte| *byte = b' ');
         self.token(length, SUFFIX);
     }
 
@@ -276,7 +289,8 @@ impl<'a> Scanner<'a> {
 
     fn symbol(&mut self, next: char) {
         let rest = self.rest();
-        let closes_sequence = self.innermost() == Some(Bracket::Sequence) && (!rest.starts_with(">=") || rest.starts_with(">=="));
+        let closes_sequence = self.innermost() == Some(Bracket::Sequence)
+            && (!rest.starts_with(">=") || rest.starts_with(">=="));
         let among_declarations = matches!(self.innermost(), None | Some(Bracket::Let | Bracket::Timed));
         match next {
             '>' if closes_sequence => {
@@ -285,7 +299,10 @@ impl<'a> Scanner<'a> {
             }
             '>' if !rest.starts_with(">=") => return self.token(1, INFIX),
             '<' if !rest.starts_with("<-") && !rest.starts_with("<=") => {
-                if !self.last.continues && self.newline.is_none() && !self.source[..self.at].trim_end().ends_with(']') {
+                if !self.last.continues
+                    && self.newline.is_none()
+                    && !self.source[..self.at].trim_end().ends_with(']')
+                {
                     return self.token(1, INFIX);
                 }
                 self.mark(1, PREFIX);
@@ -302,7 +319,9 @@ impl<'a> Scanner<'a> {
             }
             _ => {}
         }
-        if let Some(&(symbol, role, change)) = SYMBOLS.iter().find(|entry| entry.0.as_bytes()[0] as char == next && rest.starts_with(entry.0)) {
+        if let Some(&(symbol, role, change)) =
+            SYMBOLS.iter().find(|entry| entry.0.as_bytes()[0] as char == next && rest.starts_with(entry.0))
+        {
             self.token(symbol.len(), role);
             match change {
                 1 => self.open(Bracket::Plain),
@@ -313,7 +332,10 @@ impl<'a> Scanner<'a> {
             // FDR1 leaves the type of a plain event empty.
             let ends_pragma = next == ':'
                 && self.line.as_ref().is_some_and(|line| self.source[line.start..].starts_with("pragma"))
-                && rest[1..].lines().next().is_none_or(|after| after.trim().is_empty() || after.trim().starts_with("--"));
+                && rest[1..]
+                    .lines()
+                    .next()
+                    .is_none_or(|after| after.trim().is_empty() || after.trim().starts_with("--"));
             self.token(1, if ends_pragma { SUFFIX } else { INFIX });
             match next {
                 '@' => self.open_forms += 1,
@@ -330,11 +352,16 @@ impl<'a> Scanner<'a> {
         self.token(0, OPERAND);
         if self.line_is_sound {
             let error = match character {
-                '\0' => self.error(length, "the file holds a NUL byte").help("if it is UTF-16, save it with a byte order mark, or as UTF-8"),
-                '\u{fffd}' => self.error(length, "this byte is not UTF-8, and outside comments a script is ASCII"),
+                '\0' => self
+                    .error(length, "the file holds a NUL byte")
+                    .help("if it is UTF-16, save it with a byte order mark, or as UTF-8"),
+                '\u{fffd}' => {
+                    self.error(length, "this byte is not UTF-8, and outside comments a script is ASCII")
+                }
                 _ => {
                     let shown = character.escape_debug();
-                    let error = self.error(length, format!("`{shown}` (U+{:04X}) is not part of CSPm", character as u32));
+                    let error = self
+                        .error(length, format!("`{shown}` (U+{:04X}) is not part of CSPm", character as u32));
                     Diagnostic { help: ascii_form(character).map(|form| format!("write {form}")), ..error }
                 }
             };

@@ -31,7 +31,10 @@ impl Tree {
     fn new(rule: Rule, span: Span, children: Vec<Tree>) -> Result<Tree, Diagnostic> {
         let depth = 1 + children.iter().map(|child| child.depth).max().unwrap_or(0);
         if depth > DEPTH_LIMIT {
-            return Err(Diagnostic::at(span, format!("this expression is more than {DEPTH_LIMIT} operators deep")));
+            return Err(Diagnostic::at(
+                span,
+                format!("this expression is more than {DEPTH_LIMIT} operators deep"),
+            ));
         }
         Ok(Tree { rule, span, children, depth })
     }
@@ -86,12 +89,16 @@ fn parse_alone(rule: Rule, text: &str, span: Span) -> Result<Tree, Diagnostic> {
 }
 
 fn parse(rule: Rule, source: &str, laid_out: &str, span: Span) -> Result<Vec<Tree>, Diagnostic> {
-    let pairs = Grammar::parse(rule, laid_out).map_err(|error| expected::explain(&error, source, laid_out, span))?;
+    let pairs =
+        Grammar::parse(rule, laid_out).map_err(|error| expected::explain(&error, source, laid_out, span))?;
     build_all(pairs, span)
 }
 
 fn build_all<'a>(pairs: impl Iterator<Item = Pair<'a, Rule>>, within: Span) -> Result<Vec<Tree>, Diagnostic> {
-    pairs.filter(|pair| !expected::is_punctuation(pair.as_rule())).map(|pair| deeper(|| build(pair, within))).collect()
+    pairs
+        .filter(|pair| !expected::is_punctuation(pair.as_rule()))
+        .map(|pair| deeper(|| build(pair, within)))
+        .collect()
 }
 
 fn build(pair: Pair<Rule>, within: Span) -> Result<Tree, Diagnostic> {
@@ -101,7 +108,12 @@ fn build(pair: Pair<Rule>, within: Span) -> Result<Tree, Diagnostic> {
     let mut children = build_all(pair.into_inner(), within)?;
     match rule {
         Rule::expression => precedence::shape(children),
-        Rule::pattern | Rule::pattern_dots | Rule::pattern_concat | Rule::pattern_tuple | Rule::type_dots | Rule::type_expression
+        Rule::pattern
+        | Rule::pattern_dots
+        | Rule::pattern_concat
+        | Rule::pattern_tuple
+        | Rule::type_dots
+        | Rule::type_expression
             if children.len() == 1 =>
         {
             Ok(children.remove(0))

@@ -31,7 +31,9 @@ fn powers(rule: Rule) -> (u8, Option<u8>) {
         Rule::dot => left(12),
         Rule::or => left(13),
         Rule::and => left(14),
-        Rule::equal | Rule::not_equal | Rule::less | Rule::at_most | Rule::greater | Rule::at_least => left(COMPARISON),
+        Rule::equal | Rule::not_equal | Rule::less | Rule::at_most | Rule::greater | Rule::at_least => {
+            left(COMPARISON)
+        }
         Rule::add | Rule::subtract => left(17),
         Rule::multiply | Rule::divide | Rule::modulo => left(18),
         Rule::concat => left(20),
@@ -56,7 +58,10 @@ pub fn shape(parts: Vec<Tree>) -> Result<Tree, Diagnostic> {
 fn climb(parts: &mut Peekable<IntoIter<Tree>>, least: u8, depth: u32) -> Result<Tree, Diagnostic> {
     let mut tree = parts.next().expect("the grammar puts an operand here");
     if depth > DEPTH_LIMIT {
-        return Err(Diagnostic::at(tree.span, format!("this expression is more than {DEPTH_LIMIT} operators deep")));
+        return Err(Diagnostic::at(
+            tree.span,
+            format!("this expression is more than {DEPTH_LIMIT} operators deep"),
+        ));
     }
     if let Some(power) = prefix_power(tree.rule) {
         let operand = deeper(|| climb(parts, power, depth + 1))?;

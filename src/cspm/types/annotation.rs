@@ -12,8 +12,12 @@ impl<'p> Checker<'p> {
         let outer = self.variables.len();
         let ty = self.written(&scheme.body, 0, span);
         for (constraint, name, span) in &scheme.constraints {
-            let Some(&(_, variable)) = self.variables[outer..].iter().find(|variable| variable.0 == name) else {
-                self.errors.push(Diagnostic::at(*span, format!("`{name}` is not a type variable of this annotation's own")));
+            let Some(&(_, variable)) = self.variables[outer..].iter().find(|variable| variable.0 == name)
+            else {
+                self.errors.push(Diagnostic::at(
+                    *span,
+                    format!("`{name}` is not a type variable of this annotation's own"),
+                ));
                 continue;
             };
             let traits = match constraint {
@@ -43,12 +47,17 @@ impl<'p> Checker<'p> {
             TypeExpr::Char => return Type::CHAR,
             TypeExpr::Event => return Type::EVENT,
             TypeExpr::Proc => return Type::PROC,
-            TypeExpr::Variable(name, _) => {
-                let variable = self.variables.iter().find(|variable| variable.0 == name).map(|variable| variable.1).unwrap_or_else(|| {
-                    let variable = self.table.add(Node::Variable(0, Some(name.as_str().into())));
-                    self.variables.push((name, variable));
-                    variable
-                });
+            TypeExpr::Variable(name) => {
+                let variable = self
+                    .variables
+                    .iter()
+                    .find(|variable| variable.0 == name)
+                    .map(|variable| variable.1)
+                    .unwrap_or_else(|| {
+                        let variable = self.table.add(Node::Variable(0, Some(name.as_str().into())));
+                        self.variables.push((name, variable));
+                        variable
+                    });
                 self.grant(variable, implied);
                 return variable;
             }
@@ -60,10 +69,16 @@ impl<'p> Checker<'p> {
             }
             TypeExpr::Set(member) => (Form::Set, vec![part(member, SET)]),
             TypeExpr::Seq(member) => (Form::Seq, vec![part(member, implied & SET)]),
-            TypeExpr::Tuple(members) => (Form::Tuple, members.iter().map(|member| part(member, implied & SET)).collect()),
+            TypeExpr::Tuple(members) => {
+                (Form::Tuple, members.iter().map(|member| part(member, implied & SET)).collect())
+            }
             TypeExpr::Map(key, value) => (Form::Map, vec![part(key, SET), part(value, 0)]),
-            TypeExpr::Dot(left, right) => (Form::Dot, vec![part(left, implied & SET), part(right, implied & SET)]),
-            TypeExpr::Dotable(fields, result) => (Form::Dotable, vec![part(fields, 0), part(result, YIELDABLE)]),
+            TypeExpr::Dot(left, right) => {
+                (Form::Dot, vec![part(left, implied & SET), part(right, implied & SET)])
+            }
+            TypeExpr::Dotable(fields, result) => {
+                (Form::Dotable, vec![part(fields, 0), part(result, YIELDABLE)])
+            }
             TypeExpr::Extendable(fields, result) => {
                 let parts = vec![part(fields, OPTIONAL), part(result, YIELDABLE)];
                 if !matches!(**fields, TypeExpr::Variable(..)) {
@@ -71,7 +86,9 @@ impl<'p> Checker<'p> {
                 }
                 (Form::Dotable, parts)
             }
-            TypeExpr::Function(parameters, result) => (Form::Function, parameters.iter().chain([&**result]).map(|each| part(each, 0)).collect()),
+            TypeExpr::Function(parameters, result) => {
+                (Form::Function, parameters.iter().chain([&**result]).map(|each| part(each, 0)).collect())
+            }
         };
         self.table.make(form, &parts)
     }

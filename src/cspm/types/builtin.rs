@@ -17,13 +17,15 @@ impl Table {
             Proc => return self.set(process),
             Length | Null | Head | Tail | Concat | Error | Show => (0, 0),
             Member | Card | Empty | ToSeq | Elem | Mtransclose => (EQ, 0),
-            EmptyMap | MapFromList | MapToList | MapLookup | MapMember | MapDelete | MapUpdate | MapUpdateMultiple => (SET, 0),
+            EmptyMap | MapFromList | MapToList | MapLookup | MapMember | MapDelete | MapUpdate
+            | MapUpdateMultiple => (SET, 0),
             Productions => (OPTIONAL, YIELDABLE),
             Extensions => (0, YIELDABLE),
             _ => (SET, SET),
         };
         let (a, b) = (self.fresh(first), self.fresh(second));
-        let (set_a, set_b, seq_a, events, text) = (self.set(a), self.set(b), self.seq(a), self.set(event), self.seq(Type::CHAR));
+        let (set_a, set_b, seq_a, events, text) =
+            (self.set(a), self.set(b), self.seq(a), self.set(event), self.seq(Type::CHAR));
         let map = self.make(Form::Map, &[a, b]);
         let mut relation = |left, right| {
             let pair = self.make(Form::Tuple, &[left, right]);

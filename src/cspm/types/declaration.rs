@@ -13,7 +13,8 @@ type Annotations<'p> = FxHashMap<SymbolId, (&'p TypeScheme, Span)>;
 impl<'p> Checker<'p> {
     pub fn globals(&mut self) {
         let program = self.program;
-        let dependencies = Dependencies::new(program, program.declarations.iter().chain(&program.templates).collect());
+        let dependencies =
+            Dependencies::new(program, program.declarations.iter().chain(&program.templates).collect());
         for instance in dependencies.circular(&program.instances) {
             self.errors.push(Diagnostic::at(instance.span, "the module depends on this instance of itself"));
         }
@@ -47,7 +48,8 @@ impl<'p> Checker<'p> {
         let ty = if has_errors && !is_constant { self.table.fresh(0) } else { ty };
         let is_generic = self.attempt(declared.span, |table| table.mark(ty, GENERIC)).unwrap_or_default();
         if is_generic && is_constant && !has_errors {
-            let error = Diagnostic::at(declared.span, format!("a field of `{}` has no definite type", declared.name));
+            let error =
+                Diagnostic::at(declared.span, format!("a field of `{}` has no definite type", declared.name));
             self.errors.push(error.help("give its set an annotation, as in `S :: {Int}`"));
         }
         self.symbols[symbol.index()] = Some(Scheme { ty, is_generic });
@@ -65,7 +67,9 @@ impl<'p> Checker<'p> {
         }
         // Types come first, since dots depend on the number of fields.
         let mut group = group.to_vec();
-        group.sort_by_key(|declaration| matches!(declaration, Declaration::Function { .. } | Declaration::Binding { .. }));
+        group.sort_by_key(|declaration| {
+            matches!(declaration, Declaration::Function { .. } | Declaration::Binding { .. })
+        });
         for declaration in group {
             let outer = self.variables.len();
             self.define(declaration, &annotations);
@@ -77,7 +81,8 @@ impl<'p> Checker<'p> {
 
     /// Gives channels, datatypes and constructors as much of their types as their syntax shows.
     fn announce(&mut self, declaration: &Declaration) {
-        let mut announce = |name: SymbolId, ty| self.symbols[name.index()] = Some(Scheme { ty, is_generic: false });
+        let mut announce =
+            |name: SymbolId, ty| self.symbols[name.index()] = Some(Scheme { ty, is_generic: false });
         match declaration {
             Declaration::Channel { names, fields, .. } => {
                 let fields: Vec<Type> = fields.iter().map(|_| self.table.fresh(EQ | COMPLETE)).collect();
@@ -89,7 +94,8 @@ impl<'p> Checker<'p> {
                 let data = self.table.make(Form::Data(*name), &[]);
                 announce(*name, self.table.set(data));
                 for variant in variants {
-                    let fields: Vec<Type> = variant.fields.iter().map(|_| self.table.fresh(COMPLETE)).collect();
+                    let fields: Vec<Type> =
+                        variant.fields.iter().map(|_| self.table.fresh(COMPLETE)).collect();
                     announce(variant.constructor, self.table.dotable(&fields, data));
                     self.fields.entry(*name).or_default().extend(fields);
                 }
@@ -127,10 +133,12 @@ impl<'p> Checker<'p> {
                 clauses.iter().zip(results).for_each(|(clause, result)| self.check(clause.body, result));
             }
             Declaration::Binding { pattern, value, .. } => {
-                let names: Vec<_> = pattern.variables().into_iter().filter(|name| annotations.contains_key(name)).collect();
+                let names: Vec<_> =
+                    pattern.variables().into_iter().filter(|name| annotations.contains_key(name)).collect();
                 let schemes: Vec<_> = names.iter().map(|name| self.symbols[name.index()]).collect();
                 for &name in &names {
-                    self.symbols[name.index()] = Some(Scheme { ty: self.required(name, annotations), is_generic: false });
+                    self.symbols[name.index()] =
+                        Some(Scheme { ty: self.required(name, annotations), is_generic: false });
                 }
                 let ty = self.pattern(pattern);
                 names.iter().zip(schemes).for_each(|(name, scheme)| self.symbols[name.index()] = scheme);
@@ -141,9 +149,13 @@ impl<'p> Checker<'p> {
                 self.attempt(pattern.span, |table| table.mark(ty, FIXED));
             }
             Declaration::Channel { names, fields, span } => {
-                let spans: FxHashSet<Span> = names.iter().filter_map(|name| Some(annotations.get(name)?.1)).collect();
+                let spans: FxHashSet<Span> =
+                    names.iter().filter_map(|name| Some(annotations.get(name)?.1)).collect();
                 if spans.len() > 1 {
-                    self.errors.push(Diagnostic::at(*span, "channels declared together can have only one annotation"));
+                    self.errors.push(Diagnostic::at(
+                        *span,
+                        "channels declared together can have only one annotation",
+                    ));
                 }
                 self.field_sets(fields, &self.fields[&names[0]].clone(), *span);
             }

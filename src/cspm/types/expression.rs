@@ -41,9 +41,15 @@ impl<'p> Checker<'p> {
             }
         }
         match (self.table.form(found), self.table.form(expected)) {
-            (Some(Form::Event), Some(Form::Proc)) => error.help = Some("an event needs a process after it, as in `a -> SKIP`".to_owned()),
-            (Some(Form::Function), Some(Form::Proc)) => error.help = Some("it needs its arguments".to_owned()),
-            (Some(Form::Set), Some(Form::Set)) if self.table.form(self.table.parts(found)[0]) == Some(Form::Dotable) => {
+            (Some(Form::Event), Some(Form::Proc)) => {
+                error.help = Some("an event needs a process after it, as in `a -> SKIP`".to_owned())
+            }
+            (Some(Form::Function), Some(Form::Proc)) => {
+                error.help = Some("it needs its arguments".to_owned())
+            }
+            (Some(Form::Set), Some(Form::Set))
+                if self.table.form(self.table.parts(found)[0]) == Some(Form::Dotable) =>
+            {
                 error.help = Some("`{| c |}` is the set of all events of the channel `c`".to_owned());
             }
             _ => {}
@@ -54,7 +60,9 @@ impl<'p> Checker<'p> {
     pub fn not_a_variable(&self, error: Diagnostic, symbol: SymbolId) -> Diagnostic {
         let Symbol { name, kind, .. } = &self.program[symbol];
         let kind = if *kind == SymbolKind::Channel { "channel" } else { "constructor" };
-        error.help(format!("`{name}` is a {kind}, so in a pattern it matches only itself: a variable needs another name"))
+        error.help(format!(
+            "`{name}` is a {kind}, so in a pattern it matches only itself: a variable needs another name"
+        ))
     }
 
     pub fn infer(&mut self, expr: ExprId) -> Type {
@@ -101,7 +109,9 @@ impl<'p> Checker<'p> {
                 self.member_of(operand, Form::Seq);
                 Type::INT
             }
-            &ExprKind::Unary(operator, operand) => self.all(&[operand], if operator == Unary::Not { Type::BOOL } else { Type::INT }),
+            &ExprKind::Unary(operator, operand) => {
+                self.all(&[operand], if operator == Unary::Not { Type::BOOL } else { Type::INT })
+            }
             &ExprKind::Binary(operator, left, right) => self.binary(operator, [left, right]),
             ExprKind::Dot(pieces) => self.dot(expr, pieces),
             ExprKind::Tuple(members) => {
@@ -109,12 +119,15 @@ impl<'p> Checker<'p> {
                 self.table.make(Form::Tuple, &members)
             }
             ExprKind::Collection(collection, items, statements) => {
-                let (form, traits) = if *collection == Collection::Set { (Form::Set, SET) } else { (Form::Seq, 0) };
+                let (form, traits) =
+                    if *collection == Collection::Set { (Form::Set, SET) } else { (Form::Seq, 0) };
                 self.statements(statements, form);
                 let member = self.table.fresh(traits);
                 let member = match items {
                     Items::Listed(members) => self.all(members, member),
-                    Items::Range(from, to) => self.all(&[*from, to.unwrap_or(*from)][..1 + to.iter().len()], Type::INT),
+                    Items::Range(from, to) => {
+                        self.all(&[*from, to.unwrap_or(*from)][..1 + to.iter().len()], Type::INT)
+                    }
                 };
                 self.table.make(form, &[member])
             }
@@ -130,7 +143,10 @@ impl<'p> Checker<'p> {
             }
             ExprKind::Map(entries) => {
                 let parts = [self.table.fresh(SET), self.table.fresh(0)];
-                entries.iter().flat_map(|&(key, value)| [(key, parts[0]), (value, parts[1])]).for_each(|(expr, ty)| self.check(expr, ty));
+                entries
+                    .iter()
+                    .flat_map(|&(key, value)| [(key, parts[0]), (value, parts[1])])
+                    .for_each(|(expr, ty)| self.check(expr, ty));
                 self.table.make(Form::Map, &parts)
             }
             _ => {
@@ -152,10 +168,16 @@ impl<'p> Checker<'p> {
         let (wanted, errors) = (self.table.function(&parameters, result), self.errors.len());
         self.check(function, wanted);
         let found = self.exprs[function.index()];
-        if let Some(error) = self.errors[errors..].last_mut() && self.table.form(found) == Some(Form::Function) {
+        if let Some(error) = self.errors[errors..].last_mut()
+            && self.table.form(found) == Some(Form::Function)
+        {
             let count = self.table.parts(found).len() - 1;
             if count != arguments.len() {
-                error.message = format!("this function takes {count} argument{}, not {}", if count == 1 { "" } else { "s" }, arguments.len());
+                error.message = format!(
+                    "this function takes {count} argument{}, not {}",
+                    if count == 1 { "" } else { "s" },
+                    arguments.len()
+                );
                 error.notes.clear();
             }
         }
@@ -165,7 +187,9 @@ impl<'p> Checker<'p> {
 
     fn binary(&mut self, operator: Binary, operands: [ExprId; 2]) -> Type {
         let traits = match operator {
-            Binary::Add | Binary::Subtract | Binary::Multiply | Binary::Divide | Binary::Modulo => return self.all(&operands, Type::INT),
+            Binary::Add | Binary::Subtract | Binary::Multiply | Binary::Divide | Binary::Modulo => {
+                return self.all(&operands, Type::INT);
+            }
             Binary::And | Binary::Or => return self.all(&operands, Type::BOOL),
             Binary::Concat => {
                 let member = self.table.fresh(0);
@@ -183,8 +207,12 @@ impl<'p> Checker<'p> {
     fn dot(&mut self, expr: ExprId, pieces: &[ExprId]) -> Type {
         let errors = self.errors.len();
         let types: Vec<Type> = pieces.iter().map(|&piece| self.infer(piece)).collect();
-        let compares = |&piece: &ExprId| matches!(self.program[piece].kind, ExprKind::Binary(Binary::Equal | Binary::NotEqual, ..));
-        if let Some(error) = self.errors[errors..].first_mut() && pieces.iter().any(compares) {
+        let compares = |&piece: &ExprId| {
+            matches!(self.program[piece].kind, ExprKind::Binary(Binary::Equal | Binary::NotEqual, ..))
+        };
+        if let Some(error) = self.errors[errors..].first_mut()
+            && pieces.iter().any(compares)
+        {
             error.help = Some("`.` binds more loosely than `==`: write `(c.x) == (c.y)`".to_owned());
             return self.table.fresh(0);
         }
@@ -208,7 +236,9 @@ impl<'p> Checker<'p> {
     pub fn check_pattern(&mut self, pattern: &'p Pattern, expected: Type) {
         let (found, errors) = (self.pattern(pattern), self.errors.len());
         self.expect(pattern.span, found, expected, |error| error);
-        if let PatternKind::Constant(symbol) = pattern.kind && self.errors.len() > errors {
+        if let PatternKind::Constant(symbol) = pattern.kind
+            && self.errors.len() > errors
+        {
             let error = self.errors.remove(errors);
             self.errors.push(self.not_a_variable(error, symbol));
         }

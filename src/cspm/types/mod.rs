@@ -74,9 +74,14 @@ pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
     if !checker.errors.is_empty() {
         return Err(Diagnostic::in_order(checker.errors));
     }
-    let print_errors: Vec<_> = program.prints.iter().map(|print| checker.print_error(*print.expr.as_ref().ok()?)).collect();
+    let print_errors: Vec<_> =
+        program.prints.iter().map(|print| checker.print_error(*print.expr.as_ref().ok()?)).collect();
     let processes = checker.exprs.iter().map(|&ty| checker.table.resolve(ty) == Type::PROC).collect();
-    let queries = program.queries.iter().map(|query| Printer::new(&checker.table, program).show(checker.exprs[query.index()])).collect();
+    let queries = program
+        .queries
+        .iter()
+        .map(|query| Printer::new(&checker.table, program).show(checker.exprs[query.index()]))
+        .collect();
     for (print, error) in program.prints.iter_mut().zip(print_errors) {
         if let Some(error) = error {
             print.expr = Err(error);
@@ -90,7 +95,9 @@ impl Checker<'_> {
         let (program, events) = (self.program, self.table.set(Type::EVENT));
         for section in &program.timed {
             let tock = self.symbol(section.tock);
-            self.expect(section.span, tock, Type::EVENT, |error| error.note("`tock` must be a channel without fields"));
+            self.expect(section.span, tock, Type::EVENT, |error| {
+                error.note("`tock` must be a channel without fields")
+            });
         }
         for assertion in &program.assertions {
             self.check(assertion.process, Type::PROC);
@@ -113,8 +120,13 @@ impl Checker<'_> {
     }
 
     fn symbol(&mut self, symbol: SymbolId) -> Type {
-        let scheme = *self.symbols[symbol.index()].get_or_insert_with(|| Scheme { ty: self.table.fresh(0), is_generic: false });
-        if scheme.is_generic { self.table.instantiate(scheme.ty, &mut FxHashMap::default()) } else { scheme.ty }
+        let scheme = *self.symbols[symbol.index()]
+            .get_or_insert_with(|| Scheme { ty: self.table.fresh(0), is_generic: false });
+        if scheme.is_generic {
+            self.table.instantiate(scheme.ty, &mut FxHashMap::default())
+        } else {
+            scheme.ty
+        }
     }
 
     /// Runs one operation on types, and turns its failure into a message.
@@ -128,7 +140,9 @@ impl Checker<'_> {
     fn describe(&self, clash: &Clash) -> String {
         let mut printer = Printer::new(&self.table, self.program);
         match *clash {
-            Clash::Different(one, other) => format!("`{}` does not match `{}`", printer.show(one), printer.show(other)),
+            Clash::Different(one, other) => {
+                format!("`{}` does not match `{}`", printer.show(one), printer.show(other))
+            }
             Clash::Infinite => "this type would have to contain itself".to_owned(),
             Clash::TooLarge => "this type is too large to check".to_owned(),
             Clash::Lacks(ty, traits) => {
@@ -144,9 +158,17 @@ impl Checker<'_> {
         }
     }
 
-    fn expect(&mut self, span: Span, found: Type, expected: Type, explain: impl FnOnce(Diagnostic) -> Diagnostic) {
+    fn expect(
+        &mut self,
+        span: Span,
+        found: Type,
+        expected: Type,
+        explain: impl FnOnce(Diagnostic) -> Diagnostic,
+    ) {
         let mut differ = false;
-        let unify = |table: &mut Table| table.unify(expected, found).inspect_err(|clash| differ = matches!(clash, Clash::Different(..)));
+        let unify = |table: &mut Table| {
+            table.unify(expected, found).inspect_err(|clash| differ = matches!(clash, Clash::Different(..)))
+        };
         if self.attempt(span, unify).is_some() {
             return;
         }
@@ -158,7 +180,8 @@ impl Checker<'_> {
             });
             let mut printer = Printer::new(&self.table, self.program);
             let [expected, found] = [expected, found].map(|ty| printer.show(ty));
-            let inner = std::mem::replace(&mut error.message, format!("expected `{expected}`, found `{found}`"));
+            let inner =
+                std::mem::replace(&mut error.message, format!("expected `{expected}`, found `{found}`"));
             if !(inner.contains(&format!("`{expected}`")) && inner.contains(&format!("`{found}`"))) {
                 error.notes.push(inner);
             }
@@ -184,7 +207,10 @@ impl Checker<'_> {
                             pending.extend(self.fields.get(&inner).into_iter().flatten());
                         }
                         Some(Form::Proc) => {
-                            let message = format!("values of type `{}` can hold processes, so they cannot be compared", self.program[name].name);
+                            let message = format!(
+                                "values of type `{}` can hold processes, so they cannot be compared",
+                                self.program[name].name
+                            );
                             self.errors.push(Diagnostic::at(span, message));
                         }
                         _ => {}

@@ -23,7 +23,9 @@ impl<'p> Dependencies<'p> {
         let mut uses = vec![Vec::new(); declarations.len()];
         for (position, declaration) in declarations.iter().enumerate() {
             if declarations.len() > 1 {
-                program.mentions(Part::Declaration(declaration), &mut |symbol| uses[position].extend(owners.get(&symbol).copied().map(edge)));
+                program.mentions(Part::Declaration(declaration), &mut |symbol| {
+                    uses[position].extend(owners.get(&symbol).copied().map(edge))
+                });
             }
             if let Declaration::Annotation { names, .. } = declaration {
                 // This keeps an annotation in the group of what it annotates.
@@ -50,13 +52,22 @@ impl<'p> Dependencies<'p> {
 
     /// The instances that their own module depends on.
     pub fn circular<'i>(&self, instances: &'i [Instance]) -> Vec<&'i Instance> {
-        let owners = |symbols: &std::ops::Range<usize>| symbols.clone().filter_map(|symbol| self.owners.get(&SymbolId::new(symbol)).copied());
+        let owners = |symbols: &std::ops::Range<usize>| {
+            symbols.clone().filter_map(|symbol| self.owners.get(&SymbolId::new(symbol)).copied())
+        };
         let mut reached: FxHashMap<_, FxHashSet<StateId>> = FxHashMap::default();
         let is_circular = |instance: &&Instance| {
             let reached = reached.entry(instance.module_symbols.clone()).or_insert_with(|| {
-                let (mut seen, mut pending) = (FxHashSet::default(), Vec::from_iter(owners(&instance.module_symbols)));
+                let (mut seen, mut pending) =
+                    (FxHashSet::default(), Vec::from_iter(owners(&instance.module_symbols)));
                 while let Some(declaration) = pending.pop() {
-                    pending.extend(self.graph.edges(declaration).iter().map(|edge| edge.target).filter(|&used| seen.insert(used)));
+                    pending.extend(
+                        self.graph
+                            .edges(declaration)
+                            .iter()
+                            .map(|edge| edge.target)
+                            .filter(|&used| seen.insert(used)),
+                    );
                 }
                 seen
             });

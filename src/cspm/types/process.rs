@@ -11,7 +11,11 @@ impl<'p> Checker<'p> {
         match &program[expr].kind {
             ExprKind::Prefix { event, fields, then } => {
                 self.prefix(*event, fields);
-                program[expr].timed.and_then(|section| program.timed[section.index()].duration).into_iter().for_each(|duration| self.duration(duration));
+                program[expr]
+                    .timed
+                    .and_then(|section| program.timed[section.index()].duration)
+                    .into_iter()
+                    .for_each(|duration| self.duration(duration));
                 self.check(*then, Type::PROC);
             }
             &ExprKind::Guard(condition, process) => {
@@ -21,7 +25,10 @@ impl<'p> Checker<'p> {
             ExprKind::Compose(composition, left, right) => {
                 self.all(&[*left, *right], Type::PROC);
                 match *composition {
-                    Composition::Throw(set) | Composition::Shared(set) | Composition::SynchronisingExternal(set) | Composition::SynchronisingInterrupt(set) => {
+                    Composition::Throw(set)
+                    | Composition::Shared(set)
+                    | Composition::SynchronisingExternal(set)
+                    | Composition::SynchronisingInterrupt(set) => {
                         self.check(set, events);
                     }
                     Composition::Alphabetised(left, right) => _ = self.all(&[left, right], events),
@@ -41,7 +48,9 @@ impl<'p> Checker<'p> {
                 let is_ordered = matches!(replication, Replication::Sequence | Replication::Linked(_));
                 self.statements(statements, if is_ordered { Form::Seq } else { Form::Set });
                 match *replication {
-                    Replication::Shared(set) | Replication::SynchronisingExternal(set) | Replication::Alphabetised(set) => self.check(set, events),
+                    Replication::Shared(set)
+                    | Replication::SynchronisingExternal(set)
+                    | Replication::Alphabetised(set) => self.check(set, events),
                     Replication::Linked(ref links) => self.pairs(links),
                     _ => {}
                 }
@@ -84,8 +93,12 @@ impl<'p> Checker<'p> {
             span = Span { end: last.end, ..span };
         }
         let (found, errors) = (self.table.dots(&pieces), self.errors.len());
-        self.expect(span, found, Type::EVENT, |error| error.note("a prefix must make one whole event, with no field missing or to spare"));
-        if let Some(symbol) = constant && self.errors.len() > errors {
+        self.expect(span, found, Type::EVENT, |error| {
+            error.note("a prefix must make one whole event, with no field missing or to spare")
+        });
+        if let Some(symbol) = constant
+            && self.errors.len() > errors
+        {
             let error = self.errors.remove(errors);
             self.errors.push(self.not_a_variable(error, symbol));
         }

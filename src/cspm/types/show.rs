@@ -34,7 +34,9 @@ impl<'a> Printer<'a> {
             _ => return self.variable(self.table.resolve(ty)),
         };
         match form {
-            Form::Int | Form::Bool | Form::Char | Form::Event | Form::Proc => self.text += &format!("{form:?}"),
+            Form::Int | Form::Bool | Form::Char | Form::Event | Form::Proc => {
+                self.text += &format!("{form:?}")
+            }
             Form::Nothing => self.text += "no field",
             Form::Data(name) => self.text += &self.program[name].name,
             Form::Set => self.list("{", parts, "", "}", depth),
@@ -46,7 +48,9 @@ impl<'a> Printer<'a> {
                 self.write(parts[parts.len() - 1], depth + 1);
             }
             Form::Dot => self.list("", parts, ".", "", depth),
-            Form::Dotable if self.table.unbound(parts[0]).is_some_and(|traits| traits & OPTIONAL != 0) => self.list("", parts, " =>* ", "", depth),
+            Form::Dotable if self.table.unbound(parts[0]).is_some_and(|traits| traits & OPTIONAL != 0) => {
+                self.list("", parts, " =>* ", "", depth)
+            }
             Form::Dotable => self.list("", parts, " => ", "", depth),
         }
     }

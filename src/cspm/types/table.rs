@@ -80,7 +80,11 @@ pub struct Table {
 impl Table {
     pub fn new() -> Table {
         let forms = [Form::Int, Form::Bool, Form::Char, Form::Event, Form::Proc, Form::Nothing];
-        Table { nodes: forms.map(|form| Node::Made(form, Box::default())).to_vec(), work: 0, compared: Vec::new() }
+        Table {
+            nodes: forms.map(|form| Node::Made(form, Box::default())).to_vec(),
+            work: 0,
+            compared: Vec::new(),
+        }
     }
 
     pub fn add(&mut self, node: Node) -> Type {
@@ -174,7 +178,9 @@ impl Table {
     pub fn mark(&mut self, ty: Type, mark: Traits) -> Result<bool, Clash> {
         let mut any = false;
         for part in self.contents(ty)? {
-            if let Node::Variable(traits, _) = &mut self.nodes[part.index()] && *traits & FIXED == 0 {
+            if let Node::Variable(traits, _) = &mut self.nodes[part.index()]
+                && *traits & FIXED == 0
+            {
                 *traits |= mark;
                 any = true;
             }

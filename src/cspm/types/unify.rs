@@ -30,12 +30,18 @@ impl Table {
             (Some(Form::Dot), _) => self.unify_dots_with(one, other),
             (_, Some(Form::Dot)) => self.unify_dots_with(other, one),
             (Some(Form::Dotable), _) | (_, Some(Form::Dotable)) => {
-                let ((fields, result), (other_fields, other_result)) = (self.missing(one)?, self.missing(other)?);
+                let ((fields, result), (other_fields, other_result)) =
+                    (self.missing(one)?, self.missing(other)?);
                 self.unify(result, other_result)?;
                 self.unify_lists(&fields, &other_fields).map_err(|_| Clash::Different(one, other))
             }
-            (Some(form), Some(other_form)) if form == other_form && self.parts(one).len() == self.parts(other).len() => {
-                self.parts(one).into_iter().zip(self.parts(other)).try_for_each(|(one, other)| self.unify(one, other))
+            (Some(form), Some(other_form))
+                if form == other_form && self.parts(one).len() == self.parts(other).len() =>
+            {
+                self.parts(one)
+                    .into_iter()
+                    .zip(self.parts(other))
+                    .try_for_each(|(one, other)| self.unify(one, other))
             }
             _ => Err(Clash::Different(one, other)),
         })
@@ -56,7 +62,9 @@ impl Table {
                 return self.unify_lists(&fields, &[]);
             }
             let reduced = self.dots(&reduced);
-            let gone = self.unbound(variable).is_none() || self.resolve(reduced) == variable || !self.contents(reduced)?.contains(&self.resolve(variable));
+            let gone = self.unbound(variable).is_none()
+                || self.resolve(reduced) == variable
+                || !self.contents(reduced)?.contains(&self.resolve(variable));
             return if gone { self.unify(variable, reduced) } else { Err(Clash::Infinite) };
         }
         if ty == Type::NOTHING && traits & OPTIONAL == 0 {
@@ -75,7 +83,9 @@ impl Table {
             return Ok(());
         }
         self.spend()?;
-        let lacks = |missing: Traits| if traits & missing == 0 { Ok(()) } else { Err(Clash::Lacks(ty, traits & missing)) };
+        let lacks = |missing: Traits| {
+            if traits & missing == 0 { Ok(()) } else { Err(Clash::Lacks(ty, traits & missing)) }
+        };
         let (form, mut parts) = match &mut self.nodes[ty.index()] {
             Node::Variable(known, None) => {
                 *known |= traits;
@@ -99,7 +109,13 @@ impl Table {
             Form::Function => lacks(EQ | ORD | SET | YIELDABLE)?,
             Form::Set | Form::Seq | Form::Map | Form::Tuple => {
                 lacks(YIELDABLE)?;
-                inherited |= if traits & ORD == 0 { 0 } else if form == Form::Tuple { ORD } else { EQ };
+                inherited |= if traits & ORD == 0 {
+                    0
+                } else if form == Form::Tuple {
+                    ORD
+                } else {
+                    EQ
+                };
             }
             Form::Dotable => {
                 lacks(ORD)?;
@@ -157,7 +173,9 @@ impl Table {
             }
             let (fields, result) = self.missing(head)?;
             let mut fields = VecDeque::from(fields);
-            while !pieces.is_empty() && let Some(mut field) = self.next_piece(&mut fields)? {
+            while !pieces.is_empty()
+                && let Some(mut field) = self.next_piece(&mut fields)?
+            {
                 let Some(piece) = self.next_piece(&mut pieces)? else { break };
                 let is_open = self.unbound(field);
                 if is_open.is_some_and(|traits| traits & OPTIONAL != 0) {
@@ -166,7 +184,11 @@ impl Table {
                     self.unify(field, both)?;
                     field = split[0];
                     fields.push_front(split[1]);
-                } else if is_open.is_some() && fields.is_empty() && !pieces.is_empty() && matches!(goal, Goal::Lacking(0)) {
+                } else if is_open.is_some()
+                    && fields.is_empty()
+                    && !pieces.is_empty()
+                    && matches!(goal, Goal::Lacking(0))
+                {
                     let rest: Vec<Type> = std::iter::once(piece).chain(pieces.drain(..)).collect();
                     let rest = self.dots(&rest);
                     self.unify(field, rest)?;
@@ -179,7 +201,8 @@ impl Table {
                         Goal::Lacking(count) => (count.min(fields.len()), false),
                         Goal::Values(count) => (0, values.len() + 1 < count),
                     };
-                    let mut taken: Vec<Type> = std::iter::once(field).chain(fields.drain(..fields.len() - left)).collect();
+                    let mut taken: Vec<Type> =
+                        std::iter::once(field).chain(fields.drain(..fields.len() - left)).collect();
                     if spill {
                         pieces.push_back(self.fresh(0));
                         taken.push(pieces[0]);
@@ -212,7 +235,11 @@ impl Table {
     fn goal_to_match(&mut self, values: &[Type]) -> Result<Goal, Clash> {
         let [value] = values else { return Ok(Goal::Values(values.len())) };
         let fields = self.missing(*value)?.0;
-        Ok(if fields.iter().any(|&field| self.is_optional(field)) { Goal::Any } else { Goal::Lacking(fields.len()) })
+        Ok(if fields.iter().any(|&field| self.is_optional(field)) {
+            Goal::Any
+        } else {
+            Goal::Lacking(fields.len())
+        })
     }
 
     fn unify_dots_with(&mut self, dots: Type, single: Type) -> Result<(), Clash> {
@@ -232,8 +259,13 @@ impl Table {
     fn unify_dots(&mut self, one: Type, other: Type) -> Result<(), Clash> {
         let (pieces, other_pieces) = (self.pieces(one)?, self.pieces(other)?);
         let mut ends_open = |pieces: &VecDeque<Type>| {
-            let open = pieces.back().is_some_and(|&last| self.unbound(last).is_some()) && self.form(pieces[0]) == Some(Form::Dotable);
-            Ok(if open { Some(self.missing(pieces[0])?.0.len().saturating_sub(pieces.len() - 1)) } else { None })
+            let open = pieces.back().is_some_and(|&last| self.unbound(last).is_some())
+                && self.form(pieces[0]) == Some(Form::Dotable);
+            Ok(if open {
+                Some(self.missing(pieces[0])?.0.len().saturating_sub(pieces.len() - 1))
+            } else {
+                None
+            })
         };
         let (first, second) = match (ends_open(&pieces)?, ends_open(&other_pieces)?) {
             (Some(lacking), Some(other_lacking)) if lacking < other_lacking => (one, other),
@@ -241,7 +273,11 @@ impl Table {
             _ => (one, other),
         };
         let first = self.reduce(first, Goal::Any)?;
-        let goal = if first.len() > 1 && self.form(first[0]).is_none() { Goal::Any } else { self.goal_to_match(&first)? };
+        let goal = if first.len() > 1 && self.form(first[0]).is_none() {
+            Goal::Any
+        } else {
+            self.goal_to_match(&first)?
+        };
         let second = self.reduce(second, goal)?;
         self.unify_lists(&first, &second)
     }

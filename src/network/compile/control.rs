@@ -42,12 +42,22 @@ struct Label {
 
 impl<D: Definitions> Compiler<'_, D> {
     /// `None` if the recursion really changes the shape of the network.
-    pub(super) fn control(&mut self, root: TermId, context: Context, draft: &mut Draft) -> Result<Option<(Fragment, Shape)>, Halt> {
+    pub(super) fn control(
+        &mut self,
+        root: TermId,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<Option<(Fragment, Shape)>, Halt> {
         if draft.controls.contains(&root) || draft.controls.len() >= NESTING_LIMIT {
             draft.refused.extend(&draft.controls);
             return Ok(None);
         }
-        let sizes = (draft.network.components.len(), draft.network.groups.len(), draft.network.start.len(), draft.remarks.reductions.len());
+        let sizes = (
+            draft.network.components.len(),
+            draft.network.groups.len(),
+            draft.network.start.len(),
+            draft.remarks.reductions.len(),
+        );
         draft.controls.push(root);
         let part = self.explore_control(root, context, draft);
         draft.controls.pop();
@@ -60,10 +70,16 @@ impl<D: Definitions> Compiler<'_, D> {
         part
     }
 
-    fn explore_control(&mut self, root: TermId, context: Context, draft: &mut Draft) -> Result<Option<(Fragment, Shape)>, Halt> {
+    fn explore_control(
+        &mut self,
+        root: TermId,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<Option<(Fragment, Shape)>, Halt> {
         self.machines.controls += 1;
         let owner = self.machines.controls;
-        let mut states: IndexSet<TermId, FxBuildHasher> = IndexSet::from_iter([self.with_slots(root, owner)?]);
+        let mut states: IndexSet<TermId, FxBuildHasher> =
+            IndexSet::from_iter([self.with_slots(root, owner)?]);
         let mut labels: IndexSet<Label, FxBuildHasher> = IndexSet::default();
         let (mut slots, mut lts, mut row) = (Slots::default(), Lts::default(), Vec::new());
         let work = self.processes.terms.work();
@@ -74,8 +90,12 @@ impl<D: Definitions> Compiler<'_, D> {
                     slots.insert(slot, self.slot(slot, context, draft)?);
                 }
             }
-            let is_too_large = slots.len() > SLOT_LIMIT || lts.edge_count() > EDGE_LIMIT || states.len() > STATE_LIMIT;
-            if is_too_large || draft.refused.contains(&root) || self.processes.terms.work() - work > 20 * EDGE_LIMIT as u64 {
+            let is_too_large =
+                slots.len() > SLOT_LIMIT || lts.edge_count() > EDGE_LIMIT || states.len() > STATE_LIMIT;
+            if is_too_large
+                || draft.refused.contains(&root)
+                || self.processes.terms.work() - work > 20 * EDGE_LIMIT as u64
+            {
                 return Ok(None);
             }
             for step in self.processes.steps(state)?.iter() {
@@ -90,30 +110,43 @@ impl<D: Definitions> Compiler<'_, D> {
             lts.push_state(&mut row);
         }
 
-        let origin = Origin::Terms { states: states.iter().copied().collect(), open: Vec::new(), ranks: Arc::from([]) };
+        let origin = Origin::Terms {
+            states: states.iter().copied().collect(),
+            open: Vec::new(),
+            ranks: Arc::from([]),
+        };
         let (control, leaf) = draft.add(Rc::new(Machine { lts: Arc::new(lts), origin }), context);
         draft.network.components[control.index()].is_pinned = true;
         let running: Vec<Vec<TermId>> = states.iter().map(|&state| self.slots_in(state)).collect();
         for (term, slot) in &slots {
             let gate: Rc<[bool]> = running.iter().map(|running| running.contains(term)).collect();
-            for component in &mut draft.network.components[slot.components.start as usize..slot.components.end as usize] {
+            for component in
+                &mut draft.network.components[slot.components.start as usize..slot.components.end as usize]
+            {
                 component.gate.get_or_insert((control, gate.clone()));
                 component.is_pinned = true;
             }
         }
         let mut fragment = Fragment::default();
         for (number, label) in labels.iter().enumerate() {
-            let mut alternatives: Vec<Vec<Rule>> = label.moves.iter().map(|(slot, event)| slots[slot].fragment[event].clone()).collect();
+            let mut alternatives: Vec<Vec<Rule>> =
+                label.moves.iter().map(|(slot, event)| slots[slot].fragment[event].clone()).collect();
             let mut own = Rule::alone(control, Event::new(Event::FIRST.index() + number));
-            own.riders.extend(label.discarded.iter().map(|slot| Rider::Reset(slots[slot].components.clone())));
+            own.riders
+                .extend(label.discarded.iter().map(|slot| Rider::Reset(slots[slot].components.clone())));
             alternatives.push(vec![own]);
             fragment.entry(label.event).or_default().extend(self.product(alternatives, context, draft)?);
         }
-        Ok(Some((fragment, Shape::Control(leaf, slots.into_iter().map(|(term, slot)| (term, slot.shape)).collect()))))
+        Ok(Some((
+            fragment,
+            Shape::Control(leaf, slots.into_iter().map(|(term, slot)| (term, slot.shape)).collect()),
+        )))
     }
 
     fn slot(&mut self, slot: TermId, context: Context, draft: &mut Draft) -> Result<Slot, Halt> {
-        let Operator::Slot(network, _) = self.processes.terms[slot].operator else { unreachable!("it is a slot") };
+        let Operator::Slot(network, _) = self.processes.terms[slot].operator else {
+            unreachable!("it is a slot")
+        };
         let first = draft.network.components.len() as u32;
         let (fragment, shape) = deeper(|| self.part(network, context, draft))?;
         let mut events: Vec<Event> = fragment.keys().copied().collect();
@@ -123,7 +156,9 @@ impl<D: Definitions> Compiler<'_, D> {
     }
 
     fn slots_in(&self, state: TermId) -> Vec<TermId> {
-        let mut parts = self.processes.sequential_parts(state, |part| !self.processes.terms[part].operator.roots_network());
+        let mut parts = self
+            .processes
+            .sequential_parts(state, |part| !self.processes.terms[part].operator.roots_network());
         parts.retain(|&part| matches!(self.processes.terms[part].operator, Operator::Slot(..)));
         parts
     }
@@ -137,7 +172,9 @@ impl<D: Definitions> Compiler<'_, D> {
         let (leaves, thresholds) = (&mut self.machines.leaves, self.thresholds);
         self.processes.rewrite(state, &mut |processes, part| {
             let mut core = part;
-            while let Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_) = processes.terms[core].operator {
+            while let Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_) =
+                processes.terms[core].operator
+            {
                 core = processes.terms[core].operands[0];
             }
             if !processes.terms[core].operator.roots_network() {
@@ -152,7 +189,12 @@ impl<D: Definitions> Compiler<'_, D> {
         })
     }
 
-    fn slot_moves(&mut self, state: TermId, step: &Step, moves: &mut Vec<(TermId, Event)>) -> Result<(), Halt> {
+    fn slot_moves(
+        &mut self,
+        state: TermId,
+        step: &Step,
+        moves: &mut Vec<(TermId, Event)>,
+    ) -> Result<(), Halt> {
         if let Operator::Slot(..) = self.processes.terms[state].operator {
             moves.push((state, step.event));
         }

@@ -57,7 +57,11 @@ impl Exploration {
     }
 
     /// Expands states while `goes_on` allows, and says whether none is left.
-    fn run<D: Definitions>(&mut self, processes: &mut Processes<D>, mut goes_on: impl FnMut(&Self) -> bool) -> Result<bool, Halt> {
+    fn run<D: Definitions>(
+        &mut self,
+        processes: &mut Processes<D>,
+        mut goes_on: impl FnMut(&Self) -> bool,
+    ) -> Result<bool, Halt> {
         while let Some(&state) = self.queue.front() {
             if !self.is_expanded[state.index()] {
                 let term = self.states[state.index()];
@@ -81,7 +85,11 @@ impl Exploration {
         Ok(true)
     }
 
-    fn machine<D: Definitions>(&self, is_ranked: bool, processes: &mut Processes<D>) -> Result<Machine, Halt> {
+    fn machine<D: Definitions>(
+        &self,
+        is_ranked: bool,
+        processes: &mut Processes<D>,
+    ) -> Result<Machine, Halt> {
         let (mut lts, mut open, mut ranks, mut row) = (Lts::default(), Vec::new(), Vec::new(), Vec::new());
         for (state, &term) in (0..).map(StateId).zip(&self.states) {
             processes.budget.poll()?;
@@ -91,7 +99,9 @@ impl Exploration {
                 open.push(state);
                 Rc::from([(Event::FAULT, term)])
             };
-            let number = |term| StateId::new(self.states.get_index_of(&term).expect("targets are added with their source"));
+            let number = |term| {
+                StateId::new(self.states.get_index_of(&term).expect("targets are added with their source"))
+            };
             row.extend(edges.iter().map(|&(event, target)| Edge { event, target: number(target) }));
             if is_ranked {
                 let order = if self.is_expanded[state.index()] { processes.ranks(term)? } else { vec![0] };
@@ -102,7 +112,14 @@ impl Exploration {
             }
             lts.push_state(&mut row);
         }
-        Ok(Machine { lts: Arc::new(lts), origin: Origin::Terms { states: self.states.iter().copied().collect(), open, ranks: ranks.into() } })
+        Ok(Machine {
+            lts: Arc::new(lts),
+            origin: Origin::Terms {
+                states: self.states.iter().copied().collect(),
+                open,
+                ranks: ranks.into(),
+            },
+        })
     }
 }
 
@@ -114,24 +131,44 @@ impl Leaves {
     }
 
     /// Whether the process runs networks, and is too large to flatten.
-    pub(super) fn needs_control<D: Definitions>(&mut self, root: TermId, processes: &mut Processes<D>, thresholds: &Thresholds) -> Result<bool, Halt> {
+    pub(super) fn needs_control<D: Definitions>(
+        &mut self,
+        root: TermId,
+        processes: &mut Processes<D>,
+        thresholds: &Thresholds,
+    ) -> Result<bool, Halt> {
         let eager = thresholds.eager >> self.left_open.min(7);
         let exploration = self.exploration(root);
-        let is_whole = exploration.run(processes, |this| this.work < if this.is_composite { thresholds.flat } else { eager })?;
+        let is_whole = exploration
+            .run(processes, |this| this.work < if this.is_composite { thresholds.flat } else { eager })?;
         Ok(!is_whole && exploration.is_composite)
     }
 
-    pub(super) fn is_small<D: Definitions>(&mut self, root: TermId, processes: &mut Processes<D>, thresholds: &Thresholds) -> Result<bool, Halt> {
-        if !self.small.contains(&root) && self.exploration(root).run(processes, |this| this.work < thresholds.flat / 50)? {
+    pub(super) fn is_small<D: Definitions>(
+        &mut self,
+        root: TermId,
+        processes: &mut Processes<D>,
+        thresholds: &Thresholds,
+    ) -> Result<bool, Halt> {
+        if !self.small.contains(&root)
+            && self.exploration(root).run(processes, |this| this.work < thresholds.flat / 50)?
+        {
             self.small.extend(&self.explorations[&root].states);
         }
         Ok(self.small.contains(&root))
     }
 
-    pub(super) fn machine<D: Definitions>(&mut self, root: TermId, is_ranked: bool, processes: &mut Processes<D>, thresholds: &Thresholds) -> Result<Rc<Machine>, Halt> {
+    pub(super) fn machine<D: Definitions>(
+        &mut self,
+        root: TermId,
+        is_ranked: bool,
+        processes: &mut Processes<D>,
+        thresholds: &Thresholds,
+    ) -> Result<Rc<Machine>, Halt> {
         let eager = thresholds.eager >> self.left_open.min(7);
         let exploration = self.exploration(root);
-        let is_left_open = !exploration.is_settled && !exploration.run(processes, |this| this.work < eager)?;
+        let is_left_open =
+            !exploration.is_settled && !exploration.run(processes, |this| this.work < eager)?;
         exploration.is_settled = true;
         let machine = match exploration.machines[usize::from(is_ranked)].clone() {
             Some(machine) => machine,
@@ -143,13 +180,19 @@ impl Leaves {
     }
 
     /// Makes one larger effort to finish the network's open components, and says whether it tried any.
-    pub(super) fn complete<D: Definitions>(&mut self, network: &Network, processes: &mut Processes<D>) -> Result<bool, Halt> {
+    pub(super) fn complete<D: Definitions>(
+        &mut self,
+        network: &Network,
+        processes: &mut Processes<D>,
+    ) -> Result<bool, Halt> {
         let mut has_tried = false;
         for component in network.components.iter().filter(|component| component.machine.is_partial()) {
             let exploration = self.exploration(component.machine.start()[0]);
             let is_first = !std::mem::replace(&mut exploration.was_completed, true);
             has_tried |= is_first;
-            if !exploration.run(processes, |this| is_first && this.work < COMPLETION_WORK && this.states.len() < STATE_LIMIT / 5)? {
+            if !exploration.run(processes, |this| {
+                is_first && this.work < COMPLETION_WORK && this.states.len() < STATE_LIMIT / 5
+            })? {
                 break;
             }
         }
@@ -157,7 +200,13 @@ impl Leaves {
     }
 
     /// Expands the open states that a search has reached, and goes on from them for about `work` more.
-    pub fn grow<D: Definitions>(&mut self, root: TermId, reached: &[StateId], work: u64, processes: &mut Processes<D>) -> Result<(), Halt> {
+    pub fn grow<D: Definitions>(
+        &mut self,
+        root: TermId,
+        reached: &[StateId],
+        work: u64,
+        processes: &mut Processes<D>,
+    ) -> Result<(), Halt> {
         let exploration = self.exploration(root);
         let others = std::mem::replace(&mut exploration.queue, reached.iter().copied().collect());
         let limit = exploration.work + work;
@@ -173,31 +222,58 @@ impl Leaves {
 
     /// Points at the largest unfinished process, and at the parameter of it that keeps changing.
     pub fn runaway<D: Definitions>(&self, processes: &Processes<D>) -> Option<Diagnostic> {
-        let unfinished = self.explorations.values().filter(|exploration| exploration.is_settled && !exploration.queue.is_empty());
+        let unfinished = self
+            .explorations
+            .values()
+            .filter(|exploration| exploration.is_settled && !exploration.queue.is_empty());
         let exploration = unfinished.max_by_key(|exploration| exploration.states.len())?;
         let last = StateId::new(exploration.states.len() - 1);
-        let path = std::iter::successors(Some(last), |state| (*state != Lts::INITIAL).then(|| exploration.parents[state.index()]));
+        let path = std::iter::successors(Some(last), |state| {
+            (*state != Lts::INITIAL).then(|| exploration.parents[state.index()])
+        });
         let mut values: indexmap::IndexMap<_, (IndexSet<String>, Option<String>)> = indexmap::IndexMap::new();
         for state in path.take(200) {
             let parts = processes.sequential_parts(exploration.states[state.index()], |_| true);
-            for site in parts.iter().take(8).filter_map(|&part| processes.calls_of(part)).map(|calls| processes.definitions.describe(calls.0)) {
+            for site in parts
+                .iter()
+                .take(8)
+                .filter_map(|&part| processes.calls_of(part))
+                .map(|calls| processes.definitions.describe(calls.0))
+            {
                 for (variable, value) in site.variables {
-                    values.entry((site.span, variable)).or_insert_with(|| (IndexSet::new(), site.name.clone())).0.insert(value);
+                    values
+                        .entry((site.span, variable))
+                        .or_insert_with(|| (IndexSet::new(), site.name.clone()))
+                        .0
+                        .insert(value);
                 }
             }
         }
         let count = exploration.states.len();
-        let growing = values.into_iter().rev().max_by_key(|(_, (seen, name))| (seen.len() + 2 * usize::from(name.is_some()), seen[0].len()));
+        let growing = values
+            .into_iter()
+            .rev()
+            .max_by_key(|(_, (seen, name))| (seen.len() + 2 * usize::from(name.is_some()), seen[0].len()));
         Some(match growing.filter(|(_, (seen, _))| seen.len() > 2 || seen[0].contains('…')) {
             Some(((span, variable), (seen, name))) => {
-                let name = name.map_or_else(String::new, |call| format!(" of `{}`", call.split('(').next().unwrap_or_default()));
-                let message = format!("the parameter `{variable}`{name} keeps growing: after {count} states it has reached {}", seen[0]);
-                Diagnostic { labels: Vec::from_iter(span.map(|span| (span, String::new()))), ..Diagnostic::new(message) }.help("bound it with a guard, or take it modulo a constant")
+                let name = name.map_or_else(String::new, |call| {
+                    format!(" of `{}`", call.split('(').next().unwrap_or_default())
+                });
+                let message = format!(
+                    "the parameter `{variable}`{name} keeps growing: after {count} states it has reached {}",
+                    seen[0]
+                );
+                Diagnostic {
+                    labels: Vec::from_iter(span.map(|span| (span, String::new()))),
+                    ..Diagnostic::new(message)
+                }
+                .help("bound it with a guard, or take it modulo a constant")
             }
             None => {
                 let name = processes.name_of(exploration.states[0]).unwrap_or_else(|| "a process".to_owned());
                 let message = format!("{name} has {count} states so far, and its operators keep piling up");
-                Diagnostic::new(message).help("look for recursion through parallel, renaming, interrupt or the left of `;`")
+                Diagnostic::new(message)
+                    .help("look for recursion through parallel, renaming, interrupt or the left of `;`")
             }
         })
     }

@@ -115,7 +115,10 @@ impl Draft {
     fn finish(mut self, fragment: Fragment, shape: Shape) -> Compiled {
         let mut by_event = Vec::from_iter(fragment);
         by_event.sort_unstable_by_key(|entry| entry.0);
-        self.network.rules = by_event.into_iter().flat_map(|(event, rules)| rules.into_iter().map(move |rule| Rule { event, ..rule })).collect();
+        self.network.rules = by_event
+            .into_iter()
+            .flat_map(|(event, rules)| rules.into_iter().map(move |rule| Rule { event, ..rule }))
+            .collect();
         Compiled { network: self.network, shape, remarks: self.remarks }
     }
 }
@@ -133,7 +136,12 @@ impl<D: Definitions> Compiler<'_, D> {
         Ok(draft.finish(fragment, shape))
     }
 
-    fn part(&mut self, state: TermId, context: Context, draft: &mut Draft) -> Result<(Fragment, Shape), Halt> {
+    fn part(
+        &mut self,
+        state: TermId,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<(Fragment, Shape), Halt> {
         self.processes.budget.poll()?;
         let Term { operator, operands } = self.processes.terms[state].clone();
         let inner = match operator {
@@ -149,7 +157,12 @@ impl<D: Definitions> Compiler<'_, D> {
         Ok((self.combine(&operator, fragments, inner, draft)?, Shape::Operator(operator, shapes)))
     }
 
-    fn sequential(&mut self, state: TermId, context: Context, draft: &mut Draft) -> Result<(Fragment, Shape), Halt> {
+    fn sequential(
+        &mut self,
+        state: TermId,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<(Fragment, Shape), Halt> {
         // The order of choice beneath `chase` is defined on leaves, so no control component goes there.
         let may_control = context != Context::Chase && !draft.refused.contains(&state);
         if may_control && self.machines.leaves.needs_control(state, self.processes, self.thresholds)? {
@@ -158,14 +171,26 @@ impl<D: Definitions> Compiler<'_, D> {
             }
             draft.refused.insert(state);
         }
-        let machine = self.machines.leaves.machine(state, context == Context::Chase, self.processes, self.thresholds)?;
+        let machine = self.machines.leaves.machine(
+            state,
+            context == Context::Chase,
+            self.processes,
+            self.thresholds,
+        )?;
         let (fragment, leaf) = draft.add_alone(machine, context);
         Ok((fragment, Shape::Leaf(leaf)))
     }
 
     /// Compression is a hint: where it would be unsound or too costly, something safe happens instead.
-    fn compression(&mut self, state: TermId, asked: Compression, context: Context, draft: &mut Draft) -> Result<(Fragment, Shape), Halt> {
-        let (operator, operand, name) = (Operator::Compress(asked), self.processes.terms[state].operands[0], asked.name());
+    fn compression(
+        &mut self,
+        state: TermId,
+        asked: Compression,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<(Fragment, Shape), Halt> {
+        let (operator, operand, name) =
+            (Operator::Compress(asked), self.processes.terms[state].operands[0], asked.name());
         let method = match context {
             _ if asked == Compression::Lazyenumerate => None,
             Context::Chase => {
@@ -173,22 +198,34 @@ impl<D: Definitions> Compiler<'_, D> {
                 None
             }
             Context::Priority | Context::FinerModel if !asked.is_bisimulation() => {
-                let place = if context == Context::Priority { "beneath `prioritise`" } else { "in this model" };
+                let place =
+                    if context == Context::Priority { "beneath `prioritise`" } else { "in this model" };
                 draft.remarks.note(format!("`{name}` is not sound {place}, so `bbisim` was used instead"));
                 Some(Compression::Bbisim)
             }
             _ => Some(asked),
         };
-        if let Some(method) = method && let Some(compressed) = self.compressed(state, method, context, draft)? {
+        if let Some(method) = method
+            && let Some(compressed) = self.compressed(state, method, context, draft)?
+        {
             draft.remarks.extend(&compressed.remarks);
             let (fragment, first) = draft.add_alone(compressed.machine.clone(), context);
-            return Ok((fragment, Shape::Operator(operator, vec![Shape::Nested(first, compressed.shape.clone())])));
+            return Ok((
+                fragment,
+                Shape::Operator(operator, vec![Shape::Nested(first, compressed.shape.clone())]),
+            ));
         }
         let (fragment, shape) = deeper(|| self.part(operand, context, draft))?;
         Ok((fragment, Shape::Operator(operator, vec![shape])))
     }
 
-    fn compressed(&mut self, state: TermId, method: Compression, context: Context, outer: &mut Draft) -> Result<Option<Rc<Compressed>>, Halt> {
+    fn compressed(
+        &mut self,
+        state: TermId,
+        method: Compression,
+        context: Context,
+        outer: &mut Draft,
+    ) -> Result<Option<Rc<Compressed>>, Halt> {
         let operand = self.processes.terms[state].operands[0];
         let subject = self.processes.name_of(operand).unwrap_or_else(|| "a process".to_owned());
         if !self.machines.compressed.contains_key(&(state, context)) {
@@ -197,17 +234,32 @@ impl<D: Definitions> Compiler<'_, D> {
             let is_hopeless = draft.has_skipped_compression;
             let Compiled { network, shape, mut remarks } = draft.finish(fragment, shape);
             let observed = if context == Context::Traces { Observed::Traces } else { Observed::Everything };
-            let stepwise = (self.reduce && !matches!(method, Compression::Sbisim | Compression::Explicate)).then_some(observed);
+            let stepwise = (self.reduce && !matches!(method, Compression::Sbisim | Compression::Explicate))
+                .then_some(observed);
             let mut result = None;
             if !is_hopeless && self.machines.leaves.complete(&network, self.processes)? {
                 return self.compressed(state, method, context, outer);
             } else if !is_hopeless && !network.is_partial() {
                 let model = if context == Context::Traces { Model::Traces } else { Model::Failures };
-                result = minimise(network, method, model, stepwise, COMPRESSION_LIMIT, self.thresholds, &self.processes.budget)?.ok();
+                result = minimise(
+                    network,
+                    method,
+                    model,
+                    stepwise,
+                    COMPRESSION_LIMIT,
+                    self.thresholds,
+                    &self.processes.budget,
+                )?
+                .ok();
             }
             let result = result.map(|(machine, before)| {
                 let sizes = Some((before, Size::of(&machine.lts)));
-                remarks.reductions.push(Reduction { method: method.name(), subject: subject.clone(), automatic: false, sizes });
+                remarks.reductions.push(Reduction {
+                    method: method.name(),
+                    subject: subject.clone(),
+                    automatic: false,
+                    sizes,
+                });
                 Rc::new(Compressed { machine, shape: Rc::new(shape), remarks })
             });
             self.machines.compressed.insert((state, context), result);
@@ -215,7 +267,10 @@ impl<D: Definitions> Compiler<'_, D> {
         let found = self.machines.compressed[&(state, context)].clone();
         if found.is_none() {
             outer.has_skipped_compression = true;
-            outer.remarks.note(format!("`{}` was left out for {subject}, which is too large to tabulate", method.name()));
+            outer.remarks.note(format!(
+                "`{}` was left out for {subject}, which is too large to tabulate",
+                method.name()
+            ));
         }
         Ok(found)
     }

@@ -37,14 +37,24 @@ impl Draft {
 }
 
 impl<D: Definitions> Compiler<'_, D> {
-    pub(super) fn combine(&mut self, operator: &Operator, mut operands: Vec<Fragment>, context: Context, draft: &mut Draft) -> Result<Fragment, Halt> {
+    pub(super) fn combine(
+        &mut self,
+        operator: &Operator,
+        mut operands: Vec<Fragment>,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<Fragment, Halt> {
         if operator.is_parallel() {
             return self.parallel(operator, operands, context, draft);
         }
         let mut fragment = operands.remove(0);
         match *operator {
             Operator::Hide(set) | Operator::Project(set) => {
-                let hidden = if *operator == Operator::Hide(set) { self.events_in(&fragment, set)? } else { self.events_by(&fragment, set, false)? };
+                let hidden = if *operator == Operator::Hide(set) {
+                    self.events_in(&fragment, set)?
+                } else {
+                    self.events_by(&fragment, set, false)?
+                };
                 for event in hidden {
                     let rules = fragment.remove(&event).unwrap_or_default();
                     add(&mut fragment, Event::TAU, rules);
@@ -72,7 +82,9 @@ impl<D: Definitions> Compiler<'_, D> {
     /// Goes through whichever is smaller, the set or the fragment.
     fn events_in(&mut self, fragment: &Fragment, set: EventSetId) -> Result<Vec<Event>, Halt> {
         match self.processes.definitions.members(set, fragment.len())? {
-            Some(members) => Ok(members.iter().copied().filter(|event| fragment.contains_key(event)).collect()),
+            Some(members) => {
+                Ok(members.iter().copied().filter(|event| fragment.contains_key(event)).collect())
+            }
             None => self.events_by(fragment, set, true),
         }
     }
@@ -86,7 +98,13 @@ impl<D: Definitions> Compiler<'_, D> {
         Ok(events)
     }
 
-    fn parallel(&mut self, operator: &Operator, mut operands: Vec<Fragment>, context: Context, draft: &mut Draft) -> Result<Fragment, Halt> {
+    fn parallel(
+        &mut self,
+        operator: &Operator,
+        mut operands: Vec<Fragment>,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<Fragment, Halt> {
         let (mut joint, count) = (Joint::default(), operands.len());
         for (position, fragment) in operands.iter_mut().enumerate() {
             self.processes.budget.poll()?;
@@ -94,8 +112,13 @@ impl<D: Definitions> Compiler<'_, D> {
             let same = |events: Vec<Event>| events.into_iter().map(|event| (event, event)).collect();
             let shared: Vec<(Event, Event)> = match *operator {
                 Operator::Shared(set) => same(self.events_in(fragment, set)?),
-                Operator::Alphabetised(alphabets) => same(self.events_in(fragment, self.processes.terms[alphabets][position])?),
-                Operator::Linked(links) => self.processes.terms[links].iter().map(|&(left, right)| ([left, right][position], left)).collect(),
+                Operator::Alphabetised(alphabets) => {
+                    same(self.events_in(fragment, self.processes.terms[alphabets][position])?)
+                }
+                Operator::Linked(links) => self.processes.terms[links]
+                    .iter()
+                    .map(|&(left, right)| ([left, right][position], left))
+                    .collect(),
                 _ => Vec::new(),
             };
             for (event, name) in shared.into_iter().chain([(Event::TICK, Event::TICK)]) {
@@ -108,7 +131,9 @@ impl<D: Definitions> Compiler<'_, D> {
         let mut fragment = merge(operands);
         for (event, alternatives) in joint {
             let (needed, result) = match *operator {
-                Operator::Alphabetised(alphabets) if event.is_named() => (self.processes.owner_count(alphabets, event)?, event),
+                Operator::Alphabetised(alphabets) if event.is_named() => {
+                    (self.processes.owner_count(alphabets, event)?, event)
+                }
                 Operator::Linked(_) if event.is_named() => (count, Event::TAU),
                 _ => (count, event),
             };
@@ -120,13 +145,26 @@ impl<D: Definitions> Compiler<'_, D> {
     }
 
     /// Every way to fire one rule from each list.
-    pub(super) fn product(&mut self, mut alternatives: Vec<Vec<Rule>>, context: Context, draft: &mut Draft) -> Result<Vec<Rule>, Halt> {
+    pub(super) fn product(
+        &mut self,
+        mut alternatives: Vec<Vec<Rule>>,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<Vec<Rule>, Halt> {
         let count = alternatives.iter().fold(1, |count: usize, rules| count.saturating_mul(rules.len()));
-        let longest = (0..alternatives.len()).max_by_key(|&position| alternatives[position].len()).unwrap_or_default();
+        let longest =
+            (0..alternatives.len()).max_by_key(|&position| alternatives[position].len()).unwrap_or_default();
         if count > self.thresholds.product && context != Context::Chase {
             // The longest list stays, so that the rules still have parties to be found by.
-            for (_, rules) in alternatives.iter_mut().enumerate().filter(|(position, rules)| *position != longest && rules.len() > 1) {
-                *rules = vec![Rule { riders: vec![Rider::AnyOf(draft.group(std::mem::take(rules)))], ..Rule::default() }];
+            for (_, rules) in alternatives
+                .iter_mut()
+                .enumerate()
+                .filter(|(position, rules)| *position != longest && rules.len() > 1)
+            {
+                *rules = vec![Rule {
+                    riders: vec![Rider::AnyOf(draft.group(std::mem::take(rules)))],
+                    ..Rule::default()
+                }];
             }
         } else {
             self.processes.budget.reserve(count.saturating_mul(2 * size_of::<Rule>()))?;
@@ -141,7 +179,12 @@ impl<D: Definitions> Compiler<'_, D> {
         Ok(alternatives.into_iter().reduce(join).unwrap_or_default())
     }
 
-    fn prioritise(&mut self, priority: PriorityId, fragment: &mut Fragment, draft: &mut Draft) -> Result<(), Halt> {
+    fn prioritise(
+        &mut self,
+        priority: PriorityId,
+        fragment: &mut Fragment,
+        draft: &mut Draft,
+    ) -> Result<(), Halt> {
         let (mut blockers, mut riders) = (FxHashMap::<usize, Option<GroupId>>::default(), Vec::new());
         for &lower in fragment.keys().filter(|event| event.is_named()) {
             let class = self.processes.priority_class(priority, lower)?;

@@ -48,7 +48,9 @@ fn choices(network: &Network) -> Choices {
     for (number, component) in network.components.iter().enumerate() {
         for state in component.lts().states() {
             for run in component.lts().edges(state).chunk_by(|a, b| a.event == b.event) {
-                let lists = choices.entry(Party { component: ComponentId::new(number), event: run[0].event }).or_default();
+                let lists = choices
+                    .entry(Party { component: ComponentId::new(number), event: run[0].event })
+                    .or_default();
                 lists.resize(lists.len().max(run.len()), Vec::new());
                 lists.iter_mut().zip(run).for_each(|(list, edge)| list.push((state, edge.target)));
             }
@@ -60,20 +62,45 @@ fn choices(network: &Network) -> Choices {
 impl Dense {
     pub fn new(network: &Network, layout: &Layout, limit: usize) -> Option<Dense> {
         let states: usize = network.components.iter().map(|component| component.lts().state_count()).sum();
-        if network.has_riders() || network.rules.len() > limit || layout.words > 8 || states * network.rules.len().div_ceil(64) > TABLE_LIMIT {
+        if network.has_riders()
+            || network.rules.len() > limit
+            || layout.words > 8
+            || states * network.rules.len().div_ceil(64) > TABLE_LIMIT
+        {
             return None;
         }
         let choices = choices(network);
-        let ways = |parties: &[Party]| parties.iter().fold(1, |ways: usize, party| ways.saturating_mul(choices.get(party).map_or(0, Vec::len)));
-        let count = network.rules.iter().fold(0, |count: usize, rule| count.saturating_add(ways(&rule.parties)));
+        let ways = |parties: &[Party]| {
+            parties
+                .iter()
+                .fold(1, |ways: usize, party| ways.saturating_mul(choices.get(party).map_or(0, Vec::len)))
+        };
+        let count =
+            network.rules.iter().fold(0, |count: usize, rule| count.saturating_add(ways(&rule.parties)));
         let width = count.min(limit).div_ceil(64).next_power_of_two();
         if count > limit || width > 32 || states * width > TABLE_LIMIT {
             return None;
         }
-        let everything: Vec<u64> = (0..width).map(|word| u64::MAX.unbounded_shr(64 - count.saturating_sub(64 * word).min(64) as u32)).collect();
-        let mut allowed: Vec<Vec<u64>> = network.components.iter().map(|component| everything.repeat(component.lts().state_count())).collect();
+        let everything: Vec<u64> = (0..width)
+            .map(|word| u64::MAX.unbounded_shr(64 - count.saturating_sub(64 * word).min(64) as u32))
+            .collect();
+        let mut allowed: Vec<Vec<u64>> = network
+            .components
+            .iter()
+            .map(|component| everything.repeat(component.lts().state_count()))
+            .collect();
         let (chunks, masks, variants, writes, lookups, targets) = Default::default();
-        let mut dense = Dense { words: layout.words, width, chunks, masks, everything, variants, writes, lookups, targets };
+        let mut dense = Dense {
+            words: layout.words,
+            width,
+            chunks,
+            masks,
+            everything,
+            variants,
+            writes,
+            lookups,
+            targets,
+        };
         for rule in &network.rules {
             for mut way in 0..ways(&rule.parties) {
                 let (number, first_lookup) = (dense.variants.len(), dense.lookups.len() as u32);
@@ -82,11 +109,19 @@ impl Dense {
                     let edges = &choices[party][way % choices[party].len()];
                     way /= choices[party].len();
                     let allowed = &mut allowed[party.component.index()];
-                    allowed.iter_mut().skip(number / 64).step_by(width).for_each(|word| *word &= !(1 << (number % 64)));
-                    edges.iter().for_each(|edge| allowed[edge.0.index() * width + number / 64] |= 1 << (number % 64));
+                    allowed
+                        .iter_mut()
+                        .skip(number / 64)
+                        .step_by(width)
+                        .for_each(|word| *word &= !(1 << (number % 64)));
+                    edges
+                        .iter()
+                        .for_each(|edge| allowed[edge.0.index() * width + number / 64] |= 1 << (number % 64));
                     dense.add_write(layout.fields[party.component.index()], edges);
                 }
-                dense.variants.push(Variant { event: rule.event, lookups: first_lookup..dense.lookups.len() as u32 });
+                dense
+                    .variants
+                    .push(Variant { event: rule.event, lookups: first_lookup..dense.lookups.len() as u32 });
                 if dense.targets.len() > 4 * TABLE_LIMIT {
                     return None;
                 }
@@ -115,21 +150,33 @@ impl Dense {
 
     /// Joins neighbouring fields, and tabulates the mask for each value of the result.
     fn add_chunks(&mut self, fields: &[Field], allowed: &[Vec<u64>]) {
-        let mut order: Vec<usize> = (0..fields.len()).filter(|&component| fields[component].mask != 0).collect();
+        let mut order: Vec<usize> =
+            (0..fields.len()).filter(|&component| fields[component].mask != 0).collect();
         order.sort_by_key(|&component| (fields[component].word, fields[component].shift));
         let mut rest = &order[..];
         while let Some(&first) = rest.first() {
             let start = fields[first];
             let span = |field: Field| field.shift + field.mask.count_ones() - start.shift;
-            let count = rest.iter().take_while(|&&next| next == first || fields[next].word == start.word && span(fields[next]) <= CHUNK_BITS).count();
+            let count = rest
+                .iter()
+                .take_while(|&&next| {
+                    next == first || fields[next].word == start.word && span(fields[next]) <= CHUNK_BITS
+                })
+                .count();
             let members;
             (members, rest) = rest.split_at(count);
             let chunk = Field { mask: u32::MAX >> (32 - span(fields[members[count - 1]])), ..start };
             self.chunks.push((chunk, self.masks.len()));
             let rows = if count == 1 { allowed[first].len() / self.width } else { chunk.mask as usize + 1 };
             for value in 0..rows {
-                let state = |member: usize| value >> (fields[member].shift - start.shift) & fields[member].mask as usize;
-                let word = |word: usize| members.iter().fold(u64::MAX, |mask, &member| mask & allowed[member].get(state(member) * self.width + word).unwrap_or(&0));
+                let state = |member: usize| {
+                    value >> (fields[member].shift - start.shift) & fields[member].mask as usize
+                };
+                let word = |word: usize| {
+                    members.iter().fold(u64::MAX, |mask, &member| {
+                        mask & allowed[member].get(state(member) * self.width + word).unwrap_or(&0)
+                    })
+                };
                 self.masks.extend((0..self.width).map(word));
             }
         }
@@ -167,8 +214,12 @@ impl Dense {
                 moves.events.resize(needed + 64, Event::TAU);
                 moves.successors.resize((needed + 64) * words, 0);
             }
-            let mut occupied = (0..WIDTH).fold(0u32, |bits, word| bits | u32::from(enabled[word] != 0) << word);
-            for (next, event) in moves.successors[count * words..needed * words].chunks_exact_mut(words).zip(&mut moves.events[count..needed]) {
+            let mut occupied =
+                (0..WIDTH).fold(0u32, |bits, word| bits | u32::from(enabled[word] != 0) << word);
+            for (next, event) in moves.successors[count * words..needed * words]
+                .chunks_exact_mut(words)
+                .zip(&mut moves.events[count..needed])
+            {
                 // One loop over all words, without a branch where one ends.
                 let word = occupied.trailing_zeros() as usize % WIDTH;
                 let number = 64 * word + enabled[word].trailing_zeros() as usize;
@@ -179,7 +230,8 @@ impl Dense {
                 *event = variant.event;
                 for lookup in variant.lookups.clone() {
                     let (field, start) = self.lookups[lookup as usize];
-                    next[field.word as usize] |= u64::from(self.targets[start + field.get(state) as usize]) << field.shift;
+                    next[field.word as usize] |=
+                        u64::from(self.targets[start + field.get(state) as usize]) << field.shift;
                 }
             }
             count = needed;

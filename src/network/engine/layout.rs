@@ -44,14 +44,25 @@ impl Layout {
                 return Field::default();
             }
             // Looking at the last few words fills most gaps, and keeps this linear.
-            let word = (used.len().saturating_sub(8)..used.len()).find(|&word| used[word] + width <= 64).unwrap_or(used.len());
+            let word = (used.len().saturating_sub(8)..used.len())
+                .find(|&word| used[word] + width <= 64)
+                .unwrap_or(used.len());
             used.resize(used.len().max(word + 1), 0);
             used[word] += width;
             Field { word: word as u32, shift: used[word] - width, mask: u32::MAX >> (32 - width) }
         };
         let spare = place(spare);
-        let fields = network.components.iter().map(|component| place(Layout::bits_for(component.lts().state_count()))).collect();
-        Layout { fields, spare, bits: 64 * (used.len() - 1) + used[used.len() - 1] as usize, words: used.len() }
+        let fields = network
+            .components
+            .iter()
+            .map(|component| place(Layout::bits_for(component.lts().state_count())))
+            .collect();
+        Layout {
+            fields,
+            spare,
+            bits: 64 * (used.len() - 1) + used[used.len() - 1] as usize,
+            words: used.len(),
+        }
     }
 
     pub fn bits_for(count: usize) -> u32 {

@@ -38,7 +38,12 @@ pub struct Engine {
 
 impl Engine {
     /// States get a field of `spare` bits, which steps leave alone.
-    pub fn new(network: &Network, spare: u32, thresholds: &Thresholds, budget: &Budget) -> Result<Engine, Spent> {
+    pub fn new(
+        network: &Network,
+        spare: u32,
+        thresholds: &Thresholds,
+        budget: &Budget,
+    ) -> Result<Engine, Spent> {
         let layout = Layout::new(network, spare);
         let dense = Dense::new(network, &layout, thresholds.dense);
         Ok(Engine { sparse: Sparse::new(network, &layout, budget)?, dense, layout, stubborn: None })

@@ -47,16 +47,31 @@ pub struct Index {
 
 impl Index {
     /// `filed` must be sorted.
-    pub fn new(filed: &[(Party, RuleId)], network: &Network, layout: &Layout, budget: &Budget) -> Result<Index, Spent> {
+    pub fn new(
+        filed: &[(Party, RuleId)],
+        network: &Network,
+        layout: &Layout,
+        budget: &Budget,
+    ) -> Result<Index, Spent> {
         let mut index = Index { starts: vec![0], ..Index::default() };
         for run in filed.chunk_by(|a, b| a.0.component == b.0.component) {
             let component = run[0].0.component;
             let lts = network.components[component.index()].lts();
-            let by_event: FxHashMap<Event, _> = run.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0.event, run)).collect();
-            index.components.push((component, layout.fields[component.index()], index.starts.len() as u32 - 1));
+            let by_event: FxHashMap<Event, _> =
+                run.chunk_by(|a, b| a.0 == b.0).map(|run| (run[0].0.event, run)).collect();
+            index.components.push((
+                component,
+                layout.fields[component.index()],
+                index.starts.len() as u32 - 1,
+            ));
             for state in lts.states() {
                 budget.poll()?;
-                index.rules.extend(offers(lts.edges(state)).filter_map(|event| by_event.get(&event).copied()).flatten().map(|entry| entry.1));
+                index.rules.extend(
+                    offers(lts.edges(state))
+                        .filter_map(|event| by_event.get(&event).copied())
+                        .flatten()
+                        .map(|entry| entry.1),
+                );
                 index.starts.push(u32::try_from(index.rules.len()).map_err(|_| Spent::Memory)?);
             }
         }
@@ -111,7 +126,11 @@ impl Sparse {
         };
         let parties = sparse.tabulate(budget)?;
         sparse.main = sparse.pack(&network.rules, &parties, network, layout, budget)?;
-        sparse.groups = network.groups.iter().map(|rules| sparse.pack(rules, &parties, network, layout, budget)).collect::<Result<_, _>>()?;
+        sparse.groups = network
+            .groups
+            .iter()
+            .map(|rules| sparse.pack(rules, &parties, network, layout, budget))
+            .collect::<Result<_, _>>()?;
         Ok(sparse)
     }
 
@@ -120,18 +139,24 @@ impl Sparse {
         let mut parties = FxHashMap::default();
         for (component, lts) in (0..).map(ComponentId).zip(&self.graphs) {
             let (events, states) = (lts.events(), lts.state_count());
-            let has_columns = events.len() * states <= 4096 + 32 * lts.edge_count() && self.columns.len() + events.len() * states < 1 << 26;
+            let has_columns = events.len() * states <= 4096 + 32 * lts.edge_count()
+                && self.columns.len() + events.len() * states < 1 << 26;
             for &event in &events {
-                parties.insert(Party { component, event }, (if has_columns { self.columns.len() as u32 } else { NONE }, 0.0));
+                parties.insert(
+                    Party { component, event },
+                    (if has_columns { self.columns.len() as u32 } else { NONE }, 0.0),
+                );
                 self.columns.extend(std::iter::repeat_n(NONE, if has_columns { states } else { 0 }));
             }
             for state in lts.states() {
                 budget.poll()?;
                 for run in lts.edges(state).chunk_by(|a, b| a.event == b.event) {
-                    let (column, share) = parties.entry(Party { component, event: run[0].event }).or_insert((NONE, 0.0));
+                    let (column, share) =
+                        parties.entry(Party { component, event: run[0].event }).or_insert((NONE, 0.0));
                     *share += 1.0 / states as f32;
                     if has_columns {
-                        self.columns[*column as usize + state.index()] = if run.len() == 1 { run[0].target.0 } else { MANY };
+                        self.columns[*column as usize + state.index()] =
+                            if run.len() == 1 { run[0].target.0 } else { MANY };
                     }
                 }
             }
@@ -139,7 +164,14 @@ impl Sparse {
         Ok(parties)
     }
 
-    fn pack(&mut self, rules: &[Rule], parties: &FxHashMap<Party, (u32, f32)>, network: &Network, layout: &Layout, budget: &Budget) -> Result<Index, Spent> {
+    fn pack(
+        &mut self,
+        rules: &[Rule],
+        parties: &FxHashMap<Party, (u32, f32)>,
+        network: &Network,
+        layout: &Layout,
+        budget: &Budget,
+    ) -> Result<Index, Spent> {
         let (mut filed, mut unfiled) = (Vec::new(), Vec::new());
         let facts = |party: &Party| parties.get(party).copied().unwrap_or((NONE, 0.0));
         for rule in rules {
@@ -150,8 +182,16 @@ impl Sparse {
             let leaders = order.len().min(1);
             order.rotate_left(leaders);
             let (id, first) = (RuleId::new(self.rules.len()), self.seats.len() as u32);
-            self.seats.extend(order.iter().map(|&party| Seat { field: self.fields[party.component.index()], column: facts(&party).0, party }));
-            self.rules.push(Packed { seats: first..self.seats.len() as u32, riders: rule.riders.clone().into(), event: rule.event });
+            self.seats.extend(order.iter().map(|&party| Seat {
+                field: self.fields[party.component.index()],
+                column: facts(&party).0,
+                party,
+            }));
+            self.rules.push(Packed {
+                seats: first..self.seats.len() as u32,
+                riders: rule.riders.clone().into(),
+                event: rule.event,
+            });
             match order.last() {
                 Some(&leader) if rules.len() > 4 => filed.push((leader, id)),
                 _ => unfiled.push(id),
@@ -212,12 +252,21 @@ impl Sparse {
 
     /// Shows `found` the enabled rules, until it returns true.
     #[inline(always)]
-    fn scan(&self, index: &Index, state: &[u64], scratch: &mut Scratch, mut found: impl FnMut(RuleId) -> bool) -> bool {
+    fn scan(
+        &self,
+        index: &Index,
+        state: &[u64],
+        scratch: &mut Scratch,
+        mut found: impl FnMut(RuleId) -> bool,
+    ) -> bool {
         let mut visit = |rule: RuleId, known: usize| {
             let (seats, riders) = (self.seats(rule), &self.rules[rule.index()].riders);
-            seats[..seats.len() - known].iter().all(|seat| self.is_ready(seat, state)) && (riders.is_empty() || self.allow(riders, state, scratch)) && found(rule)
+            seats[..seats.len() - known].iter().all(|seat| self.is_ready(seat, state))
+                && (riders.is_empty() || self.allow(riders, state, scratch))
+                && found(rule)
         };
-        index.components.iter().any(|component| index.at(component, state).iter().any(|&rule| visit(rule, 1))) || index.unfiled.iter().any(|&rule| visit(rule, 0))
+        index.components.iter().any(|component| index.at(component, state).iter().any(|&rule| visit(rule, 1)))
+            || index.unfiled.iter().any(|&rule| visit(rule, 0))
     }
 
     fn allow(&self, riders: &[Rider], state: &[u64], scratch: &mut Scratch) -> bool {
@@ -251,7 +300,11 @@ impl Sparse {
     #[inline(always)]
     pub fn fire(&self, rule: RuleId, state: &[u64], out: &mut Vec<u64>, scratch: &mut Scratch) -> usize {
         let start = out.len();
-        if let [word] = state { out.push(*word) } else { out.extend_from_slice(state) }
+        if let [word] = state {
+            out.push(*word)
+        } else {
+            out.extend_from_slice(state)
+        }
         self.apply(rule, state, out, start, scratch);
         if out.len() - start == self.words { 1 } else { (out.len() - start) / self.words }
     }
@@ -283,17 +336,25 @@ impl Sparse {
                 seat.field.set(&mut out[start..], target);
                 continue;
             }
-            for (position, edge) in self.graphs[seat.party.component.index()].after(seat.field.state(source), seat.party.event).iter().enumerate() {
+            for (position, edge) in self.graphs[seat.party.component.index()]
+                .after(seat.field.state(source), seat.party.event)
+                .iter()
+                .enumerate()
+            {
                 let copy = if position == 0 { start } else { out.len() };
                 out.extend_from_within(start..if position == 0 { start } else { end });
-                out[copy..copy + end - start].chunks_exact_mut(self.words).for_each(|next| seat.field.set(next, edge.target.0));
+                out[copy..copy + end - start]
+                    .chunks_exact_mut(self.words)
+                    .for_each(|next| seat.field.set(next, edge.target.0));
             }
         }
     }
 
     fn affect(&self, rider: &Rider, state: &mut [u64], scratch: &mut Scratch) {
         match *rider {
-            Rider::Reset(ref components) => components.clone().for_each(|component| self.fields[component as usize].set(state, 0)),
+            Rider::Reset(ref components) => {
+                components.clone().for_each(|component| self.fields[component as usize].set(state, 0))
+            }
             Rider::Chase(group) => self.chase(group, state, scratch),
             Rider::AnyOf(_) | Rider::Unless(_) => {}
         }
@@ -303,9 +364,15 @@ impl Sparse {
     fn chase(&self, group: GroupId, state: &mut [u64], scratch: &mut Scratch) {
         let mut landmark = SmallVec::<[u64; 8]>::new();
         for steps in 1u64.. {
-            let choices = self.members(group, state, scratch).into_iter().map(|rule| (self.first_edges(rule, state), rule));
+            let choices = self
+                .members(group, state, scratch)
+                .into_iter()
+                .map(|rule| (self.first_edges(rule, state), rule));
             let Some((edges, rule)) = choices.min() else { break };
-            edges.iter().filter(|edge| edge.0 != ComponentId(NONE)).for_each(|&(component, _, target)| self.fields[component.index()].set(state, target.0));
+            edges
+                .iter()
+                .filter(|edge| edge.0 != ComponentId(NONE))
+                .for_each(|&(component, _, target)| self.fields[component.index()].set(state, target.0));
             self.rules[rule.index()].riders.iter().for_each(|rider| self.affect(rider, state, scratch));
             if *landmark == *state {
                 self.has_endless_chase.store(true, Relaxed);
@@ -321,8 +388,12 @@ impl Sparse {
         let first = |seat: &Seat| {
             let (Party { component, event }, source) = (seat.party, seat.field.state(state));
             let lts = &self.graphs[component.index()];
-            let ranked = lts.edges(source).iter().zip(&self.ranks[component.index()][lts.first_edge(source)..]);
-            ranked.filter(|(edge, _)| edge.event == event).map(|(edge, &rank)| (component, rank, edge.target)).min()
+            let ranked =
+                lts.edges(source).iter().zip(&self.ranks[component.index()][lts.first_edge(source)..]);
+            ranked
+                .filter(|(edge, _)| edge.event == event)
+                .map(|(edge, &rank)| (component, rank, edge.target))
+                .min()
         };
         let mut edges: SmallVec<_> = self.seats(rule).iter().filter_map(first).collect();
         edges.sort_unstable();
@@ -334,7 +405,10 @@ impl Sparse {
     pub fn explain(&self, source: &[u64], event: Event, target: &[u64]) -> Option<Rule> {
         let (mut rules, mut scratch) = (Vec::new(), Scratch::default());
         self.enabled(source, &mut rules, &mut scratch);
-        let mut ways = rules.into_iter().filter(|&rule| self.event(rule) == event).flat_map(|rule| self.unfold(rule, source));
+        let mut ways = rules
+            .into_iter()
+            .filter(|&rule| self.event(rule) == event)
+            .flat_map(|rule| self.unfold(rule, source));
         let leads_there = |members: &Vec<RuleId>| {
             let mut out = source.to_vec();
             members.iter().for_each(|&member| self.move_parties(member, source, &mut out, 0));
@@ -345,15 +419,25 @@ impl Sparse {
         };
         let members = ways.find(leads_there)?;
         let parties = members.iter().flat_map(|&member| self.seats(member)).map(|seat| seat.party).collect();
-        Some(Rule { parties, riders: members.iter().flat_map(|member| self.rules[member.index()].riders.to_vec()).collect(), event })
+        Some(Rule {
+            parties,
+            riders: members.iter().flat_map(|member| self.rules[member.index()].riders.to_vec()).collect(),
+            event,
+        })
     }
 
     /// Each choice of members for the rule's `AnyOf`s, followed by the rule.
     fn unfold(&self, rule: RuleId, state: &[u64]) -> Vec<Vec<RuleId>> {
         self.rules[rule.index()].riders.iter().fold(vec![vec![rule]], |ways, rider| {
             let Rider::AnyOf(group) = *rider else { return ways };
-            let inner: Vec<_> = self.members(group, state, &mut Scratch::default()).into_iter().flat_map(|member| self.unfold(member, state)).collect();
-            ways.iter().flat_map(|way| inner.iter().map(move |members| [&members[..], way].concat())).collect()
+            let inner: Vec<_> = self
+                .members(group, state, &mut Scratch::default())
+                .into_iter()
+                .flat_map(|member| self.unfold(member, state))
+                .collect();
+            ways.iter()
+                .flat_map(|way| inner.iter().map(move |members| [&members[..], way].concat()))
+                .collect()
         })
     }
 }

@@ -41,16 +41,30 @@ pub struct Stubborn {
 
 impl Stubborn {
     /// `None` if riders make rules depend on more than their parties, or no rule may be preferred.
-    pub fn new(network: &Network, layout: &Layout, only_deadlocks: bool, budget: &Budget) -> Result<Option<Stubborn>, Spent> {
+    pub fn new(
+        network: &Network,
+        layout: &Layout,
+        only_deadlocks: bool,
+        budget: &Budget,
+    ) -> Result<Option<Stubborn>, Spent> {
         if network.has_riders() {
             return Ok(None);
         }
         let is_eligible: Vec<bool> = if only_deadlocks && !network.can_do(Event::FAULT) {
             vec![true; network.rules.len()]
         } else {
-            network.rules.iter().zip(cyclic_rules(network, budget)?).map(|(rule, is_cyclic)| rule.event == Event::TAU && !is_cyclic).collect()
+            network
+                .rules
+                .iter()
+                .zip(cyclic_rules(network, budget)?)
+                .map(|(rule, is_cyclic)| rule.event == Event::TAU && !is_cyclic)
+                .collect()
         };
-        let mut filed: Vec<_> = (0..).map(RuleId).zip(&network.rules).flat_map(|(id, rule)| rule.parties.iter().map(move |&party| (party, id))).collect();
+        let mut filed: Vec<_> = (0..)
+            .map(RuleId)
+            .zip(&network.rules)
+            .flat_map(|(id, rule)| rule.parties.iter().map(move |&party| (party, id)))
+            .collect();
         filed.sort_unstable();
         let offers = Index::new(&filed, network, layout, budget)?;
         let mut places = vec![0; network.components.len()];
@@ -85,7 +99,9 @@ impl Stubborn {
         let mut next = 0;
         while let Some(&(component, hold)) = scratch.queue.get(next) {
             next += 1;
-            'rules: for &rule in self.offers.at(&self.offers.components[self.places[component.index()]], state) {
+            'rules: for &rule in
+                self.offers.at(&self.offers.components[self.places[component.index()]], state)
+            {
                 let mut blocker = None;
                 for seat in sparse.seats(rule) {
                     let other = seat.party.component;
@@ -115,7 +131,12 @@ impl Stubborn {
         if !self.is_eligible[rule.index()] || scratch.chosen.len() >= scratch.best.len() {
             return None;
         }
-        sparse.seats(rule).iter().try_for_each(|seat| scratch.hold(seat.party.component, if sparse.only_reads(seat, state) { Hold::Still } else { Hold::Whole }))
+        sparse.seats(rule).iter().try_for_each(|seat| {
+            scratch.hold(
+                seat.party.component,
+                if sparse.only_reads(seat, state) { Hold::Still } else { Hold::Whole },
+            )
+        })
     }
 }
 

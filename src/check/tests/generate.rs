@@ -1,0 +1,128 @@
+//! Random scripts with finitely many states, over every operator.
+
+use proptest::prelude::*;
+use proptest::sample::select;
+
+const DECLARATIONS: &str = "
+channel a, b, tock
+channel c, d : {0..1}
+transparent sbisim, bbisim, wbisim, dbisim, normal, diamond, tau_loop_factor, explicate, model_compress
+external chase, prioritise, prioritisepo, loop
+";
+
+pub fn event() -> impl Strategy<Value = &'static str> {
+    select(vec!["a", "b", "c.0", "c.1", "d.0"])
+}
+
+pub fn events() -> impl Strategy<Value = &'static str> {
+    select(vec!["{}", "{a}", "{b}", "{a, b}", "{| c |}", "{a, c.0}", "{| b, d |}", "{| a, b, c, d |}"])
+}
+
+/// The body of `S(n)` or `T(n)`, which may call either after a prefix.
+fn sequential() -> impl Strategy<Value = String> {
+    let next = select(vec!["S(n)", "T(n)", "S(1 - n)", "T(0)", "SKIP", "STOP", "d!n -> S(n)"]);
+    let prefix = select(vec!["a", "b", "c.n", "c?n", "d$n", "c?x:{n}", "n == 0 & a"]);
+    (prefix, next).prop_map(|(prefix, next)| format!("({prefix} -> {next})")).prop_recursive(
+        2,
+        4,
+        2,
+        |inner| {
+            (inner.clone(), select(vec!["[]", "[]", "|~|", "[>"]), inner)
+                .prop_map(|(left, operator, right)| format!("({left} {operator} {right})"))
+        },
+    )
+}
+
+#[derive(Clone, Copy)]
+pub enum Extra {
+    None,
+    Compression,
+    /// Compression beneath `chase` is left out, and so tests nothing.
+    Chase,
+}
+
+pub fn process(extra: Extra) -> BoxedStrategy<String> {
+    let leaf = select(vec![
+        "S(0)",
+        "S(1)",
+        "T(0)",
+        "T(1)",
+        "S(0)",
+        "T(1)",
+        "SKIP",
+        "STOP",
+        "DIV",
+        "(a -> SKIP)",
+        "(b -> c.0 -> SKIP)",
+        "CHAOS({a})",
+        "RUN({b})",
+    ]);
+    let wrappers = match extra {
+        Extra::None => vec![""],
+        Extra::Compression => vec![
+            "sbisim",
+            "bbisim",
+            "wbisim",
+            "dbisim",
+            "normal",
+            "diamond",
+            "tau_loop_factor",
+            "explicate",
+            "model_compress",
+        ],
+        Extra::Chase => vec!["chase"],
+    };
+    let recurse = move |inner: BoxedStrategy<String>| {
+        let operator = select(vec![
+            "[]",
+            "|~|",
+            "[>",
+            ";",
+            ";",
+            "/\\",
+            "|||",
+            "|||",
+            "[| @ |]",
+            "[| @ |]",
+            "[| @ |]",
+            "[| @ |>",
+            "[+ @ +]",
+            "/+ @ +\\",
+            "[@ || {| a, c |}]",
+            "[c <-> d]",
+            "[a <-> b]",
+        ]);
+        let unary = select(vec![
+            "(# \\ @)",
+            "(# \\ @)",
+            "(# \\ @)",
+            "(# |\\ @)",
+            "(#[[a <- b]])",
+            "(#[[a <- a, a <- b, c <- d]])",
+            "(a -> #)",
+            "loop(b -> #)",
+            "prioritise(#, <{}, @>)",
+            "prioritise(#, <{a}, {b}, {| c |}>)",
+            "prioritisepo(#, {a, b}, {(a, b)}, {a})",
+            "(||| i : {0, 1} @@ #[[a <- c.i]])",
+            "([| @ |] i : {0, 1} @@ #)",
+            "(|| i : {0, 1} @@ [{a, c.i}] #)",
+            "(; i : <0, 1> @@ #)",
+            "([] i : {0, 1} @@ d.i -> #)",
+            "(|~| i : {0, 1} @@ c.i -> #)",
+            "([c <-> d] i : <0, 1> @@ #)",
+        ]);
+        let fill = |form: &str, set: &str| form.replace("@@", "%").replace('@', set).replace('%', "@");
+        prop_oneof![
+            5 => (inner.clone(), operator, events(), inner.clone()).prop_map(move |(left, form, set, right)| format!("({left} {} {right})", fill(form, set))),
+            4 => (unary, events(), inner.clone()).prop_map(move |(form, set, operand)| fill(form, set).replace('#', &operand)),
+            3 => (select(wrappers.clone()), inner).prop_map(|(wrapper, operand)| format!("{wrapper}({operand})")),
+        ]
+    };
+    leaf.prop_map(str::to_owned).prop_recursive(4, 7, 2, recurse).boxed()
+}
+
+/// What the processes need.
+pub fn declarations() -> impl Strategy<Value = String> {
+    (sequential(), sequential()).prop_map(|(s, t)| format!("{DECLARATIONS}S(n) = {s}\nT(n) = {t}\n"))
+}

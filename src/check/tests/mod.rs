@@ -1,0 +1,129 @@
+//! Holds the whole fast path against the plain rules and a naive reading of each model.
+
+mod generate;
+mod laws;
+mod reference;
+
+use std::path::Path;
+
+use proptest::prelude::*;
+
+use super::*;
+use crate::cspm::{self, Additions};
+use crate::lts::random::config;
+use crate::source::Sources;
+use generate::{Extra, declarations, event, process};
+
+fn load(text: &str) -> Script {
+    let mut sources = Sources::default();
+    cspm::load(Path::new("test.csp"), text.to_owned(), &Additions::default(), &mut sources)
+        .unwrap_or_else(|errors| panic!("{}", sources.render_error(&errors[0], false)))
+}
+
+fn plain() -> Settings {
+    Settings { threads: 1, reduce: false, counterexamples: 1, spill: None, thresholds: Thresholds::default() }
+}
+
+/// Settings that make the smallest process take each of the paths meant for large ones.
+fn variations() -> Vec<Settings> {
+    let usual = Thresholds::default();
+    let with = |reduce, threads, thresholds| Settings { reduce, threads, thresholds, ..plain() };
+    vec![
+        plain(),
+        with(false, 2, Thresholds { flat: 0, product: 0, dense: 0, grain: 1, ..usual }),
+        with(false, 1, Thresholds { flat: 0, eager: 0, ..usual }),
+        with(true, 1, Thresholds { flat: 0, patience: 0, force_reductions: true, ..usual }),
+        with(true, 1, Thresholds { patience: 2, force_reductions: true, product: 1, ..usual }),
+    ]
+}
+
+fn assertions(spec: &str, process: &str, trace: [&str; 2]) -> String {
+    let mut text = format!("SPEC = {spec}\nIMPL = {process}\n");
+    for model in Model::ALL.map(Model::letters) {
+        text += &format!("assert SPEC [{model}= IMPL\n");
+    }
+    for model in ["T", "F", "FD"] {
+        text += &format!(
+            "assert IMPL [{model}= IMPL :[partial order reduce]\nassert not SPEC |~| IMPL [{model}= IMPL [] SPEC\n"
+        );
+        text += &format!("assert IMPL :[has trace [{model}]]: <{}>\n", trace.join(", "));
+    }
+    for property in [
+        "deadlock free [F]",
+        "deadlock free [FD]",
+        "divergence free",
+        "deterministic [F]",
+        "deterministic [FD]",
+    ] {
+        text += &format!(
+            "assert IMPL :[{property}]\nassert IMPL \\ {{a}} :[{property}] :[partial order reduce]\n"
+        );
+    }
+    text
+}
+
+fn agrees_with_the_reference(text: &str) -> Result<(), TestCaseError> {
+    let (script, budget) = (load(text), Budget::unlimited());
+    let reference = Checker::new(&script, &plain());
+    let expected: Vec<Option<bool>> =
+        script.program.assertions.iter().map(|assertion| reference::holds(&reference, assertion)).collect();
+    for settings in variations() {
+        let checker = Checker::new(&script, &settings);
+        for (assertion, holds) in script
+            .program
+            .assertions
+            .iter()
+            .zip(&expected)
+            .filter_map(|(assertion, holds)| Some((assertion, (*holds)?)))
+        {
+            let outcome = checker.check(assertion, &budget);
+            let is_right = if holds != assertion.negated {
+                matches!(outcome.verdict, Verdict::Pass)
+            } else {
+                matches!(outcome.verdict, Verdict::Fail)
+            };
+            prop_assert!(
+                is_right,
+                "{}: {:?} with {:?} in\n{}",
+                assertion.text,
+                outcome.verdict,
+                settings,
+                text
+            );
+            prop_assert_eq!(outcome.counterexamples.len(), usize::from(!holds));
+        }
+    }
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(config(60))]
+
+    #[test]
+    fn every_operator(head in declarations(), spec in process(Extra::None), process in process(Extra::None), trace in [event(), event()]) {
+        agrees_with_the_reference(&(head + &assertions(&spec, &process, trace)))?;
+    }
+
+    #[test]
+    fn compression_anywhere(head in declarations(), spec in process(Extra::Compression), process in process(Extra::Compression), trace in [event(), event()]) {
+        agrees_with_the_reference(&(head + &assertions(&spec, &process, trace)))?;
+    }
+
+    #[test]
+    fn chase_anywhere(head in declarations(), spec in process(Extra::Chase), process in process(Extra::Chase), trace in [event(), event()]) {
+        agrees_with_the_reference(&(head + &assertions(&spec, &process, trace)))?;
+    }
+
+    #[test]
+    fn results_do_not_depend_on_threads(head in declarations(), spec in process(Extra::None), one in process(Extra::None), other in process(Extra::None)) {
+        let script = load(&(head + &assertions(&spec, &format!("{one} ||| {other}"), ["a", "b"])));
+        let reference = Checker::new(&script, &plain());
+        let small: Vec<_> = script.program.assertions.iter().step_by(2).filter(|assertion| reference::holds(&reference, assertion).is_some()).collect();
+        let [one, two, eight] = [1, 2, 8].map(|threads| {
+            let checker = Checker::new(&script, &Settings { threads, reduce: true, thresholds: Thresholds { grain: 1, patience: 20, flat: 10, ..Thresholds::default() }, ..plain() });
+            let outcomes = small.iter().map(|assertion| Outcome { elapsed: Default::default(), ..checker.check(assertion, &Budget::unlimited()) });
+            format!("{:?}", outcomes.collect::<Vec<_>>())
+        });
+        prop_assert!(one == two && one == eight);
+    }
+}
