@@ -13,7 +13,7 @@ mod specification;
 mod tests;
 mod tracker;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Instant;
@@ -73,6 +73,10 @@ struct Job<'c, 's> {
     model: Model,
     process: TermId,
     wants_partial_order: bool,
+    /// The most edges of the specification to tabulate in order to minimise it.
+    effort: u64,
+    /// If that was not enough, how many may be read on demand before a greater effort is made.
+    allowance: Rc<Cell<u64>>,
     outcome: Outcome,
     remarks: Remarks,
     /// The first error that the processes can run into. A counterexample outranks it.
@@ -206,6 +210,8 @@ impl<'s> Checker<'s> {
             model,
             process,
             wants_partial_order,
+            effort: 1 + 10 * self.settings.thresholds.patience,
+            allowance: Rc::new(Cell::new(u64::MAX)),
             outcome: Outcome::default(),
             remarks: Remarks::default(),
             fault: None,
@@ -249,10 +255,15 @@ impl Job<'_, '_> {
         let stop = loop {
             self.remarks = Remarks::default();
             match self.attempt() {
-                Err(Stop::Grown) => {}
+                Err(Stop::Grown) => self.outcome.counterexamples.clear(),
+                Err(Stop::Halt(_)) if self.allowance.replace(u64::MAX) == 0 => {
+                    self.effort *= 5;
+                    self.outcome.counterexamples.clear();
+                }
                 result => break result.err(),
             }
         };
+        self.checker.processes.borrow().definitions.notes().for_each(|note| self.remarks.note(note.clone()));
         if assertion.symmetry {
             self.remarks
                 .note("symmetry reduction is not applied, which does not change the verdict".to_owned());

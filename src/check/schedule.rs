@@ -4,17 +4,11 @@
 
 use super::{Claim, Job};
 use crate::event::Model;
-use crate::network::engine::{Engine, Moves, Stubborn};
+use crate::network::engine::{Engine, Stubborn};
 use crate::network::reduce::{Observed, Reducer};
 use crate::network::{Network, Reduction};
 use crate::process::Halt;
 use crate::search::Search;
-
-/// About how many states are sampled to see what partial order reduction would do.
-const SAMPLE: u64 = 200;
-/// The share of transitions that it must get below to be switched on, and above which it is switched off.
-const WORTH_STARTING: f64 = 0.55;
-const WORTH_KEEPING: f64 = 0.9;
 
 pub struct Schedule {
     observed: Observed,
@@ -138,21 +132,18 @@ impl Schedule {
             |stubborn| Ok(Some(stubborn)),
         )?;
         let sample = sample(search, engine.layout.words)?;
-        let (mut full, mut reduced) = (Moves::default(), Moves::default());
-        engine.expand(&sample, &mut full);
-        engine.stubborn = stubborn;
-        engine.expand(&sample, &mut reduced);
-        let share = (1 + reduced.events.len()) as f64 / (1 + full.events.len()) as f64;
-        self.uses_partial_order = engine.stubborn.is_some()
-            && (thresholds.force_reductions || share < if was_on { WORTH_KEEPING } else { WORTH_STARTING });
-        engine.stubborn.take_if(|_| !self.uses_partial_order);
+        let bound = if was_on { Stubborn::WORTH_KEEPING } else { Stubborn::WORTH_STARTING };
+        engine.stubborn = stubborn
+            .filter(|stubborn| thresholds.force_reductions || engine.share_kept(stubborn, &sample) < bound);
+        self.uses_partial_order = engine.stubborn.is_some();
         Ok(if self.uses_partial_order && !was_on { Decision::StartAgain(None) } else { Decision::GoOn })
     }
 }
 
 /// Chosen by hash, since the order of the frontier depends on the threads.
 fn sample(search: &Search, words: usize) -> Result<Vec<u64>, Halt> {
-    let (mut sample, bound) = (Vec::new(), (u64::MAX / search.frontier()).saturating_mul(SAMPLE));
+    let (mut sample, bound) =
+        (Vec::new(), (u64::MAX / search.frontier()).saturating_mul(Stubborn::SAMPLE as u64));
     let hash = |state: &[u64]| {
         state.iter().fold(0, |hash: u64, word| {
             (hash.rotate_left(23) ^ word ^ word >> 31).wrapping_mul(0xa076_1d64_78bd_642f)

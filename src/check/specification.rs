@@ -1,5 +1,6 @@
 //! Each kind of claim as a deterministic observer of the implementation, worked out a node at a time.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use indexmap::IndexSet;
@@ -7,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::open::OpenStates;
 use super::{Checker, Claim, Job};
-use crate::budget::Budget;
+use crate::budget::{Budget, Spent};
 use crate::compress::Compression;
 use crate::cspm::eval::Evaluator;
 use crate::event::{Event, Model};
@@ -15,12 +16,12 @@ use crate::lts::normal::{NodeId, Normaliser};
 use crate::lts::{Edge, Graph, Lts, StateId};
 use crate::network::divergence::cyclic_part;
 use crate::network::graph::NetworkGraph;
-use crate::network::reduce::{Observed, minimise};
+use crate::network::minimise::{Minimised, Minimiser};
 use crate::network::{Network, Reduction, Size};
 use crate::process::{Halt, TermGraph, TermId};
 
 /// The most edges of a specification that are tabulated in order to minimise it.
-const MINIMISATION_LIMIT: u64 = 8_000_000;
+const MINIMISATION_LIMIT: u64 = 60_000_000;
 
 /// What a node makes of an event for which it has no edge.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,7 +50,8 @@ pub struct Description {
 pub enum SpecGraph<'c, 's> {
     /// A sequential process too large to tabulate.
     Terms(TermGraph<'c, Evaluator<'s>>),
-    Network(Box<NetworkGraph>, Network),
+    /// With the job's allowance.
+    Network(Box<NetworkGraph>, Network, Rc<Cell<u64>>),
 }
 
 impl Graph for SpecGraph<'_, '_> {
@@ -59,7 +61,11 @@ impl Graph for SpecGraph<'_, '_> {
     fn edges(&mut self, state: StateId) -> Result<&[Edge], Halt> {
         match self {
             SpecGraph::Terms(graph) => graph.edges(state),
-            SpecGraph::Network(graph, _) => graph.edges(state),
+            SpecGraph::Network(graph, _, allowance) => {
+                let edges = graph.edges(state)?;
+                allowance.set(allowance.get().saturating_sub(edges.len() as u64));
+                if allowance.get() == 0 { Err(Spent::States.into()) } else { Ok(edges) }
+            }
         }
     }
 }
@@ -68,14 +74,14 @@ impl SpecGraph<'_, '_> {
     pub fn state_count(&self) -> usize {
         match self {
             SpecGraph::Terms(graph) => graph.state_count(),
-            SpecGraph::Network(graph, _) => graph.states.len(),
+            SpecGraph::Network(graph, ..) => graph.states.len(),
         }
     }
 
     pub fn grow(&self, checker: &Checker) -> Result<bool, Halt> {
         match self {
             SpecGraph::Terms(_) => Ok(false),
-            SpecGraph::Network(graph, network) => {
+            SpecGraph::Network(graph, network, _) => {
                 OpenStates::within(network, graph).grow(checker, graph.states.len() as u64)
             }
         }
@@ -208,48 +214,49 @@ impl<'c, 's> Job<'c, 's> {
         let Checker { processes, specifications, settings, .. } = self.checker;
         let key = (spec, if self.model == Model::FailuresDivergences { Model::Failures } else { self.model });
         let known = specifications.borrow().get(&key).cloned();
-        let prepared = match known {
-            Some(prepared) => prepared,
-            None => {
-                let compiled = self.checker.compile(spec, self.model, self.budget)?;
-                let (mut network, mut remarks) = (compiled.network, compiled.remarks);
-                if network.is_partial() && network.components.len() == 1 {
-                    return Ok(SpecGraph::Terms(TermGraph::new(processes, spec)));
-                }
-                if settings.reduce && !network.is_partial() {
-                    let observed =
-                        if self.model == Model::Traces { Observed::Traces } else { Observed::Everything };
-                    let result = minimise(
-                        network,
-                        Compression::Bbisim,
-                        self.model,
-                        Some(observed),
-                        MINIMISATION_LIMIT,
-                        &settings.thresholds,
-                        self.budget,
-                    )?;
-                    if let Ok((machine, before)) = &result
-                        && before.states > 1000.max(machine.lts.state_count() as u64)
-                    {
-                        let sizes = Some((*before, Size::of(&machine.lts)));
-                        remarks.reductions.push(Reduction {
-                            method: "bbisim",
-                            subject: "the specification".to_owned(),
-                            automatic: true,
-                            sizes,
-                        });
-                    }
-                    network = result.map_or_else(|partly| partly, |(machine, _)| Network::of(machine));
-                }
-                Rc::new((network, remarks))
-            }
+        let (mut network, mut remarks) = match &known {
+            Some(prepared) => (**prepared).clone(),
+            None => self
+                .checker
+                .compile(spec, self.model, self.budget)
+                .map(|compiled| (compiled.network, compiled.remarks))?,
         };
-        let (network, remarks) = &*prepared;
-        specifications.borrow_mut().extend((!network.is_partial()).then(|| (key, prepared.clone())));
-        self.remarks.extend(remarks);
-        Ok(SpecGraph::Network(
-            Box::new(NetworkGraph::new(network, &settings.thresholds, self.budget)?),
-            network.clone(),
-        ))
+        if network.is_partial() && network.components.len() == 1 {
+            return Ok(SpecGraph::Terms(TermGraph::new(processes, spec)));
+        }
+        self.allowance.set(u64::MAX);
+        if settings.reduce && known.is_none() && !network.is_partial() {
+            let (thresholds, limit) = (&settings.thresholds, self.effort.min(MINIMISATION_LIMIT));
+            let minimiser = Minimiser {
+                method: Compression::Bbisim,
+                model: self.model,
+                reduce: true,
+                limit,
+                thresholds,
+                budget: self.budget,
+            };
+            match minimiser.run(network)? {
+                Minimised::Whole(machine, before) => {
+                    let (subject, sizes) =
+                        ("the specification".to_owned(), Some((before, Size::of(&machine.lts))));
+                    let is_notable = before.states > 1000.max(machine.lts.state_count() as u64);
+                    remarks.reductions.extend(is_notable.then_some(Reduction {
+                        method: "bbisim",
+                        subject,
+                        automatic: true,
+                        sizes,
+                    }));
+                    network = Network::of(machine);
+                    specifications.borrow_mut().insert(key, Rc::new((network.clone(), remarks.clone())));
+                }
+                Minimised::TooLarge(reduced) => {
+                    network = reduced;
+                    self.allowance.set(if limit < MINIMISATION_LIMIT { limit } else { u64::MAX });
+                }
+            }
+        }
+        self.remarks.extend(&remarks);
+        let graph = Box::new(NetworkGraph::new(&network, &settings.thresholds, self.budget)?);
+        Ok(SpecGraph::Network(graph, network, self.allowance.clone()))
     }
 }

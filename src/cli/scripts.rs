@@ -8,7 +8,7 @@ use super::arguments::{Check, Format, GraphFormat};
 use super::output::has_colour;
 use super::{Session, complain};
 use crate::budget::{Budget, Spent};
-use crate::check::{Checker, Doubt, Outcome, Verdict};
+use crate::check::{Checker, Doubt, Outcome, Settings, Verdict};
 use crate::compress::Compression;
 use crate::cspm::program::{Assertion, ExprId};
 use crate::cspm::{self, Additions, Script};
@@ -175,7 +175,10 @@ impl Session<'_> {
             self.load(path, Additions { queries: vec![text.to_owned()], ..Additions::default() });
         let mut status = Status::Error;
         if let Some(script) = &script {
-            let (expr, checker) = (script.program.queries[0], Checker::new(script, &self.settings(1)));
+            let (expr, checker) = (
+                script.program.queries[0],
+                Checker::new(script, &Settings { reduce: false, ..self.settings(1) }),
+            );
             let result = if is_process && !script.types.is_process(expr) {
                 Err(Verdict::Error(Diagnostic::at(
                     script.program[expr].span,

@@ -3,7 +3,7 @@
 //! Each compressed component's share of the path is sought again in the network that it was made from,
 //! and so on down to the leaves.
 
-use super::engine::{Engine, Field};
+use super::engine::{Engine, Field, Stubborn};
 use super::graph::NetworkGraph;
 use super::{Component, LeafId, Network, Origin, Rider, Thresholds};
 use crate::budget::Budget;
@@ -77,8 +77,9 @@ impl Lifter<'_> {
     /// A stage for each state of the path, or `None` if the path cannot be followed.
     pub fn lift(&self, network: &Network, engine: &Engine, path: &Path) -> Result<Option<Vec<Stage>>, Halt> {
         let fields = &engine.layout.fields;
-        let is_compressed =
-            |component: usize| matches!(network.components[component].machine.origin, Origin::Compressed(..));
+        let is_compressed = |component: usize| {
+            matches!(network.components[component].machine.origin, Origin::Compressed { .. })
+        };
         let compressed: Vec<usize> =
             (0..fields.len()).filter(|&component| is_compressed(component)).collect();
         let mut stages = vec![Stage::default(); path.states.len()];
@@ -95,15 +96,13 @@ impl Lifter<'_> {
             for &number in &compressed {
                 let (component, state) = (&network.components[number], fields[number].state(source));
                 let is_observed = path.rests.contains(&position) || is_guarded && component.is_prioritised;
-                if let Origin::Compressed(_, method) = component.machine.origin
+                if let Origin::Compressed { is_bisimilar, .. } = component.machine.origin
                     && is_observed
                     && component.lts().is_stable(state)
                     && is_running(network, engine, number, source)
                 {
                     let offers = offers(component.lts().edges(state)).collect();
-                    runs[number]
-                        .wants
-                        .push((position, Want::Rest { offers, exactly: method.is_bisimulation() }));
+                    runs[number].wants.push((position, Want::Rest { offers, exactly: is_bisimilar }));
                     runs[number].idled.clear();
                 }
             }
@@ -117,7 +116,7 @@ impl Lifter<'_> {
                 Origin::Terms { states, .. } => {
                     Some((component.leaves[0], states[field.get(target) as usize]))
                 }
-                Origin::Compressed(..) => None,
+                Origin::Compressed { .. } => None,
             };
             stages[position].step = Some(changed.filter_map(leaf_update).collect());
             for party in rule.parties.iter().filter(|party| is_compressed(party.component.index())) {
@@ -164,11 +163,16 @@ impl Lifter<'_> {
         wants: Vec<(usize, Want)>,
         stages: &mut [Stage],
     ) -> Result<bool, Halt> {
-        let (Origin::Compressed(network, _), false) = (&component.machine.origin, wants.is_empty()) else {
+        let (Origin::Compressed { network, is_pruned, .. }, false) =
+            (&component.machine.origin, wants.is_empty())
+        else {
             return Ok(true);
         };
         let (positions, wants): (Vec<usize>, Vec<Want>) = wants.into_iter().unzip();
         let mut graph = NetworkGraph::new(network, self.thresholds, self.budget)?;
+        if *is_pruned {
+            graph.engine.stubborn = Stubborn::new(network, &graph.engine.layout, false, self.budget)?;
+        }
         let Some(walk) = follow(&mut graph, &wants, self.budget)? else { return Ok(false) };
         let mut path = Path::along(&walk.edges, &graph);
         path.rests.extend(

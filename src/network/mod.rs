@@ -6,6 +6,7 @@ pub mod divergence;
 pub mod engine;
 pub mod graph;
 pub mod lift;
+pub mod minimise;
 pub mod reduce;
 mod shape;
 
@@ -17,7 +18,6 @@ use smallvec::SmallVec;
 
 pub use shape::Shape;
 
-use crate::compress::Compression;
 use crate::event::Event;
 use crate::lts::{Lts, StateId};
 use crate::process::TermId;
@@ -65,7 +65,13 @@ pub enum Origin {
         /// Beneath `chase`, each edge's place in the order of choice.
         ranks: Arc<[u32]>,
     },
-    Compressed(Network, Compression),
+    Compressed {
+        network: Network,
+        /// Whether it was tabulated under partial order reduction.
+        is_pruned: bool,
+        /// Whether each stable state has one in the network with just the same offers.
+        is_bisimilar: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -170,7 +176,7 @@ impl Machine {
     pub fn start(&self) -> &[TermId] {
         match &self.origin {
             Origin::Terms { states, .. } => &states[..1],
-            Origin::Compressed(network, _) => &network.start,
+            Origin::Compressed { network, .. } => &network.start,
         }
     }
 }

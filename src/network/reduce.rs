@@ -4,6 +4,7 @@
 //! Within a merge, a hidden rule that involves nobody else becomes a τ, which pushes hiding inward; and
 //! moves that look the same to the rest of the network share an event.
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -136,6 +137,29 @@ impl Reducer {
                     if is_private { 1.0 } else { 0.3 / rule.parties.len() as f64 };
             }
         }
+        // Components that offer the same partners the same things, such as interleaved copies, have many
+        // states that differ only in which of them is where.
+        let (mut twins, mut likenesses) =
+            (FxHashMap::default(), FxHashMap::<[ComponentId; 2], f64>::default());
+        let spread = |party: &Party| FxBuildHasher.hash_one(party).wrapping_pow(2);
+        for rule in self.network.rules.iter().filter(|rule| rule.parties.len() > 1 || rule.event.is_named()) {
+            let whole = rule
+                .parties
+                .iter()
+                .fold(FxBuildHasher.hash_one(rule.event), |sum, party| sum.wrapping_add(spread(party)));
+            for party in rule.parties.iter().filter(|party| !components[party.component.index()].is_pinned) {
+                if let Some(twin) = twins.insert(whole.wrapping_sub(spread(party)), party.component)
+                    && twin != party.component
+                {
+                    *likenesses.entry([twin.min(party.component), twin.max(party.component)]).or_default() +=
+                        1.0;
+                }
+            }
+        }
+        let alike = likenesses
+            .into_iter()
+            .filter(|(pair, count)| pair.iter().all(|id| 2.0 * count >= counts[id.index()]));
+        alike.for_each(|(pair, count)| *bonds.entry(pair).or_default() += count);
         let score = |(pair, bond): ([ComponentId; 2], f64)| {
             let [one, other] = pair.map(|id| Size::of(components[id.index()].lts()));
             let product =
@@ -210,7 +234,10 @@ impl Reducer {
             .iter()
             .flat_map(|member| self.network.components[member.index()].leaves.clone())
             .collect();
-        let machine = Machine { lts: Arc::new(lts), origin: Origin::Compressed(inner, Compression::Bbisim) };
+        let machine = Machine {
+            lts: Arc::new(lts),
+            origin: Origin::Compressed { network: inner, is_pruned: false, is_bisimilar: true },
+        };
         self.network.components[members[0].index()] = Component::new(Rc::new(machine), leaves);
         members[1..].iter().for_each(|member| self.is_merged[member.index()] = true);
         self.failures.retain(|pair, _| !pair.contains(&members[0]));
@@ -320,38 +347,4 @@ impl Observed {
         }
         Ok(method.apply(&without_loops, Model::Traces, budget)?)
     }
-}
-
-/// Tabulates and compresses a whole network, and gives the size before. With `stepwise`, a large one is
-/// reduced on the way. If it has more than `limit` edges even so, the network comes back as far as it got.
-pub fn minimise(
-    mut network: Network,
-    method: Compression,
-    model: Model,
-    stepwise: Option<Observed>,
-    limit: u64,
-    thresholds: &Thresholds,
-    budget: &Budget,
-) -> Result<Result<(Rc<Machine>, Size), Network>, Halt> {
-    budget.enter(Phase::Compressing);
-    let (mut graph, mut reducer) = (NetworkGraph::new(&network, thresholds, budget)?, None);
-    let mut effort = thresholds.patience;
-    while !graph.tabulate(effort.min(limit))? {
-        if effort >= limit {
-            return Ok(Err(network));
-        }
-        if let Some(observed) = stepwise {
-            // An edge of a table costs several transitions of a search.
-            let reducer = reducer.get_or_insert_with(|| Reducer::new(&network, observed));
-            reducer.work(6 * effort, thresholds, budget)?;
-            if let Some(reduced) = reducer.take(thresholds) {
-                graph = NetworkGraph::new(&reduced, thresholds, budget)?;
-                network = reduced;
-            }
-        }
-        effort = 2 * effort + 1;
-    }
-    let table = graph.into_table();
-    let lts = Arc::new(method.apply(&table, model, budget)?);
-    Ok(Ok((Rc::new(Machine { lts, origin: Origin::Compressed(network, method) }), Size::of(&table))))
 }

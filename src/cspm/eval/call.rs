@@ -10,7 +10,7 @@ use crate::budget::Budget;
 use crate::cspm::builtin::Builtin;
 use crate::cspm::program::{ExprId, PatternKind, SymbolId};
 use crate::event::Event;
-use crate::process::{CallId, CallSite, Definitions, EventSetId, TermId, Terms};
+use crate::process::{CallId, CallSite, Definitions, EventSetId, Halt, TermId, Terms};
 
 /// With its values, this identifies a process.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,7 +67,12 @@ impl Evaluator<'_> {
     }
 
     pub fn eval_event_set(&mut self, expr: ExprId, env: &Env, tock: Option<Value>) -> Outcome<EventSetId> {
-        let mut set = self.eval(expr, env)?.set();
+        let mut set = self.eval(expr, env);
+        if matches!(set, Err(Halt::Error(_))) && !std::mem::replace(&mut self.forgives_strays, true) {
+            set = self.eval(expr, env);
+            self.forgives_strays = false;
+        }
+        let mut set = set?.set();
         if let Some(tock) = tock {
             set = self.union(vec![set, Set::of(vec![tock])])?;
         }

@@ -316,9 +316,16 @@ impl<'p> Evaluator<'p> {
         let (mut members, mut ranges) = (Vec::new(), Vec::new());
         self.solve(statements, env, &mut |this, env| {
             match items {
-                Items::Listed(exprs) => exprs
-                    .iter()
-                    .try_for_each(|&expr| this.eval_normal(expr, env).map(|member| members.push(member)))?,
+                Items::Listed(exprs) => {
+                    for &expr in exprs {
+                        if !(this.forgives_strays
+                            && !statements.is_empty()
+                            && this.is_stray_event(expr, env)?)
+                        {
+                            members.push(this.eval_normal(expr, env)?);
+                        }
+                    }
+                }
                 Items::Range(from, to) => {
                     let (from, to) = this.bounds(*from, *to, env)?;
                     ranges.push(Set::new(SetForm::Range(from, to)));
@@ -327,6 +334,28 @@ impl<'p> Evaluator<'p> {
             check_length(members.len() + ranges.len())
         })?;
         if ranges.is_empty() { Ok(Set::of(members)) } else { self.union(ranges) }
+    }
+
+    /// Whether the expression dots an out-of-range value onto a channel. The user is told once.
+    fn is_stray_event(&mut self, expr: ExprId, env: &Env) -> Outcome<bool> {
+        let ExprKind::Dot(pieces) = &self.program[expr].kind else { return Ok(false) };
+        let mut value = self.eval_normal(pieces[0], env)?;
+        if !matches!(value, Value::Data(tag, _) if self.program[self.constructors[tag.index()].name].kind == SymbolKind::Channel)
+        {
+            return Ok(false);
+        }
+        for &piece in &pieces[1..] {
+            let piece = self.eval_normal(piece, env)?;
+            let Ok(longer) = self.try_dot(&value, &piece)? else {
+                let stray = format!("{}.{}", self.brief(&value), self.brief(&piece));
+                self.strays.entry(expr).or_insert_with(|| {
+                    format!("{stray} is out of its channel's range, so it was left out of an alphabet")
+                });
+                return Ok(true);
+            };
+            value = longer;
+        }
+        Ok(false)
     }
 
     pub fn bounds(&mut self, from: ExprId, to: Option<ExprId>, env: &Env) -> Outcome<(i64, i64)> {

@@ -50,6 +50,9 @@ pub struct Evaluator<'p> {
     types: &'p Types,
     budget: Budget,
     depth: u32,
+    /// Set while an alphabet that failed is evaluated again, without the events that do not exist.
+    forgives_strays: bool,
+    strays: IndexMap<ExprId, String>,
 
     definitions: Vec<Definition<'p>>,
     constructors: Vec<Constructor<'p>>,
@@ -110,6 +113,8 @@ impl<'p> Evaluator<'p> {
             types: &script.types,
             budget,
             depth: 0,
+            forgives_strays: false,
+            strays: IndexMap::new(),
             definitions,
             constructors,
             no_fields: Rc::new([]),
@@ -145,6 +150,11 @@ impl<'p> Evaluator<'p> {
 
     pub fn event_set(&mut self, expr: ExprId) -> Outcome<EventSetId> {
         self.eval_event_set(expr, &Env::default(), None)
+    }
+
+    /// What has been forgiven so far.
+    pub fn notes(&self) -> impl Iterator<Item = &String> {
+        self.strays.values()
     }
 
     pub fn no_events(&mut self) -> Outcome<EventSetId> {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::reduce::{Observed, minimise};
+use super::minimise::{Minimised, Minimiser};
 use super::{Component, ComponentId, LeafId, Machine, Network, Reduction, Rule, Shape, Size, Thresholds};
 use crate::compress::Compression;
 use crate::event::{Event, Model};
@@ -233,26 +233,21 @@ impl<D: Definitions> Compiler<'_, D> {
             let (fragment, shape) = deeper(|| self.part(operand, context, &mut draft))?;
             let is_hopeless = draft.has_skipped_compression;
             let Compiled { network, shape, mut remarks } = draft.finish(fragment, shape);
-            let observed = if context == Context::Traces { Observed::Traces } else { Observed::Everything };
-            let stepwise = (self.reduce && !matches!(method, Compression::Sbisim | Compression::Explicate))
-                .then_some(observed);
-            let mut result = None;
             if !is_hopeless && self.machines.leaves.complete(&network, self.processes)? {
                 return self.compressed(state, method, context, outer);
-            } else if !is_hopeless && !network.is_partial() {
-                let model = if context == Context::Traces { Model::Traces } else { Model::Failures };
-                result = minimise(
-                    network,
-                    method,
-                    model,
-                    stepwise,
-                    COMPRESSION_LIMIT,
-                    self.thresholds,
-                    &self.processes.budget,
-                )?
-                .ok();
             }
-            let result = result.map(|(machine, before)| {
+            let model = match context {
+                Context::Traces => Model::Traces,
+                Context::Failures => Model::Failures,
+                _ => Model::RefusalTestingDivergences,
+            };
+            let (reduce, thresholds, budget) = (self.reduce, self.thresholds, &self.processes.budget);
+            let minimiser = Minimiser { method, model, reduce, limit: COMPRESSION_LIMIT, thresholds, budget };
+            let mut result = None;
+            if !is_hopeless
+                && !network.is_partial()
+                && let Minimised::Whole(machine, before) = minimiser.run(network)?
+            {
                 let sizes = Some((before, Size::of(&machine.lts)));
                 remarks.reductions.push(Reduction {
                     method: method.name(),
@@ -260,8 +255,8 @@ impl<D: Definitions> Compiler<'_, D> {
                     automatic: false,
                     sizes,
                 });
-                Rc::new(Compressed { machine, shape: Rc::new(shape), remarks })
-            });
+                result = Some(Rc::new(Compressed { machine, shape: Rc::new(shape), remarks }));
+            }
             self.machines.compressed.insert((state, context), result);
         }
         let found = self.machines.compressed[&(state, context)].clone();

@@ -53,6 +53,18 @@ impl Engine {
         vec![0; self.layout.words]
     }
 
+    /// The share of these states' enabled rules that stubborn sets would keep.
+    pub fn share_kept(&self, stubborn: &Stubborn, states: &[u64]) -> f64 {
+        let (mut moves, mut all, mut kept) = (Moves::default(), 1, 1);
+        for state in states.chunks_exact(self.layout.words) {
+            self.sparse.enabled(state, &mut moves.enabled, &mut moves.sparse);
+            all += moves.enabled.len();
+            stubborn.select(&self.sparse, state, &mut moves.enabled, &mut moves.stubborn);
+            kept += moves.enabled.len();
+        }
+        kept as f64 / all as f64
+    }
+
     pub fn expand(&self, states: &[u64], moves: &mut Moves) {
         moves.ends.clear();
         if let (Some(dense), None) = (&self.dense, &self.stubborn) {

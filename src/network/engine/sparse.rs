@@ -110,7 +110,7 @@ impl Sparse {
     pub fn new(network: &Network, layout: &Layout, budget: &Budget) -> Result<Sparse, Spent> {
         let ranks = network.components.iter().map(|component| match &component.machine.origin {
             Origin::Terms { ranks, .. } => ranks.clone(),
-            Origin::Compressed(..) => Arc::from([]),
+            Origin::Compressed { .. } => Arc::from([]),
         });
         let mut sparse = Sparse {
             fields: layout.fields.clone(),

@@ -40,6 +40,12 @@ pub struct Stubborn {
 }
 
 impl Stubborn {
+    /// About how many states are sampled to see what the reduction would do.
+    pub const SAMPLE: usize = 200;
+    /// The share of rules that it must get below to be switched on, and above which it is switched off.
+    pub const WORTH_STARTING: f64 = 0.55;
+    pub const WORTH_KEEPING: f64 = 0.9;
+
     /// `None` if riders make rules depend on more than their parties, or no rule may be preferred.
     pub fn new(
         network: &Network,
