@@ -224,7 +224,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 } else {
                     0
                 };
-                if let Decision::StartAgain(network) = schedule.review(
+                match schedule.review(
                     self.job,
                     self.network,
                     &mut self.engine,
@@ -232,7 +232,10 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                     &self.search,
                     extra,
                 )? {
-                    return Ok(Ending::StartAgain(network));
+                    Decision::GoOn => {}
+                    Decision::Proved => return Ok(Ending::Settled),
+                    Decision::Compress => return Err(Stop::Uncompressed),
+                    Decision::StartAgain(network) => return Ok(Ending::StartAgain(network)),
                 }
             }
         }

@@ -37,6 +37,9 @@ use crate::network::{Network, Thresholds};
 use crate::process::{Definitions, Halt, Operator, Priority, Processes, TermId};
 use open::OpenStates;
 
+/// The most edges that are ever tabulated in order to compress a process.
+const EFFORT_LIMIT: u64 = 300_000_000;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub threads: usize,
@@ -73,9 +76,9 @@ struct Job<'c, 's> {
     model: Model,
     process: TermId,
     wants_partial_order: bool,
-    /// The most edges of the specification to tabulate in order to minimise it.
+    /// The most edges to tabulate in order to compress a process. It grows while the check goes on without.
     effort: u64,
-    /// If that was not enough, how many may be read on demand before a greater effort is made.
+    /// For a specification that was too large: how many edges may be read before a greater effort is made.
     allowance: Rc<Cell<u64>>,
     outcome: Outcome,
     remarks: Remarks,
@@ -88,6 +91,8 @@ enum Stop {
     Halt(Halt),
     /// A component has been explored further, so the check starts again.
     Grown,
+    /// The search is long enough for a compression that was left out to deserve a greater effort.
+    Uncompressed,
     Unconfirmed(&'static str),
 }
 
@@ -138,7 +143,7 @@ impl<'s> Checker<'s> {
         self.processes.borrow_mut().set_budget(budget);
         let state = self.state(process, None)?;
         let lts = loop {
-            let network = self.compile(state, Model::Failures, budget)?.network;
+            let network = self.compile(state, Model::Failures, u64::MAX, budget)?.network;
             let mut graph = NetworkGraph::new(&network, &self.settings.thresholds, budget)?;
             graph.tabulate(u64::MAX)?;
             if !OpenStates::within(&network, &graph).grow(self, graph.table().edge_count() as u64)? {
@@ -210,7 +215,11 @@ impl<'s> Checker<'s> {
             model,
             process,
             wants_partial_order,
-            effort: 1 + 10 * self.settings.thresholds.patience,
+            effort: if self.settings.reduce {
+                1 + 25 * self.settings.thresholds.patience
+            } else {
+                EFFORT_LIMIT
+            },
             allowance: Rc::new(Cell::new(u64::MAX)),
             outcome: Outcome::default(),
             remarks: Remarks::default(),
@@ -229,11 +238,17 @@ impl<'s> Checker<'s> {
         processes.normal(term)
     }
 
-    fn compile(&self, state: TermId, model: Model, budget: &Budget) -> Result<Compiled, Halt> {
+    fn compile(&self, state: TermId, model: Model, limit: u64, budget: &Budget) -> Result<Compiled, Halt> {
         budget.enter(Phase::Compiling);
         let (processes, machines) = (&mut *self.processes.borrow_mut(), &mut *self.machines.borrow_mut());
-        Compiler { processes, machines, thresholds: &self.settings.thresholds, reduce: self.settings.reduce }
-            .compile(state, model)
+        Compiler {
+            processes,
+            machines,
+            thresholds: &self.settings.thresholds,
+            reduce: self.settings.reduce,
+            limit,
+        }
+        .compile(state, model)
     }
 
     fn name(&self, event: Event) -> String {
@@ -255,13 +270,14 @@ impl Job<'_, '_> {
         let stop = loop {
             self.remarks = Remarks::default();
             match self.attempt() {
-                Err(Stop::Grown) => self.outcome.counterexamples.clear(),
+                Err(Stop::Grown) => {}
+                Err(Stop::Uncompressed) => self.effort = EFFORT_LIMIT.min(5 * self.effort),
                 Err(Stop::Halt(_)) if self.allowance.replace(u64::MAX) == 0 => {
-                    self.effort *= 5;
-                    self.outcome.counterexamples.clear();
+                    self.effort = EFFORT_LIMIT.min(5 * self.effort)
                 }
                 result => break result.err(),
             }
+            self.outcome.counterexamples.clear();
         };
         self.checker.processes.borrow().definitions.notes().for_each(|note| self.remarks.note(note.clone()));
         if assertion.symmetry {
@@ -279,8 +295,12 @@ impl Job<'_, '_> {
         Outcome { reductions: self.remarks.reductions, notes: self.remarks.notes, ..self.outcome }
     }
 
+    fn compile(&self, state: TermId) -> Result<Compiled, Halt> {
+        self.checker.compile(state, self.model, self.effort, self.budget)
+    }
+
     fn attempt(&mut self) -> Result<(), Stop> {
-        let compiled = self.checker.compile(self.process, self.model, self.budget)?;
+        let compiled = self.compile(self.process)?;
         self.remarks.extend(&compiled.remarks);
         match self.claim {
             Claim::Refines(spec) if self.model.is_finer_than_failures() => {

@@ -2,11 +2,11 @@
 //! share of that, and the search starts again only if they have gained much. Work is counted, not timed,
 //! so that every run makes the same choices.
 
-use super::{Claim, Job};
-use crate::event::Model;
+use super::{Claim, EFFORT_LIMIT, Job};
+use crate::event::{Event, Model};
 use crate::network::engine::{Engine, Stubborn};
 use crate::network::reduce::{Observed, Reducer};
-use crate::network::{Network, Reduction};
+use crate::network::{Network, Reduction, Rider};
 use crate::process::Halt;
 use crate::search::Search;
 
@@ -25,6 +25,9 @@ pub struct Schedule {
 
 pub enum Decision {
     GoOn,
+    /// The rules alone show that the claim holds.
+    Proved,
+    Compress,
     StartAgain(Option<Network>),
 }
 
@@ -114,11 +117,27 @@ impl Schedule {
             && !thresholds.force_reductions;
         (self.started, self.length, self.rounds) =
             (self.started + spent, 2 * self.length + 1, self.rounds + 1);
+        let may_chase =
+            network.rules.iter().flat_map(|rule| &rule.riders).any(|rider| matches!(rider, Rider::Chase(_)));
+        if matches!(job.claim, Claim::DivergenceFree)
+            && !can_diverge
+            && !may_chase
+            && !network.can_do(Event::FAULT)
+        {
+            let subject = "the rules, none of which can lie on a hidden cycle".to_owned();
+            self.reports[1] =
+                Some(Reduction { method: "cycle analysis", subject, automatic: true, sizes: None });
+            return Ok(Decision::Proved);
+        }
+        if job.remarks.has_skipped_compression && job.effort < EFFORT_LIMIT && self.length / 40 > job.effort {
+            return Ok(Decision::Compress);
+        }
         if is_waning {
             return Ok(Decision::GoOn);
         }
         let reducer = self.reducer.get_or_insert_with(|| Reducer::new(network, self.observed));
-        reducer.work(spent, thresholds, job.budget)?;
+        // A pruned transition costs several plain ones.
+        reducer.work(if engine.stubborn.is_some() { 8 * spent } else { spent }, thresholds, job.budget)?;
         if let Some(reduced) = reducer.take(thresholds) {
             self.reports[0] = Some(reducer.report());
             return Ok(Decision::StartAgain(Some(reduced)));

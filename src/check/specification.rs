@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::open::OpenStates;
-use super::{Checker, Claim, Job};
+use super::{Checker, Claim, EFFORT_LIMIT, Job};
 use crate::budget::{Budget, Spent};
 use crate::compress::Compression;
 use crate::cspm::eval::Evaluator;
@@ -19,9 +19,6 @@ use crate::network::graph::NetworkGraph;
 use crate::network::minimise::{Minimised, Minimiser};
 use crate::network::{Network, Reduction, Size};
 use crate::process::{Halt, TermGraph, TermId};
-
-/// The most edges of a specification that are tabulated in order to minimise it.
-const MINIMISATION_LIMIT: u64 = 60_000_000;
 
 /// What a node makes of an event for which it has no edge.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -216,17 +213,14 @@ impl<'c, 's> Job<'c, 's> {
         let known = specifications.borrow().get(&key).cloned();
         let (mut network, mut remarks) = match &known {
             Some(prepared) => (**prepared).clone(),
-            None => self
-                .checker
-                .compile(spec, self.model, self.budget)
-                .map(|compiled| (compiled.network, compiled.remarks))?,
+            None => self.compile(spec).map(|compiled| (compiled.network, compiled.remarks))?,
         };
         if network.is_partial() && network.components.len() == 1 {
             return Ok(SpecGraph::Terms(TermGraph::new(processes, spec)));
         }
         self.allowance.set(u64::MAX);
         if settings.reduce && known.is_none() && !network.is_partial() {
-            let (thresholds, limit) = (&settings.thresholds, self.effort.min(MINIMISATION_LIMIT));
+            let (thresholds, limit) = (&settings.thresholds, self.effort);
             let minimiser = Minimiser {
                 method: Compression::Bbisim,
                 model: self.model,
@@ -247,11 +241,12 @@ impl<'c, 's> Job<'c, 's> {
                         sizes,
                     }));
                     network = Network::of(machine);
+                    remarks.has_skipped_compression = false;
                     specifications.borrow_mut().insert(key, Rc::new((network.clone(), remarks.clone())));
                 }
                 Minimised::TooLarge(reduced) => {
                     network = reduced;
-                    self.allowance.set(if limit < MINIMISATION_LIMIT { limit } else { u64::MAX });
+                    self.allowance.set(if limit < EFFORT_LIMIT { limit } else { u64::MAX });
                 }
             }
         }

@@ -6,7 +6,6 @@
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::work_limit;
 use crate::budget::{Budget, Spent};
 use crate::event::{Event, Model};
 use crate::lts::normal::{NodeId, Normaliser, minimal_sets};
@@ -49,11 +48,11 @@ fn unlabel(states: &[Labelled], model: Model) -> Lts {
 }
 
 /// `None` if the normal form is too large to be worth having.
-pub fn normal(lts: &Lts, model: Model, budget: &Budget) -> Result<Option<Lts>, Spent> {
+pub fn normal(lts: &Lts, model: Model, limit: u64, budget: &Budget) -> Result<Option<Lts>, Spent> {
     let mut normaliser = Normaliser::new(lts, model, budget.clone());
     let mut states = Vec::new();
     while states.len() < normaliser.node_count() {
-        if normaliser.work() > work_limit(lts) {
+        if normaliser.work() > limit {
             return Ok(None);
         }
         let node = normaliser.expand(NodeId::new(states.len()))?;
@@ -66,7 +65,7 @@ pub fn normal(lts: &Lts, model: Model, budget: &Budget) -> Result<Option<Lts>, S
 
 /// Gives each state the visible edges of its τ-closure, less those whose target is a hidden step away from
 /// that of another (Roscoe and others, *Hierarchical compression for model-checking CSP*).
-pub fn diamond(lts: &Lts, model: Model, budget: &Budget) -> Result<Lts, Spent> {
+pub fn diamond(lts: &Lts, model: Model, limit: u64, budget: &Budget) -> Result<Lts, Spent> {
     let divergent = lts.divergent_states();
     let mut order: IndexSet<StateId, FxBuildHasher> = IndexSet::from_iter([Lts::INITIAL]);
     let (mut states, mut set, mut work) = (Vec::new(), StateSet::default(), 0);
@@ -79,7 +78,7 @@ pub fn diamond(lts: &Lts, model: Model, budget: &Budget) -> Result<Lts, Spent> {
             work += 1 + lts.edges(state).len() as u64;
             lts.after(state, Event::TAU).iter().for_each(|edge| _ = set.insert(edge.target));
         }
-        budget.poll().map(|()| work <= work_limit(lts))
+        budget.poll().map(|()| work <= limit)
     };
     while let Some(&state) = order.get_index(states.len()) {
         if !close(&mut set, &mut std::iter::once(state))? {

@@ -68,6 +68,11 @@ impl Compression {
 
     /// The result is equivalent to `lts` in `model`; in any but the traces model, in both F and FD.
     pub fn apply(self, lts: &Lts, model: Model, budget: &Budget) -> Result<Lts, Spent> {
+        self.apply_within(u64::MAX, lts, model, budget)
+    }
+
+    /// After about `limit` steps of closure, it settles for the branching quotient.
+    pub fn apply_within(self, limit: u64, lts: &Lts, model: Model, budget: &Budget) -> Result<Lts, Spent> {
         match self {
             Compression::Explicate | Compression::Lazyenumerate => Ok(lts.clone()),
             Compression::Sbisim => Ok(quotient(lts, &partition::refine(lts, Hidden::Ordinary, budget)?)),
@@ -80,29 +85,26 @@ impl Compression {
             Compression::Dbisim | Compression::Wbisim => {
                 // The branching quotient is cheap, and leaves few hidden steps to close over.
                 let acyclic = contract_hidden_cycles(&Compression::Bbisim.apply(lts, model, budget)?);
-                Ok(match weak::refine(&acyclic.lts, self == Compression::Wbisim, budget)? {
+                Ok(match weak::refine(&acyclic.lts, self == Compression::Wbisim, limit, budget)? {
                     Some(blocks) => acyclic.quotient(&blocks),
                     None => acyclic.reachable(),
                 })
             }
             Compression::Normal | Compression::Lazynorm => {
                 let small = Compression::Bbisim.apply(lts, model, budget)?;
-                match labelled::normal(&small, model, budget)? {
+                match labelled::normal(&small, model, limit, budget)? {
                     Some(normal) => Compression::Sbisim.apply(&normal, model, budget),
                     None => Ok(small),
                 }
             }
             Compression::Diamond => {
-                labelled::diamond(&Compression::Bbisim.apply(lts, model, budget)?, model, budget)
+                labelled::diamond(&Compression::Bbisim.apply(lts, model, budget)?, model, limit, budget)
             }
-            Compression::ModelCompress => {
-                Compression::Sbisim.apply(&Compression::Diamond.apply(lts, model, budget)?, model, budget)
-            }
+            Compression::ModelCompress => Compression::Sbisim.apply(
+                &Compression::Diamond.apply_within(limit, lts, model, budget)?,
+                model,
+                budget,
+            ),
         }
     }
-}
-
-/// The work after which a compression that needs closures settles for the branching quotient.
-fn work_limit(lts: &Lts) -> u64 {
-    50_000_000 + 100 * lts.edge_count() as u64
 }

@@ -14,7 +14,7 @@ const DIVERGENCE: Block = Block(u32::MAX);
 /// The graph must be [`super::quotient::Acyclic`] and minimal up to branching bisimulation. With `trailing`,
 /// hidden steps may follow an event as well as precede it. `None` means that there is nothing to gain, or
 /// too much to do.
-pub fn refine(lts: &Lts, trailing: bool, budget: &Budget) -> Result<Option<Vec<Block>>, Spent> {
+pub fn refine(lts: &Lts, trailing: bool, limit: u64, budget: &Budget) -> Result<Option<Vec<Block>>, Spent> {
     if lts.states().all(|state| lts.is_stable(state)) {
         return Ok(None);
     }
@@ -27,7 +27,7 @@ pub fn refine(lts: &Lts, trailing: bool, budget: &Budget) -> Result<Option<Vec<B
                 set.extend(reached.get(edge.target.index()).map_or(&[DIVERGENCE][..], |set| set));
             }
             work += set.len() as u64;
-            if work > super::work_limit(lts) {
+            if work > limit {
                 return Ok(None);
             }
             budget.poll()?;
@@ -50,7 +50,7 @@ pub fn refine(lts: &Lts, trailing: bool, budget: &Budget) -> Result<Option<Vec<B
                 }
             }
             work += signature.len() as u64;
-            if work > super::work_limit(lts) {
+            if work > limit {
                 return Ok(None);
             }
             budget.poll()?;

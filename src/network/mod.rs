@@ -136,7 +136,7 @@ impl Default for Thresholds {
 /// One thing done to make a check cheaper.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reduction {
-    /// A compression function, `partial order` or `antichains`.
+    /// A compression function, `partial order`, `cycle analysis` or `antichains`.
     pub method: &'static str,
     /// What it was applied to, such as `TABLE` or `12 components`.
     pub subject: String,

@@ -16,6 +16,9 @@ pub type Tag = u8;
 const BUCKET_BYTES: usize = 64;
 /// How many probes ahead a bucket is fetched.
 const LOOK_AHEAD: usize = 24;
+/// The keys that go through both passes together.
+const BLOCK: usize = 128;
+const HUGE_PAGE: usize = 2 << 20;
 /// Below this size a table doubles. Above it, it grows by a third, to keep the load high.
 const SMALL_BYTES: usize = 256 << 10;
 
@@ -24,7 +27,8 @@ trait Slot: Pod + Eq {
     fn pack(key: u64, tag: Tag) -> Self;
     /// The key without its top byte, shifted up, and the tag.
     fn unpack(self) -> (u64, Tag);
-    fn with_tag(self, tag: Tag) -> Self;
+    /// Whether it has some tag, and otherwise equals `untagged`.
+    fn holds(self, untagged: Self) -> bool;
 }
 
 impl Slot for u64 {
@@ -39,8 +43,8 @@ impl Slot for u64 {
     }
 
     #[inline(always)]
-    fn with_tag(self, tag: Tag) -> u64 {
-        self & !0xff | u64::from(tag)
+    fn holds(self, untagged: u64) -> bool {
+        (self ^ untagged).wrapping_sub(1) < 0xff
     }
 }
 
@@ -56,8 +60,8 @@ impl Slot for u32 {
     }
 
     #[inline(always)]
-    fn with_tag(self, tag: Tag) -> u32 {
-        self & !0xff | u32::from(tag)
+    fn holds(self, untagged: u32) -> bool {
+        (self ^ untagged).wrapping_sub(1) < 0xff
     }
 }
 
@@ -80,12 +84,6 @@ pub type Reserve<'a> = &'a (dyn Fn(usize) -> Result<(), Spent> + Sync);
 #[inline(always)]
 fn home(remainder: u64, buckets: usize) -> usize {
     (((remainder >> 32) * buckets as u64) >> 32) as usize
-}
-
-/// A bit for each slot that passes the test. This compiles to vector comparisons.
-#[inline(always)]
-fn select<S: Slot>(bucket: &[S], test: impl Fn(S) -> bool) -> u32 {
-    bucket.iter().enumerate().fold(0, |bits, (position, &slot)| bits | u32::from(test(slot)) << position)
 }
 
 impl Table {
@@ -137,48 +135,73 @@ impl Table {
     }
 
     /// Stops before a key whose shard is full, and gives the number of words dealt with.
+    ///
+    /// Most keys are already in their home bucket. A first pass weeds those out without a branch, so that
+    /// nothing interrupts the stream of prefetches; a second deals with the rest while they are in the cache.
     #[inline(always)]
     fn probe<S: Slot>(&mut self, keys: &[u64], words: usize, tag: Tag, fresh: &mut Vec<u64>) -> usize {
         let (buckets, first_shard, extra) = (self.buckets, self.first_shard, words - 1);
         let limit = buckets * S::PER_BUCKET * 7 / 8;
         let (slots, tails) = Table::split::<S>(&mut self.memory, words);
         let (slots_at, tails_at) = (slots.as_ptr(), tails.as_ptr());
-        let fetch = |key: u64| {
-            let slot = ((shard(key) - first_shard) * buckets + home(key << 8, buckets)) * S::PER_BUCKET;
+        let first_slot =
+            |key: u64| ((shard(key) - first_shard) * buckets + home(key << 8, buckets)) * S::PER_BUCKET;
+        let fetch = |slot: usize| {
             prefetch(slots_at.wrapping_add(slot));
             (0..extra.min(3)).for_each(|line| prefetch(tails_at.wrapping_add(slot * extra + line * 8)));
         };
-        keys.iter().step_by(words).take(LOOK_AHEAD).for_each(|&key| fetch(key));
-        'keys: for (number, key) in keys.chunks_exact(words).enumerate() {
-            if let Some(&ahead) = keys.get((number + LOOK_AHEAD) * words) {
-                fetch(ahead);
+        keys.chunks_exact(words).take(LOOK_AHEAD).for_each(|key| fetch(first_slot(key[0])));
+        let mut doubtful = [0; BLOCK];
+        for block in (0..keys.len()).step_by(BLOCK * words) {
+            let mut count = 0;
+            for at in (block..keys.len().min(block + BLOCK * words)).step_by(words) {
+                if let Some(&ahead) = keys.get(at + LOOK_AHEAD * words) {
+                    fetch(first_slot(ahead));
+                }
+                let (start, wanted) = (first_slot(keys[at]), S::pack(keys[at], 0));
+                let line = &slots[start..start + S::PER_BUCKET];
+                let is_there = match extra {
+                    0 => line.iter().fold(false, |any, slot| any | slot.holds(wanted)),
+                    1 => line
+                        .iter()
+                        .zip(&tails[start..start + S::PER_BUCKET])
+                        .fold(false, |any, (slot, &tail)| any | slot.holds(wanted) & (tail == keys[at + 1])),
+                    _ => false,
+                };
+                fetch(
+                    start + S::PER_BUCKET * usize::from(!is_there & (line[S::PER_BUCKET - 1] != S::zeroed())),
+                );
+                doubtful[count % BLOCK] = at;
+                count += usize::from(!is_there);
             }
-            let (part, wanted) = (shard(key[0]) - first_shard, S::pack(key[0], 0));
-            let mut bucket = home(key[0] << 8, buckets);
-            loop {
-                let start = (part * buckets + bucket) * S::PER_BUCKET;
-                let line = &mut slots[start..start + S::PER_BUCKET];
-                let empty = select(line, |slot| slot == S::zeroed());
-                let mut equal = select(line, |slot| slot.with_tag(0) == wanted) & !empty;
-                while equal != 0 {
-                    let slot = start + equal.trailing_zeros() as usize;
-                    if extra == 0 || tails[slot * extra..][..extra].iter().eq(&key[1..]) {
+            'keys: for &at in &doubtful[..count] {
+                let key = &keys[at..at + words];
+                let (part, wanted) = (shard(key[0]) - first_shard, S::pack(key[0], 0));
+                let mut bucket = home(key[0] << 8, buckets);
+                loop {
+                    let start = (part * buckets + bucket) * S::PER_BUCKET;
+                    let line = &mut slots[start..start + S::PER_BUCKET];
+                    let is_whole = |(slot, found): (usize, &S)| {
+                        found.holds(wanted) && tails[slot * extra..][..extra].iter().eq(&key[1..])
+                    };
+                    if line.iter().fold(false, |any, slot| any | slot.holds(wanted))
+                        && (extra == 0 || (start..).zip(&*line).any(is_whole))
+                    {
                         continue 'keys;
                     }
-                    equal &= equal - 1;
-                }
-                if empty != 0 {
-                    if self.counts[part] >= limit {
-                        return number * words;
+                    if line[S::PER_BUCKET - 1] == S::zeroed() {
+                        if self.counts[part] >= limit {
+                            return at;
+                        }
+                        let position = line.iter().filter(|&&slot| slot != S::zeroed()).count();
+                        line[position] = S::pack(key[0], tag);
+                        tails[(start + position) * extra..][..extra].copy_from_slice(&key[1..]);
+                        self.counts[part] += 1;
+                        fresh.extend_from_slice(key);
+                        continue 'keys;
                     }
-                    let position = empty.trailing_zeros() as usize;
-                    line[position] = wanted.with_tag(tag);
-                    tails[(start + position) * extra..][..extra].copy_from_slice(&key[1..]);
-                    self.counts[part] += 1;
-                    fresh.extend_from_slice(key);
-                    continue 'keys;
+                    bucket = if bucket + 1 == buckets { 0 } else { bucket + 1 };
                 }
-                bucket = if bucket + 1 == buckets { 0 } else { bucket + 1 };
             }
         }
         keys.len()
@@ -192,7 +215,12 @@ impl Table {
         } else {
             self.buckets / 3
         };
-        let buckets = self.buckets + step.max(1);
+        let mut buckets = self.buckets + step.max(1);
+        // Only whole huge pages spare the address translations, which otherwise cost as much as the misses.
+        let per_page = HUGE_PAGE / BUCKET_BYTES / shards;
+        if 4 * buckets >= 3 * per_page {
+            buckets = ((buckets + per_page / 2) / per_page).max(self.buckets / per_page + 1) * per_page;
+        }
         reserve(Table::bytes_for(self.keys, shards * buckets))?;
         let mut grown = Table::new(self.keys, self.first_shard..self.first_shard + shards, buckets)?;
         let (old_slots, old_tails) = Table::split::<S>(&mut self.memory, words);

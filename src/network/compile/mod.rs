@@ -16,17 +16,14 @@ use crate::process::{Definitions, Halt, Operator, Processes, Term, TermId};
 use crate::stack::deeper;
 pub use leaf::Leaves;
 
-/// The most edges that are tabulated for a compression that the script asks for.
-const COMPRESSION_LIMIT: u64 = 60_000_000;
-
 /// What the assertions of one script share.
 #[derive(Default)]
 pub struct Machines {
     pub leaves: Leaves,
     /// How many control components there have been.
     controls: u32,
-    /// `None` if the process was too large.
-    compressed: FxHashMap<(TermId, Context), Option<Rc<Compressed>>>,
+    /// Or else the limit that was not enough.
+    compressed: FxHashMap<(TermId, Context), Result<Rc<Compressed>, u64>>,
 }
 
 struct Compressed {
@@ -40,11 +37,14 @@ struct Compressed {
 pub struct Remarks {
     pub reductions: Vec<Reduction>,
     pub notes: Vec<String>,
+    /// Whether a higher limit might let some compression be applied.
+    pub has_skipped_compression: bool,
 }
 
 impl Remarks {
     pub fn extend(&mut self, other: &Remarks) {
         self.reductions.extend_from_slice(&other.reductions);
+        self.has_skipped_compression |= other.has_skipped_compression;
         other.notes.iter().for_each(|note| self.note(note.clone()));
     }
 
@@ -80,6 +80,8 @@ pub struct Compiler<'a, D> {
     pub thresholds: &'a Thresholds,
     /// Whether to apply reductions that the script did not ask for.
     pub reduce: bool,
+    /// The most edges to tabulate for a compression that it did ask for.
+    pub limit: u64,
 }
 
 /// A network under construction.
@@ -91,7 +93,6 @@ struct Draft {
     controls: Vec<TermId>,
     /// Control components that could not be built.
     refused: FxHashSet<TermId>,
-    has_skipped_compression: bool,
 }
 
 impl Draft {
@@ -228,12 +229,12 @@ impl<D: Definitions> Compiler<'_, D> {
     ) -> Result<Option<Rc<Compressed>>, Halt> {
         let operand = self.processes.terms[state].operands[0];
         let subject = self.processes.name_of(operand).unwrap_or_else(|| "a process".to_owned());
-        if !self.machines.compressed.contains_key(&(state, context)) {
+        let is_new = |known: &Result<_, u64>| known.as_ref().is_err_and(|&tried| tried < self.limit);
+        if self.machines.compressed.get(&(state, context)).is_none_or(is_new) {
             let mut draft = Draft { controls: outer.controls.clone(), ..Draft::default() };
             let (fragment, shape) = deeper(|| self.part(operand, context, &mut draft))?;
-            let is_hopeless = draft.has_skipped_compression;
             let Compiled { network, shape, mut remarks } = draft.finish(fragment, shape);
-            if !is_hopeless && self.machines.leaves.complete(&network, self.processes)? {
+            if self.machines.leaves.complete(&network, self.processes)? {
                 return self.compressed(state, method, context, outer);
             }
             let model = match context {
@@ -242,10 +243,9 @@ impl<D: Definitions> Compiler<'_, D> {
                 _ => Model::RefusalTestingDivergences,
             };
             let (reduce, thresholds, budget) = (self.reduce, self.thresholds, &self.processes.budget);
-            let minimiser = Minimiser { method, model, reduce, limit: COMPRESSION_LIMIT, thresholds, budget };
-            let mut result = None;
-            if !is_hopeless
-                && !network.is_partial()
+            let minimiser = Minimiser { method, model, reduce, limit: self.limit, thresholds, budget };
+            let mut result = Err(self.limit);
+            if !network.is_partial()
                 && let Minimised::Whole(machine, before) = minimiser.run(network)?
             {
                 let sizes = Some((before, Size::of(&machine.lts)));
@@ -255,15 +255,16 @@ impl<D: Definitions> Compiler<'_, D> {
                     automatic: false,
                     sizes,
                 });
-                result = Some(Rc::new(Compressed { machine, shape: Rc::new(shape), remarks }));
+                remarks.has_skipped_compression = false;
+                result = Ok(Rc::new(Compressed { machine, shape: Rc::new(shape), remarks }));
             }
             self.machines.compressed.insert((state, context), result);
         }
-        let found = self.machines.compressed[&(state, context)].clone();
+        let found = self.machines.compressed[&(state, context)].clone().ok();
         if found.is_none() {
-            outer.has_skipped_compression = true;
+            outer.remarks.has_skipped_compression = true;
             outer.remarks.note(format!(
-                "`{}` was left out for {subject}, which is too large to tabulate",
+                "`{}` was left out for {subject}, which is large without its context",
                 method.name()
             ));
         }

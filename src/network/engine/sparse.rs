@@ -90,6 +90,7 @@ pub struct Scratch {
     /// Counts the states looked at, so that `groups` never needs clearing.
     epoch: u64,
     groups: Vec<(u64, bool)>,
+    candidates: Vec<RuleId>,
 }
 
 pub struct Sparse {
@@ -101,6 +102,8 @@ pub struct Sparse {
     columns: Vec<u32>,
     /// The network's rules, and then those of each group.
     rules: Vec<Packed>,
+    /// For each rule, the field and column of the party most likely to refuse it, the leader apart.
+    probes: Vec<(Field, u32)>,
     main: Index,
     groups: Vec<Index>,
     has_endless_chase: AtomicBool,
@@ -118,8 +121,10 @@ impl Sparse {
             graphs: network.components.iter().map(|component| component.machine.lts.clone()).collect(),
             ranks: ranks.collect(),
             seats: Vec::new(),
-            columns: Vec::new(),
+            // The first column belongs to no party, and never refuses.
+            columns: vec![0],
             rules: Vec::new(),
+            probes: Vec::new(),
             main: Index::default(),
             groups: Vec::new(),
             has_endless_chase: false.into(),
@@ -192,6 +197,8 @@ impl Sparse {
                 riders: rule.riders.clone().into(),
                 event: rule.event,
             });
+            let probe = self.seats[first as usize..].first().filter(|seat| seat.column != NONE);
+            self.probes.push(probe.map_or((Field::default(), 0), |seat| (seat.field, seat.column)));
             match order.last() {
                 Some(&leader) if rules.len() > 4 => filed.push((leader, id)),
                 _ => unfiled.push(id),
@@ -244,10 +251,30 @@ impl Sparse {
     pub fn enabled(&self, state: &[u64], rules: &mut Vec<RuleId>, scratch: &mut Scratch) {
         rules.clear();
         scratch.epoch += 1;
-        self.scan(&self.main, state, scratch, |rule| {
-            rules.push(rule);
-            false
-        });
+        // Most candidates are refused, and unpredictably, so the first test takes no branch.
+        let mut count = 0;
+        for component in &self.main.components {
+            let candidates = self.main.at(component, state);
+            if scratch.candidates.len() < count + candidates.len() {
+                scratch.candidates.resize(2 * (count + candidates.len()), RuleId(0));
+            }
+            for &rule in candidates {
+                let (field, column) = self.probes[rule.index()];
+                scratch.candidates[count] = rule;
+                count += usize::from(self.columns[(column + field.get(state)) as usize] != NONE);
+            }
+        }
+        rules.extend_from_slice(&scratch.candidates[..count]);
+        rules.retain(|&rule| self.is_enabled(rule, 1, state, scratch));
+        rules.extend(self.main.unfiled.iter().filter(|&&rule| self.is_enabled(rule, 0, state, scratch)));
+    }
+
+    /// The last `known` parties are known to be ready.
+    #[inline(always)]
+    fn is_enabled(&self, rule: RuleId, known: usize, state: &[u64], scratch: &mut Scratch) -> bool {
+        let (seats, riders) = (self.seats(rule), &self.rules[rule.index()].riders);
+        seats[..seats.len() - known].iter().all(|seat| self.is_ready(seat, state))
+            && (riders.is_empty() || self.allow(riders, state, scratch))
     }
 
     /// Shows `found` the enabled rules, until it returns true.
@@ -259,12 +286,8 @@ impl Sparse {
         scratch: &mut Scratch,
         mut found: impl FnMut(RuleId) -> bool,
     ) -> bool {
-        let mut visit = |rule: RuleId, known: usize| {
-            let (seats, riders) = (self.seats(rule), &self.rules[rule.index()].riders);
-            seats[..seats.len() - known].iter().all(|seat| self.is_ready(seat, state))
-                && (riders.is_empty() || self.allow(riders, state, scratch))
-                && found(rule)
-        };
+        let mut visit =
+            |rule: RuleId, known: usize| self.is_enabled(rule, known, state, scratch) && found(rule);
         index.components.iter().any(|component| index.at(component, state).iter().any(|&rule| visit(rule, 1)))
             || index.unfiled.iter().any(|&rule| visit(rule, 0))
     }
