@@ -8,7 +8,7 @@ use std::hash::BuildHasher;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::graph::NetworkGraph;
@@ -220,9 +220,9 @@ impl Reducer {
 
         // The rules keep their positions, and the spare ones are emptied.
         let events: FxHashSet<Event> = lts.events().into_iter().collect();
-        let mut replacements = outsides.into_iter().filter(|entry| events.contains(&entry.1.0));
+
         let mut kept = FxHashMap::default();
-        for (mut rule, (event, position)) in &mut replacements {
+        for (mut rule, event, position) in outsides.into_iter().filter(|entry| events.contains(&entry.1)) {
             rule.parties.push(Party { component: members[0], event });
             rule.parties.sort_unstable();
             kept.insert(position, rule);
@@ -250,13 +250,9 @@ impl Reducer {
         Ok(before.transitions)
     }
 
-    /// The members as a network of their own. Each rest of a rule outside them gets an event of that network,
-    /// and the position of the first rule that had it.
-    fn cut(
-        &self,
-        members: &[ComponentId],
-        rules: &[usize],
-    ) -> (Network, IndexMap<Rule, (Event, usize), FxBuildHasher>) {
+    /// The members as a network of their own, and each rest of a rule outside them, with an event of that
+    /// network and the position of the first rule that had it. Rests that go with the same moves share an event.
+    fn cut(&self, members: &[ComponentId], rules: &[usize]) -> (Network, Vec<(Rule, Event, usize)>) {
         let mut inner = Network::default();
         for member in members {
             let machine = self.network.components[member.index()].machine.clone();
@@ -266,8 +262,7 @@ impl Reducer {
                 .components
                 .push(Component::new(machine, (first..inner.start.len()).map(LeafId::new).collect()));
         }
-        let mut outsides: IndexMap<Rule, (Event, usize), FxBuildHasher> = IndexMap::default();
-        let mut insides: IndexSet<Rule, FxBuildHasher> = IndexSet::default();
+        let mut outsides: IndexMap<Rule, (Vec<Rule>, usize), FxBuildHasher> = IndexMap::default();
         for &position in rules.iter().filter(|&&position| self.network.rules[position] != Rule::default()) {
             let (mut outside, mut inside) = (self.network.rules[position].clone(), Rule::default());
             outside.parties.retain(|party| {
@@ -278,15 +273,24 @@ impl Reducer {
                 member.is_none()
             });
             outside.parties.sort_unstable();
+            inside.parties.sort_unstable();
+            outsides.entry(outside).or_insert((Vec::new(), position)).0.push(inside);
+        }
+        let mut events: IndexMap<(Vec<Rule>, Option<Event>), Event, FxBuildHasher> = IndexMap::default();
+        let label = |(outside, (mut insides, position)): (Rule, (Vec<Rule>, usize))| {
+            insides.sort_unstable_by(|a, b| a.parties.cmp(&b.parties));
+            insides.dedup();
             let is_own = outside.parties.is_empty()
                 && outside.riders.is_empty()
                 && matches!(outside.event, Event::TAU | Event::FAULT);
-            let event =
-                if is_own { outside.event } else { Event::new(Event::FIRST.index() + outsides.len()) };
-            inside.event = outsides.entry(outside).or_insert((event, position)).0;
-            insides.insert(inside);
-        }
-        inner.rules.extend(insides);
+            let (own, fresh) =
+                (is_own.then_some(outside.event), Event::new(Event::FIRST.index() + events.len()));
+            (outside, *events.entry((insides, own)).or_insert(own.unwrap_or(fresh)), position)
+        };
+        let outsides = outsides.into_iter().map(label).collect();
+        inner.rules.extend(events.into_iter().flat_map(|((insides, _), event)| {
+            insides.into_iter().map(move |inside| Rule { event, ..inside })
+        }));
         (inner, outsides)
     }
 

@@ -173,6 +173,6 @@ impl Definitions for Evaluator<'_> {
             _ => (Vec::new(), None),
         };
         let has_name = matches!(site, Site::Binding(..) | Site::Function(_) | Site::Timed(_));
-        CallSite { name: has_name.then(|| self.show(&Value::Process(call), 240)), variables, span }
+        CallSite { name: has_name.then(|| self.show(&Value::Process(call), 60)), variables, span }
     }
 }

@@ -30,7 +30,7 @@ impl<'p> Evaluator<'p> {
     }
 
     pub fn show_call(&self, code: Code, arguments: &[Value]) -> String {
-        let mut printer = Printer { evaluator: self, text: String::new(), limit: 2 * BRIEF };
+        let mut printer = Printer { evaluator: self, text: String::new(), limit: BRIEF };
         printer.call(code, arguments);
         printer.text
     }
