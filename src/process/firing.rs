@@ -12,7 +12,7 @@ use crate::event::Event;
 use crate::stack::deeper;
 
 /// Remembered steps are dropped past this many, since they can be worked out again.
-const MEMORY_LIMIT: usize = 1 << 20;
+const MEMORY_LIMIT: usize = 1 << 16;
 
 /// A transition whose target is built only on demand.
 #[derive(Clone, Debug)]

@@ -74,6 +74,7 @@ impl Evaluator<'_> {
                     items.extend(this.normalise_all::<Vec<_>>(chunk, purpose)?);
                     Ok(true)
                 })?;
+                items.shrink_to_fit();
                 Value::list(items)
             }
             Value::Set(set) => {

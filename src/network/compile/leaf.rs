@@ -222,10 +222,9 @@ impl Leaves {
 
     /// Points at the largest unfinished process, and at the parameter of it that keeps changing.
     pub fn runaway<D: Definitions>(&self, processes: &Processes<D>) -> Option<Diagnostic> {
-        let unfinished = self
-            .explorations
-            .values()
-            .filter(|exploration| exploration.is_settled && !exploration.queue.is_empty());
+        let unfinished = self.explorations.values().filter(|exploration| {
+            !exploration.queue.is_empty() && (exploration.is_settled || !exploration.is_composite)
+        });
         let exploration = unfinished.max_by_key(|exploration| exploration.states.len())?;
         let last = StateId::new(exploration.states.len() - 1);
         let path = std::iter::successors(Some(last), |state| {

@@ -1,0 +1,117 @@
+//! Values, files as people save them, and input meant to break the front end.
+
+mod common;
+
+use std::fs;
+
+use common::{report, run, verdicts};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+fn value(script: &str, expression: &str) -> String {
+    let ran = run(&["eval", "-", "--", expression], script);
+    if ran.status == 2 && ran.err.starts_with("error") {
+        "error".to_owned()
+    } else {
+        ran.out.trim_end().to_owned()
+    }
+}
+
+/// The table holds what libcspm, FDR's own evaluator, gives.
+#[test]
+fn expressions_have_the_values_that_fdr_gives() {
+    for row in include_str!("expressions/values.tsv").lines().skip(1) {
+        let (expression, expected) = row.split_once('\t').unwrap();
+        assert_eq!(value(include_str!("expressions/prelude.csp"), expression), expected, "{expression}");
+    }
+}
+
+#[test]
+fn the_corners_of_the_language() {
+    let script = "datatype T = Leaf | Node.T.{0, 1}.T\nsubtype Inner = Node\nchannel c : Int.Bool\nf(Node.x.y) = y\nones = <1>^ones";
+    for (expression, expected) in [
+        ("f(Node.Leaf.1.Leaf)", "1.Leaf"),
+        ("member(Leaf, Inner)", "false"),
+        ("member(c.7.true, diff(Events, {| c.8 |}))", "true"),
+        ("diff({1..}, {1}) == {2..}", "true"),
+        ("{x.. | x <- {1, 5}} == {1..}", "true"),
+        ("card(union(Bool, Bool))", "2"),
+        ("(| |) == emptyMap", "true"),
+        ("(| 1 => 0 |) < (| 1 => 1 |)", "true"),
+        ("ones == <>", "false"),
+        ("\"a\\\\b\\n\"", "\"a\\\\b\\n\""),
+        ("card(T)", "error"),
+        ("let x = x + 1 within x", "error"),
+        ("4611686018427387904 * 2", "error"),
+        ("(-9223372036854775807 - 1) / -1", "error"),
+    ] {
+        assert_eq!(value(script, expression), expected, "{expression}");
+    }
+}
+
+#[test]
+fn a_script_means_the_same_however_it_was_saved() {
+    let clean = fs::read_to_string("csp_models/occam_abstraction.csp").unwrap();
+    let utf16 =
+        |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}").encode_utf16().flat_map(bytes).collect();
+    let variants: [Vec<u8>; 7] = [
+        clean.replace('\n', "\r\n").into(),
+        format!("\u{feff}{clean}").into(),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
+        [b"-- caf\xe9 \x93quoted\x94\n", clean.as_bytes()].concat(),
+        clean.replace(' ', "\t").into(),
+        clean.trim_end().into(),
+    ];
+    for variant in variants {
+        assert_eq!(verdicts(&report(&["check", "-"], variant).1), ["pass"; 5]);
+    }
+}
+
+#[test]
+fn includes_are_found_from_either_file_and_cycles_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        let path = folder.path().join("modèles à voir").join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
+        path.to_str().unwrap().to_owned()
+    };
+    write("lib/near.csp", "x = 1");
+    write("far.csp", "y = 2");
+    write("lib/both.csp", "include \"near.csp\"\ninclude \"far.csp\"");
+    assert_eq!(run(&["eval", &write("main.csp", "include \"lib\\both.csp\""), "x + y"], "").out, "3\n");
+    let (status, file) = report(&["typecheck", &write("self.csp", "include \"./self.csp\"")], "");
+    assert!(status == 2 && file["errors"][0]["message"].as_str().unwrap().contains("includes itself"));
+}
+
+#[test]
+fn deep_and_wide_input_is_handled_or_refused() {
+    let check = |definition: String| {
+        run(&["check", "-"], format!("channel a\n{definition}\nassert RUN({{a}}) [T= P")).status
+    };
+    assert_eq!(check(format!("P = {}STOP", "a -> ".repeat(20_000))), 0);
+    assert_eq!(check(format!("P = {}STOP", "a -> STOP [] ".repeat(20_000))), 0);
+    assert_eq!(check(format!("P = {}STOP", "if false then P else ".repeat(5_000))), 0);
+    assert_eq!(check(format!("P = {}STOP{}", "(".repeat(100_000), ")".repeat(100_000))), 2);
+    assert_eq!(check(format!("P = {}STOP", "let x = 1 within ".repeat(100_000))), 2);
+    assert_eq!(check("P = Q(0)\nQ(n) = a -> STOP [] Q(n + 1)".to_owned()), 2);
+    let doubling: String = (0..40).map(|n| format!("f{}(x) = f{n}(f{n}(x))\n", n + 1)).collect();
+    assert_eq!(check(format!("f0(x) = (x, x)\n{doubling}P = STOP")), 2);
+    assert_eq!(check("module M(x)\nexports\ninstance I = M(x)\nendmodule\nP = STOP".to_owned()), 2);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1978), failure_persistence: None, ..ProptestConfig::with_cases(100) })]
+
+    #[test]
+    fn a_damaged_script_never_crashes(edits in prop::collection::vec(any::<(prop::sample::Index, prop::sample::Index)>(), 1..4)) {
+        let mut words: Vec<&str> = include_str!("../refinement_suites/operators.csp").split_inclusive(|letter: char| !letter.is_alphanumeric()).collect();
+        for (to, from) in edits {
+            let (to, from) = (to.index(words.len()), from.index(words.len()));
+            words[to] = words[from];
+        }
+        let ran = run(&["check", "-", "--max-states", "2000"], words.concat());
+        prop_assert!(ran.status <= 3 && ran.err.is_empty(), "{}", ran.err);
+    }
+}
