@@ -85,7 +85,7 @@ impl<'c, 's> Tracker<'c, 's> {
         let processes = &self.checker.processes.borrow();
         let name = called(processes, part)
             .and_then(|term| processes.name_of(term))
-            .unwrap_or_else(|| format!("process {}", self.components.len() + 1));
+            .unwrap_or_else(|| format!("(unnamed {})", self.components.len() + 1));
         self.places.push(place(processes, part, &name));
         self.components.push(Component {
             name,

@@ -20,6 +20,8 @@ pub struct Path {
     pub events: Vec<Event>,
     /// The positions of the states that must be seen to be stable.
     pub rests: Vec<usize>,
+    /// Whether it ends by going round a hidden cycle.
+    pub spins: bool,
 }
 
 impl Path {
@@ -30,13 +32,12 @@ impl Path {
         Path {
             states: states.collect(),
             events: edges.iter().map(|edge| edge.event).collect(),
-            rests: Vec::new(),
-        }
+            ..Path::default() }
     }
 
     /// The steps from `start` on form a cycle. Goes round it `laps` more times.
     pub fn unrolled(&self, start: usize, laps: usize) -> Path {
-        let mut path = self.clone();
+        let mut path = Path { spins: true, ..self.clone() };
         for _ in 0..laps {
             path.states.extend_from_slice(&self.states[start + 1..]);
             path.events.extend_from_slice(&self.events[start..]);
@@ -146,9 +147,8 @@ impl Lifter<'_> {
         }
         for number in compressed {
             let (Run { mut wants, idled }, end) = (std::mem::take(&mut runs[number]), path.events.len());
-            wants.extend(
-                idled.contains(&fields[number].state(&path.states[end])).then_some((end, Want::Divergence)),
-            );
+            let spins = path.spins && idled.contains(&fields[number].state(&path.states[end]));
+wants.extend(spins.then_some((end, Want::Divergence)));
             if !self.expand(&network.components[number], wants, &mut stages)? {
                 return Ok(None);
             }

@@ -115,6 +115,19 @@ proptest! {
     }
 
     #[test]
+    fn no_reduction_hides_an_error(head in declarations(), spec in process(Extra::Compression), process in process(Extra::Compression)) {
+        let script = load(&(head.replace("d!n", "d!(n + 1)").replace("T(0)", "T(1 / n)") + &assertions(&spec, &process, ["a", "b"])));
+        let checkers: Vec<Checker> = variations().iter().map(|settings| Checker::new(&script, settings)).collect();
+        let limits = crate::budget::Limits { states: Some(500), ..Default::default() };
+        for assertion in &script.program.assertions {
+            let verdicts: Vec<Verdict> = checkers.iter().map(|checker| checker.check(assertion, &Budget::new(&limits)).verdict).collect();
+            let kinds = verdicts.iter().filter(|verdict| !matches!(verdict, Verdict::Unknown(Doubt::Limit { .. }))).map(std::mem::discriminant);
+            let is_internal = verdicts.iter().any(|verdict| matches!(verdict, Verdict::Unknown(Doubt::Internal(_))));
+            prop_assert!(!is_internal && kinds.collect::<std::collections::HashSet<_>>().len() <= 1, "{}: {:?}", assertion.text, verdicts);
+        }
+    }
+
+    #[test]
     fn results_do_not_depend_on_threads(head in declarations(), spec in process(Extra::None), one in process(Extra::None), other in process(Extra::None)) {
         let script = load(&(head + &assertions(&spec, &format!("{one} ||| {other}"), ["a", "b"])));
         let reference = Checker::new(&script, &plain());

@@ -62,7 +62,7 @@ fn expectation(rules: &[Rule]) -> String {
         (has(Rule::deadlock_free), "`deadlock free`, `divergence free`, `deterministic` or `has trace`"),
         (has(Rule::tau_priority), "`tau priority`, `partial order reduce` or `symmetry reduce`"),
         (has(Rule::refines), "a refinement such as `[T=` or a property such as `:[deadlock free]`"),
-        (has(Rule::alphabet), "`||` or `<->`"),
+        (has(Rule::alphabet), "`||`"),
         (has(Rule::model), "a model such as `[F]`"),
     ];
     wanted.extend(phrases.iter().find(|phrase| phrase.0).map(|phrase| phrase.1));
@@ -89,6 +89,7 @@ pub fn explain(error: &Error<Rule>, source: &str, laid_out: &str, span: Span) ->
     };
     let (start, found) = match &rest[..length] {
         "" => (before.len(), "the end of the line".to_owned()),
+        _ if positives.contains(&Rule::deadlock_free) || positives.contains(&Rule::tau_priority) => (at, format!("`{}`", rest.split([']', '[', '\n']).next().unwrap_or_default().trim())),
         token => (at, format!("`{token}`")),
     };
     let place = Span { start: span.start + start as u32, end: span.start + (start + length) as u32, ..span };

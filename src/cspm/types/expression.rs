@@ -210,13 +210,14 @@ impl<'p> Checker<'p> {
         let compares = |&piece: &ExprId| {
             matches!(self.program[piece].kind, ExprKind::Binary(Binary::Equal | Binary::NotEqual, ..))
         };
-        if let Some(error) = self.errors[errors..].first_mut()
-            && pieces.iter().any(compares)
-        {
+        let (ty, compares) = (self.table.dots(&types), pieces.iter().any(compares));
+        if compares && self.errors.len() == errors {
+            self.attempt(self.program[expr].span, |table| table.reduce(ty, Goal::Any));
+        }
+        if let Some(error) = self.errors[errors..].first_mut().filter(|_| compares) {
             error.help = Some("`.` binds more loosely than `==`: write `(c.x) == (c.y)`".to_owned());
             return self.table.fresh(0);
         }
-        let ty = self.table.dots(&types);
         self.dots.push((ty, self.program[expr].span));
         ty
     }

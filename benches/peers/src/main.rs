@@ -1,0 +1,38 @@
+//! Times cspcheck's release build beside other tools, in one run. From the project's root:
+//!
+//!     cargo build --release
+//!     cargo run --release --manifest-path benches/peers/Cargo.toml -- spin [SIZE [THREADS]]
+//!     cargo run --release --manifest-path benches/peers/Cargo.toml -- merc [N]
+
+mod merc;
+mod spin;
+
+use std::error::Error;
+use std::process::Command;
+use std::time::Instant;
+
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+/// The seconds that a command took, and what it printed.
+fn timed(command: &mut Command) -> Outcome<(f64, String)> {
+    let started = Instant::now();
+    let output = command.output().map_err(|error| format!("{command:?}: {error}"))?;
+    if !output.status.success() {
+        return Err(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr)).into());
+    }
+    Ok((started.elapsed().as_secs_f64(), String::from_utf8(output.stdout)?))
+}
+
+fn cspcheck(arguments: &[&str]) -> Outcome<(f64, String)> {
+    timed(Command::new("target/release/cspcheck").args(arguments))
+}
+
+fn main() -> Outcome<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let argument = |position: usize, default| arguments.get(position).map_or(default, String::as_str);
+    match argument(0, "") {
+        "spin" => spin::compare(argument(1, "medium"), argument(2, "1")),
+        "merc" => merc::compare(argument(1, "13")),
+        _ => Err("expected `spin [SIZE [THREADS]]` or `merc [N]`".into()),
+    }
+}
