@@ -347,7 +347,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         // Judging has overwritten the successors that are not followed.
         self.engine.expand(state, &mut scratch.moves);
         let mut extend = |position: usize| {
-            let (event, target) = scratch.moves.iter(state.len()).nth(position).expect("the transition exists");
+            let (event, target) =
+                scratch.moves.iter(state.len()).nth(position).expect("the transition exists");
             let mut target = target.to_vec();
             spare.set(&mut target, 0);
             path.events.push(event);

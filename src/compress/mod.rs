@@ -1,5 +1,6 @@
 //! Graph compression. docs/compression.md says what each function preserves.
 
+mod colour;
 mod labelled;
 #[cfg(test)]
 mod naive;

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use hashbrown::HashTable;
 
+use super::colour::colours;
 use super::quotient::Block;
 use crate::budget::{Budget, Spent};
 use crate::event::Event;
@@ -49,6 +50,20 @@ struct Refiner<'a> {
 pub fn refine(lts: &Lts, hidden: Hidden, budget: &Budget) -> Result<Vec<Block>, Spent> {
     let count = lts.state_count();
     budget.reserve(4 * lts.edge_count() + 32 * count)?;
+    let colours = if hidden == Hidden::Ordinary { colours(lts, budget)? } else { vec![0; count] };
+    let mut order: Vec<(u32, StateId)> = colours.into_iter().zip(lts.states()).collect();
+    order.sort_unstable();
+    let (mut blocks, mut positions) = (vec![Block(0); count], vec![0; count]);
+    let (mut ranges, mut dirty, mut pending) = (Vec::<Range<u32>>::new(), Vec::new(), Vec::new());
+    for members in order.chunk_by(|a, b| a.0 == b.0) {
+        let (block, start) = (Block::new(ranges.len()), ranges.last().map_or(0, |last| last.end));
+        for (position, (_, state)) in (start..).zip(members) {
+            (blocks[state.index()], positions[state.index()]) = (block, position);
+        }
+        ranges.push(start..start + members.len() as u32);
+        pending.extend((members.len() > 1).then_some(block));
+        dirty.push(members.iter().map(|member| member.1).filter(|_| members.len() > 1).collect());
+    }
     let mut starts = vec![0u32; count + 2];
     lts.states().flat_map(|state| lts.edges(state)).for_each(|edge| starts[edge.target.index() + 2] += 1);
     (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
@@ -66,13 +81,13 @@ pub fn refine(lts: &Lts, hidden: Hidden, budget: &Budget) -> Result<Vec<Block>, 
         hidden,
         starts,
         predecessors,
-        blocks: vec![Block(0); count],
-        order: lts.states().collect(),
-        positions: (0..count as u32).collect(),
-        ranges: std::iter::once(0..count as u32).collect(),
-        dirty: vec![lts.states().collect()],
+        blocks,
+        order: order.into_iter().map(|entry| entry.1).collect(),
+        positions,
+        ranges,
+        dirty,
         classes: vec![1; count],
-        pending: vec![Block(0)],
+        pending,
         signatures: Signatures::default(),
     };
     // Taking blocks in rounds lets the dirt from several splits gather before it is looked at.

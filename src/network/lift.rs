@@ -32,7 +32,8 @@ impl Path {
         Path {
             states: states.collect(),
             events: edges.iter().map(|edge| edge.event).collect(),
-            ..Path::default() }
+            ..Path::default()
+        }
     }
 
     /// The steps from `start` on form a cycle. Goes round it `laps` more times.
@@ -148,7 +149,7 @@ impl Lifter<'_> {
         for number in compressed {
             let (Run { mut wants, idled }, end) = (std::mem::take(&mut runs[number]), path.events.len());
             let spins = path.spins && idled.contains(&fields[number].state(&path.states[end]));
-wants.extend(spins.then_some((end, Want::Divergence)));
+            wants.extend(spins.then_some((end, Want::Divergence)));
             if !self.expand(&network.components[number], wants, &mut stages)? {
                 return Ok(None);
             }

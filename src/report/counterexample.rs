@@ -36,7 +36,11 @@ fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(48);
     let widths: [usize; N] = std::array::from_fn(width);
     let line = |row: &[String; N]| {
-        row.iter().zip(widths).filter(|column| column.1 > 0).map(|(cell, width)| format!("  {cell:width$}")).collect::<String>()
+        row.iter()
+            .zip(widths)
+            .filter(|column| column.1 > 0)
+            .map(|(cell, width)| format!("  {cell:width$}"))
+            .collect::<String>()
     };
     rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
 }
@@ -163,7 +167,10 @@ fn components(found: &Counterexample, sources: &Sources) -> Vec<String> {
     let row = |&(_, name, place): &(usize, &String, &Place)| {
         let source = place.span.map_or_else(String::new, |span| sources.place(span));
         let moved = Some(whereabouts(place)).filter(|whereabouts| whereabouts != name);
-[name.clone(), moved.map_or_else(String::new, |moved| format!("in {moved}")), source,
+        [
+            name.clone(),
+            moved.map_or_else(String::new, |moved| format!("in {moved}")),
+            source,
             format!("ready for {}", set(&place.offers)),
         ]
     };

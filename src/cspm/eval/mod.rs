@@ -190,7 +190,8 @@ impl<'p> Evaluator<'p> {
     #[cold]
     fn within(&self, mut halt: Halt, caller: impl FnOnce(&Self) -> (String, Span)) -> Halt {
         if let Halt::Error(error) = &mut halt
-            && error.notes.len() < CHAIN_LIMIT && (error.notes.is_empty() || self.depth < 1000)
+            && error.notes.len() < CHAIN_LIMIT
+            && (error.notes.is_empty() || self.depth < 1000)
         {
             let ((name, span), error) = (caller(self), Rc::make_mut(error));
             error.notes.push(format!("in {name}"));

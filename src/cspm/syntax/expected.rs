@@ -89,7 +89,9 @@ pub fn explain(error: &Error<Rule>, source: &str, laid_out: &str, span: Span) ->
     };
     let (start, found) = match &rest[..length] {
         "" => (before.len(), "the end of the line".to_owned()),
-        _ if positives.contains(&Rule::deadlock_free) || positives.contains(&Rule::tau_priority) => (at, format!("`{}`", rest.split([']', '[', '\n']).next().unwrap_or_default().trim())),
+        _ if positives.contains(&Rule::deadlock_free) || positives.contains(&Rule::tau_priority) => {
+            (at, format!("`{}`", rest.split([']', '[', '\n']).next().unwrap_or_default().trim()))
+        }
         token => (at, format!("`{token}`")),
     };
     let place = Span { start: span.start + start as u32, end: span.start + (start + length) as u32, ..span };
