@@ -19,6 +19,8 @@ pub struct Limits {
     pub states: Option<u64>,
     /// Resident bytes of the whole process.
     pub memory: Option<u64>,
+    /// By default, one.
+    pub threads: Option<usize>,
 }
 
 /// Why work stopped early. It never turns into a pass.
@@ -163,6 +165,10 @@ impl Budget {
             return Err(Spent::States);
         }
         self.poll()
+    }
+
+    pub fn threads(&self) -> usize {
+        self.0.limits.threads.unwrap_or(1)
     }
 
     pub fn enter(&self, phase: Phase) {

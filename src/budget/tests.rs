@@ -11,7 +11,7 @@ fn wait_until_spent(budget: &Budget) -> Spent {
 
 #[test]
 fn the_watcher_sees_time_and_memory() {
-    let roomy = Budget::new(&Limits { time: Some(Duration::MAX), memory: Some(u64::MAX), states: None });
+    let roomy = Budget::new(&Limits { time: Some(Duration::MAX), memory: Some(u64::MAX), ..Limits::default() });
     let short = Budget::new(&Limits { time: Some(Duration::from_millis(1)), ..Limits::default() });
     assert_eq!(wait_until_spent(&short), Spent::Time);
     let small = Budget::new(&Limits { memory: Some(1), ..Limits::default() });
@@ -22,7 +22,7 @@ fn the_watcher_sees_time_and_memory() {
 
 #[test]
 fn a_refusal_leaves_the_budget_unspent() {
-    let budget = Budget::new(&Limits { states: Some(10), memory: Some(1 << 40), time: None });
+    let budget = Budget::new(&Limits { states: Some(10), memory: Some(1 << 40), ..Limits::default() });
     assert_eq!(budget.reserve(usize::MAX), Err(Spent::Memory));
     assert_eq!(budget.count_states(11), Err(Spent::States));
     assert_eq!(budget.reserve(1 << 24), Ok(()));

@@ -137,6 +137,7 @@ impl Arguments {
             time: self.timeout,
             states: self.max_states,
             memory: Some(self.max_memory.unwrap_or_else(default_memory_limit)),
+            threads: self.threads.map(usize::from).or_else(|| std::thread::available_parallelism().ok().map(NonZero::get)),
         }
     }
 }

@@ -8,7 +8,6 @@ mod scripts;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
@@ -83,12 +82,8 @@ fn dispatch(arguments: &Arguments) -> io::Result<Status> {
 
 impl Session<'_> {
     fn settings(&self, counterexamples: usize) -> Settings {
-        let threads = self
-            .arguments
-            .threads
-            .map_or_else(|| std::thread::available_parallelism().map_or(1, NonZero::get), usize::from);
         Settings {
-            threads,
+            threads: self.limits.threads.unwrap_or(1),
             reduce: !self.arguments.no_reduce,
             counterexamples,
             spill: self.arguments.spill.clone(),

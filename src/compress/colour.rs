@@ -4,34 +4,45 @@
 use rustc_hash::FxHashSet;
 
 use crate::budget::{Budget, Spent};
-use crate::lts::Lts;
+use crate::lts::{Lts, StateId};
 
-const ROUNDS_AT_ONCE: usize = 4;
+const ROUNDS_AT_ONCE: usize = 6;
+/// Fewer states than this are not worth a thread.
+const GRAIN: usize = 1 << 16;
 
 fn mix(value: u64) -> u64 {
     let product = u128::from(value ^ 0x2d35_8dcc_aa6c_78a5) * 0x9e37_79b9_7f4a_7c15;
     (product >> 64) as u64 ^ product as u64
 }
 
+fn recolour(lts: &Lts, colours: &[u32], first: usize, next: &mut [u32]) {
+    for (state, colour) in (first..).map(StateId::new).zip(next) {
+        // Neither a union of sparse bit patterns nor a minimum depends on order or repeats.
+        let (bits, least) = lts.edges(state).iter().fold((0, u64::MAX), |(bits, least), edge| {
+            let hash = mix(u64::from(edge.event.0) << 32 | u64::from(colours[edge.target.index()]));
+            (bits | hash & hash.rotate_left(21) & hash.rotate_left(43), least.min(hash))
+        });
+        *colour = mix(bits ^ least) as u32;
+    }
+}
+
 pub fn colours(lts: &Lts, budget: &Budget) -> Result<Vec<u32>, Spent> {
     let (mut colours, mut next) = (vec![0u32; lts.state_count()], vec![0; lts.state_count()]);
-    let (mut seen, mask) = (0, if lts.state_count() > 1 << 16 { 15 } else { 0 });
+    let (mut seen, mask) = (0, if lts.state_count() > GRAIN { 15 } else { 0 });
+    let share = lts.state_count().div_ceil(budget.threads()).max(GRAIN);
     loop {
         for _ in 0..ROUNDS_AT_ONCE {
             budget.poll()?;
-            for (state, colour) in lts.states().zip(&mut next) {
-                // The least and the greatest colour after an event do not depend on repeats.
-                let runs = lts.edges(state).chunk_by(|a, b| a.event == b.event);
-                *colour = runs.fold(0, |hash, run| {
-                    let after = run.iter().map(|edge| colours[edge.target.index()]);
-                    let (least, most) = after.fold((u32::MAX, 0), |(a, b), c| (a.min(c), b.max(c)));
-                    mix(mix(hash ^ u64::from(run[0].event.0)) ^ u64::from(least) << 32 ^ u64::from(most))
-                }) as u32;
-            }
+            std::thread::scope(|scope| {
+                let (colours, mut parts) = (&colours, next.chunks_mut(share).enumerate());
+                let own = parts.next();
+                parts.for_each(|(part, next)| _ = scope.spawn(move || recolour(lts, colours, part * share, next)));
+                own.into_iter().for_each(|(_, next)| recolour(lts, colours, 0, next));
+            });
             std::mem::swap(&mut colours, &mut next);
         }
         let sample: FxHashSet<u32> = colours.iter().copied().filter(|colour| colour & mask == 0).collect();
-        if 4 * sample.len() <= 5 * std::mem::replace(&mut seen, sample.len()) {
+        if 6 * sample.len() <= 7 * std::mem::replace(&mut seen, sample.len()) {
             return Ok(colours);
         }
     }

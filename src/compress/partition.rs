@@ -65,10 +65,12 @@ pub fn refine(lts: &Lts, hidden: Hidden, budget: &Budget) -> Result<Vec<Block>, 
         dirty.push(members.iter().map(|member| member.1).filter(|_| members.len() > 1).collect());
     }
     let mut starts = vec![0u32; count + 2];
-    lts.states().flat_map(|state| lts.edges(state)).for_each(|edge| starts[edge.target.index() + 2] += 1);
+    // A state that is alone in its block is never looked at again.
+    let sources = || lts.states().filter(|state| ranges[blocks[state.index()].index()].len() > 1);
+    sources().flat_map(|state| lts.edges(state)).for_each(|edge| starts[edge.target.index() + 2] += 1);
     (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-    let mut predecessors = vec![0; lts.edge_count()];
-    for state in lts.states() {
+    let mut predecessors = vec![0; starts[count + 1] as usize];
+    for state in sources() {
         for edge in lts.edges(state) {
             let next = &mut starts[edge.target.index() + 1];
             predecessors[*next as usize] =
