@@ -55,6 +55,7 @@ pub enum Phase {
     Compiling,
     Compressing,
     Normalising,
+    Proving,
     Searching,
     Explaining,
 }
@@ -66,6 +67,7 @@ impl fmt::Display for Phase {
             Phase::Compiling => "compiling",
             Phase::Compressing => "compressing",
             Phase::Normalising => "normalising",
+            Phase::Proving => "seeking a local proof",
             Phase::Searching => "searching",
             Phase::Explaining => "explaining",
         })

@@ -11,7 +11,8 @@ fn wait_until_spent(budget: &Budget) -> Spent {
 
 #[test]
 fn the_watcher_sees_time_and_memory() {
-    let roomy = Budget::new(&Limits { time: Some(Duration::MAX), memory: Some(u64::MAX), ..Limits::default() });
+    let roomy =
+        Budget::new(&Limits { time: Some(Duration::MAX), memory: Some(u64::MAX), ..Limits::default() });
     let short = Budget::new(&Limits { time: Some(Duration::from_millis(1)), ..Limits::default() });
     assert_eq!(wait_until_spent(&short), Spent::Time);
     let small = Budget::new(&Limits { memory: Some(1), ..Limits::default() });

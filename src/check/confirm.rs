@@ -1,7 +1,9 @@
 //! Nothing is reported until the plain firing rules have confirmed it: the implementation's side always,
 //! and the specification's when it is small.
 
-use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::replay::Replay;
 use super::{Checker, Claim, Counterexample, Job, Stop, Violation};
@@ -20,6 +22,8 @@ use crate::process::{Halt, TermGraph, TermId};
 const SECOND_OPINION: u64 = 100_000;
 /// The most steps into which a compressed cycle is unrolled.
 const UNROLL_LIMIT: usize = 1 << 22;
+
+pub const NOT_LIFTED: &str = "a counterexample did not pass back through a compression";
 
 pub struct Evidence<'e> {
     pub network: &'e Network,
@@ -41,12 +45,14 @@ pub enum Wrong {
     Divergence(usize),
     /// The trace that was asked for goes no further.
     Impossible,
+    /// The last state offers only these inputs.
+    Starvation(Rc<FxHashSet<Event>>, Violation),
     /// The last event is [`Event::FAULT`].
     Fault,
     SpecificationFault,
 }
 
-fn require(holds: bool, otherwise: &'static str) -> Result<(), Stop> {
+pub fn require(holds: bool, otherwise: &'static str) -> Result<(), Stop> {
     if holds { Ok(()) } else { Err(Stop::Unconfirmed(otherwise)) }
 }
 
@@ -54,9 +60,8 @@ impl Job<'_, '_> {
     fn replay(&self, evidence: &Evidence, path: &Path, laps: usize) -> Result<Replay, Stop> {
         self.budget.enter(Phase::Explaining);
         let lifter = Lifter { thresholds: &self.checker.settings.thresholds, budget: self.budget, laps };
-        let stages = lifter
-            .lift(evidence.network, evidence.engine, path)?
-            .ok_or(Stop::Unconfirmed("a counterexample did not pass back through a compression"))?;
+        let stages =
+            lifter.lift(evidence.network, evidence.engine, path)?.ok_or(Stop::Unconfirmed(NOT_LIFTED))?;
         let events = (!evidence.hides_events).then_some(&path.events[..]);
         let replay = Replay::new(
             &mut self.checker.processes.borrow_mut(),
@@ -90,7 +95,7 @@ impl Job<'_, '_> {
     }
 
     /// Sorted, τ included.
-    fn offers(&self, state: TermId) -> Result<Vec<Event>, Halt> {
+    pub(super) fn offers(&self, state: TermId) -> Result<Vec<Event>, Halt> {
         let mut events: Vec<Event> =
             self.checker.processes.borrow_mut().steps(state)?.iter().map(|step| step.event).collect();
         events.sort_unstable();
@@ -189,13 +194,26 @@ impl Job<'_, '_> {
                 require(!possible.contains(&next), "an impossible event is possible")?;
                 Violation::Missing { event: checker.name(next), possible: Some(checker.names(possible)) }
             }
+            (Wrong::Starvation(inputs, violation), _) => {
+                require(offers.iter().all(|event| inputs.contains(event)), "a quiescent state can move")?;
+                violation
+            }
             (Wrong::Revival, _) => {
                 require(is_stable, "a state does not refuse what it seemed to")?;
                 Violation::Revival { event: checker.name(last) }
             }
             _ => Violation::Divergence { loop_start },
         };
-        let (mut steps, components) = replay.narrate(checker)?;
+        let (mut steps, tracker) = replay.narrate(checker)?;
+        let running = tracker.running();
+        let components = tracker.finish()?;
+        let waits = match violation {
+            // The counterexample stands without them, should the budget run out here.
+            Violation::Deadlock { terminated: false } | Violation::Starvation { .. } => {
+                self.waits_in(replay.last(), &running, &components).unwrap_or_default()
+            }
+            _ => Vec::new(),
+        };
         for position in evidence
             .path
             .rests
@@ -212,6 +230,7 @@ impl Job<'_, '_> {
             violation,
             offers: checker.names(offers),
             components,
+            waits,
         });
         Ok(())
     }
@@ -233,7 +252,7 @@ impl Job<'_, '_> {
             accepting.trace().split_last() == Some((&event, &refusing.trace()[..])),
             "two behaviours differ in their traces",
         )?;
-        let (steps, components) = refusing.narrate(self.checker)?;
+        let (steps, tracker) = refusing.narrate(self.checker)?;
         let accepting = accepting
             .narrate(self.checker)?
             .0
@@ -245,7 +264,8 @@ impl Job<'_, '_> {
             steps,
             violation,
             offers: self.checker.names(offers),
-            components,
+            components: tracker.finish()?,
+            waits: Vec::new(),
         });
         Ok(())
     }
@@ -270,7 +290,7 @@ impl Checker<'_> {
         ))
     }
 
-    fn after_trace(&self, error: Diagnostic, trace: &[Event]) -> Diagnostic {
+    pub(super) fn after_trace(&self, error: Diagnostic, trace: &[Event]) -> Diagnostic {
         if trace.is_empty() {
             return error;
         }

@@ -219,6 +219,9 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 {
                     return Ok(Ending::Explodes);
                 }
+                if !self.search.is_done() && self.job.retry_locally(self.search.transitions())? {
+                    return Ok(Ending::Settled);
+                }
                 let extra = if let Claim::Deterministic = self.job.claim {
                     4 * self.observer.specification.work()
                 } else {

@@ -1,6 +1,7 @@
 //! Takes one assertion, chooses a strategy, and returns an outcome.
 
 mod confirm;
+mod deadlock;
 mod explicit;
 mod explore;
 mod observer;
@@ -20,6 +21,7 @@ use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
+pub use deadlock::Question;
 pub use explicit::compare;
 pub use outcome::*;
 
@@ -84,6 +86,7 @@ struct Job<'c, 's> {
     remarks: Remarks,
     /// The first error that the processes can run into. A counterexample outranks it.
     fault: Option<Diagnostic>,
+    local: deadlock::Local,
 }
 
 /// Why a strategy stopped short of a verdict.
@@ -94,6 +97,8 @@ enum Stop {
     /// The search is long enough for a compression that was left out to deserve a greater effort.
     Uncompressed,
     Unconfirmed(&'static str),
+    /// With the reason.
+    Unproved(String),
 }
 
 impl<E: Into<Halt>> From<E> for Stop {
@@ -119,9 +124,14 @@ impl<'s> Checker<'s> {
         self.processes.borrow_mut().set_budget(budget);
         budget.enter(Phase::Compiling);
         let mut outcome = match self.job(assertion, budget) {
-            Ok(job) => job.run(assertion),
+            Ok(job) => job.run(assertion.negated, Job::attempt),
             Err(halt) => Outcome { verdict: self.halted(halt, budget), ..Outcome::default() },
         };
+        if assertion.symmetry {
+            outcome
+                .notes
+                .push("symmetry reduction is not applied, which does not change the verdict".to_owned());
+        }
         outcome.elapsed = started.elapsed();
         outcome
     }
@@ -141,7 +151,15 @@ impl<'s> Checker<'s> {
         budget: &Budget,
     ) -> Result<(Lts, Vec<String>), Halt> {
         self.processes.borrow_mut().set_budget(budget);
-        let state = self.state(process, None)?;
+        let lts = self.tabulate(self.state(process, None)?, budget)?;
+        let last = lts.events().last().map_or(0, |last| last.0);
+        let lts = compression
+            .map_or(Ok(None), |method| method.apply(&lts, Model::Failures, budget).map(Some))?
+            .unwrap_or(lts);
+        Ok((lts, (0..=last).map(|event| self.name(Event(event))).collect()))
+    }
+
+    fn tabulate(&self, state: TermId, budget: &Budget) -> Result<Lts, Halt> {
         let lts = loop {
             let network = self.compile(state, Model::Failures, u64::MAX, budget)?.network;
             let mut graph = NetworkGraph::new(&network, &self.settings.thresholds, budget)?;
@@ -150,19 +168,14 @@ impl<'s> Checker<'s> {
                 break graph.into_table();
             }
         };
-        let events = lts.events();
-        if events.contains(&Event::FAULT) {
+        if lts.events().contains(&Event::FAULT) {
             return Err(Halt::Error(Rc::new(self.error_after(
                 state,
                 &lts.trace_to(Event::FAULT),
                 budget,
             )?)));
         }
-        let lts = compression
-            .map_or(Ok(None), |method| method.apply(&lts, Model::Failures, budget).map(Some))?
-            .unwrap_or(lts);
-        let names = (0..=events.last().map_or(0, |last| last.0)).map(|event| self.name(Event(event)));
-        Ok((lts, names.collect()))
+        Ok(lts)
     }
 
     pub fn halted(&self, halt: Halt, budget: &Budget) -> Verdict {
@@ -206,15 +219,18 @@ impl<'s> Checker<'s> {
             (_, model) if model.sees_divergence() => Model::FailuresDivergences,
             _ => Model::Failures,
         };
-        let (process, wants_partial_order) =
-            (self.state(assertion.process, assertion.tau_priority)?, assertion.partial_order);
-        Ok(Job {
+        let process = self.state(assertion.process, assertion.tau_priority)?;
+        Ok(Job { wants_partial_order: assertion.partial_order, ..self.job_on(claim, model, process, budget) })
+    }
+
+    fn job_on<'c>(&'c self, claim: Claim, model: Model, process: TermId, budget: &'c Budget) -> Job<'c, 's> {
+        Job {
             checker: self,
             budget,
             claim,
             model,
             process,
-            wants_partial_order,
+            wants_partial_order: false,
             effort: if self.settings.reduce {
                 1 + 25 * self.settings.thresholds.patience
             } else {
@@ -224,7 +240,8 @@ impl<'s> Checker<'s> {
             outcome: Outcome::default(),
             remarks: Remarks::default(),
             fault: None,
-        })
+            local: deadlock::Local::default(),
+        }
     }
 
     fn state(&self, process: ExprId, tau_priority: Option<ExprId>) -> Result<TermId, Halt> {
@@ -266,10 +283,10 @@ impl<'s> Checker<'s> {
 }
 
 impl Job<'_, '_> {
-    fn run(mut self, assertion: &Assertion) -> Outcome {
+    fn run(mut self, is_negated: bool, mut attempt: impl FnMut(&mut Self) -> Result<(), Stop>) -> Outcome {
         let stop = loop {
             self.remarks = Remarks::default();
-            match self.attempt() {
+            match attempt(&mut self) {
                 Err(Stop::Grown) => {}
                 Err(Stop::Uncompressed) => self.effort = EFFORT_LIMIT.min(5 * self.effort),
                 Err(Stop::Halt(_)) if self.allowance.replace(u64::MAX) == 0 => {
@@ -280,16 +297,14 @@ impl Job<'_, '_> {
             self.outcome.counterexamples.clear();
         };
         self.checker.processes.borrow().definitions.notes().for_each(|note| self.remarks.note(note.clone()));
-        if assertion.symmetry {
-            self.remarks
-                .note("symmetry reduction is not applied, which does not change the verdict".to_owned());
-        }
+
         let holds = self.outcome.counterexamples.is_empty();
         self.outcome.verdict = match (stop, self.fault) {
             (_, Some(fault)) if holds => Verdict::Error(fault),
             (Some(Stop::Halt(halt)), _) if holds => self.checker.halted(halt, self.budget),
             (Some(Stop::Unconfirmed(why)), _) if holds => Verdict::Unknown(Doubt::Internal(why.to_owned())),
-            _ if holds != assertion.negated => Verdict::Pass,
+            (Some(Stop::Unproved(why)), _) if holds => Verdict::Unknown(Doubt::Unproved(why)),
+            _ if holds != is_negated => Verdict::Pass,
             _ => Verdict::Fail,
         };
         Outcome { reductions: self.remarks.reductions, notes: self.remarks.notes, ..self.outcome }
@@ -301,6 +316,9 @@ impl Job<'_, '_> {
 
     fn attempt(&mut self) -> Result<(), Stop> {
         let compiled = self.compile(self.process)?;
+        if self.try_locally(&compiled)? {
+            return Ok(());
+        }
         self.remarks.extend(&compiled.remarks);
         match self.claim {
             Claim::Refines(spec) if self.model.is_finer_than_failures() => {

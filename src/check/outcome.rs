@@ -3,8 +3,12 @@
 use std::time::Duration;
 
 use crate::budget::{Phase, Spent};
+use crate::deadlock::topology::shortest_cycle;
 use crate::diagnostic::{Diagnostic, Span};
+use crate::event::Event;
+use crate::lts::{Edge, Lts, StateId};
 use crate::network::Reduction;
+use crate::picture::{Arc, Picture, Vertex};
 
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
@@ -19,6 +23,42 @@ pub struct Outcome {
     pub elapsed: Duration,
     pub reductions: Vec<Reduction>,
     pub notes: Vec<String>,
+    pub analysis: Option<Analysis>,
+}
+
+/// What compositional deadlock analysis found.
+#[derive(Clone, Debug, Default)]
+pub struct Analysis {
+    /// What settled the question, unless that was the exact search.
+    pub method: Option<&'static str>,
+    /// For a proof, the most components that it composed at once.
+    pub largest_group: Option<usize>,
+    pub components: usize,
+    pub explanation: Vec<String>,
+    pub near_misses: Vec<NearMiss>,
+    /// How many links would have to go for no cycle to be left.
+    pub independent_cycles: usize,
+    /// Some of them, each with its kind.
+    pub cycles: Vec<(&'static str, Vec<String>)>,
+    pub obligations: Vec<Obligation>,
+    /// The communication graph.
+    pub graph: Picture,
+}
+
+/// Where a network breaks a design rule that it otherwise keeps.
+#[derive(Clone, Debug)]
+pub struct NearMiss {
+    pub rule: &'static str,
+    pub component: String,
+    pub place: Place,
+    pub why: String,
+}
+
+/// That a component refines its template.
+#[derive(Clone, Debug)]
+pub struct Obligation {
+    pub text: String,
+    pub outcome: Outcome,
 }
 
 #[derive(Clone, Debug)]
@@ -35,6 +75,8 @@ pub enum Doubt {
     Limit { spent: Spent, phase: Phase, runaway: Option<Diagnostic> },
     /// A fault of cspcheck's, such as a counterexample that the plain firing rules did not confirm.
     Internal(String),
+    /// The methods that were allowed do not settle it.
+    Unproved(String),
 }
 
 impl Default for Verdict {
@@ -52,6 +94,17 @@ pub struct Counterexample {
     pub offers: Vec<String>,
     /// Every sequential process that ran at some point.
     pub components: Vec<Component>,
+    /// In a deadlock, who waits for whom.
+    pub waits: Vec<Wait>,
+}
+
+/// Components are given by index in [`Counterexample::components`].
+#[derive(Clone, Debug)]
+pub struct Wait {
+    pub component: usize,
+    pub partner: usize,
+    /// One that the component offers and the partner does not.
+    pub event: String,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -79,6 +132,8 @@ pub enum Violation {
     Divergence { loop_start: usize },
     /// `terminated`: the last step is `✓`.
     Deadlock { terminated: bool },
+    /// Only inputs can happen, and the reader of a vital event does not offer it.
+    Starvation { reader: Option<String>, event: String },
     /// The steps lead to a refusal of `event`, and `accepting`, with the same trace, to an offer of it.
     Nondeterminism { event: String, accepting: Vec<Step> },
 }
@@ -105,6 +160,66 @@ pub struct Place {
 }
 
 impl Counterexample {
+    /// Positions in `waits` that form a cycle, if there is one. Longer cycles say more than mutual waits do.
+    pub fn wait_cycle(&self) -> Vec<usize> {
+        let ends = |wait: &Wait| (StateId::new(wait.component), StateId::new(wait.partner));
+        let pairs: rustc_hash::FxHashSet<_> = self.waits.iter().map(ends).collect();
+        let cycle = |allows_mutual: bool| {
+            let kept = self
+                .waits
+                .iter()
+                .map(ends)
+                .enumerate()
+                .filter(|(_, (from, to))| allows_mutual || !pairs.contains(&(*to, *from)));
+            let (sources, edges): (Vec<_>, Vec<_>) = kept
+                .map(|(position, (from, target))| (from, Edge { event: Event::new(position), target }))
+                .unzip();
+            let graph = Lts::from_edges(self.components.len(), &sources, edges);
+            let classes = graph.components(|_| true);
+            let start = graph.states().find(|&state| classes.is_on_cycle(state))?;
+            let cycle =
+                shortest_cycle(start, |state| graph.edges(state).iter().map(|edge| edge.target).collect())?;
+            let between = |(from, to): (&StateId, &StateId)| {
+                Some(graph.edges(*from).iter().find(|edge| edge.target == *to)?.event.index())
+            };
+            cycle.iter().zip(cycle.iter().cycle().skip(1)).map(between).collect()
+        };
+        cycle(false).or_else(|| cycle(true)).unwrap_or_default()
+    }
+
+    /// Who waits for whom, with a cycle marked. Of a large network, the cycle and those nearest to it.
+    pub fn wait_graph(&self, most: usize) -> Picture {
+        let cycle: indexmap::IndexSet<usize> = self.wait_cycle().into_iter().collect();
+        let mut shown: indexmap::IndexSet<usize> =
+            cycle.iter().map(|&position| self.waits[position].component).take(most).collect();
+        let on_cycle = shown.len();
+        for is_choosy in [true, true, false] {
+            for wait in &self.waits {
+                if shown.len() < most && (!is_choosy || shown.contains(&wait.partner)) {
+                    shown.extend([wait.component, wait.partner]);
+                }
+            }
+        }
+        let vertex = |(position, &component): (usize, &usize)| Vertex {
+            label: self.components[component].name.clone(),
+            stands_out: position < on_cycle,
+        };
+        let arc = |(position, wait): (usize, &Wait)| {
+            let (from, to) = (shown.get_index_of(&wait.component)?, shown.get_index_of(&wait.partner)?);
+            Some(Arc {
+                from,
+                to,
+                label: wait.event.clone(),
+                is_directed: true,
+                is_dashed: false,
+                stands_out: cycle.contains(&position),
+            })
+        };
+        Picture {
+            vertices: shown.iter().enumerate().map(vertex).collect(),
+            arcs: self.waits.iter().enumerate().filter_map(arc).collect(),
+        }
+    }
     /// The visible events.
     pub fn trace(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter(|step| !step.hidden).map(|step| step.event.as_str())

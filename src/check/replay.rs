@@ -88,8 +88,8 @@ impl Replay {
         Ok(false)
     }
 
-    /// The steps in the user's terms, and the components that took them.
-    pub fn narrate(&self, checker: &Checker) -> Result<(Vec<Step>, Vec<super::Component>), Halt> {
+    /// The steps in the user's terms, and who took them.
+    pub fn narrate<'c, 's>(&self, checker: &'c Checker<'s>) -> Result<(Vec<Step>, Tracker<'c, 's>), Halt> {
         let mut tracker = Tracker::new(checker, self.states[0]);
         let mut steps = Vec::new();
         for (pair, step) in self.states.windows(2).zip(&self.taken) {
@@ -101,7 +101,7 @@ impl Replay {
                 parties,
             });
         }
-        Ok((steps, tracker.finish()?))
+        Ok((steps, tracker))
     }
 }
 

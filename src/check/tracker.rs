@@ -22,7 +22,7 @@ fn opens(processes: &Processes<Evaluator>, term: TermId) -> bool {
         )
 }
 
-fn parts(processes: &Processes<Evaluator>, state: TermId) -> Vec<TermId> {
+pub fn parts(processes: &Processes<Evaluator>, state: TermId) -> Vec<TermId> {
     processes.sequential_parts(state, |term| opens(processes, term))
 }
 
@@ -55,7 +55,11 @@ fn called(processes: &Processes<Evaluator>, state: TermId) -> Option<TermId> {
         .find(|&term| processes.calls_of(term).is_some())
 }
 
-fn place(processes: &Processes<Evaluator>, state: TermId, last_call: &str) -> Place {
+pub fn name(processes: &Processes<Evaluator>, state: TermId) -> Option<String> {
+    called(processes, state).and_then(|term| processes.name_of(term))
+}
+
+pub fn place(processes: &Processes<Evaluator>, state: TermId, last_call: &str) -> Place {
     let site = called(processes, state)
         .and_then(|term| processes.calls_of(term))
         .map(|calls| processes.definitions.describe(calls.0))
@@ -81,11 +85,15 @@ impl<'c, 's> Tracker<'c, 's> {
         tracker
     }
 
+    /// The component of each running part, from left to right.
+    pub fn running(&self) -> Vec<usize> {
+        self.parts.iter().map(|part| part.1).collect()
+    }
+
     fn start(&mut self, part: TermId) -> usize {
         let processes = &self.checker.processes.borrow();
-        let name = called(processes, part)
-            .and_then(|term| processes.name_of(term))
-            .unwrap_or_else(|| format!("(unnamed {})", self.components.len() + 1));
+        let name =
+            name(processes, part).unwrap_or_else(|| format!("(unnamed {})", self.components.len() + 1));
         self.places.push(place(processes, part, &name));
         self.components.push(Component {
             name,

@@ -9,6 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::budget::{Limits, default_memory_limit};
 use crate::compress::Compression;
+use crate::deadlock::Method;
 use crate::event::Model;
 
 /// A fast CSP refinement checker for CSPm scripts written for FDR4.
@@ -51,6 +52,10 @@ pub struct Arguments {
 pub enum Command {
     /// Run every assertion of each script
     Check(Check),
+    /// Prove that a network cannot deadlock, or find the way into the deadlock
+    Deadlock(Deadlock),
+    /// Print the built-in library of templates
+    Templates,
     /// Parse, resolve and type check each script
     Typecheck {
         #[arg(required = true, value_name = "FILE")]
@@ -117,6 +122,35 @@ pub struct Check {
     pub counterexamples: NonZero<usize>,
 }
 
+#[derive(Args)]
+pub struct Deadlock {
+    pub file: PathBuf,
+    pub process: String,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Never search the whole network: answer `unknown` instead
+    #[arg(long)]
+    pub local_only: bool,
+    /// Use only this method
+    #[arg(long, value_name = "NAME", value_parser = method())]
+    pub rule: Option<Method>,
+    /// Check instead that the readers of these events are ready whenever only inputs can happen
+    #[arg(long, value_name = "SET")]
+    pub vital: Option<String>,
+    /// The events that the environment may withhold [default: the vital ones]
+    #[arg(long, value_name = "SET", requires = "vital")]
+    pub inputs: Option<String>,
+    /// Check that each matching part refines its template, and analyse the templates
+    #[arg(long = "abstract", value_name = "NODE(i) = TEMPLATE")]
+    pub abstractions: Vec<String>,
+    /// Draw the communication graph, as SVG or DOT by the file's ending
+    #[arg(long, value_name = "FILE", value_parser = picture)]
+    pub graph: Option<PathBuf>,
+    /// Draw who waits for whom in a deadlock, likewise
+    #[arg(long, value_name = "FILE", value_parser = picture)]
+    pub wait_graph: Option<PathBuf>,
+}
+
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     #[default]
@@ -129,6 +163,7 @@ pub enum GraphFormat {
     #[default]
     Aut,
     Dot,
+    Svg,
 }
 
 impl Arguments {
@@ -137,7 +172,10 @@ impl Arguments {
             time: self.timeout,
             states: self.max_states,
             memory: Some(self.max_memory.unwrap_or_else(default_memory_limit)),
-            threads: self.threads.map(usize::from).or_else(|| std::thread::available_parallelism().ok().map(NonZero::get)),
+            threads: self
+                .threads
+                .map(usize::from)
+                .or_else(|| std::thread::available_parallelism().ok().map(NonZero::get)),
         }
     }
 }
@@ -167,4 +205,15 @@ fn compression() -> impl TypedValueParser<Value = Compression> {
 fn model() -> impl TypedValueParser<Value = Model> {
     PossibleValuesParser::new(Model::ALL.map(Model::letters))
         .try_map(|name| Model::ALL.into_iter().find(|model| model.letters() == name).ok_or("no such model"))
+}
+
+fn method() -> impl TypedValueParser<Value = Method> {
+    PossibleValuesParser::new(Method::NAMES.map(|entry| entry.0))
+        .try_map(|name| Method::named(&name).ok_or("no such rule"))
+}
+
+fn picture(text: &str) -> Result<PathBuf, &'static str> {
+    Some(PathBuf::from(text))
+        .filter(|path| path.extension().is_some_and(|ending| ending == "svg" || ending == "dot"))
+        .ok_or("expected a name that ends in .svg or .dot")
 }

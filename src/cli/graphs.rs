@@ -1,6 +1,6 @@
 //! The commands on Aldebaran files.
 
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use super::arguments::{Format, GraphFormat};
@@ -11,8 +11,9 @@ use crate::check::compare;
 use crate::compress::Compression;
 use crate::diagnostic::Diagnostic;
 use crate::event::Model;
+use crate::lts::Lts;
 use crate::lts::aut::{self, Labels};
-use crate::lts::{Lts, dot};
+use crate::picture::{DRAWING_LIMIT, Picture};
 use crate::report::text::Text;
 use crate::report::{Checked, FileReport, Status};
 use crate::source;
@@ -33,6 +34,15 @@ fn read(path: &Path, labels: &mut Labels, report: &mut FileReport, budget: &Budg
     None
 }
 
+pub(super) fn drawn(picture: &Picture) -> io::Result<String> {
+    match picture.vertices.len() {
+        0..=DRAWING_LIMIT => Ok(picture.svg()),
+        count => Err(io::Error::other(format!(
+            "the graph has {count} vertices, and at most {DRAWING_LIMIT} are drawn; make it smaller, or ask for DOT"
+        ))),
+    }
+}
+
 impl Session<'_> {
     pub(super) fn write_graph(
         &mut self,
@@ -42,7 +52,8 @@ impl Session<'_> {
     ) -> io::Result<Status> {
         match format {
             GraphFormat::Aut => aut::write(lts, names, &mut self.output),
-            GraphFormat::Dot => dot::write(lts, names, &mut self.output),
+            GraphFormat::Dot => self.output.write_all(Picture::of_lts(lts, names).dot().as_bytes()),
+            GraphFormat::Svg => self.output.write_all(drawn(&Picture::of_lts(lts, names))?.as_bytes()),
         }?;
         Ok(Status::Pass)
     }

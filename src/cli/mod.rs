@@ -1,6 +1,7 @@
 //! Arguments, the terminal and the exit status. Nothing else in the crate prints.
 
 mod arguments;
+mod deadlock;
 mod graphs;
 mod output;
 mod progress;
@@ -68,6 +69,10 @@ fn dispatch(arguments: &Arguments) -> io::Result<Status> {
     };
     let status = match &arguments.command {
         Command::Check(check) => session.check(check),
+        Command::Deadlock(deadlock) => session.deadlock(deadlock),
+        Command::Templates => {
+            session.output.write_all(crate::cspm::TEMPLATES.1.as_bytes()).map(|()| Status::Pass)
+        }
         Command::Typecheck { files, format } => session.typecheck(files, *format),
         Command::Eval { file, expression } => session.eval(file, expression),
         Command::Lts { file, process, format, compress } => session.lts(file, process, *format, *compress),

@@ -10,8 +10,8 @@ use super::{Session, complain};
 use crate::budget::{Budget, Spent};
 use crate::check::{Checker, Doubt, Outcome, Settings, Verdict};
 use crate::compress::Compression;
-use crate::cspm::program::{Assertion, ExprId};
-use crate::cspm::{self, Additions, Script};
+use crate::cspm::program::{Assertion, Expected, ExprId};
+use crate::cspm::{self, Additions, Query, Script};
 use crate::diagnostic::Diagnostic;
 use crate::process::Halt;
 use crate::report::text::Text;
@@ -26,7 +26,7 @@ fn is_selected(only: &[String], index: usize, assertion: &Assertion) -> bool {
 }
 
 /// A panic is a fault of cspcheck's, and must cost no more than the one result.
-fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Doubt> {
+pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Doubt> {
     catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
         let message = panic
             .downcast_ref::<String>()
@@ -37,7 +37,7 @@ fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Doubt> {
 }
 
 impl Session<'_> {
-    fn load(&self, path: &Path, additions: Additions) -> (FileReport, Option<Script>) {
+    pub(super) fn load(&self, path: &Path, additions: Additions) -> (FileReport, Option<Script>) {
         let mut report = FileReport { path: path.to_string_lossy().into_owned(), ..FileReport::default() };
         let additions = Additions { defines: self.arguments.define.clone(), ..additions };
         let text = source::read(path)
@@ -168,27 +168,25 @@ impl Session<'_> {
         &self,
         path: &Path,
         text: &str,
-        is_process: bool,
+        expected: Expected,
         work: impl FnOnce(&Checker, ExprId, &Budget) -> Result<T, Halt>,
     ) -> Result<T, Status> {
-        let (mut file, script) =
-            self.load(path, Additions { queries: vec![text.to_owned()], ..Additions::default() });
+        let (mut file, script) = self.load(
+            path,
+            Additions {
+                queries: vec![Query { origin: "<expression>", text: text.to_owned(), expected }],
+                ..Additions::default()
+            },
+        );
         let mut status = Status::Error;
         if let Some(script) = &script {
             let (expr, checker) = (
-                script.program.queries[0],
+                script.program.queries[0].0,
                 Checker::new(script, &Settings { reduce: false, ..self.settings(1) }),
             );
-            let result = if is_process && !script.types.is_process(expr) {
-                Err(Verdict::Error(Diagnostic::at(
-                    script.program[expr].span,
-                    format!("expected a process, found `{}`", script.types.queries[0]),
-                )))
-            } else {
-                self.within_limits(text, |budget| {
-                    work(&checker, expr, budget).map_err(|halt| checker.halted(halt, budget))
-                })
-            };
+            let result = self.within_limits(text, |budget| {
+                work(&checker, expr, budget).map_err(|halt| checker.halted(halt, budget))
+            });
             match result {
                 Ok(value) => return Ok(value),
                 Err(Verdict::Error(error)) => file.errors.push(error),
@@ -205,7 +203,8 @@ impl Session<'_> {
     }
 
     pub(super) fn eval(&mut self, path: &Path, expression: &str) -> io::Result<Status> {
-        match self.query(path, expression, false, |checker, expr, budget| checker.show(expr, budget)) {
+        match self.query(path, expression, Expected::Any, |checker, expr, budget| checker.show(expr, budget))
+        {
             Ok(value) => writeln!(self.output, "{value}").map(|()| Status::Pass),
             Err(status) => Ok(status),
         }
@@ -218,9 +217,9 @@ impl Session<'_> {
         format: GraphFormat,
         compression: Option<Compression>,
     ) -> io::Result<Status> {
-        match self
-            .query(path, process, true, |checker, expr, budget| checker.graph(expr, compression, budget))
-        {
+        match self.query(path, process, Expected::Process, |checker, expr, budget| {
+            checker.graph(expr, compression, budget)
+        }) {
             Ok((lts, names)) => self.write_graph(&lts, &names, format),
             Err(status) => Ok(status),
         }

@@ -36,7 +36,9 @@ pub fn colours(lts: &Lts, budget: &Budget) -> Result<Vec<u32>, Spent> {
             std::thread::scope(|scope| {
                 let (colours, mut parts) = (&colours, next.chunks_mut(share).enumerate());
                 let own = parts.next();
-                parts.for_each(|(part, next)| _ = scope.spawn(move || recolour(lts, colours, part * share, next)));
+                parts.for_each(|(part, next)| {
+                    _ = scope.spawn(move || recolour(lts, colours, part * share, next))
+                });
                 own.into_iter().for_each(|(_, next)| recolour(lts, colours, 0, next));
             });
             std::mem::swap(&mut colours, &mut next);

@@ -14,7 +14,7 @@ use std::path::Path;
 use crate::diagnostic::Diagnostic;
 use crate::source::Sources;
 use crate::stack::roomy;
-use program::Program;
+use program::{Expected, Program};
 use types::Types;
 
 /// What the command line adds to a script.
@@ -25,8 +25,19 @@ pub struct Additions {
     /// If there are any, they replace the script's own.
     pub assertions: Vec<String>,
     /// Expressions to resolve and type check in the script's scope.
-    pub queries: Vec<String>,
+    pub queries: Vec<Query>,
 }
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    /// Stands in for a file name in messages.
+    pub origin: &'static str,
+    pub text: String,
+    pub expected: Expected,
+}
+
+/// What `include` finds under this name if there is no such file.
+pub const TEMPLATES: (&str, &str) = ("cspcheck-templates.csp", include_str!("templates.csp"));
 
 pub struct Script {
     pub program: Program,

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Additions;
+use super::program::Expected;
 use super::syntax::{self, Rule, Tree};
+use super::{Additions, TEMPLATES};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::source::{self, SIZE_LIMIT, Sources};
 
@@ -30,7 +31,7 @@ pub struct Outline {
     pub items: Vec<Item>,
     pub defines: Vec<(String, Tree)>,
     pub assertions: Vec<Tree>,
-    pub queries: Vec<Tree>,
+    pub queries: Vec<(Tree, Expected)>,
 }
 
 pub fn read(
@@ -48,6 +49,12 @@ pub fn read(
         errors: Vec::new(),
     };
     reader.splice(path, text);
+    let mut given = additions.queries.iter().map(|query| &query.text).chain(&additions.assertions);
+    let is_library =
+        |tree: &Tree| tree.rule == Rule::module && reader.sources.text(tree.children[0].span) == "Template";
+    if given.any(|text| text.contains("Template::")) && !reader.trees.iter().any(is_library) {
+        reader.splice(Path::new(TEMPLATES.0), TEMPLATES.1.to_owned());
+    }
     let Reader { trees, mut errors, .. } = reader;
     let mut argument = |flag: &str, text: &str, parse: fn(&str, Span) -> Result<Tree, Diagnostic>| {
         let file = sources.add(flag, text.to_owned());
@@ -65,7 +72,9 @@ pub fn read(
     let queries = additions
         .queries
         .iter()
-        .filter_map(|text| argument("<expression>", text, syntax::parse_expression))
+        .filter_map(|query| {
+            Some((argument(query.origin, &query.text, syntax::parse_expression)?, query.expected))
+        })
         .collect();
     if !errors.is_empty() {
         return Err(errors);
@@ -117,8 +126,11 @@ impl Reader<'_> {
                 SIZE_LIMIT >> 20
             ));
         }
-        let text = source::read(&path).map_err(|error| error.to_string())?;
-        self.splice(&path, text);
+        if name == TEMPLATES.0 && !path.exists() {
+            self.splice(Path::new(TEMPLATES.0), TEMPLATES.1.to_owned());
+        } else {
+            self.splice(&path, source::read(&path).map_err(|error| error.to_string())?);
+        }
         Ok(())
     }
 }

@@ -27,9 +27,19 @@ pub struct Program {
     pub assertions: Vec<Assertion>,
     pub prints: Vec<Print>,
     /// Expressions that came with the request to load, such as the one of `cspcheck eval`.
-    pub queries: Vec<ExprId>,
+    pub queries: Vec<(ExprId, Expected)>,
     /// Remarks on a script that loads, such as the modern form of an old spelling.
     pub notes: Vec<Diagnostic>,
+}
+
+/// The type that a query must have.
+#[derive(Clone, Copy, Debug)]
+pub enum Expected {
+    Any,
+    Process,
+    Events,
+    /// That of the query before it.
+    Alike,
 }
 
 #[derive(Clone, Debug)]

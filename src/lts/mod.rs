@@ -3,7 +3,7 @@
 mod antichain;
 pub mod aut;
 pub mod components;
-pub mod dot;
+
 pub mod follow;
 #[cfg(test)]
 pub mod naive;

@@ -8,6 +8,7 @@ use super::LeafId;
 use crate::process::{Definitions, Halt, Operator, Processes, TermId};
 use crate::stack::deeper;
 
+#[derive(Clone)]
 pub enum Shape {
     Leaf(LeafId),
     Operator(Operator, Vec<Shape>),

@@ -8,7 +8,7 @@ const MOST_EVENTS: usize = 12;
 const MOST_STEPS: usize = 60;
 const MOST_COMPONENTS: usize = 24;
 
-fn list(items: &[String], most: usize) -> String {
+pub fn list(items: &[String], most: usize) -> String {
     let more = (items.len() > most).then(|| format!("and {} more", grouped((items.len() - most) as u64)));
     items.iter().take(most).cloned().chain(more).collect::<Vec<_>>().join(", ")
 }
@@ -45,7 +45,7 @@ fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     rows.iter().map(|row| line(row).trim_end().to_owned()).collect()
 }
 
-fn whereabouts(place: &Place) -> String {
+pub fn whereabouts(place: &Place) -> String {
     let variables: Vec<String> =
         place.variables.iter().map(|(name, value)| format!("{name} = {value}")).collect();
     if variables.is_empty() {
@@ -103,6 +103,13 @@ pub fn lines(found: &Counterexample, sources: &Sources) -> Vec<String> {
             "To allow termination, declare `channel done` and check `P ; RUN({done})` in place of `P`."
                 .to_owned(),
         ],
+        Violation::Starvation { reader, event } => vec![
+            format!("After {trace} everything can be blocked, waiting for no input but {offers}."),
+            reader.as_ref().map_or_else(
+                || format!("No component ever offers the vital event {event}."),
+                |reader| format!("{reader} is not ready for the vital event {event}."),
+            ),
+        ],
         Violation::Nondeterminism { event, accepting } => vec![
             format!("After {trace} the process can either do {event} or refuse it."),
             format!(
@@ -113,6 +120,7 @@ pub fn lines(found: &Counterexample, sources: &Sources) -> Vec<String> {
     };
     lines.extend(steps(found));
     lines.extend(components(found, sources));
+    lines.extend(waits(found));
     lines
 }
 
@@ -182,5 +190,22 @@ fn components(found: &Counterexample, sources: &Sources) -> Vec<String> {
     std::iter::once(title)
         .filter(|_| count > 0)
         .chain(table(&running.iter().map(row).collect::<Vec<_>>()))
+        .collect()
+}
+
+fn waits(found: &Counterexample) -> Vec<String> {
+    let (cycle, name) = (found.wait_cycle(), |component: usize| found.components[component].name.clone());
+    let row = |&position: &usize| {
+        let wait = &found.waits[position];
+        [name(wait.component), format!("waits for {}", name(wait.partner)), format!("on {}", wait.event)]
+    };
+    let rows = table(&cycle.iter().take(MOST_EVENTS).map(row).collect::<Vec<_>>());
+    let more = (cycle.len() > MOST_EVENTS)
+        .then(|| format!("  and {} more", grouped((cycle.len() - MOST_EVENTS) as u64)));
+    (!cycle.is_empty())
+        .then(|| "A cycle of waiting:".to_owned())
+        .into_iter()
+        .chain(rows)
+        .chain(more)
         .collect()
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Checked, FileReport, Printed, Status, reason};
-use crate::check::{Counterexample, Doubt, Outcome, Place, Step, Verdict, Violation};
+use crate::check::{Analysis, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation};
 use crate::diagnostic::Diagnostic;
 use crate::network::{Reduction, Size};
 use crate::source::Sources;
@@ -79,8 +79,7 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
             json!({ "before": sizes.map(|sizes| size(sizes.0)), "after": sizes.map(|sizes| size(sizes.1)) }),
         )
     };
-    json!({
-        "verdict": Status::of(&outcome.verdict).word(),
+    let summary = json!({ "verdict": Status::of(&outcome.verdict).word(),
         "reason": reason,
         "cause": cause.map(|cause| diagnostic(cause, file)),
         "states": outcome.states,
@@ -90,19 +89,42 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
         "counterexample": counterexamples.next(),
         "more_counterexamples": Some(counterexamples.collect::<Vec<_>>()).filter(|more| !more.is_empty()),
         "reductions": all(&outcome.reductions, reduction),
-        "notes": outcome.notes,
+        "notes": outcome.notes, });
+    outcome
+        .analysis
+        .iter()
+        .fold(with(json!({}), summary), |summary, found| with(summary, analysis(found, file)))
+}
+
+fn analysis(found: &Analysis, file: &FileReport) -> Value {
+    let miss = |miss: &NearMiss| {
+        with(
+            json!({ "rule": miss.rule, "component": miss.component, "why": miss.why }),
+            place(&miss.place, &file.sources),
+        )
+    };
+    json!({
+        "method": found.method,
+        "largest_group": found.largest_group,
+        "components": found.components,
+        "explanation": found.explanation,
+        "near_misses": all(&found.near_misses, miss),
+        "cycles": all(&found.cycles, |(kind, components)| json!({ "kind": kind, "components": components })),
+        "obligations": all(&found.obligations, |obligation| with(json!({ "text": obligation.text }), outcome(&obligation.outcome, file))),
     })
 }
 
+fn place(place: &Place, sources: &Sources) -> Value {
+    let variables: serde_json::Map<_, _> =
+        place.variables.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
+    let source = place
+        .span
+        .map(|span| json!({ "path": sources.path(span.file), "line": sources.position(span).line }));
+    with(json!({ "call": place.call, "variables": variables }), source.unwrap_or_default())
+}
+
 fn counterexample(found: &Counterexample, sources: &Sources) -> Value {
-    let place = |place: &Place| {
-        let variables: serde_json::Map<_, _> =
-            place.variables.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
-        let source = place
-            .span
-            .map(|span| json!({ "path": sources.path(span.file), "line": sources.position(span).line }));
-        with(json!({ "call": place.call, "variables": variables }), source.unwrap_or_default())
-    };
+    let place = |at: &Place| place(at, sources);
     let step = |step: &Step| {
         let parties =
             all(&step.parties, |(component, after)| with(json!({ "component": component }), place(after)));
@@ -121,6 +143,7 @@ fn counterexample(found: &Counterexample, sources: &Sources) -> Value {
         Violation::Missing { event, possible } => ("trace", json!({ "event": event, "possible": possible })),
         Violation::Divergence { loop_start } => ("divergence", json!({ "loop_start": loop_start })),
         Violation::Deadlock { terminated } => ("deadlock", json!({ "terminated": terminated })),
+        Violation::Starvation { reader, event } => ("refusal", json!({ "vital": event, "reader": reader })),
         Violation::Nondeterminism { event, accepting } => {
             ("nondeterminism", json!({ "event": event, "accepting_steps": all(accepting, step) }))
         }

@@ -1,5 +1,6 @@
 //! Results as text and as JSON.
 
+mod analysis;
 mod counterexample;
 pub mod json;
 pub mod text;
@@ -87,9 +88,21 @@ impl FileReport {
 pub fn reason(doubt: &Doubt) -> String {
     match doubt {
         Doubt::Limit { spent, phase, .. } => format!("{spent} while {phase}"),
+        Doubt::Unproved(why) => why.clone(),
         Doubt::Internal(what) => format!(
             "internal error: {what}; this is a fault of cspcheck's, so please report it with the script"
         ),
+    }
+}
+
+/// How much was looked at.
+pub fn extent(outcome: &Outcome) -> String {
+    match &outcome.analysis {
+        Some(analysis) if analysis.method.is_some() || outcome.states == 0 => {
+            counted(analysis.components as u64, "component")
+                + &analysis.method.map_or_else(String::new, |method| format!(", by {method}"))
+        }
+        _ => format!("{}, {}", counted(outcome.states, "state"), counted(outcome.transitions, "transition")),
     }
 }
 

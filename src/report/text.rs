@@ -2,7 +2,7 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::{Checked, FileReport, Printed, Status, counted, counterexample, reason};
+use super::{Checked, FileReport, Printed, Status, analysis, counted, counterexample, extent, reason};
 use crate::budget::Spent;
 use crate::check::{Doubt, Outcome, Verdict};
 use crate::network::{Reduction, Size};
@@ -68,12 +68,7 @@ impl Text {
             Status::Unknown => AnsiColor::Yellow,
             Status::Fail | Status::Error => AnsiColor::Red,
         };
-        let figures = format!(
-            "({}, {}, {:.2} s)",
-            counted(outcome.states, "state"),
-            counted(outcome.transitions, "transition"),
-            outcome.elapsed.as_secs_f64()
-        );
+        let figures = format!("({}, {:.2} s)", extent(outcome), outcome.elapsed.as_secs_f64());
         let verdict = self.paint(colour.on_default().bold(), &format!("{:7}", status.word()));
         format!(
             "{verdict} {title}  {}\n{}",
@@ -99,7 +94,7 @@ impl Text {
                         lines.push(file.sources.render_note(runaway, self.colour))
                     }
                     Doubt::Limit { spent, .. } => lines.extend(advice(spent).map(str::to_owned)),
-                    Doubt::Internal(_) => {}
+                    Doubt::Internal(_) | Doubt::Unproved(_) => {}
                 }
             }
             Verdict::Fail if outcome.counterexamples.is_empty() => {
@@ -109,6 +104,20 @@ impl Text {
         }
         for found in &outcome.counterexamples {
             lines.extend(counterexample::lines(found, &file.sources).iter().map(|line| plain(line)));
+        }
+        if let Some(found) = &outcome.analysis {
+            lines.extend(analysis::lines(found, &file.sources).iter().map(|line| plain(line)));
+            for unmet in found
+                .obligations
+                .iter()
+                .filter(|obligation| !matches!(obligation.outcome.verdict, Verdict::Pass))
+            {
+                lines.push(format!(
+                    "{}:\n{}",
+                    plain(&unmet.text),
+                    indented(&self.details(&unmet.outcome, file)).trim_end()
+                ));
+            }
         }
         // A script may compress hundreds of small processes.
         let mut reductions: Vec<&Reduction> = outcome.reductions.iter().collect();

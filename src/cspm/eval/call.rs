@@ -8,7 +8,7 @@ use super::value::{Code, Set, Value};
 use super::{Evaluator, Outcome};
 use crate::budget::Budget;
 use crate::cspm::builtin::Builtin;
-use crate::cspm::program::{ExprId, PatternKind, SymbolId};
+use crate::cspm::program::{ExprId, ExprKind, PatternKind, SymbolId};
 use crate::event::Event;
 use crate::process::{CallId, CallSite, Definitions, EventSetId, Halt, TermId, Terms};
 
@@ -47,6 +47,28 @@ impl Evaluator<'_> {
             Code::Builtin(Builtin::Wait | Builtin::TimedPriority) => &values[1..],
             Code::Builtin(_) => values,
             _ => &values[values.len() - self.parameters(code).iter().map(Vec::len).sum::<usize>()..],
+        }
+    }
+
+    /// If the call is of the definition that `name` names, and the parameters of the lambda `template` match its
+    /// arguments, the process that the lambda gives. Without parameters the template is that process.
+    pub fn stand_in(&mut self, call: CallId, name: ExprId, template: ExprId) -> Outcome<Option<CallId>> {
+        let (program, (site, values)) = (self.program, self.site(call));
+        match (site, &program[name].kind, &program[template].kind) {
+            (Site::Binding(symbol, _), ExprKind::Name(wanted), _) if symbol == *wanted => {
+                self.process(template).map(Some)
+            }
+            (
+                Site::Function(code @ Code::Clauses(symbol)),
+                ExprKind::Name(wanted),
+                ExprKind::Lambda(parameters, body),
+            ) if symbol == *wanted => {
+                let (arguments, mut env) = (self.arguments(code, values).to_vec(), Env::default());
+                let is_match = arguments.len() == parameters.len()
+                    && self.match_all(parameters, &arguments, &mut env)?;
+                is_match.then(|| self.suspend(*body, &env)).transpose()
+            }
+            _ => Ok(None),
         }
     }
 

@@ -139,6 +139,10 @@ impl<'p> Evaluator<'p> {
         Ok(self.show(&value, usize::MAX))
     }
 
+    pub fn span(&self, expr: ExprId) -> Span {
+        self.program[expr].span
+    }
+
     pub fn process(&mut self, expr: ExprId) -> Outcome<CallId> {
         self.suspend(expr, &Env::default())
     }

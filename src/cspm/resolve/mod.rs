@@ -52,7 +52,8 @@ pub fn resolve(outline: &Outline, sources: &Sources) -> Result<Program, Vec<Diag
     };
     resolver.script();
     outline.assertions.iter().for_each(|claim| resolver.assertion(claim));
-    resolver.program.queries = outline.queries.iter().map(|query| resolver.expr(query)).collect();
+    resolver.program.queries =
+        outline.queries.iter().map(|(query, expected)| (resolver.expr(query), *expected)).collect();
     if resolver.errors.is_empty() { Ok(resolver.program) } else { Err(Diagnostic::in_order(resolver.errors)) }
 }
 

@@ -108,7 +108,15 @@ impl Checker<'_> {
                 _ => {}
             }
         }
-        program.queries.iter().for_each(|&query| _ = self.infer(query));
+        let mut last = Type::PROC;
+        for &(query, expected) in &program.queries {
+            match expected {
+                Expected::Any => last = self.infer(query),
+                Expected::Process => self.check(query, Type::PROC),
+                Expected::Events => self.check(query, events),
+                Expected::Alike => self.check(query, last),
+            }
+        }
         self.settle_dots(0);
     }
 

@@ -180,7 +180,7 @@ impl Leaves {
     }
 
     /// Makes one larger effort to finish the network's open components, and says whether it tried any.
-    pub(super) fn complete<D: Definitions>(
+    pub fn complete<D: Definitions>(
         &mut self,
         network: &Network,
         processes: &mut Processes<D>,

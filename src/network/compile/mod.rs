@@ -5,13 +5,17 @@ mod leaf;
 mod rules;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::minimise::{Minimised, Minimiser};
-use super::{Component, ComponentId, LeafId, Machine, Network, Reduction, Rule, Shape, Size, Thresholds};
+use super::{
+    Component, ComponentId, LeafId, Machine, Network, Origin, Reduction, Rule, Shape, Size, Thresholds,
+};
 use crate::compress::Compression;
 use crate::event::{Event, Model};
+use crate::lts::Lts;
 use crate::process::{Definitions, Halt, Operator, Processes, Term, TermId};
 use crate::stack::deeper;
 pub use leaf::Leaves;
@@ -24,6 +28,28 @@ pub struct Machines {
     controls: u32,
     /// Or else the limit that was not enough.
     compressed: FxHashMap<(TermId, Context), Result<Rc<Compressed>, u64>>,
+    /// Templates that take the place of the states which refine them.
+    stand_ins: FxHashMap<TermId, Rc<Compressed>>,
+}
+
+impl Machines {
+    /// Each state comes with its own network and the graph of its template. A counterexample passes back
+    /// through a template as through a compression, if it can.
+    pub fn set_stand_ins(&mut self, templates: Vec<(TermId, Compiled, Lts)>) {
+        let stand_in = |(state, Compiled { network, shape, .. }, lts)| {
+            let origin = Origin::Compressed { network, is_pruned: false, is_bisimilar: false };
+            (
+                state,
+                Rc::new(Compressed {
+                    machine: Rc::new(Machine { lts: Arc::new(lts), origin }),
+                    shape: Rc::new(shape),
+                    remarks: Remarks::default(),
+                }),
+            )
+        };
+        self.stand_ins = templates.into_iter().map(stand_in).collect();
+        self.compressed.clear();
+    }
 }
 
 struct Compressed {
@@ -55,6 +81,7 @@ impl Remarks {
     }
 }
 
+#[derive(Clone)]
 pub struct Compiled {
     pub network: Network,
     pub shape: Shape,
@@ -80,7 +107,7 @@ pub struct Compiler<'a, D> {
     pub thresholds: &'a Thresholds,
     /// Whether to apply reductions that the script did not ask for.
     pub reduce: bool,
-    /// The most edges to tabulate for a compression that it did ask for.
+    /// The most edges to tabulate for a compression that it did ask for. With 0, all are left out.
     pub limit: u64,
 }
 
@@ -144,6 +171,10 @@ impl<D: Definitions> Compiler<'_, D> {
         draft: &mut Draft,
     ) -> Result<(Fragment, Shape), Halt> {
         self.processes.budget.poll()?;
+        if let Some(template) = self.machines.stand_ins.get(&state).filter(|_| context == Context::Failures) {
+            let (fragment, first) = draft.add_alone(template.machine.clone(), context);
+            return Ok((fragment, Shape::Nested(first, template.shape.clone())));
+        }
         let Term { operator, operands } = self.processes.terms[state].clone();
         let inner = match operator {
             Operator::Compress(method) => return self.compression(state, method, context, draft),
@@ -193,7 +224,7 @@ impl<D: Definitions> Compiler<'_, D> {
         let (operator, operand, name) =
             (Operator::Compress(asked), self.processes.terms[state].operands[0], asked.name());
         let method = match context {
-            _ if asked == Compression::Lazyenumerate => None,
+            _ if asked == Compression::Lazyenumerate || self.limit == 0 => None,
             Context::Chase => {
                 draft.remarks.note(format!("`{name}` was left out beneath `chase`, which follows the hidden steps of the process as written"));
                 None

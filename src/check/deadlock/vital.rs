@@ -1,0 +1,259 @@
+//! Vital channels: whenever only inputs can happen, each reader of a vital channel offers all of its events.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
+use super::subject::Subject;
+use super::wiring::Wiring;
+use crate::budget::Phase;
+use crate::check::{Job, Stop, Violation};
+use crate::cspm::program::ExprId;
+use crate::deadlock::net::Net;
+use crate::diagnostic::Diagnostic;
+use crate::event::Event;
+use crate::lts::{Lts, StateId};
+use crate::network::engine::{Engine, Field, Moves};
+use crate::network::lift::Path;
+use crate::network::{ComponentId, Network, Rule};
+use crate::process::{Definitions, Halt};
+use crate::search::{Batch, Options, Search, Space};
+
+const EVENT_LIMIT: usize = 1 << 20;
+
+/// For each vital event, a component's own names for it.
+type Duties = BTreeMap<Event, BTreeSet<Event>>;
+
+pub struct Vital {
+    pub inputs: Rc<FxHashSet<Event>>,
+    readers: BTreeMap<ComponentId, Duties>,
+    /// A vital event that no component ever offers.
+    unread: Option<Event>,
+}
+
+fn refused(lts: &Lts, state: StateId, duties: &Duties) -> Option<Event> {
+    duties
+        .iter()
+        .find(|(_, own)| own.iter().all(|&event| lts.after(state, event).is_empty()))
+        .map(|entry| *entry.0)
+}
+
+impl Vital {
+    /// `None` if every quiescent state breaks the property.
+    pub fn suspects(&self, network: &Network, net: &Net) -> Option<Vec<(ComponentId, StateId)>> {
+        let refusing = self.readers.iter().flat_map(|(&reader, duties)| {
+            let (lts, node) = (network.components[reader.index()].lts(), &net[reader]);
+            node.lts
+                .states()
+                .filter(move |state| refused(lts, node.origins[state.index()], duties).is_some())
+                .map(move |state| (reader, state))
+        });
+        self.unread.is_none().then(|| refusing.collect())
+    }
+}
+
+impl Job<'_, '_> {
+    pub(super) fn vital(
+        &mut self,
+        network: &Network,
+        rules: &[Rule],
+        wiring: Option<&Wiring>,
+        names: &[String],
+        vital: ExprId,
+        inputs: Option<ExprId>,
+    ) -> Result<Vital, Halt> {
+        let wiring = wiring.ok_or_else(|| {
+            Diagnostic::new("--vital needs a process that is one fixed network")
+                .help("name the parallel composition itself")
+        })?;
+        let mut processes = self.checker.processes.borrow_mut();
+        let set = processes.definitions.event_set(vital)?;
+        let members = processes.definitions.members(set, EVENT_LIMIT)?.filter(|members| !members.is_empty());
+        let members = members
+            .ok_or_else(|| Diagnostic::new(format!("--vital needs between 1 and {EVENT_LIMIT} events")))?;
+        let input_set = inputs.map_or(Ok(set), |inputs| processes.definitions.event_set(inputs))?;
+        // What each party would have to offer, for each set of parties that share vital events.
+        let mut shared: BTreeMap<Vec<ComponentId>, Vec<Duties>> = BTreeMap::new();
+        let (mut inputs, mut seen) = (FxHashSet::default(), FxHashSet::default());
+        for rule in rules {
+            inputs.extend(processes.contains(input_set, rule.event)?.then_some(rule.event));
+            for (_, shown) in
+                wiring.labels(&mut processes, rule)?.into_iter().filter(|label| label.0 == rule.event)
+            {
+                if processes.contains(set, shown)? {
+                    seen.insert(shown);
+                    let ends = shared
+                        .entry(rule.parties.iter().map(|party| party.component).collect())
+                        .or_insert_with(|| vec![Duties::new(); rule.parties.len()]);
+                    ends.iter_mut()
+                        .zip(&rule.parties)
+                        .for_each(|(duties, party)| _ = duties.entry(shown).or_default().insert(party.event));
+                }
+            }
+        }
+        drop(processes);
+        let mut readers: BTreeMap<ComponentId, Duties> = BTreeMap::new();
+        for (parties, ends) in shared {
+            let mut candidates: Vec<(ComponentId, Duties)> = parties.into_iter().zip(ends).collect();
+            // All who take part in an input read it. Inside the network, the reader is the end that takes any value.
+            if !candidates[0].1.keys().all(|event| inputs.contains(event)) && candidates.len() > 1 {
+                let aptness = |(component, duties): &(ComponentId, Duties)| {
+                    let lts = network.components[component.index()].lts();
+                    let offers_some = |state: &StateId| {
+                        duties.values().flatten().any(|&event| !lts.after(*state, event).is_empty())
+                    };
+                    (
+                        lts.states().filter(offers_some).all(|state| refused(lts, state, duties).is_none()),
+                        offers_some(&Lts::INITIAL),
+                    )
+                };
+                let best = candidates.iter().map(aptness).max();
+                candidates.retain(|candidate| Some(aptness(candidate)) == best);
+                let (first, shown) = (
+                    candidates[0].1.keys().next().map(|&event| self.checker.name(event)),
+                    candidates.iter().map(|candidate| names[candidate.0.index()].as_str()),
+                );
+                if self.remarks.notes.len() < 4 {
+                    self.remarks.note(format!(
+                        "the reader of {} is taken to be {}",
+                        first.unwrap_or_default(),
+                        shown.collect::<Vec<_>>().join(" and ")
+                    ));
+                }
+            }
+            candidates
+                .into_iter()
+                .for_each(|(reader, duties)| readers.entry(reader).or_default().extend(duties));
+        }
+        // A hidden channel's unused values are nobody's concern, but one that is nowhere to be seen is a mistake.
+        let unread = members.iter().copied().find(|event| !seen.contains(event));
+        let is_input = unread
+            .map_or(Ok(false), |event| self.checker.processes.borrow_mut().contains(input_set, event))?;
+        if seen.is_empty() {
+            return Err(Diagnostic::new("no component takes part in a vital event")
+                .help("events that are hidden inside one component, or one abstracted part, cannot be vital")
+                .into());
+        }
+        Ok(Vital {
+            inputs: Rc::new(inputs),
+            readers,
+            unread: unread.filter(|_| is_input && !inputs_are_hidden(&seen, rules)),
+        })
+    }
+
+    pub(super) fn starvation(
+        &self,
+        subject: &Subject,
+        vital: &Vital,
+        last: &[StateId],
+    ) -> Result<Violation, Stop> {
+        let refusal = vital.readers.iter().find_map(|(reader, duties)| {
+            Some((
+                Some(subject.names[reader.index()].clone()),
+                refused(subject.network.components[reader.index()].lts(), last[reader.index()], duties)?,
+            ))
+        });
+        let (reader, event) = refusal
+            .or(vital.unread.map(|event| (None, event)))
+            .ok_or(Stop::Unconfirmed("no vital event is refused"))?;
+        Ok(Violation::Starvation { reader, event: self.checker.name(event) })
+    }
+
+    pub(super) fn search_for_starvation(&mut self, subject: &Subject) -> Result<(), Stop> {
+        let (Some(vital), settings) = (&subject.vital, &self.checker.settings) else { return Ok(()) };
+        self.budget.enter(Phase::Searching);
+        let engine = Engine::new(&subject.network, 0, &settings.thresholds, self.budget)?;
+        let refusing = |(reader, duties): (&ComponentId, &Duties)| {
+            let lts = subject.network.components[reader.index()].lts();
+            (
+                engine.layout.fields[reader.index()],
+                lts.states().map(|state| refused(lts, state, duties).is_some()).collect(),
+            )
+        };
+        let space = Starving {
+            engine: &engine,
+            inputs: &vital.inputs,
+            readers: vital.unread.is_none().then(|| vital.readers.iter().map(refusing).collect()),
+        };
+        let options = Options { spill: settings.spill.clone(), ..Options::new(settings.threads) };
+        let (mut search, mut flagged) =
+            (Search::new(engine.layout.bits, &engine.initial(), &options, self.budget)?, Vec::new());
+        while flagged.is_empty() && !search.is_done() {
+            flagged = search.advance(&space)?;
+            (self.outcome.states, self.outcome.transitions, self.outcome.depth) =
+                (search.states(), search.transitions(), search.depth());
+        }
+        let Some(state) = flagged.get(..engine.layout.words) else { return Ok(()) };
+        let states: Vec<Vec<u64>> = search
+            .path_to(&space, state, search.depth() - 1)?
+            .chunks_exact(state.len())
+            .map(<[u64]>::to_vec)
+            .collect();
+        let mut moves = Moves::default();
+        let mut event_between = |pair: &[Vec<u64>]| {
+            engine.expand(&pair[0], &mut moves);
+            moves.iter(state.len()).find(|step| *step.1 == *pair[1]).map(|step| step.0)
+        };
+        let events: Vec<Event> = states
+            .windows(2)
+            .map(&mut event_between)
+            .collect::<Option<_>>()
+            .ok_or(Stop::Unconfirmed("a step of the path was lost"))?;
+        if event_between(&[state.to_vec(), state.to_vec()]).is_some() && moves.events.contains(&Event::FAULT)
+        {
+            return Err(match subject.network.is_partial() {
+                true => Stop::Unproved("a component has more states than can be listed".to_owned()),
+                false => self
+                    .checker
+                    .error_after(
+                        subject.process,
+                        &Vec::from_iter(events.into_iter().filter(|&event| event != Event::TAU)),
+                        self.budget,
+                    )?
+                    .into(),
+            });
+        }
+        let last: Vec<StateId> = engine.layout.fields.iter().map(|field| field.state(state)).collect();
+        self.confirm_path(
+            subject,
+            &engine,
+            Path { rests: vec![events.len()], states, events, spins: false },
+            &last,
+        )
+    }
+}
+
+/// Whether none of the vital events is visible, so that the environment has no say in them.
+fn inputs_are_hidden(vital: &FxHashSet<Event>, rules: &[Rule]) -> bool {
+    !rules.iter().any(|rule| vital.contains(&rule.event))
+}
+
+struct Starving<'a> {
+    engine: &'a Engine,
+    inputs: &'a FxHashSet<Event>,
+    /// Each reader, with the states in which it refuses. `None` if some vital event is always refused.
+    readers: Option<Vec<(Field, Vec<bool>)>>,
+}
+
+impl Space for Starving<'_> {
+    fn expand(&self, states: &[u64], out: &mut Batch) {
+        let (mut moves, words) = (Moves::default(), self.engine.layout.words);
+        self.engine.expand(states, &mut moves);
+        for (state, range) in states.chunks_exact(words).zip(moves.ranges()) {
+            let events = &moves.events[range];
+            let refuses = || {
+                self.readers.as_ref().is_none_or(|readers| {
+                    readers.iter().any(|(field, refuses)| refuses[field.get(state) as usize])
+                })
+            };
+            if events.contains(&Event::FAULT)
+                || events.iter().all(|event| self.inputs.contains(event)) && refuses()
+            {
+                out.flagged.extend_from_slice(state);
+            }
+        }
+        out.transitions += moves.events.len() as u64;
+        out.successors.extend(moves.iter(words).filter(|step| step.0 != Event::TICK).flat_map(|step| step.1));
+    }
+}

@@ -1,0 +1,176 @@
+//! One run of a net, with its enabled rules kept up to date, so that a step costs only what it touches.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::effort::{Effort, GaveUp};
+use super::net::{Net, Role, RuleId};
+use crate::lts::{Lts, StateId};
+use crate::network::ComponentId;
+
+#[derive(Clone, Debug)]
+pub struct Firing {
+    pub rule: RuleId,
+    /// Where each party goes.
+    pub targets: SmallVec<[StateId; 2]>,
+}
+
+pub struct Walk<'n> {
+    net: &'n Net,
+    pub state: Vec<StateId>,
+    /// For each rule, the parties that do not offer it.
+    missing: Vec<u32>,
+    /// The enabled rules that change something, and each one's position there.
+    pub enabled: Vec<RuleId>,
+    positions: Vec<u32>,
+    ways_out: usize,
+    pub hash: u64,
+    /// Without loops: on coming back to a state, what was done since is dropped.
+    trace: Vec<(Firing, u64)>,
+    /// Every state seen, by hash, with the length that the trace then had. A collision can only spoil the
+    /// trace, and no trace is believed until it has been replayed.
+    seen: FxHashMap<u64, usize>,
+}
+
+fn hash(component: ComponentId, state: StateId) -> u64 {
+    fastrand::Rng::with_seed(u64::from(component.0) << 32 | u64::from(state.0)).u64(..)
+}
+
+impl<'n> Walk<'n> {
+    pub fn new(net: &'n Net) -> Self {
+        let mut walk = Walk {
+            net,
+            state: vec![Lts::INITIAL; net.nodes.len()],
+            missing: net.rules.iter().map(|rule| rule.parties.len() as u32).collect(),
+            enabled: Vec::new(),
+            positions: vec![0; net.rules.len()],
+            ways_out: 0,
+            hash: 0,
+            trace: Vec::new(),
+            seen: FxHashMap::from_iter([(0, 0)]),
+        };
+        for node in &net.nodes {
+            node.actions(Lts::INITIAL)
+                .flat_map(|action| &node.rules[action.index()])
+                .for_each(|&rule| walk.offer(rule));
+        }
+        walk
+    }
+
+    fn offer(&mut self, rule: RuleId) {
+        self.missing[rule.index()] -= 1;
+        if self.missing[rule.index()] == 0 {
+            self.ways_out += usize::from(self.net[rule].is_way_out());
+            self.positions[rule.index()] = self.enabled.len() as u32;
+            self.enabled.extend((self.net[rule].role != Role::Idle).then_some(rule));
+        }
+    }
+
+    fn withdraw(&mut self, rule: RuleId) {
+        if self.is_enabled(rule) {
+            let position = self.positions[rule.index()];
+            self.enabled.swap_remove(position as usize);
+            self.enabled
+                .get(position as usize)
+                .into_iter()
+                .for_each(|moved| self.positions[moved.index()] = position);
+        }
+        self.ways_out -= usize::from(self.missing[rule.index()] == 0 && self.net[rule].is_way_out());
+        self.missing[rule.index()] += 1;
+    }
+
+    pub fn is_enabled(&self, rule: RuleId) -> bool {
+        self.missing[rule.index()] == 0 && self.net[rule].role != Role::Idle
+    }
+
+    pub fn is_stuck(&self) -> bool {
+        self.ways_out == 0 && self.net.is_suspect(&self.state)
+    }
+
+    pub fn hash_after(&self, firing: &Firing) -> u64 {
+        let moves = self.net[firing.rule].parties.iter().zip(&firing.targets);
+        moves.fold(self.hash, |sum, (party, &target)| {
+            sum ^ hash(party.component, self.state[party.component.index()]) ^ hash(party.component, target)
+        })
+    }
+
+    pub fn is_new(&self, firing: &Firing) -> bool {
+        !self.seen.contains_key(&self.hash_after(firing))
+    }
+
+    pub fn any_firing(&self, random: &mut fastrand::Rng) -> Option<Firing> {
+        let rule = *random.choice(&self.enabled)?;
+        let target = |party: &crate::network::Party| {
+            let edges = self.net[party.component].lts.after(self.state[party.component.index()], party.event);
+            edges[random.usize(..edges.len())].target
+        };
+        Some(Firing { rule, targets: self.net[rule].parties.iter().map(target).collect() })
+    }
+
+    pub fn fire(&mut self, firing: Firing, effort: &Effort) -> Result<(), GaveUp> {
+        let (net, mut work) = (self.net, 40);
+        self.hash = self.hash_after(&firing);
+        for (party, &target) in net[firing.rule].parties.iter().zip(&firing.targets) {
+            let (node, source) =
+                (&net[party.component], std::mem::replace(&mut self.state[party.component.index()], target));
+            for (from, to, change) in
+                [(source, target, Self::withdraw as fn(&mut Self, RuleId)), (target, source, Self::offer)]
+            {
+                for action in node.actions(from).filter(|&action| !node.offers(to, action)) {
+                    work += node.rules[action.index()].len();
+                    node.rules[action.index()].iter().for_each(|&rule| change(self, rule));
+                }
+            }
+        }
+        let is_on_trace = |length: &usize| {
+            length
+                .checked_sub(1)
+                .is_none_or(|last| self.trace.get(last).is_some_and(|step| step.1 == self.hash))
+        };
+        match self.seen.get(&self.hash).copied().filter(is_on_trace) {
+            Some(length) => self.trace.truncate(length),
+            None => {
+                self.trace.push((firing, self.hash));
+                self.seen.insert(self.hash, self.trace.len());
+            }
+        }
+        effort.spend(work / 4)
+    }
+
+    pub fn into_trace(self) -> Vec<Firing> {
+        self.trace.into_iter().map(|step| step.0).collect()
+    }
+}
+
+/// Random walks of doubling length, from `length`, until one gets stuck or the effort is spent.
+pub fn at_random(net: &Net, mut length: usize, effort: &Effort) -> Result<Option<Vec<Firing>>, GaveUp> {
+    let mut random = fastrand::Rng::with_seed(length as u64);
+    loop {
+        effort.spend(10 + net.rules.len() + net.nodes.len())?;
+        let (mut walk, mut steps) = (Walk::new(net), 0);
+        while steps < length
+            && !walk.is_stuck()
+            && let Some(firing) = walk.any_firing(&mut random)
+        {
+            walk.fire(firing, effort)?;
+            steps += 1;
+        }
+        if walk.is_stuck() {
+            return Ok(Some(walk.into_trace()));
+        }
+        length += steps;
+    }
+}
+
+/// The state at the end of a trace.
+pub fn end(net: &Net, trace: &[Firing]) -> Vec<StateId> {
+    let mut state = vec![Lts::INITIAL; net.nodes.len()];
+    for firing in trace {
+        net[firing.rule]
+            .parties
+            .iter()
+            .zip(&firing.targets)
+            .for_each(|(party, &target)| state[party.component.index()] = target);
+    }
+    state
+}
