@@ -182,7 +182,7 @@ impl Counterexample {
             let between = |(from, to): (&StateId, &StateId)| {
                 Some(graph.edges(*from).iter().find(|edge| edge.target == *to)?.event.index())
             };
-            cycle.iter().zip(cycle.iter().cycle().skip(1)).map(between).collect()
+            cycle.iter().zip(cycle.iter().cycle().skip(1)).map(between).collect::<Option<Vec<_>>>()
         };
         cycle(false).or_else(|| cycle(true)).unwrap_or_default()
     }

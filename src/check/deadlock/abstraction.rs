@@ -57,10 +57,11 @@ impl Job<'_, '_> {
                 Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_) => {
                     pending.push(processes.terms[term].operands[0])
                 }
-                Operator::Sequence
-                    if processes.normal(processes.terms[term].operands[0])? == self.process =>
-                {
-                    pending.push(processes.terms[term].operands[0])
+                Operator::Sequence => {
+                    let first = processes.terms[term].operands[0];
+                    if processes.normal(first)? == self.process {
+                        pending.push(first);
+                    }
                 }
                 ref operator if operator.roots_network() => {
                     pending.extend(processes.terms[term].operands.iter().rev())

@@ -12,7 +12,7 @@ mod unify;
 
 use rustc_hash::FxHashMap;
 
-use super::program::{Claim, ExprId, Program, SymbolId};
+use super::program::{Claim, Expected, ExprId, Program, SymbolId};
 use crate::diagnostic::{Diagnostic, Span};
 use show::Printer;
 use table::*;
@@ -21,8 +21,6 @@ use table::*;
 #[derive(Debug, Default)]
 pub struct Types {
     processes: Vec<bool>,
-    /// For each query, its type as text.
-    pub queries: Vec<String>,
 }
 
 impl Types {
@@ -77,17 +75,13 @@ pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
     let print_errors: Vec<_> =
         program.prints.iter().map(|print| checker.print_error(*print.expr.as_ref().ok()?)).collect();
     let processes = checker.exprs.iter().map(|&ty| checker.table.resolve(ty) == Type::PROC).collect();
-    let queries = program
-        .queries
-        .iter()
-        .map(|query| Printer::new(&checker.table, program).show(checker.exprs[query.index()]))
-        .collect();
+
     for (print, error) in program.prints.iter_mut().zip(print_errors) {
         if let Some(error) = error {
             print.expr = Err(error);
         }
     }
-    Ok(Types { processes, queries })
+    Ok(Types { processes })
 }
 
 impl Checker<'_> {
