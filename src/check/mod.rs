@@ -53,12 +53,14 @@ pub struct Settings {
     pub thresholds: Thresholds,
 }
 
+type Minimised = Rc<(Network, Remarks)>;
+
 /// Checks the assertions of one script, which share evaluated and compiled processes.
 pub struct Checker<'s> {
     processes: RefCell<Processes<Evaluator<'s>>>,
     machines: RefCell<Machines>,
     /// Minimised, for each model.
-    specifications: RefCell<FxHashMap<(TermId, Model), Rc<(Network, Remarks)>>>,
+    specifications: RefCell<FxHashMap<(TermId, Model), Minimised>>,
     settings: Settings,
 }
 

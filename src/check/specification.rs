@@ -85,6 +85,7 @@ impl SpecGraph<'_, '_> {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "a check has only one")]
 pub enum Specification<'c, 's> {
     Anything,
     Trace(Vec<Event>),

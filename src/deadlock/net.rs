@@ -225,12 +225,7 @@ impl Net {
             + self.rules.len() as u64
     }
 
-    pub fn is_enabled(&self, rule: RuleId, state: &[StateId]) -> bool {
-        self[rule]
-            .parties
-            .iter()
-            .all(|party| self[party.component].offers(state[party.component.index()], party.event))
-    }
+    
 
     pub fn is_suspect(&self, state: &[StateId]) -> bool {
         self.suspects.as_ref().is_none_or(|suspects| {

@@ -75,7 +75,7 @@ impl<D: Definitions> Processes<D> {
     pub fn rewrite(
         &mut self,
         state: TermId,
-        replace: &mut dyn FnMut(&mut Self, TermId) -> Result<Option<TermId>, Halt>,
+        replace: &mut impl FnMut(&mut Self, TermId) -> Result<Option<TermId>, Halt>,
     ) -> Result<TermId, Halt> {
         if let Some(replacement) = replace(self, state)? {
             return Ok(replacement);

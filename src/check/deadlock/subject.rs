@@ -47,11 +47,8 @@ impl design::Names for Names<'_, '_> {
 
     fn event(&self, rule: RuleId) -> String {
         let Names(checker, subject) = self;
-        checker.name(shown(
-            &mut checker.processes.borrow_mut(),
-            subject.wiring.as_ref(),
-            &subject.rules[subject.net[rule].source],
-        ))
+        let event = shown(&mut checker.processes.borrow_mut(), subject.wiring.as_ref(), &subject.rules[subject.net[rule].source]);
+checker.name(event)
     }
 }
 

@@ -188,7 +188,7 @@ impl<D: Definitions> Compiler<'_, D> {
         let (mut blockers, mut riders) = (FxHashMap::<usize, Option<GroupId>>::default(), Vec::new());
         for &lower in fragment.keys().filter(|event| event.is_named()) {
             let class = self.processes.priority_class(priority, lower)?;
-            if !blockers.contains_key(&class) {
+            if let std::collections::hash_map::Entry::Vacant(unknown) = blockers.entry(class) {
                 self.processes.budget.poll()?;
                 let mut above = Vec::new();
                 for (&upper, rules) in fragment.iter() {
@@ -196,7 +196,7 @@ impl<D: Definitions> Compiler<'_, D> {
                         above.extend_from_slice(rules);
                     }
                 }
-                blockers.insert(class, (!above.is_empty()).then(|| draft.group(above)));
+                unknown.insert((!above.is_empty()).then(|| draft.group(above)));
             }
             riders.extend(blockers[&class].map(|group| (lower, Rider::Unless(group))));
         }
