@@ -184,7 +184,10 @@ impl Session<'_> {
                 script.program.queries[0].0,
                 Checker::new(script, &Settings { reduce: false, ..self.settings(1) }),
             );
-            let result = self.within_limits(text, |budget| work(&checker, expr, budget).map_err(|halt| Box::new(checker.halted(halt, budget)))); match result.map_err(|verdict| *verdict) {
+            let result = self.within_limits(text, |budget| {
+                work(&checker, expr, budget).map_err(|halt| Box::new(checker.halted(halt, budget)))
+            });
+            match result.map_err(|verdict| *verdict) {
                 Ok(value) => return Ok(value),
                 Err(Verdict::Error(error)) => file.errors.push(error),
                 Err(Verdict::Unknown(doubt)) => {

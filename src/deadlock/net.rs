@@ -225,8 +225,6 @@ impl Net {
             + self.rules.len() as u64
     }
 
-    
-
     pub fn is_suspect(&self, state: &[StateId]) -> bool {
         self.suspects.as_ref().is_none_or(|suspects| {
             suspects.iter().any(|&(component, local)| state[component.index()] == local)

@@ -33,7 +33,9 @@ pub struct Walk<'n> {
 }
 
 fn hash(component: ComponentId, state: StateId) -> u64 {
-    fastrand::Rng::with_seed(u64::from(component.0) << 32 | u64::from(state.0)).u64(..)
+    // After one round, neighbouring components' hashes still cancel.
+    let mix = |seed| fastrand::Rng::with_seed(seed).u64(..);
+    mix(mix(u64::from(component.0) << 32 | u64::from(state.0)))
 }
 
 impl<'n> Walk<'n> {

@@ -47,8 +47,12 @@ impl design::Names for Names<'_, '_> {
 
     fn event(&self, rule: RuleId) -> String {
         let Names(checker, subject) = self;
-        let event = shown(&mut checker.processes.borrow_mut(), subject.wiring.as_ref(), &subject.rules[subject.net[rule].source]);
-checker.name(event)
+        let event = shown(
+            &mut checker.processes.borrow_mut(),
+            subject.wiring.as_ref(),
+            &subject.rules[subject.net[rule].source],
+        );
+        checker.name(event)
     }
 }
 

@@ -171,7 +171,7 @@ impl Evaluator<'_> {
 
     /// The last pair with a key wins.
     #[expect(clippy::mutable_key_type, reason = "keys are fully evaluated, and never change")]
-pub fn updated_map(&mut self, entries: &[(Value, Value)], pairs: Vec<Value>) -> Outcome<Value> {
+    pub fn updated_map(&mut self, entries: &[(Value, Value)], pairs: Vec<Value>) -> Outcome<Value> {
         let mut map: BTreeMap<Value, Value> = entries.iter().cloned().collect();
         for pair in pairs {
             let pair = self.force(&pair)?.tuple();
@@ -194,7 +194,7 @@ pub fn updated_map(&mut self, entries: &[(Value, Value)], pairs: Vec<Value>) -> 
 
     /// Pairs the least member of `domain` in each class of the relation's closure with the others.
     #[expect(clippy::mutable_key_type, reason = "keys are fully evaluated, and never change")]
-fn representatives(&mut self, relation: &Rc<Set>, domain: &Rc<Set>) -> Outcome<Rc<Set>> {
+    fn representatives(&mut self, relation: &Rc<Set>, domain: &Rc<Set>) -> Outcome<Rc<Set>> {
         let relation = self.list(relation)?;
         let mut neighbours: BTreeMap<Value, Vec<Value>> = BTreeMap::new();
         for pair in relation.members().iter().map(Value::tuple) {
