@@ -11,8 +11,6 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-pub use memory::default_memory_limit;
-
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
     pub time: Option<Duration>,
@@ -21,6 +19,14 @@ pub struct Limits {
     pub memory: Option<u64>,
     /// By default, one.
     pub threads: Option<usize>,
+}
+
+impl Limits {
+    /// All cores, and most of the memory.
+    pub fn of_machine() -> Limits {
+        let threads = thread::available_parallelism().ok().map(std::num::NonZero::get);
+        Limits { memory: Some(memory::default_memory_limit()), threads, ..Limits::default() }
+    }
 }
 
 /// Why work stopped early. It never turns into a pass.

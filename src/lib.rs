@@ -10,6 +10,7 @@
 #[macro_use]
 mod id;
 
+mod api;
 mod budget;
 mod check;
 mod cli;
@@ -22,11 +23,14 @@ mod event;
 mod lts;
 mod markup;
 mod network;
+mod occam;
 mod picture;
 mod process;
 mod report;
 mod search;
 mod source;
 mod stack;
+mod suite;
+mod task;
 
 pub use cli::run;

@@ -1,8 +1,9 @@
 //! The text of a script's files, and diagnostics drawn against it.
 
 use std::fs::File;
+use std::hash::BuildHasher;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
@@ -31,6 +32,8 @@ pub fn read_up_to(path: &Path, limit: usize) -> io::Result<String> {
 pub struct Sources {
     files: Vec<Source>,
     size: usize,
+    /// Every file that was asked for, with a hash of its text if it could be read.
+    consulted: Vec<(PathBuf, Option<u64>)>,
 }
 
 struct Source {
@@ -46,7 +49,32 @@ pub struct Position {
     pub column: usize,
 }
 
+fn fingerprint(text: &io::Result<String>) -> Option<u64> {
+    text.as_ref().ok().map(|text| rustc_hash::FxBuildHasher.hash_one(text))
+}
+
 impl Sources {
+    pub fn read(&mut self, path: &Path) -> io::Result<String> {
+        let text = read(path);
+        self.consulted.push((path.to_owned(), fingerprint(&text)));
+        text
+    }
+
+    /// Whether reading the files again would give something else.
+    pub fn is_stale(&self) -> bool {
+        self.consulted.iter().any(|(path, known)| fingerprint(&read(path)) != *known)
+    }
+
+    /// Whether the text came from a file, rather than from a flag or from cspcheck itself.
+    pub fn is_file(&self, file: FileId) -> bool {
+        self.consulted.iter().any(|entry| entry.1.is_some() && entry.0 == Path::new(self.path(file)))
+    }
+
+    /// The line in which a span starts, without its indentation.
+    pub fn line_text(&self, span: Span) -> &str {
+        self.text(self.line(span.file, self.position(span).line)).trim()
+    }
+
     pub fn add(&mut self, path: &str, text: String) -> FileId {
         let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();

@@ -10,20 +10,25 @@ mod outcome;
 mod replay;
 mod schedule;
 mod specification;
+mod stepper;
+mod temporal;
 #[cfg(test)]
 mod tests;
 mod tracker;
+mod warnings;
 
 use std::cell::{Cell, RefCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
 
-pub use deadlock::Question;
+pub use deadlock::Request;
 pub use explicit::compare;
 pub use outcome::*;
+pub use stepper::Stepper;
 
 use crate::budget::{Budget, Phase};
 use crate::compress::Compression;
@@ -51,6 +56,32 @@ pub struct Settings {
     pub counterexamples: usize,
     pub spill: Option<PathBuf>,
     pub thresholds: Thresholds,
+    /// Whether a counterexample says what each component offers at every step.
+    pub notes_offers: bool,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings {
+            threads: 1,
+            reduce: true,
+            counterexamples: 1,
+            spill: None,
+            thresholds: Thresholds::default(),
+            notes_offers: false,
+        }
+    }
+}
+
+/// A panic is a fault of cspcheck's, and must cost no more than the one result.
+pub fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Doubt> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or_else(|| panic.downcast_ref::<&str>().copied());
+        Doubt::Internal(message.unwrap_or("a panic").to_owned())
+    })
 }
 
 type Minimised = Rc<(Network, Remarks)>;
@@ -89,6 +120,7 @@ struct Job<'c, 's> {
     /// The first error that the processes can run into. A counterexample outranks it.
     fault: Option<Diagnostic>,
     local: deadlock::Local,
+    signs: warnings::Signs,
 }
 
 /// Why a strategy stopped short of a verdict.
@@ -243,6 +275,7 @@ impl<'s> Checker<'s> {
             remarks: Remarks::default(),
             fault: None,
             local: deadlock::Local::default(),
+            signs: warnings::Signs::default(),
         }
     }
 
@@ -301,7 +334,7 @@ impl Job<'_, '_> {
         self.checker.processes.borrow().definitions.notes().for_each(|note| self.remarks.note(note.clone()));
 
         let holds = self.outcome.counterexamples.is_empty();
-        self.outcome.verdict = match (stop, self.fault) {
+        self.outcome.verdict = match (stop, self.fault.take()) {
             (_, Some(fault)) if holds => Verdict::Error(fault),
             (Some(Stop::Halt(halt)), _) if holds => self.checker.halted(halt, self.budget),
             (Some(Stop::Unconfirmed(why)), _) if holds => Verdict::Unknown(Doubt::Internal(why.to_owned())),
@@ -309,6 +342,18 @@ impl Job<'_, '_> {
             _ if holds != is_negated => Verdict::Pass,
             _ => Verdict::Fail,
         };
+        if holds && matches!(self.outcome.verdict, Verdict::Pass) {
+            self.warn();
+        }
+        if self.checker.settings.notes_offers {
+            let witnesses = self.outcome.witnesses.iter_mut().map(|witness| &mut witness.1);
+            _ = self
+                .outcome
+                .counterexamples
+                .iter_mut()
+                .chain(witnesses)
+                .try_for_each(|found| self.checker.note_offers(found));
+        }
         Outcome { reductions: self.remarks.reductions, notes: self.remarks.notes, ..self.outcome }
     }
 
@@ -318,6 +363,7 @@ impl Job<'_, '_> {
 
     fn attempt(&mut self) -> Result<(), Stop> {
         let compiled = self.compile(self.process)?;
+        self.signs.see_implementation(&compiled);
         if self.try_locally(&compiled)? {
             return Ok(());
         }

@@ -9,6 +9,7 @@ use crate::event::Event;
 use crate::lts::{Edge, Lts, StateId};
 use crate::network::Reduction;
 use crate::picture::{Arc, Picture, Vertex};
+use crate::process::TermId;
 
 #[derive(Clone, Debug, Default)]
 pub struct Outcome {
@@ -24,6 +25,22 @@ pub struct Outcome {
     pub reductions: Vec<Reduction>,
     pub notes: Vec<String>,
     pub analysis: Option<Analysis>,
+    /// Why a pass may mean little.
+    pub warnings: Vec<String>,
+    /// The formula that a pattern stands for.
+    pub formula: Option<String>,
+    /// Runs that bear the answer out, each with a title.
+    pub witnesses: Vec<(String, Counterexample)>,
+    pub bounds: Option<Bounds>,
+}
+
+/// The ticks from one event to the next of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    /// `None` if the second event never follows.
+    pub least: Option<u64>,
+    /// `None` if there is no bound.
+    pub greatest: Option<u64>,
 }
 
 /// What compositional deadlock analysis found.
@@ -79,6 +96,12 @@ pub enum Doubt {
     Unproved(String),
 }
 
+impl From<Doubt> for Outcome {
+    fn from(doubt: Doubt) -> Outcome {
+        Outcome { verdict: Verdict::Unknown(doubt), ..Outcome::default() }
+    }
+}
+
 impl Default for Verdict {
     fn default() -> Self {
         Verdict::Unknown(Doubt::Internal("the check did not finish".to_owned()))
@@ -116,6 +139,8 @@ pub struct Step {
     pub stable_offers: Option<Vec<String>>,
     /// Who took part, by index in [`Counterexample::components`], and where each came to.
     pub parties: Vec<(usize, Place)>,
+    /// In an occam program, the statements that were carried out.
+    pub statements: Vec<Span>,
 }
 
 #[derive(Clone, Debug)]
@@ -136,6 +161,16 @@ pub enum Violation {
     Starvation { reader: Option<String>, event: String },
     /// The steps lead to a refusal of `event`, and `accepting`, with the same trace, to an offer of it.
     Nondeterminism { event: String, accepting: Vec<Step> },
+    /// A run that decides a temporal property.
+    Run {
+        /// `lasso` or `path`.
+        kind: &'static str,
+        /// The steps from here on repeat. If there are none, the run idles.
+        loop_start: Option<usize>,
+        /// After this many steps it does not matter how the run goes on.
+        decided: Option<usize>,
+        sentences: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -155,8 +190,44 @@ pub struct Place {
     /// Its live variables, if it is past the start of that call.
     pub variables: Vec<(String, String)>,
     pub span: Option<Span>,
-    /// What it is ready for, under its own names for the events.
+    /// What it is ready for, under its own names for the events. Before the end, only if [`super::Settings::notes_offers`].
     pub offers: Vec<String>,
+    pub state: Option<TermId>,
+}
+
+impl Violation {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Violation::Trace { .. } | Violation::Missing { possible: Some(_), .. } => "trace",
+            Violation::Refusal { .. }
+            | Violation::Revival { .. }
+            | Violation::Missing { .. }
+            | Violation::Starvation { .. } => "refusal",
+            Violation::Divergence { .. } => "divergence",
+            Violation::Deadlock { .. } => "deadlock",
+            Violation::Nondeterminism { .. } => "nondeterminism",
+            Violation::Run { kind, .. } => kind,
+        }
+    }
+
+    /// The event that follows the trace and is in question.
+    pub fn event(&self) -> Option<&str> {
+        match self {
+            Violation::Trace { event, .. }
+            | Violation::Missing { event, .. }
+            | Violation::Nondeterminism { event, .. } => Some(event),
+            _ => None,
+        }
+    }
+
+    /// The position of the first step that repeats for ever.
+    pub fn loop_start(&self) -> Option<usize> {
+        match *self {
+            Violation::Divergence { loop_start } => Some(loop_start),
+            Violation::Run { loop_start, .. } => loop_start,
+            _ => None,
+        }
+    }
 }
 
 impl Counterexample {

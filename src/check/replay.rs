@@ -97,8 +97,8 @@ impl Replay {
             steps.push(Step {
                 event: checker.name(step.shown),
                 hidden: step.event == Event::TAU,
-                stable_offers: None,
                 parties,
+                ..Step::default()
             });
         }
         Ok((steps, tracker))

@@ -216,6 +216,7 @@ impl<'c, 's> Job<'c, 's> {
             Some(prepared) => (**prepared).clone(),
             None => self.compile(spec).map(|compiled| (compiled.network, compiled.remarks))?,
         };
+        self.signs.see_specification(&network);
         if network.is_partial() && network.components.len() == 1 {
             return Ok(SpecGraph::Terms(TermGraph::new(processes, spec)));
         }

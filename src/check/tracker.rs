@@ -1,9 +1,16 @@
 //! Keeps track of the sequential processes within a state as it steps, by the names that the user gave them.
 
-use super::{Checker, Component, Place};
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+
+use super::{Checker, Component, Counterexample, Place};
 use crate::cspm::eval::Evaluator;
 use crate::process::{Definitions, Halt, Operator, Processes, Step, TermId};
 use crate::stack::deeper;
+
+/// The most events that are noted for a state in passing.
+const OFFER_LIMIT: usize = 16;
 
 pub struct Tracker<'c, 's> {
     checker: &'c Checker<'s>,
@@ -65,13 +72,36 @@ pub fn place(processes: &Processes<Evaluator>, state: TermId, last_call: &str) -
         .map(|calls| processes.definitions.describe(calls.0))
         .unwrap_or_default();
     match site.name {
-        Some(call) => Place { call, span: site.span, ..Place::default() },
+        Some(call) => Place { call, span: site.span, state: Some(state), ..Place::default() },
         None => Place {
             call: last_call.to_owned(),
             variables: site.variables,
             span: site.span,
             offers: Vec::new(),
+            state: Some(state),
         },
+    }
+}
+
+impl Checker<'_> {
+    /// Fills in what each component offers along the way, as far as the budget allows.
+    pub(super) fn note_offers(&self, found: &mut Counterexample) -> Result<(), Halt> {
+        let starts = found.components.iter_mut().map(|component| &mut component.start);
+        let moves = found.steps.iter_mut().rev().flat_map(|step| &mut step.parties).map(|party| &mut party.1);
+        let mut known = FxHashMap::<TermId, Vec<String>>::default();
+        for place in starts.chain(moves) {
+            let Some(state) = place.state else { continue };
+            place.offers = match known.entry(state) {
+                Entry::Occupied(entry) => entry.get().clone(),
+                Entry::Vacant(entry) => {
+                    let steps = self.processes.borrow_mut().steps(state)?;
+                    let mut names = self.names(steps.iter().take(OFFER_LIMIT).map(|step| step.event));
+                    names.extend((steps.len() > OFFER_LIMIT).then(|| "…".to_owned()));
+                    entry.insert(names).clone()
+                }
+            };
+        }
+        Ok(())
     }
 }
 

@@ -7,17 +7,26 @@ use std::time::Duration;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::budget::{Limits, default_memory_limit};
+use crate::budget::Limits;
 use crate::compress::Compression;
 use crate::deadlock::Method;
 use crate::event::Model;
+use crate::occam;
+
+const EXAMPLES: &str = "Examples:
+  cspcheck check model.csp
+  cspcheck check model.csp --assert 'SPEC [T= IMPL' --define N=8
+  cspcheck deadlock network.csp SYSTEM --report html=report.html
+  cspcheck suite checks.yaml --report junit=results.xml
+
+Exit status: 0 all pass, 1 some assertion fails, 2 an error, 3 some verdict is unknown.";
 
 /// A fast CSP refinement checker for CSPm scripts written for FDR4.
 #[derive(Parser)]
 #[command(
     name = "cspcheck",
     version,
-    after_help = "Exit status: 0 all pass, 1 some assertion fails, 2 an error, 3 some verdict is unknown."
+    after_help = EXAMPLES
 )]
 pub struct Arguments {
     #[command(subcommand)]
@@ -51,17 +60,76 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run every assertion of each script
+    #[command(
+        after_help = "Examples:\n  cspcheck check *.csp --timeout 60 --report junit=results.xml\n  cspcheck check model.csp --only 2 --watch"
+    )]
     Check(Check),
-    /// Prove that a network cannot deadlock, or find the way into the deadlock
+    /// Prove that a network or an occam program cannot deadlock, or find the way into the deadlock
+    #[command(
+        after_help = "Examples:\n  cspcheck deadlock ring.csp SYSTEM --define N=1000 --local-only\n  cspcheck deadlock farm.occ"
+    )]
     Deadlock(Deadlock),
+    /// Run suites of scripts, with their expected verdicts
+    #[command(after_help = "Example:\n  cspcheck suite checks.yaml --only buffer --report html=report.html")]
+    Suite {
+        #[arg(required = true, value_name = "FILE.yaml")]
+        files: Vec<PathBuf>,
+        /// Run only the entries whose name contains the text
+        #[arg(long, visible_alias = "filter", value_name = "TEXT")]
+        only: Vec<String>,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
+    /// Find the least and greatest number of ticks from one event to the next of another
+    #[command(after_help = "Example:\n  cspcheck bounds trip.csp SYSTEM --from alarm --to relay.open")]
+    Bounds {
+        file: PathBuf,
+        process: String,
+        #[arg(long, value_name = "EVENT")]
+        from: String,
+        #[arg(long, value_name = "EVENT")]
+        to: String,
+        #[arg(long, value_name = "EVENT", default_value = "tock")]
+        tick: String,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
+    /// Step through a process at the terminal
+    #[command(
+        after_help = "Examples:\n  cspcheck explore model.csp SYSTEM\n  cspcheck explore model.csp --counterexample 2"
+    )]
+    Explore {
+        file: PathBuf,
+        #[arg(required_unless_present = "counterexample")]
+        process: Option<String>,
+        /// Start at the end of the counterexample to this assertion
+        #[arg(long, value_name = "N|TEXT", conflicts_with = "process")]
+        counterexample: Option<String>,
+    },
+    /// Print the CSPm model of an occam program
+    Translate {
+        #[arg(value_name = "FILE.occ")]
+        file: PathBuf,
+        /// [default: the last one]
+        #[arg(value_name = "PROC")]
+        process: Option<String>,
+        #[command(flatten)]
+        occam: Occam,
+    },
+    /// Stand in for FDR's `refines`, with its flags, output and exit status
+    Refines,
     /// Print the built-in library of templates
     Templates,
+    /// Print the JSON Schema of suites, for editors
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
     /// Parse, resolve and type check each script
     Typecheck {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
+        #[command(flatten)]
+        reporting: Reporting,
     },
     /// Print the value of an expression in a script's scope
     Eval {
@@ -86,8 +154,8 @@ pub enum Command {
         implementation: PathBuf,
         #[arg(long, default_value = "FD", value_parser = model())]
         model: Model,
-        #[arg(long, value_enum, default_value_t)]
-        format: Format,
+        #[command(flatten)]
+        reporting: Reporting,
     },
     /// Compress an Aldebaran file
     #[command(alias = "minimize")]
@@ -106,8 +174,8 @@ pub struct Check {
     /// `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
+    #[command(flatten)]
+    pub reporting: Reporting,
     /// Check only the Nth assertion, or those that contain the text
     #[arg(long, value_name = "N|TEXT")]
     pub only: Vec<String>,
@@ -120,14 +188,44 @@ pub struct Check {
     /// Find up to N for each assertion
     #[arg(long, value_name = "N", default_value = "1")]
     pub counterexamples: NonZero<usize>,
+    /// Run again whenever a script or one of its includes changes
+    #[arg(long)]
+    pub watch: bool,
+}
+
+#[derive(Args)]
+pub struct Reporting {
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+    /// Write a further report, such as junit=results.xml
+    #[arg(long = "report", value_name = "FORMAT=FILE", value_parser = report)]
+    pub reports: Vec<(Format, PathBuf)>,
+    /// Fail an assertion that passes with a warning
+    #[arg(long)]
+    pub deny_warnings: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "For occam")]
+pub struct Occam {
+    /// Keep this variable in the model
+    #[arg(long, value_name = "VAR")]
+    pub track: Vec<String>,
+    /// Look here too for what #INCLUDE and #USE name
+    #[arg(long, short = 'I', value_name = "DIR")]
+    pub include: Vec<PathBuf>,
+    /// A script with stand-ins for library PROCs whose source is missing
+    #[arg(long, value_name = "FILE.csp")]
+    pub stand_ins: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub struct Deadlock {
     pub file: PathBuf,
-    pub process: String,
-    #[arg(long, value_enum, default_value_t)]
-    pub format: Format,
+    /// For an occam program, by default the last PROC
+    pub process: Option<String>,
+    #[command(flatten)]
+    pub reporting: Reporting,
     /// Never search the whole network: answer `unknown` instead
     #[arg(long)]
     pub local_only: bool,
@@ -149,6 +247,8 @@ pub struct Deadlock {
     /// Draw who waits for whom in a deadlock, likewise
     #[arg(long, value_name = "FILE", value_parser = picture)]
     pub wait_graph: Option<PathBuf>,
+    #[command(flatten)]
+    pub occam: Occam,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -156,6 +256,9 @@ pub enum Format {
     #[default]
     Text,
     Json,
+    Junit,
+    Sarif,
+    Html,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -166,16 +269,25 @@ pub enum GraphFormat {
     Svg,
 }
 
+impl Occam {
+    pub fn options(&self) -> occam::Options {
+        occam::Options {
+            track: self.track.clone(),
+            search_path: self.include.clone(),
+            stand_ins: self.stand_ins.clone(),
+            defines: Vec::new(),
+        }
+    }
+}
+
 impl Arguments {
     pub fn limits(&self) -> Limits {
+        let usual = Limits::of_machine();
         Limits {
             time: self.timeout,
             states: self.max_states,
-            memory: Some(self.max_memory.unwrap_or_else(default_memory_limit)),
-            threads: self
-                .threads
-                .map(usize::from)
-                .or_else(|| std::thread::available_parallelism().ok().map(NonZero::get)),
+            memory: self.max_memory.or(usual.memory),
+            threads: self.threads.map(usize::from).or(usual.threads),
         }
     }
 }
@@ -184,6 +296,13 @@ fn definition(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.trim().to_owned(), value.to_owned()))
         .ok_or("expected NAME=VALUE")
+}
+
+fn report(text: &str) -> Result<(Format, PathBuf), &'static str> {
+    text.split_once('=')
+        .filter(|parts| !parts.1.is_empty())
+        .and_then(|(format, path)| Some((Format::from_str(format, true).ok()?, PathBuf::from(path))))
+        .ok_or("expected FORMAT=FILE, where FORMAT is text, json, junit, sarif or html")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

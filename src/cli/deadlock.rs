@@ -1,70 +1,67 @@
-//! The `deadlock` command.
+//! The `deadlock` and `translate` commands.
 
 use std::io;
 use std::path::Path;
 
-use super::Session;
-use super::arguments::Deadlock;
+use super::arguments::{Deadlock, Occam};
 use super::graphs::drawn;
-use super::scripts::guarded;
-use crate::check::{Checker, Outcome, Question, Verdict};
-use crate::cspm::program::Expected;
-use crate::cspm::{Additions, Query};
+use super::output::Output;
+use super::{Session, complain_of};
+use crate::check::Request;
+use crate::occam;
 use crate::picture::{DRAWING_LIMIT, Picture};
-use crate::report::{Checked, Status};
+use crate::report::Status;
+use crate::task::{Task, Work};
 
 fn draw(path: &Path, picture: &Picture) -> io::Result<()> {
     let text =
         if path.extension().is_some_and(|ending| ending == "svg") { drawn(picture)? } else { picture.dot() };
-    std::fs::write(path, text)
-        .map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display())))
+    let mut output = Output::new(Some(path));
+    output.show(&text)?;
+    output.finish()
 }
 
 impl Session<'_> {
     pub(super) fn deadlock(&mut self, asked: &Deadlock) -> io::Result<Status> {
-        let query = |origin, text: &str, expected| Query { origin, text: text.to_owned(), expected };
-        let mut queries = vec![query("<process>", &asked.process, Expected::Process)];
-        queries.extend(asked.vital.iter().map(|set| query("--vital", set, Expected::Events)));
-        queries.extend(asked.inputs.iter().map(|set| query("--inputs", set, Expected::Events)));
-        for abstraction in &asked.abstractions {
-            let (head, template) =
-                abstraction.split_once('=').ok_or_else(|| io::Error::other("expected NODE(i) = TEMPLATE"))?;
-            let (name, template) = match head.trim().strip_suffix(')').and_then(|head| head.split_once('(')) {
-                Some((name, parameters)) => (name, format!("\\ {parameters} @{template}")),
-                None => (head, template.to_owned()),
-            };
-            queries.extend([
-                query("--abstract", name, Expected::Any),
-                query("--abstract", &template, Expected::Alike),
-            ]);
-        }
-        let (mut file, script) = self.load(&asked.file, Additions { queries, ..Additions::default() });
-        self.show(asked.format, |text| text.diagnostics(&file))?;
-        if let Some(script) = script {
-            let mut exprs = script.program.queries.iter().map(|query| query.0);
-            let question = Question {
-                process: exprs.next().unwrap_or_default(),
-                is_local_only: asked.local_only,
-                rule: asked.rule,
-                vital: asked.vital.as_ref().and_then(|_| exprs.next()),
-                inputs: asked.inputs.as_ref().and_then(|_| exprs.next()),
-                abstractions: std::iter::from_fn(|| exprs.next().zip(exprs.next())).collect(),
-            };
-            let text = format!("{} :[deadlock free [F]]", asked.process);
-            let checker = Checker::new(&script, &self.settings(1));
-            let outcome = self
-                .within_limits(&text, |budget| guarded(|| checker.analyse(&question, budget)))
-                .unwrap_or_else(|doubt| Outcome { verdict: Verdict::Unknown(doubt), ..Outcome::default() });
+        let request = Request {
+            is_local_only: asked.local_only,
+            rule: asked.rule,
+            vital: asked.vital.clone(),
+            inputs: asked.inputs.clone(),
+            abstractions: asked.abstractions.clone(),
+        };
+        let work = Work::Deadlock { process: asked.process.clone(), request, occam: asked.occam.options() };
+        let (mut reporter, task) = self.reporting(&asked.reporting)?;
+        let files = [Task { path: asked.file.clone(), work, ..task }.run(&mut reporter)];
+        let status = reporter.conclude(&files)?;
+        for outcome in files[0].assertions.iter().flat_map(|checked| &checked.outcome) {
             if let (Some(path), Some(analysis)) = (&asked.graph, &outcome.analysis) {
                 draw(path, &analysis.graph)?;
             }
             if let (Some(path), Some(found)) = (&asked.wait_graph, outcome.counterexamples.first()) {
                 draw(path, &found.wait_graph(DRAWING_LIMIT - 1))?;
             }
-            let checked = Checked { index: 1, text, line: 1, outcome: Some(outcome) };
-            self.show(asked.format, |text| text.assertion(&checked, &file))?;
-            file.assertions.push(checked);
         }
-        self.conclude(&[file], asked.format)
+        Ok(status)
+    }
+
+    pub(super) fn translate(
+        &mut self,
+        path: &Path,
+        process: Option<&str>,
+        flags: &Occam,
+    ) -> io::Result<Status> {
+        let options = occam::Options { defines: self.arguments.define.clone(), ..flags.options() };
+        let mut file = self.task(path).new_report();
+        match self.within_limits(&file.path, |budget| {
+            occam::translate(path, process, &options, &mut file.sources, budget)
+        }) {
+            Ok(model) => self.print(model.as_bytes()),
+            Err(errors) => {
+                file.errors = errors;
+                complain_of(&file);
+                Ok(Status::Error)
+            }
+        }
     }
 }

@@ -3,9 +3,8 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::arguments::{Format, GraphFormat};
-use super::output::has_colour;
-use super::{Session, complain};
+use super::arguments::{GraphFormat, Reporting};
+use super::{Session, complain_of};
 use crate::budget::{Budget, Phase};
 use crate::check::compare;
 use crate::compress::Compression;
@@ -14,7 +13,7 @@ use crate::event::Model;
 use crate::lts::Lts;
 use crate::lts::aut::{self, Labels};
 use crate::picture::{DRAWING_LIMIT, Picture};
-use crate::report::text::Text;
+
 use crate::report::{Checked, FileReport, Status};
 use crate::source;
 
@@ -63,8 +62,9 @@ impl Session<'_> {
         specification: &Path,
         implementation: &Path,
         model: Model,
-        format: Format,
+        reporting: &Reporting,
     ) -> io::Result<Status> {
+        let mut reporter = self.reporting(reporting)?.0;
         let mut file =
             FileReport { path: implementation.to_string_lossy().into_owned(), ..FileReport::default() };
         let text = format!("{} [{}= {}", specification.display(), model.letters(), implementation.display());
@@ -77,15 +77,17 @@ impl Session<'_> {
         file.assertions.extend(outcome.map(|outcome| Checked {
             index: 1,
             text,
+            path: None,
             line: 1,
             outcome: Some(outcome),
+            expectation: None,
         }));
-        self.show(format, |text| {
+        reporter.show(|text| {
             file.assertions
                 .iter()
                 .fold(text.diagnostics(&file), |shown, checked| shown + &text.assertion(checked, &file))
-        })?;
-        self.conclude(&[file], format)
+        });
+        reporter.conclude(&[file])
     }
 
     pub(super) fn minimise(
@@ -108,7 +110,7 @@ impl Session<'_> {
             }
             None => Status::Error,
         };
-        complain(&Text { colour: has_colour(io::stderr()) }.diagnostics(&file));
+        complain_of(&file);
         Ok(status)
     }
 }

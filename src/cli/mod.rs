@@ -2,30 +2,44 @@
 
 mod arguments;
 mod deadlock;
+mod explore;
 mod graphs;
 mod output;
 mod progress;
+mod refines;
+mod reporter;
 mod scripts;
+mod suites;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
-use crate::budget::{self, Budget, Limits};
+use crate::budget::{self, Budget};
 use crate::check::Settings;
-use crate::network::Thresholds;
-use crate::report::Status;
+use crate::report::text::Text;
+use crate::report::{FileReport, Status};
 use crate::stack::roomy;
-use arguments::{Arguments, Command};
+use crate::task::{Task, Work};
+use arguments::{Arguments, Command, Reporting};
 use output::Output;
-use progress::Progress;
+use reporter::Reporter;
 
 /// Runs the command line, whose first argument is the program's name, and gives the exit status.
 ///
 /// It takes over Ctrl-C and `SIGTERM`, unless the caller has set a handler through the `ctrlc` crate.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
+    let is_refines =
+        |argument: &OsString| Path::new(argument).file_stem().is_some_and(|name| name == "refines");
+    match &arguments[..] {
+        [program, ..] if is_refines(program) => return roomy(|| refines::run(&arguments)),
+        [_, command, ..] if command == "refines" => return roomy(|| refines::run(&arguments[1..])),
+        _ => {}
+    }
     let arguments = match Arguments::try_parse_from(arguments) {
         Ok(arguments) => arguments,
         Err(error) => {
@@ -51,9 +65,8 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
 /// What every command works with.
 struct Session<'a> {
     arguments: &'a Arguments,
-    limits: Limits,
+    /// For a result that is not a report.
     output: Output,
-    progress: Progress,
 }
 
 fn dispatch(arguments: &Arguments) -> io::Result<Status> {
@@ -61,46 +74,78 @@ fn dispatch(arguments: &Arguments) -> io::Result<Status> {
         std::fs::create_dir_all(folder)
             .map_err(|error| io::Error::other(format!("cannot spill to {}: {error}", folder.display())))?;
     }
-    let mut session = Session {
-        arguments,
-        limits: arguments.limits(),
-        output: Output::new(arguments.output.as_deref()),
-        progress: Progress::new(),
-    };
+    let mut session = Session { arguments, output: Output::new(arguments.output.as_deref()) };
     let status = match &arguments.command {
         Command::Check(check) => session.check(check),
         Command::Deadlock(deadlock) => session.deadlock(deadlock),
-        Command::Templates => {
-            session.output.write_all(crate::cspm::TEMPLATES.1.as_bytes()).map(|()| Status::Pass)
+        Command::Suite { files, only, reporting } => session.suite(files, only, reporting),
+        Command::Bounds { file, process, from, to, tick, reporting } => {
+            let [process, from, to, tick] = [process, from, to, tick].map(String::clone);
+            let (mut reporter, task) = session.reporting(reporting)?;
+            let file = Task { path: file.clone(), work: Work::Bounds { process, from, to, tick }, ..task }
+                .run(&mut reporter);
+            reporter.conclude(&[file])
         }
-        Command::Typecheck { files, format } => session.typecheck(files, *format),
+        Command::Explore { file, process, counterexample } => {
+            session.explore(file, process.as_deref(), counterexample.as_deref())
+        }
+        Command::Translate { file, process, occam } => session.translate(file, process.as_deref(), occam),
+        Command::Refines => Err(io::Error::other("`refines` must be the first argument")),
+        Command::Templates => session.print(crate::cspm::TEMPLATES.1.as_bytes()),
+        Command::Schema => session.print(crate::suite::SCHEMA.as_bytes()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "cspcheck", &mut script);
+            session.print(&script)
+        }
+        Command::Typecheck { files, reporting } => session.typecheck(files, reporting),
         Command::Eval { file, expression } => session.eval(file, expression),
         Command::Lts { file, process, format, compress } => session.lts(file, process, *format, *compress),
-        Command::Compare { specification, implementation, model, format } => {
-            session.compare(specification, implementation, *model, *format)
+        Command::Compare { specification, implementation, model, reporting } => {
+            session.compare(specification, implementation, *model, reporting)
         }
         Command::Minimise { file, compress, format } => session.minimise(file, *compress, *format),
     }?;
-    session.output.flush()?;
+    session.output.finish()?;
     Ok(status)
 }
 
 impl Session<'_> {
-    fn settings(&self, counterexamples: usize) -> Settings {
-        Settings {
-            threads: self.limits.threads.unwrap_or(1),
-            reduce: !self.arguments.no_reduce,
-            counterexamples,
-            spill: self.arguments.spill.clone(),
-            thresholds: Thresholds::default(),
-        }
+    /// What the global flags say.
+    fn task(&self, path: &Path) -> Task {
+        let Arguments { define, no_reduce, spill, .. } = self.arguments;
+        let limits = self.arguments.limits();
+        let settings = Settings {
+            threads: limits.threads.unwrap_or(1),
+            reduce: !no_reduce,
+            spill: spill.clone(),
+            ..Settings::default()
+        };
+        Task { path: path.to_owned(), defines: define.clone(), limits, settings, ..Task::default() }
+    }
+
+    /// With a task that gathers what the reports need.
+    fn reporting(&self, reporting: &Reporting) -> io::Result<(Reporter, Task)> {
+        let (reporter, mut task) =
+            (Reporter::new(reporting, self.arguments.output.as_deref())?, self.task(Path::new("")));
+        (task.settings.notes_offers, task.denies_warnings) = (reporter.has_html(), reporting.deny_warnings);
+        Ok((reporter, task))
     }
 
     /// Runs one piece of work under a new budget, showing its progress.
     fn within_limits<T>(&self, title: &str, work: impl FnOnce(&Budget) -> T) -> T {
-        let budget = Budget::new(&self.limits);
-        self.progress.during(title, &budget, || work(&budget))
+        let budget = Budget::new(&self.arguments.limits());
+        progress::during(title, &budget, || work(&budget))
     }
+
+    fn print(&mut self, bytes: &[u8]) -> io::Result<Status> {
+        self.output.write_all(bytes).map(|()| Status::Pass)
+    }
+}
+
+/// Tells a report's errors and notes on standard error.
+fn complain_of(file: &FileReport) {
+    complain(&Text { colour: output::has_colour(io::stderr()) }.diagnostics(file));
 }
 
 fn complain(text: &str) {

@@ -1,188 +1,104 @@
 //! The commands on CSPm scripts.
 
 use std::io::{self, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use super::arguments::{Check, Format, GraphFormat};
-use super::output::has_colour;
-use super::{Session, complain};
-use crate::budget::{Budget, Spent};
-use crate::check::{Checker, Doubt, Outcome, Settings, Verdict};
+use super::arguments::{Check, GraphFormat, Reporting};
+use super::{Session, complain, complain_of};
+use crate::budget::Budget;
+use crate::check::{Checker, Doubt, Settings, Verdict};
 use crate::compress::Compression;
-use crate::cspm::program::{Assertion, Expected, ExprId};
-use crate::cspm::{self, Additions, Query, Script};
+use crate::cspm::program::{Expected, ExprId};
+use crate::cspm::{Additions, Query};
 use crate::diagnostic::Diagnostic;
 use crate::process::Halt;
-use crate::report::text::Text;
-use crate::report::{Checked, FileReport, Printed, Status, json, reason};
-use crate::source;
+use crate::report::{FileReport, Status, reason};
+use crate::task::{Selection, Task, Work, selects};
 
-fn is_selected(only: &[String], index: usize, assertion: &Assertion) -> bool {
-    only.is_empty()
-        || only.iter().any(|wanted| {
-            wanted.parse::<usize>().map_or_else(|_| assertion.text.contains(wanted), |number| number == index)
-        })
-}
-
-/// A panic is a fault of cspcheck's, and must cost no more than the one result.
-pub(super) fn guarded<T>(work: impl FnOnce() -> T) -> Result<T, Doubt> {
-    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
-        let message = panic
-            .downcast_ref::<String>()
-            .map(String::as_str)
-            .or_else(|| panic.downcast_ref::<&str>().copied());
-        Doubt::Internal(message.unwrap_or("a panic").to_owned())
-    })
-}
+const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 
 impl Session<'_> {
-    pub(super) fn load(&self, path: &Path, additions: Additions) -> (FileReport, Option<Script>) {
-        let mut report = FileReport { path: path.to_string_lossy().into_owned(), ..FileReport::default() };
-        let additions = Additions { defines: self.arguments.define.clone(), ..additions };
-        let text = source::read(path)
-            .map_err(|error| vec![Diagnostic::new(format!("cannot read {}: {error}", report.path))]);
-        let script = text
-            .and_then(|text| cspm::load(path, text, &additions, &mut report.sources))
-            .map_err(|errors| report.errors = errors)
-            .ok();
-        report.notes.extend(script.iter().flat_map(|script| script.program.notes.clone()));
-        (report, script)
-    }
-
-    pub(super) fn text(&self) -> Text {
-        Text { colour: self.output.has_colour() }
-    }
-
-    /// Shows a piece of the text report, if that is the format.
-    pub(super) fn show(&mut self, format: Format, piece: impl FnOnce(Text) -> String) -> io::Result<()> {
-        if format == Format::Text {
-            self.output.show(&piece(self.text()))
-        } else {
-            self.output.open().map(drop)
-        }
-    }
-
-    pub(super) fn conclude(&mut self, files: &[FileReport], format: Format) -> io::Result<Status> {
-        if format == Format::Json {
-            serde_json::to_writer(&mut self.output, &json::document(files))?;
-            writeln!(self.output)?;
-        }
-        Ok(files.iter().map(FileReport::status).max().unwrap_or(Status::Pass))
-    }
-
-    pub(super) fn typecheck(&mut self, paths: &[PathBuf], format: Format) -> io::Result<Status> {
+    pub(super) fn typecheck(&mut self, paths: &[PathBuf], reporting: &Reporting) -> io::Result<Status> {
+        let (mut reporter, task) = self.reporting(reporting)?;
         let mut files = Vec::new();
         for path in paths {
-            let file = self.load(path, Additions::default()).0;
-            self.show(format, |text| text.diagnostics(&file) + &text.loaded(&file))?;
+            let file = Task { path: path.clone(), ..task.clone() }.run(&mut reporter);
+            reporter.show(|text| text.loaded(&file));
             files.push(file);
         }
-        self.conclude(&files, format)
+        reporter.conclude(&files)
     }
 
     pub(super) fn check(&mut self, check: &Check) -> io::Result<Status> {
-        let mut files = Vec::new();
-        for path in &check.files {
-            let (mut file, script) =
-                self.load(path, Additions { assertions: check.assertions.clone(), ..Additions::default() });
-            self.show(check.format, |text| if check.files.len() > 1 { text.heading(&file) } else { String::new() } + &text.diagnostics(&file))?;
-            if let Some(script) = script {
-                self.check_script(&script, check, &mut file)?;
-            }
-            files.push(file);
+        if check.watch && check.files.iter().any(|path| path == Path::new("-")) {
+            return Err(io::Error::other("standard input cannot be watched"));
         }
-        if !check.list {
-            self.show(check.format, |text| text.summary(&files))?;
-        }
-        let status = self.conclude(&files, check.format)?;
-        // A mistyped selection must not look like a pass.
-        let selects = |wanted: &String| {
-            files.iter().flat_map(|file| &file.assertions).any(|checked| {
-                checked.index.to_string() == *wanted
-                    || checked.text.contains(wanted) && wanted.parse::<usize>().is_err()
-            })
-        };
-        match check.only.iter().find(|wanted| !selects(wanted)) {
-            Some(wanted) if status != Status::Error => {
-                Err(io::Error::other(format!("--only {wanted} selects no assertion; --list shows them")))
+        loop {
+            let (status, files) = self.check_once(check)?;
+            if !check.watch {
+                return Ok(status);
             }
-            _ => Ok(status),
+            complain("Waiting for a change. Ctrl-C stops.\n");
+            let interrupt = Budget::unlimited();
+            while interrupt.poll().is_ok() && !files.iter().any(|file| file.sources.is_stale()) {
+                std::thread::sleep(WATCH_INTERVAL);
+            }
+            if interrupt.poll().is_err() {
+                return Ok(status);
+            }
+            // An editor may still be writing.
+            std::thread::sleep(WATCH_INTERVAL / 4);
         }
     }
 
-    fn check_script(&mut self, script: &Script, check: &Check, file: &mut FileReport) -> io::Result<()> {
-        let settings = self.settings(check.counterexamples.get());
-        let mut checker = Checker::new(script, &settings);
-        for print in script
-            .program
-            .prints
+    fn check_once(&self, check: &Check) -> io::Result<(Status, Vec<FileReport>)> {
+        let (mut reporter, mut task) = self.reporting(&check.reporting)?;
+        reporter.names_files = check.files.len() > 1;
+        task.settings.counterexamples = check.counterexamples.get();
+        task.work = Work::Check(Selection {
+            only: check.only.clone(),
+            assertions: check.assertions.clone(),
+            only_lists: check.list,
+        });
+        let files: Vec<FileReport> = check
+            .files
             .iter()
-            .filter(|_| !check.list && check.only.is_empty() && check.assertions.is_empty())
-        {
-            let show =
-                |expr| self.within_limits(&print.text, |budget| guarded(|| checker.show(expr, budget)));
-            let value = print.expr.clone().and_then(|expr| match show(expr) {
-                Ok(Ok(value)) => Ok(value),
-                Ok(Err(Halt::Error(error))) => Err((*error).clone()),
-                Ok(Err(Halt::Spent(spent))) => Err(Diagnostic::at(print.span, spent.to_string())),
-                Err(doubt) => Err(Diagnostic::at(print.span, reason(&doubt))),
-            });
-            let printed =
-                Printed { text: print.text.clone(), line: file.sources.position(print.span).line, value };
-            self.show(check.format, |text| text.print(&printed, file))?;
-            file.prints.push(printed);
+            .map(|path| Task { path: path.clone(), ..task.clone() }.run(&mut reporter))
+            .collect();
+        if !check.list {
+            reporter.show(|text| text.summary(&files));
         }
-        for (index, assertion) in (1..)
-            .zip(&script.program.assertions)
-            .filter(|&(index, assertion)| is_selected(&check.only, index, assertion))
-        {
-            let settle = |budget: &Budget| {
-                guarded(|| checker.check(assertion, budget)).unwrap_or_else(|doubt| Outcome {
-                    verdict: Verdict::Unknown(doubt),
-                    ..Outcome::default()
-                })
-            };
-            let outcome = (!check.list).then(|| self.within_limits(&assertion.text, settle));
-            // The next assertion needs the memory back, and must not meet half-finished work.
-            if let Some(Verdict::Unknown(
-                Doubt::Internal(_) | Doubt::Limit { spent: Spent::Memory | Spent::Component(_), .. },
-            )) = outcome.as_ref().map(|outcome| &outcome.verdict)
-            {
-                checker = Checker::new(script, &settings);
-            }
-            let checked = Checked {
-                index,
-                text: assertion.text.clone(),
-                line: file.sources.position(assertion.span).line,
-                outcome,
-            };
-            self.show(check.format, |text| text.assertion(&checked, file))?;
-            file.assertions.push(checked);
+        let mut status = reporter.conclude(&files)?;
+        // A mistyped selection must not look like a pass.
+        let is_met = |wanted: &String| {
+            files
+                .iter()
+                .flat_map(|file| &file.assertions)
+                .any(|checked| selects(wanted, checked.index, &checked.text))
+        };
+        if let Some(wanted) = check.only.iter().find(|wanted| status != Status::Error && !is_met(wanted)) {
+            complain(&format!("error: --only {wanted} selects no assertion; --list shows them\n"));
+            status = Status::Error;
         }
-        Ok(())
+        Ok((status, files))
     }
 
     /// Works on one expression in a script's scope. What goes wrong is told on standard error.
-    fn query<T>(
+    pub(super) fn query<T>(
         &self,
         path: &Path,
         text: &str,
         expected: Expected,
         work: impl FnOnce(&Checker, ExprId, &Budget) -> Result<T, Halt>,
     ) -> Result<T, Status> {
-        let (mut file, script) = self.load(
-            path,
-            Additions {
-                queries: vec![Query { origin: "<expression>", text: text.to_owned(), expected }],
-                ..Additions::default()
-            },
-        );
+        let task = self.task(path);
+        let (mut file, queries) = (task.new_report(), vec![Query::new("<expression>", text, expected)]);
         let mut status = Status::Error;
-        if let Some(script) = &script {
+        if let Some(script) = &task.load(Additions { queries, ..Additions::default() }, &mut file) {
             let (expr, checker) = (
                 script.program.queries[0].0,
-                Checker::new(script, &Settings { reduce: false, ..self.settings(1) }),
+                Checker::new(script, &Settings { reduce: false, ..task.settings }),
             );
             let result = self.within_limits(text, |budget| {
                 work(&checker, expr, budget).map_err(|halt| Box::new(checker.halted(halt, budget)))
@@ -198,7 +114,7 @@ impl Session<'_> {
                 Err(Verdict::Pass | Verdict::Fail) => {}
             }
         }
-        complain(&Text { colour: has_colour(io::stderr()) }.diagnostics(&file));
+        complain_of(&file);
         Err(status)
     }
 

@@ -36,6 +36,12 @@ pub struct Query {
     pub expected: Expected,
 }
 
+impl Query {
+    pub fn new(origin: &'static str, text: &str, expected: Expected) -> Query {
+        Query { origin, text: text.to_owned(), expected }
+    }
+}
+
 /// What `include` finds under this name if there is no such file.
 pub const TEMPLATES: (&str, &str) = ("cspcheck-templates.csp", include_str!("templates.csp"));
 

@@ -6,7 +6,7 @@ use super::program::Expected;
 use super::syntax::{self, Rule, Tree};
 use super::{Additions, TEMPLATES};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::source::{self, SIZE_LIMIT, Sources};
+use crate::source::{SIZE_LIMIT, Sources};
 
 /// The deepest nesting of includes, and of modules and `Timed` sections.
 const DEPTH_LIMIT: usize = 200;
@@ -129,7 +129,8 @@ impl Reader<'_> {
         if name == TEMPLATES.0 && !path.exists() {
             self.splice(Path::new(TEMPLATES.0), TEMPLATES.1.to_owned());
         } else {
-            self.splice(&path, source::read(&path).map_err(|error| error.to_string())?);
+            let text = self.sources.read(&path).map_err(|error| error.to_string())?;
+            self.splice(&path, text);
         }
         Ok(())
     }

@@ -60,5 +60,8 @@ pub trait Definitions {
     /// As the language prints it; `τ` and `✓` too.
     fn event_name(&self, event: Event) -> String;
 
+    /// A number that the events of one channel share.
+    fn channel(&self, event: Event) -> Option<usize>;
+
     fn describe(&self, call: CallId) -> CallSite;
 }

@@ -1,10 +1,11 @@
 //! A counterexample as text. Long lists are cut short here; the JSON report has them whole.
 
 use super::{counted, grouped};
-use crate::check::{Counterexample, Place, Step, Violation};
+use crate::check::{Component, Counterexample, Place, Step, Violation};
 use crate::source::Sources;
 
 const MOST_EVENTS: usize = 12;
+const LONGEST_BLOCK: usize = 12;
 const MOST_STEPS: usize = 60;
 const MOST_COMPONENTS: usize = 24;
 
@@ -17,18 +18,42 @@ fn set(events: &[String]) -> String {
     format!("{{{}}}", list(events, MOST_EVENTS))
 }
 
-fn label(step: &Step) -> String {
+pub fn label(step: &Step) -> String {
     if step.hidden && step.event != "τ" { format!("τ ({})", step.event) } else { step.event.clone() }
 }
 
-fn sequence(events: &[String]) -> String {
-    let skipped = events.len().saturating_sub(MOST_STEPS);
-    let gap = if skipped > 0 {
-        format!("{}, then ", counted(skipped as u64, "earlier event"))
-    } else {
-        String::new()
+/// The length and count of the block at the start that covers most by repeating.
+fn repeat(events: &[String]) -> (usize, usize) {
+    let count =
+        |length: usize| events.chunks_exact(length).take_while(|block| **block == events[..length]).count();
+    let repeats =
+        (1..=LONGEST_BLOCK).rev().map(|length| (length, count(length))).filter(|entry| entry.1 >= 4);
+    repeats.max_by_key(|(length, count)| length * count).unwrap_or((1, 1))
+}
+
+pub fn sequence(mut events: &[String]) -> String {
+    let mut pieces = Vec::new();
+    while !events.is_empty() {
+        let (length, count) = repeat(events);
+        let block = events[..length].join(", ");
+        let text = match (length, count) {
+            (_, 1) => block,
+            (1, _) => format!("{block} ×{count}"),
+            _ => format!("({block}) ×{count}"),
+        };
+        pieces.push((text, length * count));
+        events = &events[length * count..];
+    }
+    let (skipped, shown) = pieces.split_at(pieces.len().saturating_sub(MOST_STEPS));
+    let gap = match skipped.iter().map(|piece| piece.1 as u64).sum() {
+        0 => String::new(),
+        count => format!("{}, then ", counted(count, "earlier event")),
     };
-    format!("<{gap}{}>", events[skipped..].join(", "))
+    format!("<{gap}{}>", shown.iter().map(|piece| piece.0.as_str()).collect::<Vec<_>>().join(", "))
+}
+
+fn visible(steps: &[Step]) -> String {
+    sequence(&steps.iter().filter(|step| !step.hidden).map(|step| step.event.clone()).collect::<Vec<_>>())
 }
 
 /// Pads all columns but the last to a common width.
@@ -56,9 +81,36 @@ pub fn whereabouts(place: &Place) -> String {
 }
 
 pub fn lines(found: &Counterexample, sources: &Sources) -> Vec<String> {
-    let trace = sequence(&found.trace().map(str::to_owned).collect::<Vec<_>>());
+    [
+        summary(found),
+        steps(found, sources),
+        components(&found.components, &found.steps, sources),
+        waits(found),
+    ]
+    .concat()
+}
+
+/// What is wrong, in a sentence or two.
+pub fn summary(found: &Counterexample) -> Vec<String> {
+    let trace = visible(&found.steps);
     let offers = set(&found.offers);
-    let mut lines = match &found.violation {
+    match &found.violation {
+        Violation::Run { loop_start, decided, sentences, .. } => {
+            let run = match (*decided, loop_start.map(|start| found.steps.split_at(start))) {
+                (Some(count), _) => {
+                    format!("After {} it is decided, whatever follows.", visible(&found.steps[..count]))
+                }
+                (_, Some((_, []))) => format!("After {trace} the process stops."),
+                (_, Some((stem, cycle))) if cycle.iter().all(|step| step.hidden) => {
+                    format!("After {} the process diverges.", visible(stem))
+                }
+                (_, Some((stem, cycle))) => {
+                    format!("After {} the process repeats {} for ever.", visible(stem), visible(cycle))
+                }
+                (_, None) => format!("The trace is {trace}."),
+            };
+            std::iter::once(run).chain(sentences.iter().cloned()).collect()
+        }
         Violation::Trace { event, allowed } => {
             vec![
                 format!("After {trace} the implementation can do {event}."),
@@ -117,28 +169,33 @@ pub fn lines(found: &Counterexample, sources: &Sources) -> Vec<String> {
                 sequence(&accepting.iter().map(label).collect::<Vec<_>>())
             ),
         ],
-    };
-    lines.extend(steps(found));
-    lines.extend(components(found, sources));
-    lines.extend(waits(found));
-    lines
+    }
 }
 
-fn steps(found: &Counterexample) -> Vec<String> {
+fn steps(found: &Counterexample, sources: &Sources) -> Vec<String> {
+    let shown = match found.violation {
+        Violation::Run { decided: Some(count), .. } => &found.steps[..count],
+        _ => &found.steps,
+    };
     // With one process and nothing hidden, the trace has said it all.
-    if found
-        .steps
-        .iter()
-        .all(|step| !step.hidden && step.stable_offers.is_none() && found.components.len() < 2)
-    {
+    if shown.iter().all(|step| {
+        !step.hidden
+            && step.stable_offers.is_none()
+            && step.statements.is_empty()
+            && found.components.len() < 2
+    }) {
         return Vec::new();
     }
-    let skipped = found.steps.len().saturating_sub(MOST_STEPS);
+    let skipped = shown.len().saturating_sub(MOST_STEPS);
     let row = |(position, step): (usize, &Step)| {
         let names: Vec<String> =
             step.parties.iter().map(|party| found.components[party.0].name.clone()).collect();
-        let repeats =
-            matches!(found.violation, Violation::Divergence { loop_start } if position >= loop_start);
+        let repeats = found.violation.loop_start().is_some_and(|start| position >= start);
+        let statements: Vec<String> = step
+            .statements
+            .iter()
+            .map(|&span| format!("{} ({})", sources.line_text(span), sources.place(span)))
+            .collect();
         let settled = step
             .stable_offers
             .as_ref()
@@ -147,25 +204,25 @@ fn steps(found: &Counterexample) -> Vec<String> {
             format!("{}{}", position + 1, if repeats { " loop" } else { "" }),
             label(step),
             list(&names, 4) + &settled,
+            list(&statements, 4),
         ]
     };
     let title = if skipped > 0 { format!("The last {MOST_STEPS} steps:") } else { "Steps:".to_owned() };
     std::iter::once(title)
-        .chain(table(&found.steps.iter().enumerate().skip(skipped).map(row).collect::<Vec<_>>()))
+        .chain(table(&shown.iter().enumerate().skip(skipped).map(row).collect::<Vec<_>>()))
         .collect()
 }
 
-fn components(found: &Counterexample, sources: &Sources) -> Vec<String> {
-    let mut running: Vec<_> = found
-        .components
+pub fn components(all: &[Component], steps: &[Step], sources: &Sources) -> Vec<String> {
+    let mut running: Vec<_> = all
         .iter()
         .enumerate()
         .filter_map(|(index, component)| Some((index, &component.name, component.end.as_ref()?)))
         .collect();
     let count = running.len();
     if count > MOST_COMPONENTS {
-        let mut last_moved = vec![0; found.components.len()];
-        (1..).zip(&found.steps).for_each(|(position, step)| {
+        let mut last_moved = vec![0; all.len()];
+        (1..).zip(steps).for_each(|(position, step)| {
             step.parties.iter().for_each(|party| last_moved[party.0] = position)
         });
         running.sort_by_key(|entry| std::cmp::Reverse(last_moved[entry.0]));

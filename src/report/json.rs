@@ -1,17 +1,33 @@
-//! The JSON report, which docs/cli.md describes. Keys may be added, never renamed or removed.
+//! The JSON report, which docs/reports.md describes. Keys may be added, never renamed or removed.
 
 use serde_json::{Value, json};
 
-use super::{Checked, FileReport, Printed, Status, reason};
-use crate::check::{Analysis, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation};
-use crate::diagnostic::Diagnostic;
+use super::sweep::Sweep;
+use super::{Checked, Entry, FileReport, Printed, Status, reason};
+use crate::check::{
+    Analysis, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation, Wait,
+};
+use crate::diagnostic::{Diagnostic, Span};
 use crate::network::{Reduction, Size};
 use crate::source::Sources;
 
 const SCHEMA: u32 = 1;
 
 pub fn document(files: &[FileReport]) -> Value {
-    json!({ "schema": SCHEMA, "files": all(files, file) })
+    let sweep = |sweep: &Sweep| json!({ "name": sweep.name(), "settings": sweep.rows.len(), "smallest_failing": sweep.smallest_failing().map(|row| pairs(&row.entry.setting)) });
+    with(
+        json!({ "schema": SCHEMA, "files": all(files, file) }),
+        json!({ "sweeps": some(all(&Sweep::all(files), sweep)) }),
+    )
+}
+
+fn pairs(pairs: &[(String, String)]) -> Value {
+    pairs.iter().cloned().collect()
+}
+
+/// Unless the list is empty.
+fn some(list: Value) -> Option<Value> {
+    Some(list).filter(|list| list.get(0).is_some())
 }
 
 fn all<T>(items: impl IntoIterator<Item = T>, each: impl FnMut(T) -> Value) -> Value {
@@ -33,13 +49,15 @@ fn file(file: &FileReport) -> Value {
             json!({ "value": value.as_ref().ok(), "error": value.as_ref().err().map(|error| diagnostic(error, file)) }),
         )
     };
-    json!({
+    let entry = |entry: &Entry| json!({ "path": entry.suite, "line": entry.line, "name": entry.name, "setting": pairs(&entry.setting) });
+    let report = json!({
         "path": file.path,
         "errors": all(&file.errors, |error| diagnostic(error, file)),
         "notes": all(&file.notes, |note| diagnostic(note, file)),
         "prints": all(&file.prints, print),
         "assertions": all(&file.assertions, |checked| assertion(checked, file)),
-    })
+    });
+    with(report, json!({ "suite": file.entry.as_ref().map(entry) }))
 }
 
 fn diagnostic(diagnostic: &Diagnostic, file: &FileReport) -> Value {
@@ -58,7 +76,17 @@ fn diagnostic(diagnostic: &Diagnostic, file: &FileReport) -> Value {
 
 fn assertion(checked: &Checked, file: &FileReport) -> Value {
     let listed = json!({ "index": checked.index, "text": checked.text, "line": checked.line });
-    checked.outcome.iter().fold(listed, |listed, result| with(listed, outcome(result, file)))
+    let listed = with(listed, json!({ "path": checked.path.as_ref().filter(|path| **path != file.path) }));
+    let Some(result) = &checked.outcome else { return listed };
+    let judged = checked.expectation.as_ref().map(|expectation| {
+        json!({
+            "verdict": checked.status().map(Status::word),
+            "expected": expectation.expected.word(),
+            "found": Status::of(&result.verdict).word(),
+            "surprise": expectation.surprise,
+        })
+    });
+    with(with(listed, outcome(result, file)), judged.unwrap_or_default())
 }
 
 fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
@@ -79,7 +107,8 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
             json!({ "before": sizes.map(|sizes| size(sizes.0)), "after": sizes.map(|sizes| size(sizes.1)) }),
         )
     };
-    let summary = json!({ "verdict": Status::of(&outcome.verdict).word(),
+    let summary = json!({
+        "verdict": Status::of(&outcome.verdict).word(),
         "reason": reason,
         "cause": cause.map(|cause| diagnostic(cause, file)),
         "states": outcome.states,
@@ -89,7 +118,12 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
         "counterexample": counterexamples.next(),
         "more_counterexamples": Some(counterexamples.collect::<Vec<_>>()).filter(|more| !more.is_empty()),
         "reductions": all(&outcome.reductions, reduction),
-        "notes": outcome.notes, });
+        "notes": outcome.notes,
+        "warnings": outcome.warnings,
+        "formula": outcome.formula,
+        "bounds": outcome.bounds.map(|bounds| json!({ "least": bounds.least, "greatest": bounds.greatest })),
+        "witnesses": some(all(&outcome.witnesses, |(title, run)| with(json!({ "title": title }), counterexample(run, &file.sources)))),
+    });
     outcome
         .analysis
         .iter()
@@ -115,44 +149,49 @@ fn analysis(found: &Analysis, file: &FileReport) -> Value {
 }
 
 fn place(place: &Place, sources: &Sources) -> Value {
-    let variables: serde_json::Map<_, _> =
-        place.variables.iter().map(|(name, value)| (name.clone(), json!(value))).collect();
     let source = place
         .span
         .map(|span| json!({ "path": sources.path(span.file), "line": sources.position(span).line }));
-    with(json!({ "call": place.call, "variables": variables }), source.unwrap_or_default())
+    with(json!({ "call": place.call, "variables": pairs(&place.variables) }), source.unwrap_or_default())
 }
 
 fn counterexample(found: &Counterexample, sources: &Sources) -> Value {
     let place = |at: &Place| place(at, sources);
+    let statement = |&span: &Span| json!({ "path": sources.path(span.file), "line": sources.position(span).line, "text": sources.line_text(span) });
     let step = |step: &Step| {
         let parties =
             all(&step.parties, |(component, after)| with(json!({ "component": component }), place(after)));
         with(
             json!({ "event": step.event, "hidden": step.hidden, "parties": parties }),
-            json!({ "stable_offers": step.stable_offers }),
+            json!({ "stable_offers": step.stable_offers, "statements": some(all(&step.statements, statement)) }),
         )
     };
-    let (kind, details) = match &found.violation {
-        Violation::Trace { event, allowed } => ("trace", json!({ "event": event, "allowed": allowed })),
-        Violation::Refusal { demanded } => ("refusal", json!({ "demanded": demanded })),
-        Violation::Revival { event } => ("refusal", json!({ "revived": event })),
-        Violation::Missing { event, possible: None } => {
-            ("refusal", json!({ "event": event, "demanded": [[event]] }))
-        }
-        Violation::Missing { event, possible } => ("trace", json!({ "event": event, "possible": possible })),
-        Violation::Divergence { loop_start } => ("divergence", json!({ "loop_start": loop_start })),
-        Violation::Deadlock { terminated } => ("deadlock", json!({ "terminated": terminated })),
-        Violation::Starvation { reader, event } => ("refusal", json!({ "vital": event, "reader": reader })),
-        Violation::Nondeterminism { event, accepting } => {
-            ("nondeterminism", json!({ "event": event, "accepting_steps": all(accepting, step) }))
+    let details = match &found.violation {
+        Violation::Trace { allowed, .. } => json!({ "allowed": allowed }),
+        Violation::Refusal { demanded } => json!({ "demanded": demanded }),
+        Violation::Revival { event } => json!({ "revived": event }),
+        Violation::Missing { event, possible: None } => json!({ "demanded": [[event]] }),
+        Violation::Missing { possible, .. } => json!({ "possible": possible }),
+        Violation::Divergence { loop_start } => json!({ "loop_start": loop_start }),
+        Violation::Deadlock { terminated } => json!({ "terminated": terminated }),
+        Violation::Starvation { reader, event } => json!({ "vital": event, "reader": reader }),
+        Violation::Nondeterminism { accepting, .. } => json!({ "accepting_steps": all(accepting, step) }),
+        Violation::Run { loop_start, decided, sentences, .. } => {
+            json!({ "loop_start": loop_start, "decided": decided, "explanation": sentences })
         }
     };
+    let wait =
+        |wait: &Wait| json!({ "component": wait.component, "partner": wait.partner, "event": wait.event });
+    let details = with(
+        with(json!({}), json!({ "event": found.violation.event(), "waits": some(all(&found.waits, wait)) })),
+        details,
+    );
     let components = all(&found.components, |component| {
         let end = component.end.as_ref().map(|end| with(place(end), json!({ "offers": end.offers })));
         json!({ "name": component.name, "start": place(&component.start), "end": end })
     });
-    let summary = with(json!({ "kind": kind, "trace": found.trace().collect::<Vec<_>>() }), details);
+    let summary =
+        with(json!({ "kind": found.violation.kind(), "trace": found.trace().collect::<Vec<_>>() }), details);
     with(
         summary,
         json!({ "offers": found.offers, "steps": all(&found.steps, step), "components": components }),

@@ -1,8 +1,15 @@
-//! Results as text and as JSON.
+//! Results, and every format in which they are written.
 
 mod analysis;
-mod counterexample;
+pub mod counterexample;
+pub mod fdr;
+mod findings;
+pub mod github;
+pub mod html;
 pub mod json;
+pub mod junit;
+pub mod sarif;
+pub mod sweep;
 pub mod text;
 
 use crate::check::{Doubt, Outcome, Verdict};
@@ -55,6 +62,25 @@ pub struct FileReport {
     pub notes: Vec<Diagnostic>,
     pub prints: Vec<Printed>,
     pub assertions: Vec<Checked>,
+    pub entry: Option<Entry>,
+}
+
+/// The place in a suite that a report comes from.
+#[derive(Clone)]
+pub struct Entry {
+    pub suite: String,
+    /// Where the script is named. The reports of one sweep share it.
+    pub line: usize,
+    pub name: String,
+    /// The values of the swept constants.
+    pub setting: Vec<(String, String)>,
+}
+
+/// What a suite said of an assertion, if that was more than "it passes".
+pub struct Expectation {
+    pub expected: Status,
+    /// How the outcome differs, if it does.
+    pub surprise: Option<String>,
 }
 
 pub struct Printed {
@@ -67,17 +93,44 @@ pub struct Checked {
     /// From 1, in load order.
     pub index: usize,
     pub text: String,
+    /// The file that holds it, if one does.
+    pub path: Option<String>,
     pub line: usize,
     /// `None` if it was only listed.
     pub outcome: Option<Outcome>,
+    pub expectation: Option<Expectation>,
+}
+
+impl Checked {
+    /// As a suite judges it.
+    pub fn status(&self) -> Option<Status> {
+        let found = Status::of(&self.outcome.as_ref()?.verdict);
+        Some(match &self.expectation {
+            Some(Expectation { surprise: None, .. }) => Status::Pass,
+            Some(_) if found == Status::Pass => Status::Fail,
+            _ => found,
+        })
+    }
+}
+
+impl Entry {
+    /// Such as `N=3, Size=2`.
+    pub fn setting_text(&self) -> String {
+        self.setting.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(", ")
+    }
 }
 
 impl FileReport {
     pub fn statuses(&self) -> impl Iterator<Item = Status> {
-        self.assertions
-            .iter()
-            .flat_map(|checked| &checked.outcome)
-            .map(|outcome| Status::of(&outcome.verdict))
+        self.assertions.iter().filter_map(Checked::status)
+    }
+
+    pub fn title(&self) -> String {
+        match &self.entry {
+            None => self.path.clone(),
+            Some(entry) if entry.setting.is_empty() => entry.name.clone(),
+            Some(entry) => format!("{} ({})", entry.name, entry.setting_text()),
+        }
     }
 
     pub fn status(&self) -> Status {

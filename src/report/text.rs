@@ -2,9 +2,11 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::{Checked, FileReport, Printed, Status, analysis, counted, counterexample, extent, reason};
+use super::{
+    Checked, Expectation, FileReport, Printed, Status, analysis, counted, counterexample, extent, reason,
+};
 use crate::budget::Spent;
-use crate::check::{Doubt, Outcome, Verdict};
+use crate::check::{Bounds, Doubt, Outcome, Verdict};
 use crate::network::{Reduction, Size};
 
 const INDENT: &str = "    ";
@@ -31,7 +33,7 @@ impl Text {
     }
 
     pub fn heading(self, file: &FileReport) -> String {
-        format!("{}\n", self.paint(Style::new().bold(), &plain(&file.path)))
+        format!("{}\n", self.paint(Style::new().bold(), &plain(&file.title())))
     }
 
     pub fn loaded(self, file: &FileReport) -> String {
@@ -61,24 +63,47 @@ impl Text {
 
     pub fn assertion(self, checked: &Checked, file: &FileReport) -> String {
         let title = format!("{}. {}", checked.index, plain(&checked.text));
-        let Some(outcome) = &checked.outcome else { return format!("{title}  (line {})\n", checked.line) };
-        let status = Status::of(&outcome.verdict);
+        let (Some(outcome), Some(status)) = (&checked.outcome, checked.status()) else {
+            return format!("{title}  (line {})\n", checked.line);
+        };
+        let figures = format!("({}, {:.2} s)", extent(outcome), outcome.elapsed.as_secs_f64());
+        let verdict = self.status(status, 7);
+        format!(
+            "{verdict} {title}  {}\n{}",
+            self.paint(Style::new().dimmed(), &figures),
+            indented(&self.judgement(checked, file))
+        )
+    }
+
+    pub fn status(self, status: Status, width: usize) -> String {
         let colour = match status {
             Status::Pass => AnsiColor::Green,
             Status::Unknown => AnsiColor::Yellow,
             Status::Fail | Status::Error => AnsiColor::Red,
         };
-        let figures = format!("({}, {:.2} s)", extent(outcome), outcome.elapsed.as_secs_f64());
-        let verdict = self.paint(colour.on_default().bold(), &format!("{:7}", status.word()));
-        format!(
-            "{verdict} {title}  {}\n{}",
-            self.paint(Style::new().dimmed(), &figures),
-            indented(&self.details(outcome, file))
-        )
+        self.paint(colour.on_default().bold(), &format!("{:width$}", status.word()))
+    }
+
+    /// All that follows the title of an assertion.
+    pub fn judgement(self, checked: &Checked, file: &FileReport) -> String {
+        let details =
+            || checked.outcome.as_ref().map_or_else(String::new, |outcome| self.details(outcome, file));
+        match &checked.expectation {
+            None | Some(Expectation { expected: Status::Pass, surprise: None }) => details(),
+            Some(Expectation { expected, surprise: None }) => {
+                format!("The verdict is `{}`, as expected.", expected.word())
+            }
+            Some(Expectation { surprise: Some(surprise), .. }) => {
+                format!("{}\n{}", plain(surprise), details())
+            }
+        }
     }
 
     fn details(self, outcome: &Outcome, file: &FileReport) -> String {
-        let mut lines = Vec::new();
+        let mut lines = Vec::from_iter(
+            outcome.formula.iter().map(|formula| format!("This stands for {}", plain(formula))),
+        );
+        lines.extend(outcome.bounds.map(bounds));
         match &outcome.verdict {
             Verdict::Error(error) => lines.push(file.sources.render_error(error, self.colour)),
             Verdict::Unknown(doubt) => {
@@ -97,13 +122,17 @@ impl Text {
                     Doubt::Internal(_) | Doubt::Unproved(_) => {}
                 }
             }
-            Verdict::Fail if outcome.counterexamples.is_empty() => {
+            Verdict::Fail if outcome.counterexamples.is_empty() && outcome.bounds.is_none() => {
                 lines.push("The claim after `not` holds.".to_owned())
             }
             Verdict::Pass | Verdict::Fail => {}
         }
         for found in &outcome.counterexamples {
             lines.extend(counterexample::lines(found, &file.sources).iter().map(|line| plain(line)));
+        }
+        for (title, run) in &outcome.witnesses {
+            lines.push(format!("{}:", plain(title)));
+            lines.extend(counterexample::summary(run).iter().map(|line| format!("  {}", plain(line))));
         }
         if let Some(found) = &outcome.analysis {
             lines.extend(analysis::lines(found, &file.sources).iter().map(|line| plain(line)));
@@ -137,6 +166,8 @@ impl Text {
             )
         }));
         lines.extend(outcome.notes.iter().map(|note| format!("note: {}", plain(note))));
+        let label = self.paint(AnsiColor::Yellow.on_default().bold(), "warning:");
+        lines.extend(outcome.warnings.iter().map(|warning| format!("{label} {}", plain(warning))));
         lines.join("\n")
     }
 
@@ -157,6 +188,18 @@ impl Text {
         let broken = files.iter().filter(|file| !file.errors.is_empty()).count() as u64;
         parts.extend((broken > 0).then(|| format!("{} did not load", counted(broken, "file"))));
         if parts.is_empty() { "no assertions\n".to_owned() } else { parts.join(", ") + "\n" }
+    }
+}
+
+pub fn bounds(bounds: Bounds) -> String {
+    match bounds {
+        Bounds { least: None, .. } => "The second event never follows the first.".to_owned(),
+        Bounds { least: Some(least), greatest: None } => {
+            format!("At least {}; unbounded.", counted(least, "tick"))
+        }
+        Bounds { least: Some(least), greatest: Some(greatest) } => {
+            format!("At least {}, and at most {greatest}.", counted(least, "tick"))
+        }
     }
 }
 

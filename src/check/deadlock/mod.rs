@@ -3,6 +3,7 @@
 
 mod abstraction;
 mod account;
+mod request;
 mod subject;
 mod trace;
 mod vital;
@@ -24,12 +25,13 @@ use crate::network::compile::Compiled;
 use crate::network::divergence::cyclic_part;
 use crate::network::{Component, ComponentId, LeafId, Machine, Network, Origin, Party, Rule};
 use crate::process::{Definitions, Halt, Operator, TermId};
+pub use request::Request;
 use subject::{Ending, Subject};
 
 /// With more components than this, a plain check makes its whole local effort before it searches.
 const MANY_COMPONENTS: usize = 64;
 
-/// What the `deadlock` command asks.
+/// A [`Request`] once its expressions are resolved.
 #[derive(Default)]
 pub struct Question {
     pub process: ExprId,

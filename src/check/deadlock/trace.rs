@@ -117,8 +117,8 @@ impl Job<'_, '_> {
             steps.push(Step {
                 event: checker.name(shown),
                 hidden: rule.event == Event::TAU,
-                stable_offers: None,
                 parties,
+                ..Step::default()
             });
         }
         let state = subject.shape.term(&terms, &mut checker.processes.borrow_mut())?;

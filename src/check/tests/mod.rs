@@ -21,7 +21,7 @@ fn load(text: &str) -> Script {
 }
 
 fn plain() -> Settings {
-    Settings { threads: 1, reduce: false, counterexamples: 1, spill: None, thresholds: Thresholds::default() }
+    Settings { reduce: false, ..Settings::default() }
 }
 
 /// Settings that make the smallest process take each of the paths meant for large ones.

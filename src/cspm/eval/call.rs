@@ -167,6 +167,13 @@ impl Definitions for Evaluator<'_> {
         }
     }
 
+    fn channel(&self, event: Event) -> Option<usize> {
+        match event.is_named().then(|| self.event_value(event))? {
+            Value::Data(tag, _) => Some(tag.index()),
+            _ => None,
+        }
+    }
+
     fn describe(&self, call: CallId) -> CallSite {
         let (site, values) = self.site(call);
         let name = |symbol: &SymbolId| self.program[*symbol].name.clone();

@@ -65,11 +65,14 @@ pub struct Remarks {
     pub notes: Vec<String>,
     /// Whether a higher limit might let some compression be applied.
     pub has_skipped_compression: bool,
+    /// An event of each channel that some operator synchronises on, and that one of its sides never offers.
+    pub unmatched: Vec<Event>,
 }
 
 impl Remarks {
     pub fn extend(&mut self, other: &Remarks) {
         self.reductions.extend_from_slice(&other.reductions);
+        self.unmatched.extend_from_slice(&other.unmatched);
         self.has_skipped_compression |= other.has_skipped_compression;
         other.notes.iter().for_each(|note| self.note(note.clone()));
     }

@@ -1,7 +1,7 @@
 //! The rules of an operator, from those of its operands.
 
 use indexmap::IndexMap;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Compiler, Context, Draft, Fragment};
 use crate::event::Event;
@@ -106,6 +106,9 @@ impl<D: Definitions> Compiler<'_, D> {
         draft: &mut Draft,
     ) -> Result<Fragment, Halt> {
         let (mut joint, count) = (Joint::default(), operands.len());
+        // As in `P [| A |] STOP` and `P [| A |] SKIP`.
+        let blocks_on_purpose =
+            operands.iter().any(|fragment| fragment.keys().all(|&event| event == Event::TICK));
         for (position, fragment) in operands.iter_mut().enumerate() {
             self.processes.budget.poll()?;
             // Each event that is not the operand's alone, with the name under which it waits for partners.
@@ -128,6 +131,7 @@ impl<D: Definitions> Compiler<'_, D> {
                 fragment.retain(|event, _| !event.is_named());
             }
         }
+        let (mut matched, mut unmatched) = (FxHashSet::default(), Vec::new());
         let mut fragment = merge(operands);
         for (event, alternatives) in joint {
             let (needed, result) = match *operator {
@@ -138,9 +142,16 @@ impl<D: Definitions> Compiler<'_, D> {
                 _ => (count, event),
             };
             if alternatives.len() == needed {
+                matched.insert(self.processes.definitions.channel(event));
                 add(&mut fragment, result, self.product(alternatives, context, draft)?);
+            } else if event.is_named() && !alternatives.is_empty() && !blocks_on_purpose {
+                unmatched.push(event);
             }
         }
+        // That some values of a channel find no partner is the rule.
+        unmatched.sort_by(|&a, &b| self.processes.definitions.compare_events(a, b));
+        unmatched.retain(|&event| matched.insert(self.processes.definitions.channel(event)));
+        draft.remarks.unmatched.extend(unmatched);
         Ok(fragment)
     }
 

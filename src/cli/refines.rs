@@ -1,0 +1,3 @@
+pub fn run(_: &[std::ffi::OsString]) -> u8 {
+    2
+}

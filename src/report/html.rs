@@ -1,0 +1,3 @@
+pub fn document(_: &[super::FileReport]) -> String {
+    String::new()
+}

@@ -1,0 +1,289 @@
+//! One piece of work on one file, from its text to its report. The commands, suites and the library share it.
+
+use std::path::PathBuf;
+
+use crate::budget::{Budget, Limits, Spent};
+use crate::check::{Checker, Doubt, Outcome, Request, Settings, Verdict, guarded};
+use crate::cspm::program::{Expected, ExprKind};
+use crate::cspm::{self, Additions, Query, Script};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::occam;
+use crate::process::Halt;
+use crate::report::{Checked, Expectation, FileReport, Printed, Status, reason};
+
+#[derive(Clone, Default)]
+pub struct Task {
+    pub path: PathBuf,
+    pub defines: Vec<(String, String)>,
+    /// For each assertion.
+    pub limits: Limits,
+    pub settings: Settings,
+    pub work: Work,
+    pub denies_warnings: bool,
+}
+
+#[derive(Clone, Default)]
+pub enum Work {
+    #[default]
+    Load,
+    Check(Selection),
+    /// Only an occam program can do without the process.
+    Deadlock {
+        process: Option<String>,
+        request: Request,
+        occam: occam::Options,
+    },
+    Bounds {
+        process: String,
+        from: String,
+        to: String,
+        tick: String,
+    },
+}
+
+#[derive(Clone, Default)]
+pub struct Selection {
+    /// Each a number, or a piece of an assertion's text.
+    pub only: Vec<String>,
+    /// These take the place of the script's own.
+    pub assertions: Vec<String>,
+    pub only_lists: bool,
+}
+
+/// Hears of the work as it goes.
+pub trait Listener {
+    fn loaded(&mut self, _file: &FileReport) {}
+    fn printed(&mut self, _print: &Printed, _file: &FileReport) {}
+    fn checked(&mut self, _checked: &Checked, _file: &FileReport) {}
+
+    /// Must run `work`, which may take long.
+    fn during(&mut self, _title: &str, _budget: &Budget, work: &mut dyn FnMut()) {
+        work();
+    }
+}
+
+impl Listener for () {}
+
+pub fn selects(wanted: &str, index: usize, text: &str) -> bool {
+    wanted.parse::<usize>().map_or_else(|_| text.contains(wanted), |number| number == index)
+}
+
+impl Task {
+    pub fn is_occam(&self) -> bool {
+        self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("occ"))
+    }
+
+    pub fn new_report(&self) -> FileReport {
+        FileReport { path: self.path.to_string_lossy().into_owned(), ..FileReport::default() }
+    }
+
+    pub fn load(&self, additions: Additions, file: &mut FileReport) -> Option<Script> {
+        let text = match file.sources.read(&self.path) {
+            Ok(_) if self.is_occam() => {
+                Err(Diagnostic::new(format!("{} is an occam program, not a CSPm script", file.path))
+                    .help("use `cspcheck deadlock`, or `cspcheck translate` for its model"))
+            }
+            text => text.map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", file.path))),
+        };
+        self.load_text(text.map_err(|error| file.errors.push(error)).ok()?, additions, file)
+    }
+
+    pub fn load_text(&self, text: String, additions: Additions, file: &mut FileReport) -> Option<Script> {
+        let additions = Additions { defines: self.defines.clone(), ..additions };
+        let script = cspm::load(&self.path, text, &additions, &mut file.sources)
+            .map_err(|errors| file.errors = errors)
+            .ok()?;
+        file.notes.clone_from(&script.program.notes);
+        Some(script)
+    }
+
+    pub fn run(&self, listener: &mut dyn Listener) -> FileReport {
+        let mut file = self.new_report();
+        if let (Work::Deadlock { process, request, occam }, true) = (&self.work, self.is_occam()) {
+            self.analyse_occam(process.as_deref(), request, occam, &mut file, listener);
+            return file;
+        }
+        let script = self
+            .additions()
+            .map_err(|error| file.errors.push(error))
+            .ok()
+            .and_then(|additions| self.load(additions, &mut file));
+        listener.loaded(&file);
+        let Some(script) = &script else { return file };
+        let query = |position: usize| script.program.queries[position].0;
+        let (text, outcome) = match &self.work {
+            Work::Load => return file,
+            Work::Check(selection) => {
+                self.check(script, selection, &mut file, listener);
+                return file;
+            }
+            Work::Deadlock { process, request, .. } => {
+                let text = deadlock_title(process.as_deref().unwrap_or_default(), request);
+                let outcome = self
+                    .within_limits(&text, listener, |budget| request.answer(script, &self.settings, budget));
+                (text, outcome)
+            }
+            Work::Bounds { process, from, to, tick } => {
+                let (text, checker) =
+                    (format!("{process}: {tick} from {from} to {to}"), Checker::new(script, &self.settings));
+                let outcome = self.within_limits(&text, listener, |budget| {
+                    checker.bounds(query(0), [1, 2, 3].map(query), budget)
+                });
+                (text, outcome)
+            }
+        };
+        let definition = match script.program[query(0)].kind {
+            ExprKind::Name(symbol) => Some(script.program[symbol].span),
+            _ => None,
+        };
+        self.record(&mut file, listener, 1, text, definition, Some(outcome.unwrap_or_else(Outcome::from)));
+        file
+    }
+
+    fn additions(&self) -> Result<Additions, Diagnostic> {
+        let queries = match &self.work {
+            Work::Load => Vec::new(),
+            Work::Check(selection) => {
+                return Ok(Additions { assertions: selection.assertions.clone(), ..Additions::default() });
+            }
+            Work::Deadlock { occam, .. } if !occam.track.is_empty() || occam.stand_ins.is_some() => {
+                return Err(Diagnostic::new(
+                    "tracked variables and stand-ins are for occam programs, whose names end in .occ",
+                ));
+            }
+            Work::Deadlock { process, request, .. } => request
+                .queries(process.as_deref().ok_or_else(|| Diagnostic::new("name the process to analyse"))?)?,
+            Work::Bounds { process, from, to, tick } => {
+                let events = |(origin, text): (&'static str, &String)| {
+                    let set = if text.trim_start().starts_with('{') {
+                        text.clone()
+                    } else {
+                        format!("{{| {text} |}}")
+                    };
+                    Query::new(origin, &set, Expected::Events)
+                };
+                let sets = [("--from", from), ("--to", to), ("--tick", tick)].map(events);
+                std::iter::once(Query::new("<process>", process, Expected::Process)).chain(sets).collect()
+            }
+        };
+        Ok(Additions { queries, ..Additions::default() })
+    }
+
+    /// Runs one piece of work under a new budget.
+    pub fn within_limits<T>(
+        &self,
+        title: &str,
+        listener: &mut dyn Listener,
+        work: impl FnOnce(&Budget) -> T,
+    ) -> Result<T, Doubt> {
+        let (budget, mut work, mut result) = (Budget::new(&self.limits), Some(work), None);
+        listener.during(title, &budget, &mut || result = work.take().map(|work| guarded(|| work(&budget))));
+        result.expect("a listener runs the work once")
+    }
+
+    pub fn check(
+        &self,
+        script: &Script,
+        selection: &Selection,
+        file: &mut FileReport,
+        listener: &mut dyn Listener,
+    ) {
+        let mut checker = Checker::new(script, &self.settings);
+        let is_whole = !selection.only_lists && selection.only.is_empty() && selection.assertions.is_empty();
+        for print in script.program.prints.iter().filter(|_| is_whole) {
+            let value = print.expr.clone().and_then(|expr| {
+                match self.within_limits(&print.text, listener, |budget| checker.show(expr, budget)) {
+                    Ok(Ok(value)) => Ok(value),
+                    Ok(Err(Halt::Error(error))) => Err((*error).clone()),
+                    Ok(Err(Halt::Spent(spent))) => Err(Diagnostic::at(print.span, spent.to_string())),
+                    Err(doubt) => Err(Diagnostic::at(print.span, reason(&doubt))),
+                }
+            });
+            let printed =
+                Printed { text: print.text.clone(), line: file.sources.position(print.span).line, value };
+            listener.printed(&printed, file);
+            file.prints.push(printed);
+        }
+        for (index, assertion) in (1..).zip(&script.program.assertions) {
+            if !selection.only.is_empty()
+                && !selection.only.iter().any(|wanted| selects(wanted, index, &assertion.text))
+            {
+                continue;
+            }
+            let outcome = (!selection.only_lists).then(|| {
+                self.within_limits(&assertion.text, listener, |budget| checker.check(assertion, budget))
+                    .unwrap_or_else(Outcome::from)
+            });
+            // The next assertion needs the memory back, and must not meet half-finished work.
+            if let Some(Verdict::Unknown(
+                Doubt::Internal(_) | Doubt::Limit { spent: Spent::Memory | Spent::Component(_), .. },
+            )) = outcome.as_ref().map(|outcome| &outcome.verdict)
+            {
+                checker = Checker::new(script, &self.settings);
+            }
+            self.record(file, listener, index, assertion.text.clone(), Some(assertion.span), outcome);
+        }
+    }
+
+    fn record(
+        &self,
+        file: &mut FileReport,
+        listener: &mut dyn Listener,
+        index: usize,
+        text: String,
+        span: Option<Span>,
+        outcome: Option<Outcome>,
+    ) {
+        let path = span
+            .filter(|span| file.sources.is_file(span.file))
+            .map(|span| file.sources.path(span.file).to_owned());
+        let line = span.map_or(1, |span| file.sources.position(span).line);
+        let is_denied = self.denies_warnings
+            && outcome.as_ref().is_some_and(|outcome| {
+                matches!(outcome.verdict, Verdict::Pass) && !outcome.warnings.is_empty()
+            });
+        let expectation = is_denied.then(|| Expectation {
+            expected: Status::Pass,
+            surprise: Some("It holds, but warnings are denied.".to_owned()),
+        });
+        let checked = Checked { index, text, path, line, outcome, expectation };
+        listener.checked(&checked, file);
+        file.assertions.push(checked);
+    }
+
+    fn analyse_occam(
+        &self,
+        process: Option<&str>,
+        request: &Request,
+        options: &occam::Options,
+        file: &mut FileReport,
+        listener: &mut dyn Listener,
+    ) {
+        let options = occam::Options { defines: self.defines.clone(), ..options.clone() };
+        let analysed = self.within_limits(&file.path, listener, |budget| {
+            occam::analyse(&self.path, process, &options, request, &self.settings, &mut file.sources, budget)
+        });
+        let found = match analysed {
+            Ok(result) => result
+                .map(|(name, outcome)| (Some(name), outcome))
+                .map_err(|errors| file.errors = errors)
+                .ok(),
+            Err(doubt) => Some((None, doubt.into())),
+        };
+        listener.loaded(file);
+        if let Some((name, outcome)) = found {
+            let text = deadlock_title(
+                name.map_or(process.unwrap_or(&file.path), |name| file.sources.text(name)),
+                request,
+            );
+            self.record(file, listener, 1, text, name, Some(outcome));
+        }
+    }
+}
+
+fn deadlock_title(process: &str, request: &Request) -> String {
+    match &request.vital {
+        Some(vital) => format!("{process} stays ready for {vital}"),
+        None => format!("{process} :[deadlock free [F]]"),
+    }
+}
