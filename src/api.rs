@@ -1,1 +1,242 @@
+//! The library's interface: load a script, check it, and read typed results.
 
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::budget::Limits;
+use crate::check::{self, Settings};
+use crate::cspm::Additions;
+use crate::report::text::Text;
+use crate::report::{self, Checked, Status};
+use crate::stack::roomy;
+use crate::task::{Selection, Task, Work};
+
+/// How to load and check a script. Start from [`Options::default`] and set fields.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// New values for top-level constants: each a name and a CSPm expression.
+    pub defines: Vec<(String, String)>,
+    /// If there are any, they take the place of the script's own assertions.
+    pub assertions: Vec<String>,
+    /// For each assertion, like the other limits.
+    pub timeout: Option<Duration>,
+    /// The most states to visit.
+    pub max_states: Option<u64>,
+    /// In bytes, for the whole process. By default, four fifths of the machine's.
+    pub max_memory: Option<u64>,
+    /// By default, one for each core.
+    pub threads: Option<usize>,
+}
+
+/// A CSPm script that has been parsed and type checked.
+pub struct Script {
+    task: Task,
+    /// Always there until it is dropped.
+    loaded: Option<crate::cspm::Script>,
+    sources: crate::source::Sources,
+}
+
+/// Why a script did not load. It displays every error with its source.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LoadError {
+    /// The errors, in order of place.
+    pub problems: Vec<Problem>,
+    rendered: String,
+}
+
+/// One error in a script.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Problem {
+    /// What is wrong.
+    pub message: String,
+    /// The script, or a file that it includes.
+    pub path: String,
+    /// From 1, if the error has a place.
+    pub line: Option<usize>,
+}
+
+/// What became of one assertion. It displays as the command line shows it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The source after `assert`.
+    pub text: String,
+    /// From 1.
+    pub line: usize,
+    /// After any `not`.
+    pub verdict: Verdict,
+    /// Why the verdict is [`Verdict::Unknown`] or [`Verdict::Error`].
+    pub reason: Option<String>,
+    /// To the claim itself, so a passing `assert not` has one.
+    pub counterexample: Option<Counterexample>,
+    /// Why a pass may mean little.
+    pub warnings: Vec<String>,
+    /// The states that the search visited.
+    pub states: u64,
+    rendered: String,
+}
+
+/// The answer to an assertion.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It holds.
+    Pass,
+    /// It does not hold.
+    Fail,
+    /// A limit stopped the work.
+    Unknown,
+    /// The script ran into an error.
+    Error,
+}
+
+/// A behaviour that breaks a claim.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Counterexample {
+    /// What is wrong at the end of the trace.
+    pub kind: Kind,
+    /// The visible events, as CSPm prints them.
+    pub trace: Vec<String>,
+    /// The event after the trace that is forbidden, refused or in doubt.
+    pub event: Option<String>,
+}
+
+/// The kinds of counterexample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Kind {
+    /// An event is possible that should not be, or the other way round.
+    Trace,
+    /// Too little is offered.
+    Refusal,
+    /// Hidden steps can go on for ever.
+    Divergence,
+    /// Nothing can happen.
+    Deadlock,
+    /// An event can be both done and refused.
+    Nondeterminism,
+    /// A run breaks a temporal property.
+    Run,
+}
+
+impl Script {
+    /// Reads a script and the files that it includes.
+    pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Script, LoadError> {
+        Script::new(path.as_ref(), None, options)
+    }
+
+    /// Takes a script from memory. Its includes are sought from the current folder.
+    pub fn from_text(text: &str, options: &Options) -> Result<Script, LoadError> {
+        Script::new(Path::new("<text>"), Some(text.trim_start_matches('\u{feff}')), options)
+    }
+
+    fn new(path: &Path, text: Option<&str>, options: &Options) -> Result<Script, LoadError> {
+        let usual = Limits::of_machine();
+        let threads = options.threads.or(usual.threads).unwrap_or(1).clamp(1, 1024);
+        let task = Task {
+            path: path.to_owned(),
+            defines: options.defines.clone(),
+            limits: Limits {
+                time: options.timeout,
+                states: options.max_states,
+                memory: options.max_memory.or(usual.memory),
+                threads: Some(threads),
+            },
+            settings: Settings { threads, ..Settings::default() },
+            work: Work::Load,
+            denies_warnings: false,
+        };
+        let (mut file, additions) =
+            (task.new_report(), Additions { assertions: options.assertions.clone(), ..Additions::default() });
+        let loaded = match text {
+            Some(text) => task.load_text(text.to_owned(), additions, &mut file),
+            None => task.load(additions, &mut file),
+        };
+        if loaded.is_some() {
+            return Ok(Script { task, loaded, sources: file.sources });
+        }
+        let problem = |error: &crate::diagnostic::Diagnostic| Problem {
+            message: error.message.clone(),
+            path: error.span().map_or(file.path.as_str(), |span| file.sources.path(span.file)).to_owned(),
+            line: error.span().map(|span| file.sources.position(span).line),
+        };
+        Err(LoadError {
+            problems: file.errors.iter().map(problem).collect(),
+            rendered: Text { colour: false }.diagnostics(&file),
+        })
+    }
+
+    /// Checks every assertion, in order.
+    pub fn check(&self) -> Vec<Outcome> {
+        let mut file = report::FileReport { sources: self.sources.clone(), ..self.task.new_report() };
+        if let Some(script) = &self.loaded {
+            roomy(|| self.task.check(script, &Selection::default(), &mut file, &mut ()));
+        }
+        file.assertions.iter().filter_map(|checked| Outcome::new(checked, &file)).collect()
+    }
+}
+
+impl Drop for Script {
+    /// A deeply nested pattern needs more stack than the caller may have.
+    fn drop(&mut self) {
+        roomy(|| drop(self.loaded.take()));
+    }
+}
+
+impl fmt::Debug for Script {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Script").field("path", &self.task.path).finish_non_exhaustive()
+    }
+}
+
+impl Outcome {
+    fn new(checked: &Checked, file: &report::FileReport) -> Option<Outcome> {
+        let outcome = checked.outcome.as_ref()?;
+        let counterexample = |found: &check::Counterexample| Counterexample {
+            kind: match found.violation.kind() {
+                "trace" => Kind::Trace,
+                "refusal" => Kind::Refusal,
+                "divergence" => Kind::Divergence,
+                "deadlock" => Kind::Deadlock,
+                "nondeterminism" => Kind::Nondeterminism,
+                _ => Kind::Run,
+            },
+            trace: found.trace().map(str::to_owned).collect(),
+            event: found.violation.event().map(str::to_owned),
+        };
+        Some(Outcome {
+            text: checked.text.clone(),
+            line: checked.line,
+            verdict: match checked.status()? {
+                Status::Pass => Verdict::Pass,
+                Status::Fail => Verdict::Fail,
+                Status::Unknown => Verdict::Unknown,
+                Status::Error => Verdict::Error,
+            },
+            reason: report::excuse(&outcome.verdict),
+            counterexample: outcome.counterexamples.first().map(counterexample),
+            warnings: outcome.warnings.clone(),
+            states: outcome.states,
+            rendered: Text { colour: false }.assertion(checked, file),
+        })
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.rendered.trim_end())
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.rendered.trim_end())
+    }
+}
+
+impl std::error::Error for LoadError {}

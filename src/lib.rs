@@ -1,11 +1,18 @@
 //! A fast CSP refinement checker for CSPm scripts written for FDR4.
 //!
-//! The library's one entry point is the command line, so that nothing else has to stay stable:
+//! ```
+//! use cspcheck::{Options, Script, Verdict};
 //!
+//! let text = "channel a, b  \n  assert a -> STOP [T= a -> b -> STOP";
+//! let outcomes = Script::from_text(text, &Options::default())?.check();
+//! assert_eq!(outcomes[0].verdict, Verdict::Fail);
+//! assert_eq!(outcomes[0].counterexample.as_ref().unwrap().trace, ["a"]);
+//! # Ok::<(), cspcheck::LoadError>(())
 //! ```
-//! let status = cspcheck::run(["cspcheck", "check", "csp_models/transmission.csp"]);
-//! assert_eq!(status, 0);
-//! ```
+//!
+//! [`run`] gives the whole command line.
+
+#![warn(missing_docs)]
 
 #[macro_use]
 mod id;
@@ -33,4 +40,5 @@ mod stack;
 mod suite;
 mod task;
 
+pub use api::{Counterexample, Kind, LoadError, Options, Outcome, Problem, Script, Verdict};
 pub use cli::run;

@@ -28,7 +28,7 @@ pub fn read_up_to(path: &Path, limit: usize) -> io::Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sources {
     files: Vec<Source>,
     size: usize,
@@ -36,6 +36,7 @@ pub struct Sources {
     consulted: Vec<(PathBuf, Option<u64>)>,
 }
 
+#[derive(Clone)]
 struct Source {
     path: String,
     text: String,
@@ -58,6 +59,12 @@ impl Sources {
         let text = read(path);
         self.consulted.push((path.to_owned(), fingerprint(&text)));
         text
+    }
+
+    /// Takes a copy of a file that others have read.
+    pub fn adopt(&mut self, others: &Sources, file: FileId) -> FileId {
+        self.consulted.extend_from_slice(&others.consulted);
+        self.add(others.path(file), others.text(others.whole(file)).to_owned())
     }
 
     /// Whether reading the files again would give something else.

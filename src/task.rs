@@ -1,6 +1,6 @@
 //! One piece of work on one file, from its text to its report. The commands, suites and the library share it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::budget::{Budget, Limits, Spent};
 use crate::check::{Checker, Doubt, Outcome, Request, Settings, Verdict, guarded};
@@ -68,18 +68,18 @@ pub fn selects(wanted: &str, index: usize, text: &str) -> bool {
     wanted.parse::<usize>().map_or_else(|_| text.contains(wanted), |number| number == index)
 }
 
-impl Task {
-    pub fn is_occam(&self) -> bool {
-        self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("occ"))
-    }
+pub fn is_occam(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("occ"))
+}
 
+impl Task {
     pub fn new_report(&self) -> FileReport {
         FileReport { path: self.path.to_string_lossy().into_owned(), ..FileReport::default() }
     }
 
     pub fn load(&self, additions: Additions, file: &mut FileReport) -> Option<Script> {
         let text = match file.sources.read(&self.path) {
-            Ok(_) if self.is_occam() => {
+            Ok(_) if is_occam(&self.path) => {
                 Err(Diagnostic::new(format!("{} is an occam program, not a CSPm script", file.path))
                     .help("use `cspcheck deadlock`, or `cspcheck translate` for its model"))
             }
@@ -99,7 +99,7 @@ impl Task {
 
     pub fn run(&self, listener: &mut dyn Listener) -> FileReport {
         let mut file = self.new_report();
-        if let (Work::Deadlock { process, request, occam }, true) = (&self.work, self.is_occam()) {
+        if let (Work::Deadlock { process, request, occam }, true) = (&self.work, is_occam(&self.path)) {
             self.analyse_occam(process.as_deref(), request, occam, &mut file, listener);
             return file;
         }

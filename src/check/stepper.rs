@@ -16,9 +16,14 @@ pub struct Stepper<'c, 's> {
 }
 
 impl<'c, 's> Stepper<'c, 's> {
-    pub fn new(checker: &'c Checker<'s>, process: ExprId, budget: &Budget) -> Result<Self, Halt> {
+    pub fn new(
+        checker: &'c Checker<'s>,
+        process: ExprId,
+        tau_priority: Option<ExprId>,
+        budget: &Budget,
+    ) -> Result<Self, Halt> {
         checker.processes.borrow_mut().set_budget(budget);
-        Ok(Stepper { checker, state: checker.state(process, None)?, history: Vec::new() })
+        Ok(Stepper { checker, state: checker.state(process, tau_priority)?, history: Vec::new() })
     }
 
     pub fn set_budget(&self, budget: &Budget) {

@@ -1,10 +1,58 @@
-impl super::Session<'_> {
-    pub fn suite(
+//! The `suite` command.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::arguments::Reporting;
+use super::progress::Progress;
+use super::{Session, complain};
+use crate::report::Status;
+use crate::report::sweep::Sweep;
+use crate::suite::Suite;
+
+impl Session<'_> {
+    pub(super) fn suite(
         &self,
-        _: &[std::path::PathBuf],
-        _: &[String],
-        _: &super::Reporting,
-    ) -> std::io::Result<super::Status> {
-        Ok(super::Status::Error)
+        paths: &[PathBuf],
+        only: &[String],
+        reporting: &Reporting,
+    ) -> io::Result<Status> {
+        let (mut reporter, base) = self.reporting(reporting)?;
+        let (mut files, mut unmet) = (Vec::new(), Vec::from_iter(only));
+        for suite in paths.iter().map(|path| Suite::read(path)) {
+            for planned in suite
+                .plan
+                .iter()
+                .filter(|planned| only.is_empty() || only.iter().any(|wanted| planned.name.contains(wanted)))
+            {
+                unmet.retain(|wanted| !planned.name.contains(*wanted));
+                let reports = suite.run(planned, &base, &mut Progress);
+                if planned.is_sweep() {
+                    reporter.show(|text| Sweep::all(&reports).iter().map(|sweep| sweep.text(text)).collect());
+                } else {
+                    reporter.show(|text| text.heading(&reports[0]));
+                    for file in &reports {
+                        reporter.show(|text| {
+                            file.assertions.iter().fold(text.diagnostics(file), |shown, checked| {
+                                shown + &text.assertion(checked, file)
+                            })
+                        });
+                    }
+                }
+                files.extend(reports);
+            }
+            if !suite.report.errors.is_empty() {
+                reporter.show(|text| text.diagnostics(&suite.report));
+                files.push(suite.report);
+            }
+        }
+        reporter.show(|text| text.summary(&files));
+        match (reporter.conclude(&files)?, unmet.first()) {
+            (status, Some(wanted)) if status != Status::Error => {
+                complain(&format!("error: --only {wanted} selects no entry\n"));
+                Ok(Status::Error)
+            }
+            (status, _) => Ok(status),
+        }
     }
 }

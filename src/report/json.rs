@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::sweep::Sweep;
-use super::{Checked, Entry, FileReport, Printed, Status, reason};
+use super::{Checked, Entry, FileReport, Printed, Status, excuse};
 use crate::check::{
     Analysis, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation, Wait,
 };
@@ -35,7 +35,7 @@ fn all<T>(items: impl IntoIterator<Item = T>, each: impl FnMut(T) -> Value) -> V
 }
 
 /// Adds the keys of `more` that have values.
-fn with(mut object: Value, more: Value) -> Value {
+pub(super) fn with(mut object: Value, more: Value) -> Value {
     if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
         object.extend(more.into_iter().filter(|entry| !entry.1.is_null()));
     }
@@ -90,13 +90,10 @@ fn assertion(checked: &Checked, file: &FileReport) -> Value {
 }
 
 fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
-    let (reason, cause) = match &outcome.verdict {
-        Verdict::Error(error) => (Some(error.message.clone()), Some(error)),
-        Verdict::Unknown(doubt @ Doubt::Limit { runaway: Some(runaway), .. }) => {
-            (Some(format!("{}: {}", reason(doubt), runaway.message)), Some(runaway))
-        }
-        Verdict::Unknown(doubt) => (Some(reason(doubt)), None),
-        Verdict::Pass | Verdict::Fail => (None, None),
+    let cause = match &outcome.verdict {
+        Verdict::Error(error) => Some(error),
+        Verdict::Unknown(Doubt::Limit { runaway, .. }) => runaway.as_ref(),
+        _ => None,
     };
     let mut counterexamples =
         outcome.counterexamples.iter().map(|found| counterexample(found, &file.sources));
@@ -109,7 +106,7 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
     };
     let summary = json!({
         "verdict": Status::of(&outcome.verdict).word(),
-        "reason": reason,
+        "reason": excuse(&outcome.verdict),
         "cause": cause.map(|cause| diagnostic(cause, file)),
         "states": outcome.states,
         "transitions": outcome.transitions,

@@ -148,6 +148,18 @@ pub fn reason(doubt: &Doubt) -> String {
     }
 }
 
+/// Why there is neither a pass nor a failure.
+pub fn excuse(verdict: &Verdict) -> Option<String> {
+    match verdict {
+        Verdict::Error(error) => Some(error.message.clone()),
+        Verdict::Unknown(doubt @ Doubt::Limit { runaway: Some(runaway), .. }) => {
+            Some(format!("{}: {}", reason(doubt), runaway.message))
+        }
+        Verdict::Unknown(doubt) => Some(reason(doubt)),
+        Verdict::Pass | Verdict::Fail => None,
+    }
+}
+
 /// How much was looked at.
 pub fn extent(outcome: &Outcome) -> String {
     match &outcome.analysis {

@@ -1,0 +1,273 @@
+//! Results as FDR's `refines` writes them, for the programs that read those.
+
+pub mod text;
+
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+
+use super::json::with;
+use super::{Checked, FileReport, Printed, excuse};
+use crate::check::{Counterexample, Step, Verdict, Violation};
+use crate::diagnostic::Diagnostic;
+use crate::markup::escape;
+
+/// Clients look in this for the version whose format they are reading.
+pub const NOTICE: &str =
+    concat!("cspcheck ", env!("CARGO_PKG_VERSION"), ", writing the formats of FDR Version 4.2.7");
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub is_brief: bool,
+    pub divides: bool,
+    pub reveals_taus: bool,
+}
+
+/// Events are numbered as they are mentioned. 0 stands for taking no part.
+pub struct Document<'r> {
+    file: &'r FileReport,
+    style: Style,
+    events: IndexSet<String>,
+}
+
+pub fn message(error: &Diagnostic, file: &FileReport) -> String {
+    let Some(span) = error.span() else { return format!("<unknown location>: {}", error.message) };
+    let start = file.sources.position(span);
+    let length = file.sources.text(span).lines().next().map_or(0, |line| line.chars().count());
+    format!(
+        "{}:{}:{}-{}:\n    {}",
+        file.sources.path(span.file),
+        start.line,
+        start.column,
+        start.column + length,
+        error.message
+    )
+}
+
+/// In FDR's spelling.
+fn assertion_string(checked: &Checked) -> String {
+    let spellings = [
+        ("deadlock-free", "deadlock free"),
+        ("divergence-free", "divergence free"),
+        ("livelock-free", "divergence free"),
+        ("livelock free", "divergence free"),
+    ];
+    spellings.iter().fold(checked.text.clone(), |text, (written, usual)| text.replace(written, usual))
+}
+
+/// The two sides of an assertion, as far as its text shows them.
+fn machine_names(checked: &Checked) -> (Option<&str>, &str) {
+    let claim = checked.text.strip_prefix("not ").unwrap_or(&checked.text);
+    let claim = claim.split(":[").next().unwrap_or(claim).split("|=").next().unwrap_or(claim);
+    let sides =
+        crate::event::Model::ALL.iter().find_map(|model| claim.split_once(&format!("[{}=", model.letters())));
+    sides.map_or((None, claim.trim()), |(spec, implementation)| (Some(spec.trim()), implementation.trim()))
+}
+
+impl<'r> Document<'r> {
+    pub fn new(file: &'r FileReport, style: Style) -> Self {
+        Document { file, style, events: ["0", "τ", "✓"].map(str::to_owned).into() }
+    }
+
+    fn event(&mut self, name: &str) -> usize {
+        self.events.insert_full(name.to_owned()).0
+    }
+
+    fn events(&mut self, names: &[String]) -> Vec<usize> {
+        names.iter().map(|name| self.event(name)).collect()
+    }
+
+    fn trace(&mut self, steps: &[Step], length: usize) -> Vec<usize> {
+        let mut trace: Vec<usize> =
+            steps.iter().map(|step| if step.hidden { 1 } else { self.event(&step.event) }).collect();
+        trace.resize(length, 0);
+        trace
+    }
+
+    /// A frame for an assertion has no list of prints.
+    pub fn finish(mut self, assertions: &[Checked], prints: Option<&[Printed]>) -> Value {
+        let file = self.file;
+        let print = |print: &Printed| {
+            let errors = Vec::from_iter(print.value.as_ref().err().map(|error| message(error, file)));
+            with(
+                json!({ "print_statement": print.text, "location": format!("{}:{}", file.path, print.line), "errors": errors }),
+                json!({ "result": print.value.as_ref().ok() }),
+            )
+        };
+        let results: Vec<Value> = assertions.iter().map(|checked| self.result(checked)).collect();
+        let messages = |all: &[Diagnostic]| all.iter().map(|each| message(each, file)).collect::<Vec<_>>();
+        with(
+            json!({}),
+            json!({
+                "copyright_notice": NOTICE,
+                "license_type": env!("CARGO_PKG_LICENSE"),
+                "results": results,
+                "print_statement_results": prints.map(|prints| prints.iter().map(print).collect::<Value>()),
+                "file_name": file.path,
+                "event_map": self.events.iter().enumerate().map(|(number, name)| (number.to_string(), name.clone())).collect::<Value>(),
+                "warnings": messages(&file.notes),
+                "errors": messages(&file.errors),
+            }),
+        )
+    }
+
+    fn result(&mut self, checked: &Checked) -> Value {
+        let errors = checked.outcome.iter().filter_map(|outcome| match &outcome.verdict {
+            Verdict::Error(error) => Some(message(error, self.file)),
+            verdict => excuse(verdict),
+        });
+        let opening =
+            json!({ "assertion_string": assertion_string(checked), "errors": errors.collect::<Value>() });
+        let Some(outcome) = checked.outcome.as_ref().filter(|outcome| excuse(&outcome.verdict).is_none())
+        else {
+            return opening;
+        };
+        let (has_passed, is_brief) = (matches!(outcome.verdict, Verdict::Pass), self.style.is_brief);
+        let shown = outcome.counterexamples.iter().filter(|_| !is_brief);
+        with(
+            opening,
+            json!({
+                "is_negated": u8::from(has_passed != outcome.counterexamples.is_empty()),
+                "result": u8::from(has_passed),
+                "visited_states": outcome.states,
+                "visited_transitions": outcome.transitions,
+                "visited_plys": outcome.depth,
+                "counterexamples": shown.map(|found| self.counterexample(found, checked)).collect::<Value>(),
+            }),
+        )
+    }
+
+    fn counterexample(&mut self, found: &Counterexample, checked: &Checked) -> Value {
+        let (spec_name, name) = machine_names(checked);
+        let other_steps = if let Violation::Nondeterminism { accepting, .. } = &found.violation {
+            &accepting[..accepting.len().saturating_sub(1)]
+        } else {
+            &[]
+        };
+        let length = found.steps.len().max(other_steps.len());
+        let trace = self.trace(&found.steps, length);
+        let accepts = json!({ "type": "min_acceptance", "acceptance": self.events(&found.offers) });
+        let spec_side = |details: Value| {
+            let trace: Vec<usize> = trace.iter().map(|&event| if event == 1 { 0 } else { event }).collect();
+            Some(with(
+                with(json!({ "machine_name": format!("normal({})", spec_name?) }), details),
+                json!({ "trace": trace }),
+            ))
+        };
+        let (kind, specification, details) = match &found.violation {
+            Violation::Trace { event, allowed } => (
+                "trace",
+                spec_side(
+                    json!({ "type": "trace", "error_event": 0, "available_events": self.events(allowed) }),
+                ),
+                json!({ "type": "trace", "error_event": self.event(event) }),
+            ),
+            Violation::Missing { event, possible: Some(_) } => {
+                ("trace", None, json!({ "type": "trace", "error_event": self.event(event) }))
+            }
+            Violation::Refusal { demanded } => {
+                let sets: Vec<Vec<usize>> = demanded.iter().map(|set| self.events(set)).collect();
+                let first = sets.first().cloned().unwrap_or_default();
+                (
+                    "failure",
+                    spec_side(json!({ "type": "min_acceptance", "acceptance": first, "acceptances": sets })),
+                    accepts,
+                )
+            }
+            Violation::Divergence { loop_start } => {
+                let kind = if spec_name.is_some() {
+                    "refinement_divergence"
+                } else if checked.text.contains(":[deadlock") {
+                    "deadlock"
+                } else if checked.text.contains(":[determ") {
+                    "determinism"
+                } else {
+                    "divergence"
+                };
+                (
+                    kind,
+                    spec_side(json!({ "type": "trace", "error_event": 0 })),
+                    json!({ "type": "loop", "loop_start": loop_start }),
+                )
+            }
+            Violation::Deadlock { .. } => ("deadlock", None, accepts),
+            Violation::Nondeterminism { event, .. } => {
+                let accepting = json!({ "machine_name": name, "type": "trace", "error_event": self.event(event), "trace": self.trace(other_steps, length) });
+                ("determinism", Some(accepting), accepts)
+            }
+            Violation::Run { kind, loop_start: Some(start), .. } => {
+                (*kind, None, json!({ "type": "loop", "loop_start": start }))
+            }
+            Violation::Run { kind, .. } => (*kind, None, accepts),
+            Violation::Revival { .. } | Violation::Missing { .. } | Violation::Starvation { .. } => {
+                ("failure", None, accepts)
+            }
+        };
+        let children = (0..found.components.len()).filter(|_| self.style.divides).collect::<Vec<_>>();
+        let children: Vec<Value> =
+            children.into_iter().map(|component| self.child(found, component, length)).collect();
+        let revealed = self
+            .style
+            .reveals_taus
+            .then(|| found.steps.iter().map(|step| self.event(&step.event)).collect::<Vec<_>>());
+        let implementation = with(
+            with(json!({ "machine_name": name }), details),
+            json!({
+                "trace": trace,
+                "states": (found.components.len() == 1).then(|| states(found, 0, length)),
+                "child_behaviours": self.style.divides.then_some(children),
+                "revealed_trace": revealed,
+            }),
+        );
+        with(
+            json!({ "type": kind }),
+            json!({ "specification_behaviour": specification, "implementation_behaviour": implementation }),
+        )
+    }
+
+    fn child(&mut self, found: &Counterexample, number: usize, length: usize) -> Value {
+        let component = &found.components[number];
+        let own = |step: &Step| {
+            if step.parties.iter().any(|party| party.0 == number) { self.event(&step.event) } else { 0 }
+        };
+        let mut trace: Vec<usize> = found.steps.iter().map(own).collect();
+        trace.resize(length, 0);
+        json!({
+            "machine_name": component.name,
+            "type": "min_acceptance",
+            "acceptance": self.events(component.end.as_ref().map_or(&[], |end| &end.offers)),
+            "trace": trace,
+            "states": states(found, number, length),
+            "child_behaviours": [],
+        })
+    }
+}
+
+fn states(found: &Counterexample, number: usize, length: usize) -> Vec<&str> {
+    let after = |position: usize| {
+        let party =
+            found.steps.get(position).and_then(|step| step.parties.iter().find(|party| party.0 == number));
+        party.map_or("<unchanged>", |party| {
+            if party.1.variables.is_empty() { party.1.call.as_str() } else { "<unnamed>" }
+        })
+    };
+    std::iter::once(found.components[number].start.call.as_str()).chain((0..length).map(after)).collect()
+}
+
+pub fn xml(name: &str, value: &Value) -> String {
+    let inner = match value {
+        Value::Object(entries) => {
+            let tag = |key: &String| {
+                if key.starts_with(|first: char| first.is_ascii_digit()) {
+                    format!("i_{key}")
+                } else {
+                    key.clone()
+                }
+            };
+            entries.iter().map(|(key, value)| xml(&tag(key), value)).collect()
+        }
+        Value::Array(items) => items.iter().map(|item| xml("item", item)).collect(),
+        Value::String(text) => escape(text),
+        other => other.to_string(),
+    };
+    format!("<{name}>{inner}</{name}>")
+}

@@ -1,3 +1,0 @@
-pub fn document(_: &[super::FileReport]) -> String {
-    String::new()
-}
