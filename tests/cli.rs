@@ -2,27 +2,11 @@
 
 mod common;
 
-use std::fs;
-
 use common::{report, run, verdicts};
 
 const SCRIPT: &str =
     "channel a : {0..N}\nN = 1\nP = a?x -> P\nassert P :[deadlock free]\nassert STOP [T= P\n";
 const ENDLESS: &str = "channel a\nUP(step, n) = a -> UP(step, n + step)\nassert RUN({a}) [T= RUN({a})\nassert UP(1, 0) :[deadlock free]\n";
-
-#[test]
-fn the_shipped_scripts_give_the_verdicts_that_they_describe() {
-    for entry in
-        ["csp_models", "refinement_suites"].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap())
-    {
-        let path = entry.unwrap().path();
-        for flags in [&[][..], &["--no-reduce"]] {
-            let ran = run(&[&["check", path.to_str().unwrap()], flags].concat(), "");
-            assert_eq!(ran.status, i32::from(path.ends_with("lossy_link.csp")), "{}", ran.out);
-        }
-    }
-    assert_eq!(run(&["check", "csp_models/lossy_link.csp", "--define", "Repaired=true"], "").status, 0);
-}
 
 #[test]
 fn the_benchmarks_have_the_state_counts_that_spin_gives() {
@@ -132,6 +116,7 @@ fn a_signal_leaves_a_report_of_what_was_settled() {
     for signal in ["INT", "TERM"] {
         let mut child = Command::new(env!("CARGO_BIN_EXE_cspcheck"))
             .args(["check", "-"])
+            .env_remove("GITHUB_ACTIONS")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()

@@ -38,6 +38,8 @@ pub struct Script {
     pub matrix: IndexMap<String, Value>,
     #[serde(default)]
     pub limits: Limits,
+    /// Left empty, it is an empty list.
+    #[serde(default, deserialize_with = "present")]
     pub checks: Option<Vec<Check>>,
 }
 
@@ -96,4 +98,8 @@ pub struct Outline<T> {
 pub struct CheckKeys<'t> {
     #[serde(borrow)]
     pub checks: Option<Vec<Keys<'t>>>,
+}
+
+fn present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Check>>, D::Error> {
+    Vec::deserialize(deserializer).map(Some)
 }

@@ -10,9 +10,46 @@ pub struct Ran {
     pub err: String,
 }
 
+pub fn command() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_cspcheck"));
+    command.env_remove("GITHUB_ACTIONS");
+    command
+}
+
 pub fn run(arguments: &[&str], input: impl Into<Vec<u8>>) -> Ran {
-    let output =
-        Command::new(env!("CARGO_BIN_EXE_cspcheck")).args(arguments).write_stdin(input).output().unwrap();
+    finish(command().args(arguments).write_stdin(input))
+}
+
+/// A temporary folder to work in.
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn with(files: &[(&str, &str)]) -> Folder {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| folder.write(name, text));
+        folder
+    }
+
+    pub fn path(&self) -> &std::path::Path {
+        self.0.path()
+    }
+
+    pub fn write(&self, name: &str, text: &str) {
+        std::fs::create_dir_all(self.path().join(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path().join(name), text).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path().join(name)).unwrap()
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        finish(command().current_dir(self.path()).args(arguments))
+    }
+}
+
+pub fn finish(command: &mut Command) -> Ran {
+    let output = command.output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran {
         status: output.status.code().expect("no signal"),
