@@ -121,7 +121,7 @@ fn descend(
     // Among equals the latest comes first, so that the walk finishes what it has begun.
     let mut stamps = vec![0; net.rules.len()];
     let mut best: BinaryHeap<_> =
-        walk.enabled.iter().map(|&rule| (gain(&walk, rule), 0, random.u32(..), Reverse(rule))).collect();
+        walk.enabled().map(|rule| (gain(&walk, rule), 0, random.u32(..), Reverse(rule))).collect();
     let mut passed = Vec::new();
     for step in 1..=length {
         if walk.is_stuck() {
@@ -146,7 +146,7 @@ fn descend(
                 passed.push(entry);
             }
         }
-        let Some(firing) = chosen.or_else(|| walk.any_firing(random)) else { break };
+        let Some(firing) = chosen.or_else(|| walk.any_firing(false, random)) else { break };
         let (parties, mut work) = (&net[firing.rule].parties, 4 * passed.len());
         walk.fire(firing, effort)?;
         best.extend(passed.drain(..));

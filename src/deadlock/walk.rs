@@ -20,8 +20,8 @@ pub struct Walk<'n> {
     pub state: Vec<StateId>,
     /// For each rule, the parties that do not offer it.
     missing: Vec<u32>,
-    /// The enabled rules that change something, and each one's position there.
-    pub enabled: Vec<RuleId>,
+    /// The enabled inputs, then the other enabled rules that change something, and each one's position there.
+    enabled: [Vec<RuleId>; 2],
     positions: Vec<u32>,
     ways_out: usize,
     pub hash: u64,
@@ -44,7 +44,7 @@ impl<'n> Walk<'n> {
             net,
             state: vec![Lts::INITIAL; net.nodes.len()],
             missing: net.rules.iter().map(|rule| rule.parties.len() as u32).collect(),
-            enabled: Vec::new(),
+            enabled: Default::default(),
             positions: vec![0; net.rules.len()],
             ways_out: 0,
             hash: 0,
@@ -63,22 +63,28 @@ impl<'n> Walk<'n> {
         self.missing[rule.index()] -= 1;
         if self.missing[rule.index()] == 0 {
             self.ways_out += usize::from(self.net[rule].is_way_out());
-            self.positions[rule.index()] = self.enabled.len() as u32;
-            self.enabled.extend((self.net[rule].role != Role::Idle).then_some(rule));
+            let enabled = &mut self.enabled[usize::from(self.net[rule].is_way_out())];
+            self.positions[rule.index()] = enabled.len() as u32;
+            enabled.extend((self.net[rule].role != Role::Idle).then_some(rule));
         }
     }
 
     fn withdraw(&mut self, rule: RuleId) {
         if self.is_enabled(rule) {
             let position = self.positions[rule.index()];
-            self.enabled.swap_remove(position as usize);
-            self.enabled
+            let enabled = &mut self.enabled[usize::from(self.net[rule].is_way_out())];
+            enabled.swap_remove(position as usize);
+            enabled
                 .get(position as usize)
                 .into_iter()
                 .for_each(|moved| self.positions[moved.index()] = position);
         }
         self.ways_out -= usize::from(self.missing[rule.index()] == 0 && self.net[rule].is_way_out());
         self.missing[rule.index()] += 1;
+    }
+
+    pub fn enabled(&self) -> impl Iterator<Item = RuleId> {
+        self.enabled.iter().flatten().copied()
     }
 
     pub fn is_enabled(&self, rule: RuleId) -> bool {
@@ -100,8 +106,12 @@ impl<'n> Walk<'n> {
         !self.seen.contains_key(&self.hash_after(firing))
     }
 
-    pub fn any_firing(&self, random: &mut fastrand::Rng) -> Option<Firing> {
-        let rule = *random.choice(&self.enabled)?;
+    /// To withhold inputs is to take one only when there is nothing else to do.
+    pub fn any_firing(&self, withholds: bool, random: &mut fastrand::Rng) -> Option<Firing> {
+        let [inputs, others] = &self.enabled;
+        let inputs = if withholds && !others.is_empty() { &[] } else { &inputs[..] };
+        let pick = random.choice(0..others.len() + inputs.len())?;
+        let rule = others.get(pick).copied().unwrap_or_else(|| inputs[pick - others.len()]);
         let target = |party: &crate::network::Party| {
             let edges = self.net[party.component].lts.after(self.state[party.component.index()], party.event);
             edges[random.usize(..edges.len())].target
@@ -147,12 +157,14 @@ impl<'n> Walk<'n> {
 /// Random walks of doubling length, from `length`, until one gets stuck or the effort is spent.
 pub fn at_random(net: &Net, mut length: usize, effort: &Effort) -> Result<Option<Vec<Firing>>, GaveUp> {
     let mut random = fastrand::Rng::with_seed(length as u64);
+    // A net that is fed all the time never comes to rest, so each walk ends by withholding inputs.
+    let mut fed_steps = 0;
     loop {
         effort.spend(10 + net.rules.len() + net.nodes.len())?;
         let (mut walk, mut steps) = (Walk::new(net), 0);
         while steps < length
             && !walk.is_stuck()
-            && let Some(firing) = walk.any_firing(&mut random)
+            && let Some(firing) = walk.any_firing(steps >= fed_steps, &mut random)
         {
             walk.fire(firing, effort)?;
             steps += 1;
@@ -161,6 +173,7 @@ pub fn at_random(net: &Net, mut length: usize, effort: &Effort) -> Result<Option
             return Ok(Some(walk.into_trace()));
         }
         length += steps;
+        fed_steps = length / 2;
     }
 }
 

@@ -93,13 +93,13 @@ impl Job<'_, '_> {
 
     pub(super) fn explain_doubts(&mut self, subject: &Subject, doubts: &Doubts) {
         let whereabouts = |(component, state): (ComponentId, _)| {
-            format!(
-                "{} in {}",
-                subject.names[component.index()],
-                subject.place(self.checker, component, state).call
-            )
+            let call = subject.place(self.checker, component, state).call;
+            match subject.term(component, state) {
+                Some(_) => format!("{} in {call}", subject.names[component.index()]),
+                None => call,
+            }
         };
-        let mut lines = Vec::from_iter(doubts.without_request.map(|local| {
+        let mut lines = Vec::from_iter(doubts.without_request.filter(|_| subject.vital.is_none()).map(|local| {
             format!("The digraphs do not apply: {} waits for no single partner.", whereabouts(local))
         }));
         if let Some(candidate) = &doubts.candidate {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use crate::event::Event;
-use crate::network::{Network, Rule, Shape};
+use crate::network::{ComponentId, Network, Rule, Shape};
 use crate::process::{Definitions, Halt, Operator, Processes};
 
 /// An event, and the name that it had before it was hidden.
@@ -58,6 +58,36 @@ impl Wiring {
         rule: &Rule,
     ) -> Result<Option<Event>, Halt> {
         Ok(self.labels(processes, rule)?.into_iter().find(|label| label.0 == rule.event).map(|label| label.1))
+    }
+
+    /// The names that a component's event would be shown by, if it had partners.
+    pub fn outer_names<D: Definitions>(
+        &self,
+        processes: &mut Processes<D>,
+        component: ComponentId,
+        event: Event,
+    ) -> Result<Vec<Event>, Halt> {
+        let (mut socket, mut rising, mut hidden) = (self.components[component.index()], vec![event], Vec::new());
+        while let Some((number, position)) = socket {
+            let (operator, _, outer) = &self.operators[number];
+            for event in std::mem::take(&mut rising) {
+                let is_linked = |link: &&(Event, Event)| [link.0, link.1][position] == event;
+                match *operator {
+                    Operator::Hide(set) if processes.contains(set, event)? => hidden.push(event),
+                    Operator::Project(set) if !processes.contains(set, event)? => hidden.push(event),
+                    Operator::Linked(links) if processes.terms[links].iter().any(|link| is_linked(&link)) => {
+                        hidden.extend(processes.terms[links].iter().filter(is_linked).map(|link| link.0))
+                    }
+                    Operator::Rename(relation) if processes.terms.images(relation, event).next().is_some() => {
+                        rising.extend(processes.terms.images(relation, event))
+                    }
+                    _ => rising.push(event),
+                }
+            }
+            socket = *outer;
+        }
+        hidden.append(&mut rising);
+        Ok(hidden)
     }
 
     pub fn labels<D: Definitions>(

@@ -1,11 +1,14 @@
 //! Vital channels: whenever only inputs can happen, each reader of a vital channel offers all of its events.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod readers;
+
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
 use super::subject::Subject;
+use readers::{Duties, Ends, Readers, refused};
 use super::wiring::Wiring;
 use crate::budget::Phase;
 use crate::check::{Job, Stop, Violation};
@@ -13,30 +16,20 @@ use crate::cspm::program::ExprId;
 use crate::deadlock::net::Net;
 use crate::diagnostic::Diagnostic;
 use crate::event::Event;
-use crate::lts::{Lts, StateId};
+use crate::lts::StateId;
 use crate::network::engine::{Engine, Field, Moves};
 use crate::network::lift::Path;
-use crate::network::{ComponentId, Network, Rule};
+use crate::network::{ComponentId, Network, Party, Rule};
 use crate::process::{Definitions, Halt};
 use crate::search::{Batch, Options, Search, Space};
 
 const EVENT_LIMIT: usize = 1 << 20;
 
-/// For each vital event, a component's own names for it.
-type Duties = BTreeMap<Event, BTreeSet<Event>>;
-
 pub struct Vital {
     pub inputs: Rc<FxHashSet<Event>>,
     readers: BTreeMap<ComponentId, Duties>,
-    /// A vital event that no component ever offers.
+    /// A vital event that its reader never offers.
     unread: Option<Event>,
-}
-
-fn refused(lts: &Lts, state: StateId, duties: &Duties) -> Option<Event> {
-    duties
-        .iter()
-        .find(|(_, own)| own.iter().all(|&event| lts.after(state, event).is_empty()))
-        .map(|entry| *entry.0)
 }
 
 impl Vital {
@@ -73,73 +66,51 @@ impl Job<'_, '_> {
         let members = members
             .ok_or_else(|| Diagnostic::new(format!("--vital needs between 1 and {EVENT_LIMIT} events")))?;
         let input_set = inputs.map_or(Ok(set), |inputs| processes.definitions.event_set(inputs))?;
-        // What each party would have to offer, for each set of parties that share vital events.
-        let mut shared: BTreeMap<Vec<ComponentId>, Vec<Duties>> = BTreeMap::new();
-        let (mut inputs, mut seen) = (FxHashSet::default(), FxHashSet::default());
+        let (mut inputs, mut ends) = (FxHashSet::default(), Ends::default());
         for rule in rules {
             inputs.extend(processes.contains(input_set, rule.event)?.then_some(rule.event));
             for (_, shown) in
                 wiring.labels(&mut processes, rule)?.into_iter().filter(|label| label.0 == rule.event)
             {
                 if processes.contains(set, shown)? {
-                    seen.insert(shown);
-                    let ends = shared
-                        .entry(rule.parties.iter().map(|party| party.component).collect())
-                        .or_insert_with(|| vec![Duties::new(); rule.parties.len()]);
-                    ends.iter_mut()
-                        .zip(&rule.parties)
-                        .for_each(|(duties, party)| _ = duties.entry(shown).or_default().insert(party.event));
+                    ends.add_rule(shown, rule);
                 }
             }
         }
-        drop(processes);
-        let mut readers: BTreeMap<ComponentId, Duties> = BTreeMap::new();
-        for (parties, ends) in shared {
-            let mut candidates: Vec<(ComponentId, Duties)> = parties.into_iter().zip(ends).collect();
-            // All who take part in an input read it. Inside the network, the reader is the end that takes any value.
-            if !candidates[0].1.keys().all(|event| inputs.contains(event)) && candidates.len() > 1 {
-                let aptness = |(component, duties): &(ComponentId, Duties)| {
-                    let lts = network.components[component.index()].lts();
-                    let offers_some = |state: &StateId| {
-                        duties.values().flatten().any(|&event| !lts.after(*state, event).is_empty())
-                    };
-                    (
-                        lts.states().filter(offers_some).all(|state| refused(lts, state, duties).is_none()),
-                        offers_some(&Lts::INITIAL),
-                    )
-                };
-                let best = candidates.iter().map(aptness).max();
-                candidates.retain(|candidate| Some(aptness(candidate)) == best);
-                let (first, shown) = (
-                    candidates[0].1.keys().next().map(|&event| self.checker.name(event)),
-                    candidates.iter().map(|candidate| names[candidate.0.index()].as_str()),
-                );
-                if self.remarks.notes.len() < 4 {
-                    self.remarks.note(format!(
-                        "the reader of {} is taken to be {}",
-                        first.unwrap_or_default(),
-                        shown.collect::<Vec<_>>().join(" and ")
-                    ));
-                }
-            }
-            candidates
-                .into_iter()
-                .for_each(|(reader, duties)| readers.entry(reader).or_default().extend(duties));
-        }
-        // A hidden channel's unused values are nobody's concern, but one that is nowhere to be seen is a mistake.
-        let unread = members.iter().copied().find(|event| !seen.contains(event));
-        let is_input = unread
-            .map_or(Ok(false), |event| self.checker.processes.borrow_mut().contains(input_set, event))?;
-        if seen.is_empty() {
+        if ends.is_empty() {
             return Err(Diagnostic::new("no component takes part in a vital event")
                 .help("events that are hidden inside one component, or one abstracted part, cannot be vital")
                 .into());
         }
-        Ok(Vital {
-            inputs: Rc::new(inputs),
-            readers,
-            unread: unread.filter(|_| is_input && !inputs_are_hidden(&seen, rules)),
-        })
+        // An event that never happens still counts: its writer may be waiting to send it.
+        let mut blocked = Vec::new();
+        for &event in members.iter().filter(|&&event| !ends.has_rule(event)) {
+            blocked.push((event, processes.contains(input_set, event)?));
+        }
+        for (number, component) in network.components.iter().enumerate().filter(|_| !blocked.is_empty()) {
+            self.budget.poll()?;
+            for own in component.lts().events().into_iter().filter(|event| event.is_named()) {
+                let component = ComponentId::new(number);
+                for shown in wiring.outer_names(&mut processes, component, own)? {
+                    ends.add_offer(shown, Party { component, event: own });
+                }
+            }
+        }
+        drop(processes);
+        let Readers { duties, guesses, unread, ignored } =
+            ends.readers(network, &inputs, &blocked, |event| self.checker.name(event));
+        for (event, readers) in guesses {
+            let readers: Vec<&str> = readers.iter().map(|reader| names[reader.index()].as_str()).collect();
+            let event = self.checker.name(event);
+            self.remarks.note(format!("the reader of {event} is taken to be {}", readers.join(" and ")));
+        }
+        if let Some(event) = ignored {
+            self.remarks.note(format!(
+                "vital events that no component offers to another, such as {}, are left out",
+                self.checker.name(event)
+            ));
+        }
+        Ok(Vital { inputs: Rc::new(inputs), readers: duties, unread })
     }
 
     pub(super) fn starvation(
@@ -222,11 +193,6 @@ impl Job<'_, '_> {
             &last,
         )
     }
-}
-
-/// Whether none of the vital events is visible, so that the environment has no say in them.
-fn inputs_are_hidden(vital: &FxHashSet<Event>, rules: &[Rule]) -> bool {
-    !rules.iter().any(|rule| vital.contains(&rule.event))
 }
 
 struct Starving<'a> {

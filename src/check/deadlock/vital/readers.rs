@@ -1,0 +1,160 @@
+//! Who reads a vital channel? CSP's events have no direction, so inside a network it has to be inferred.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::event::Event;
+use crate::lts::{Lts, StateId};
+use crate::network::{ComponentId, Network, Party, Rule};
+
+/// For each vital event, a component's own names for it.
+pub type Duties = BTreeMap<Event, BTreeSet<Event>>;
+
+pub fn refused(lts: &Lts, state: StateId, duties: &Duties) -> Option<Event> {
+    duties
+        .iter()
+        .find(|(_, own)| own.iter().all(|&event| lts.after(state, event).is_empty()))
+        .map(|entry| *entry.0)
+}
+
+/// The components at which vital events end.
+#[derive(Default)]
+pub struct Ends {
+    /// The sets of components that perform an event together.
+    parties: BTreeMap<Event, BTreeSet<Vec<ComponentId>>>,
+    visible: FxHashSet<Event>,
+    /// Who offers an event, whether or not it can happen, and under which names.
+    offers: FxHashMap<Event, BTreeMap<ComponentId, BTreeSet<Event>>>,
+}
+
+#[derive(Default)]
+pub struct Readers {
+    pub duties: BTreeMap<ComponentId, Duties>,
+    /// An event of each internal channel, with the readers inferred for it.
+    pub guesses: Vec<(Event, Vec<ComponentId>)>,
+    /// An input that can never happen.
+    pub unread: Option<Event>,
+    /// An event that is no input, and that nobody offers.
+    pub ignored: Option<Event>,
+}
+
+/// Events of one channel that the same components share, each with the fields of its name.
+struct Link {
+    parties: Vec<ComponentId>,
+    events: Vec<(Event, Vec<String>)>,
+}
+
+impl Ends {
+    pub fn add_rule(&mut self, shown: Event, rule: &Rule) {
+        let parties = rule.parties.iter().map(|party| party.component).collect();
+        self.parties.entry(shown).or_default().insert(parties);
+        self.visible.extend((rule.event == shown).then_some(shown));
+        rule.parties.iter().for_each(|&party| self.add_offer(shown, party));
+    }
+
+    pub fn add_offer(&mut self, shown: Event, party: Party) {
+        self.offers.entry(shown).or_default().entry(party.component).or_default().insert(party.event);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.parties.is_empty()
+    }
+
+    pub fn has_rule(&self, event: Event) -> bool {
+        self.parties.contains_key(&event)
+    }
+
+    /// `blocked` has the vital events without a rule, and whether each is among the inputs.
+    pub fn readers(
+        &self,
+        network: &Network,
+        inputs: &FxHashSet<Event>,
+        blocked: &[(Event, bool)],
+        name: impl Fn(Event) -> String,
+    ) -> Readers {
+        let fields = |event| Vec::from_iter(name(event).split('.').map(str::to_owned));
+        let (mut readers, mut hidden_channels) = (Readers::default(), FxHashSet::default());
+        let mut channels: BTreeMap<String, BTreeMap<Vec<ComponentId>, Vec<_>>> = BTreeMap::new();
+        for (&event, sets) in &self.parties {
+            if inputs.contains(&event) {
+                // All who take part in an input read it.
+                for &reader in sets.iter().flatten() {
+                    readers.duties.entry(reader).or_default().insert(event, self.own(event, reader));
+                }
+                continue;
+            }
+            let fields = fields(event);
+            hidden_channels.extend((!self.visible.contains(&event)).then(|| fields[0].clone()));
+            for parties in sets {
+                let links = channels.entry(fields[0].clone()).or_default();
+                links.entry(parties.clone()).or_default().push((event, fields.clone()));
+            }
+        }
+        for &(event, is_input) in blocked {
+            let fields = fields(event);
+            if is_input && !hidden_channels.contains(&fields[0]) {
+                readers.unread.get_or_insert(event);
+                continue;
+            }
+            let Some(offers) = self.offers.get(&event) else {
+                readers.ignored.get_or_insert(event);
+                continue;
+            };
+            // It belongs to the link whose events are named most like it.
+            let links = channels.entry(fields[0].clone()).or_default();
+            let likeness = |other: &(Event, Vec<String>)| {
+                other.1.iter().zip(&fields).take_while(|(one, other)| one == other).count()
+            };
+            let parties = links
+                .iter()
+                .filter(|link| link.0.iter().any(|party| offers.contains_key(party)))
+                .max_by_key(|link| link.1.iter().map(likeness).max())
+                .map_or_else(|| offers.keys().copied().collect(), |link| link.0.clone());
+            links.entry(parties).or_default().push((event, fields));
+        }
+        for links in channels.into_values() {
+            let first = readers.guesses.len();
+            for (parties, events) in links {
+                self.infer(network, Link { parties, events }, 1, &mut readers);
+            }
+            // An array of channels would repeat the same news for each index.
+            readers.guesses.truncate(first + 4);
+        }
+        readers
+    }
+
+    fn own(&self, event: Event, component: ComponentId) -> BTreeSet<Event> {
+        self.offers[&event].get(&component).cloned().unwrap_or_default()
+    }
+
+    /// The reader is the end that takes any value. Failing that, it is the one that is ready at the start.
+    fn infer(&self, network: &Network, link: Link, field: usize, readers: &mut Readers) {
+        let rate = |&party: &ComponentId| {
+            let duties: Duties = link.events.iter().map(|&(event, _)| (event, self.own(event, party))).collect();
+            let lts = network.components[party.index()].lts();
+            let offers_some =
+                |state: &StateId| duties.values().flatten().any(|&own| !lts.after(*state, own).is_empty());
+            let takes_any = lts.states().filter(offers_some).all(|state| refused(lts, state, &duties).is_none());
+            ((takes_any, offers_some(&Lts::INITIAL)), party, duties)
+        };
+        let mut ends: Vec<_> = link.parties.iter().map(rate).collect();
+        let best = ends.iter().map(|end| end.0).max().unwrap_or_default();
+        // If nobody takes all of `c`, then `c.0` and `c.1` may be channels of their own, even in opposite directions.
+        if !best.0 && link.events.iter().all(|event| event.1.len() > field + 1) {
+            let mut parts: BTreeMap<String, Vec<_>> = BTreeMap::new();
+            for event in link.events {
+                parts.entry(event.1[field].clone()).or_default().push(event);
+            }
+            for events in parts.into_values() {
+                self.infer(network, Link { parties: link.parties.clone(), events }, field + 1, readers);
+            }
+            return;
+        }
+        ends.retain(|end| end.0 == best);
+        readers.guesses.push((link.events[0].0, ends.iter().map(|end| end.1).collect()));
+        for (_, reader, duties) in ends {
+            readers.duties.entry(reader).or_default().extend(duties);
+        }
+    }
+}
