@@ -61,9 +61,10 @@ mod traps {
     }
 
     #[test]
-    fn a_component_may_choose_to_terminate() {
-        is_settled_as(FAIL, "P = SKIP [] a -> P\nNET = P [| {a} |] (RUN({a}) ||| SKIP)");
-        is_settled_as(PASS, "P = SKIP [] a -> P\nNET = P [| {a} |] (P ||| P)");
+    fn termination_in_an_external_choice_waits_for_the_others() {
+        let with = |choice| format!("P = SKIP {choice} a -> P\nNET = P [| {{a}} |] (RUN({{a}}) ||| SKIP)");
+        is_settled_as(PASS, &with("[]"));
+        is_settled_as(FAIL, &with("|~|"));
     }
 
     #[test]
@@ -89,7 +90,7 @@ mod traps {
 
     #[test]
     fn divergence_fails_only_the_model_that_sees_it() {
-        let script = "channel a, b\nP = a -> b -> P\nNET = (RUN({a}) [| {a} |] P [| {b} |] RUN({b})) \\ {a, b}\n\
+        let script = "channel a, b\nP = a -> b -> P\nNET = ((RUN({a}) [| {a} |] P) [| {b} |] RUN({b})) \\ {a, b}\n\
                       assert NET :[deadlock free [F]]\nassert NET :[deadlock free]\n";
         says(deadlock(script, &["--local-only"]), PASS, &[]);
         assert_eq!(verdicts(&report(&["check", "-"], script).1), ["pass", "fail"]);
@@ -108,20 +109,26 @@ mod traps {
 
     #[test]
     fn each_stable_state_has_its_own_offers() {
-        let with = |choice| format!("P = a -> P {choice} b -> P\nNET = P [| {{a, b}} |] (RUN({{a}}) ||| STOP)");
+        let with =
+            |choice| format!("P = a -> P {choice} b -> P\nNET = P [| {{a, b}} |] (RUN({{a}}) ||| STOP)");
         is_settled_as(FAIL, &with("|~|"));
         is_settled_as(PASS, &with("[]"));
     }
 
     #[test]
     fn a_template_must_be_refined_in_failures_and_in_that_direction() {
-        let script = "channel a, b\nP = a -> P |~| b -> P\nQ = a -> Q [] b -> Q\nNET = P [| {a, b} |] RUN({a})\n";
-        says(deadlock(script, &["--abstract", "P = Q"]), UNKNOWN, &["obligation Q [F= P fails", "can settle"]);
+        let script =
+            "channel a, b\nP = a -> P |~| b -> P\nQ = a -> Q [] b -> Q\nNET = P [| {a, b} |] RUN({a})\n";
+        says(
+            deadlock(script, &["--abstract", "P = Q"]),
+            UNKNOWN,
+            &["obligation Q [F= P fails", "can settle"],
+        );
     }
 
     #[test]
     fn nothing_is_abstracted_under_priority() {
-        let script = "channel a, b\nP = a -> P [] b -> P\nQ = a -> Q |~| b -> Q\n\
+        let script = "external prioritise\nchannel a, b\nP = a -> P [] b -> P\nQ = a -> Q |~| b -> Q\n\
                       NET = prioritise(P ||| STOP, <{a}, {b}>) [| {a, b} |] RUN({b})\n";
         says(deadlock(script, &[]), FAIL, &[]);
         says(deadlock(script, &["--abstract", "P = Q"]), ERROR, &["matches no part"]);
@@ -234,7 +241,9 @@ mod templates {
     #[test]
     fn each_template_takes_its_own_kind_and_no_other() {
         for [template, instance, stranger] in INSTANCES.into_iter().chain([WORKING]) {
-            for (component, status, words) in [(instance, PASS, "stand in for 1 part"), (stranger, UNKNOWN, "fails")] {
+            for (component, status, words) in
+                [(instance, PASS, "stand in for 1 part"), (stranger, UNKNOWN, "fails")]
+            {
                 let script = format!(
                     "{LIBRARY}channel c : {{0..4}}.{{0, 1}}\nC(i) = {{| c.i |}}\n\
                      COPY(i, j) = c.i?v -> c.j!v -> COPY(i, j)\nP = {component}\nNET = P [| Events |] RUN(Events)\n"
@@ -247,7 +256,8 @@ mod templates {
 
     #[test]
     fn the_printed_library_loads_beside_channels_with_everyday_names() {
-        let channels = "channel c, e, n, in, out, request, reply, claim, release, own, next, size, empty, set\n";
+        let channels =
+            "channel c, e, n, in, out, request, reply, claim, release, own, next, size, empty, set\n";
         says(run(&["typecheck", "-"], channels.to_owned() + &run(&["templates"], "").out), PASS, &[]);
     }
 
@@ -299,11 +309,10 @@ mod vital {
         for [there, back] in [["m", "r"], ["k.0", "k.1"]] {
             let script = format!(
                 "channel in\nchannel m, r : {{0, 1}}\nchannel k : {{0, 1}}.{{0, 1}}\n\
-                 A = in -> {there}!0 -> A [] {back}?v -> A\nB = {there}?v -> {back}!v -> B\n\
+                 A = in -> in -> {there}!0 -> A [] {back}?v -> A\nB = {there}?v -> {back}!v -> B\n\
                  NET = (A [| {{| m, r, k |}} |] B) \\ {{| m, r, k |}}\n"
             );
             let flags = ["--vital", &format!("{{| {there}, {back} |}}"), "--inputs", "{}"];
-            let script = script.replace("in -> ", "in -> in -> ");
             let readers = [format!("{there}.0 is taken to be B"), format!("{back}.0 is taken to be A")];
             says(deadlock(&script, &flags), FAIL, &[&readers[0], &readers[1]]);
         }
@@ -319,8 +328,10 @@ mod vital {
     fn random_ring(random: &mut fastrand::Rng) -> String {
         let mut script = "channel v : {0..2}.{0, 1}\nchannel m : {0..2}\nchannel w, out\n".to_owned();
         for i in 0..3 {
-            let events = [format!("m.{i}"), format!("m.{}", (i + 1) % 3), "w".into(), "out".into(), "out".into()];
-            let mut step = || format!("{} -> S({i}, {})", random.choice(&events).unwrap(), random.usize(..5) % 3);
+            let events =
+                [format!("m.{i}"), format!("m.{}", (i + 1) % 3), "w".into(), "out".into(), "out".into()];
+            let mut step =
+                || format!("{} -> S({i}, {})", random.choice(&events).unwrap(), random.usize(..5) % 3);
             let [first, second, third, fourth] = [(); 4].map(|()| step());
             let choice = ["[]", "|~|", "[]", "[>"][random.usize(..4)];
             script += &format!(
@@ -342,7 +353,9 @@ mod vital {
             let script = random_ring(&mut fastrand::Rng::with_seed(seed));
             let expected = run(&["check", "-", "--no-reduce"], script.clone()).status;
             counts[expected as usize] += 1;
-            let status = |more: &[&str]| deadlock(&script, &[&["--vital", "V", "--inputs", "I"], more].concat()).status;
+            let status = |more: &[&str]| {
+                deadlock(&script, &[&["--vital", "V", "--inputs", "I"], more].concat()).status
+            };
             assert_eq!(status(&[]), expected, "seed {seed}\n{script}");
             for more in [&["--local-only"][..], &["--abstract", "P(i) = LOOSE(i)"]] {
                 assert!([expected, UNKNOWN].contains(&status(more)), "seed {seed}, {more:?}\n{script}");
@@ -355,7 +368,13 @@ mod vital {
     fn the_fault_tolerant_computer_is_settled_through_its_templates() {
         let computer = |echo: &str, more: &[&str]| {
             let path = "csp_models/case_studies/fault_tolerant_computer.csp";
-            let parts = ["MUX(i) = Mux(i)", "DIST(i) = Dist(i)", "VOTER(i) = Voter(i)", "LINK(f, t) = Link(f, t)", echo];
+            let parts = [
+                "MUX(i) = Mux(i)",
+                "DIST(i) = Dist(i)",
+                "VOTER(i) = Voter(i)",
+                "LINK(f, t) = Link(f, t)",
+                echo,
+            ];
             let abstractions = parts.map(|part| ["--abstract", part]).concat();
             run(&[&["deadlock", path, "SYSTEM", "--local-only"], &abstractions[..], more].concat(), "")
         };

@@ -75,7 +75,8 @@ pub fn towards(
                 return Ok(Some(trace));
             }
         }
-        length *= 4;
+        // Walks that all end early would otherwise make it overflow.
+        length = length.saturating_mul(4);
     }
 }
 

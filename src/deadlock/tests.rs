@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::TestRunner;
 
 use super::design::{Finding, Names, recognise};
 use super::net::{Role, Rule, RuleId};
@@ -127,13 +129,42 @@ fn agrees(net: &Net, only: Option<Method>, can_get_stuck: bool) -> bool {
     }
 }
 
+/// Each alone, and then all together.
+fn general_methods() -> impl Iterator<Item = Option<Method>> {
+    let alone = Method::NAMES.into_iter().map(|entry| entry.1).filter(|method| !method.is_design_rule());
+    alone.map(Some).chain([None])
+}
+
+fn keeps(net: &Net, rule: Method) -> bool {
+    let findings = recognise(net, &Topology::new(net), &Numbers, Some(rule), 1_000_000, &Budget::unlimited());
+    matches!(findings.unwrap()[..], [Finding::Kept(..)])
+}
+
+/// The properties below would hold of a method that never answered.
+#[test]
+fn the_random_nets_need_every_method() {
+    let (mut runner, mut unused) = (TestRunner::new(config(1)), Method::NAMES.map(|entry| entry.1).to_vec());
+    for _ in 0..20_000 {
+        let net = nets().new_tree(&mut runner).unwrap().current().pruned();
+        unused.retain(|&method| match method {
+            _ if method.is_design_rule() => !keeps(&net, method),
+            Method::DirectedSearch => !matches!(answer(&net, Some(method)), Some(Answer::Stuck(_))),
+            _ => !matches!(answer(&net, Some(method)), Some(Answer::Free(proof)) if proof.method == method),
+        });
+        if unused.is_empty() {
+            return;
+        }
+    }
+    panic!("no net needed {unused:?}");
+}
+
 proptest! {
     #![proptest_config(config(600))]
 
     #[test]
     fn each_method_agrees_with_exhaustive_search(net in nets()) {
         let (expected, net) = (can_get_stuck(&net), net.pruned());
-        for only in Method::NAMES.map(|entry| Some(entry.1)).into_iter().filter(|only| !only.is_some_and(Method::is_design_rule)).chain([None]) {
+        for only in general_methods() {
             prop_assert!(agrees(&net, only, expected), "{only:?}");
         }
     }
@@ -146,14 +177,17 @@ proptest! {
             (component, StateId::new(state % net[component].lts.state_count()))
         });
         let net = if only_reach { net.reaching(suspects.collect()) } else { Net { suspects: Some(suspects.collect()), ..net.clone() } };
-        prop_assert!(agrees(&net, None, can_get_stuck(&net)));
+        let expected = can_get_stuck(&net);
+        for only in general_methods() {
+            prop_assert!(agrees(&net, only, expected), "{only:?}");
+        }
     }
 
     #[test]
     fn a_net_that_keeps_a_design_rule_is_free_and_gets_a_certificate(net in nets()) {
         let net = net.pruned();
         for method in Method::NAMES.map(|entry| entry.1).into_iter().filter(|method| method.is_design_rule() && net.rules.iter().all(Rule::is_way_out)) {
-            if let [Finding::Kept(..)] = recognise(&net, &Topology::new(&net), &Numbers, Some(method), 1_000_000, &Budget::unlimited()).unwrap()[..] {
+            if keeps(&net, method) {
                 prop_assert!(!can_get_stuck(&net), "{method:?}");
                 prop_assert!(matches!(answer(&net, Some(method)), Some(Answer::Free(_))), "{method:?}");
             }

@@ -99,9 +99,10 @@ impl Job<'_, '_> {
                 None => call,
             }
         };
-        let mut lines = Vec::from_iter(doubts.without_request.filter(|_| subject.vital.is_none()).map(|local| {
-            format!("The digraphs do not apply: {} waits for no single partner.", whereabouts(local))
-        }));
+        let mut lines =
+            Vec::from_iter(doubts.without_request.filter(|_| subject.vital.is_none()).map(|local| {
+                format!("The digraphs do not apply: {} waits for no single partner.", whereabouts(local))
+            }));
         if let Some(candidate) = &doubts.candidate {
             let shown: Vec<String> =
                 subject.net.components().zip(candidate.iter().copied()).take(8).map(whereabouts).collect();

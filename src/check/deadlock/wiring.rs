@@ -67,7 +67,8 @@ impl Wiring {
         component: ComponentId,
         event: Event,
     ) -> Result<Vec<Event>, Halt> {
-        let (mut socket, mut rising, mut hidden) = (self.components[component.index()], vec![event], Vec::new());
+        let (mut socket, mut rising, mut hidden) =
+            (self.components[component.index()], vec![event], Vec::new());
         while let Some((number, position)) = socket {
             let (operator, _, outer) = &self.operators[number];
             for event in std::mem::take(&mut rising) {
@@ -78,7 +79,9 @@ impl Wiring {
                     Operator::Linked(links) if processes.terms[links].iter().any(|link| is_linked(&link)) => {
                         hidden.extend(processes.terms[links].iter().filter(is_linked).map(|link| link.0))
                     }
-                    Operator::Rename(relation) if processes.terms.images(relation, event).next().is_some() => {
+                    Operator::Rename(relation)
+                        if processes.terms.images(relation, event).next().is_some() =>
+                    {
                         rising.extend(processes.terms.images(relation, event))
                     }
                     _ => rising.push(event),

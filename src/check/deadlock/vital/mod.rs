@@ -8,7 +8,6 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 
 use super::subject::Subject;
-use readers::{Duties, Ends, Readers, refused};
 use super::wiring::Wiring;
 use crate::budget::Phase;
 use crate::check::{Job, Stop, Violation};
@@ -22,6 +21,7 @@ use crate::network::lift::Path;
 use crate::network::{ComponentId, Network, Party, Rule};
 use crate::process::{Definitions, Halt};
 use crate::search::{Batch, Options, Search, Space};
+use readers::{Duties, Ends, Readers, refused};
 
 const EVENT_LIMIT: usize = 1 << 20;
 

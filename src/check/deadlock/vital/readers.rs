@@ -131,11 +131,13 @@ impl Ends {
     /// The reader is the end that takes any value. Failing that, it is the one that is ready at the start.
     fn infer(&self, network: &Network, link: Link, field: usize, readers: &mut Readers) {
         let rate = |&party: &ComponentId| {
-            let duties: Duties = link.events.iter().map(|&(event, _)| (event, self.own(event, party))).collect();
+            let duties: Duties =
+                link.events.iter().map(|&(event, _)| (event, self.own(event, party))).collect();
             let lts = network.components[party.index()].lts();
             let offers_some =
                 |state: &StateId| duties.values().flatten().any(|&own| !lts.after(*state, own).is_empty());
-            let takes_any = lts.states().filter(offers_some).all(|state| refused(lts, state, &duties).is_none());
+            let takes_any =
+                lts.states().filter(offers_some).all(|state| refused(lts, state, &duties).is_none());
             ((takes_any, offers_some(&Lts::INITIAL)), party, duties)
         };
         let mut ends: Vec<_> = link.parties.iter().map(rate).collect();
