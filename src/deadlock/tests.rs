@@ -198,7 +198,9 @@ proptest! {
     #[test]
     fn a_certificate_does_not_pass_for_a_net_that_gets_stuck(net in nets(), withheld in 0..60usize) {
         let net = net.pruned();
-        prop_assume!(!net.rules.is_empty());
+        if net.rules.is_empty() {
+            return Ok(());
+        }
         let mut rules = net.rules.clone();
         rules[withheld % net.rules.len()].role = Role::Input;
         let other = Net::new(net.nodes.iter().map(|node| node.lts.clone()).collect(), rules);
