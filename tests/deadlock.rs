@@ -322,6 +322,11 @@ mod vital {
     fn an_input_that_nobody_reads_is_refused() {
         let script = "channel c : {0, 1}\nNET = RUN({c.0}) ||| STOP\n";
         says(deadlock(script, &["--vital", "{| c |}"]), FAIL, &["c.1"]);
+        says(
+            deadlock(script, &["--vital", "{| c |}", "--rule", "tree"]),
+            ERROR,
+            &["says nothing about vital"],
+        );
     }
 
     /// A ring of three: `P(i)` reads `v.i`, and shares `m.i` and `m.(i + 1)` with its neighbours.
@@ -379,7 +384,11 @@ mod vital {
             run(&[&["deadlock", path, "SYSTEM", "--local-only"], &abstractions[..], more].concat(), "")
         };
         let (serving, polling) = ("ECHO(i) = Echo(i)", "ECHO(i) = Polling(i)");
-        says(computer(serving, &["--vital", "Inputs"]), PASS, &["stand in for 40 parts"]);
+        says(
+            computer(serving, &["--vital", "Inputs"]),
+            PASS,
+            &["stand in for 40 parts", "a vital event is refused"],
+        );
         says(computer(serving, &["-D", "Faulty=true"]), UNKNOWN, &["Echo(0) [F= ECHO(0) fails"]);
         says(computer(polling, &["-D", "Faulty=true"]), PASS, &[]);
         says(computer(polling, &["-D", "Faulty=true", "--vital", "Inputs"]), FAIL, &["MUX("]);

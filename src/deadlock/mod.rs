@@ -216,13 +216,15 @@ impl Proof {
     }
 
     /// Why it holds, for a reader who has not seen the method.
-    pub fn explanation(&self, names: &dyn design::Names) -> Vec<String> {
+    pub fn explanation(&self, names: &dyn design::Names, is_vital: bool) -> Vec<String> {
+        let stuck =
+            if is_vital { "only inputs can happen and a vital event is refused" } else { "nothing can move" };
         let opening = match self.method {
             Method::Sdd => "A deadlock needs a cycle of components, each waiting for the next. No states of theirs form one.".to_owned(),
             Method::FlashingSdd => "A deadlock needs a cycle of components, each waiting for the next. On each such cycle, every link would have been used more recently than the next one, all the way round.".to_owned(),
             Method::WeightedSdd => "A deadlock needs a cycle of components, each waiting for the next. On each such cycle, a component would have to be whole rounds ahead of itself.".to_owned(),
             Method::Bridges => "The network falls into pieces that cannot deadlock alone, joined by links on no cycle whose ends never disagree.".to_owned(),
-            _ => format!("Every state in which nothing can move contradicts what {} can reach together.", if self.method == Method::Groups { "small groups of neighbours" } else { "pairs of neighbours" }),
+            _ => format!("Every state in which {stuck} contradicts what {} can reach together.", if self.method == Method::Groups { "small groups of neighbours" } else { "pairs of neighbours" }),
         };
         let mut lines = vec![opening];
         if let Certificate::Refutation(refutation) = &self.certificate {
@@ -232,7 +234,7 @@ impl Proof {
                     let members: std::collections::BTreeSet<ComponentId> =
                         states.iter().map(|state| state.0).collect();
                     Some(format!(
-                        "At least one of these is always in a state that it would have left: {}.",
+                        "These are never all out of a certain set of states: {}.",
                         names.some(&Vec::from_iter(members))
                     ))
                 }

@@ -19,6 +19,7 @@ use super::{Analysis, Checker, Claim, Job, Outcome, Stop};
 use crate::budget::{Budget, Phase};
 use crate::cspm::program::ExprId;
 use crate::deadlock::{self, Answer, Method, Options};
+use crate::diagnostic::Diagnostic;
 use crate::event::{Event, Model};
 use crate::lts::{Edge, Lts, StateId};
 use crate::network::compile::Compiled;
@@ -124,6 +125,10 @@ impl Job<'_, '_> {
 
     fn answer_on_templates(&mut self, question: &Question) -> Result<(), Stop> {
         if !std::mem::replace(&mut self.local.has_started, true) {
+            if question.vital.is_some() && question.rule.is_some_and(Method::is_design_rule) {
+                let error = Diagnostic::new("a design rule says nothing about vital channels");
+                return Err(error.help("leave out --rule, or name one such as `pair+linear`").into());
+            }
             self.process = self.checker.before_run(self.process)?.unwrap_or(self.process);
             self.abstracted(question)?;
             let subject = self.subject_of(question)?;
@@ -305,7 +310,7 @@ impl Job<'_, '_> {
             }
         }
         let (method, explanation) = design.map_or_else(
-            || (proof.method, proof.explanation(&self.names(subject))),
+            || (proof.method, proof.explanation(&self.names(subject), subject.vital.is_some())),
             |(method, why)| (method, vec![why]),
         );
         let analysis = self.analysis();
