@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Checker, Component, Counterexample, Place};
 use crate::cspm::eval::Evaluator;
+use crate::event::Event;
 use crate::process::{Definitions, Halt, Operator, Processes, Step, TermId};
 use crate::stack::deeper;
 
@@ -84,6 +85,13 @@ pub fn place(processes: &Processes<Evaluator>, state: TermId, last_call: &str) -
 }
 
 impl Checker<'_> {
+    /// With τ, since a component that can move alone is not waiting.
+    fn ready_for(&self, steps: &[Step]) -> Vec<String> {
+        let mut names = self.names(steps.iter().map(|step| step.event));
+        names.extend(steps.iter().any(|step| step.event == Event::TAU).then(|| self.name(Event::TAU)));
+        names
+    }
+
     /// Fills in what each component offers along the way, as far as the budget allows.
     pub(super) fn note_offers(&self, found: &mut Counterexample) -> Result<(), Halt> {
         let starts = found.components.iter_mut().map(|component| &mut component.start);
@@ -95,7 +103,7 @@ impl Checker<'_> {
                 Entry::Occupied(entry) => entry.get().clone(),
                 Entry::Vacant(entry) => {
                     let steps = self.processes.borrow_mut().steps(state)?;
-                    let mut names = self.names(steps.iter().take(OFFER_LIMIT).map(|step| step.event));
+                    let mut names = self.ready_for(&steps[..steps.len().min(OFFER_LIMIT)]);
                     names.extend((steps.len() > OFFER_LIMIT).then(|| "…".to_owned()));
                     entry.insert(names).clone()
                 }
@@ -173,10 +181,8 @@ impl<'c, 's> Tracker<'c, 's> {
     pub fn finish(mut self) -> Result<Vec<Component>, Halt> {
         for (part, component) in self.parts {
             let steps = self.checker.processes.borrow_mut().steps(part)?;
-            self.components[component].end = Some(Place {
-                offers: self.checker.names(steps.iter().map(|step| step.event)),
-                ..self.places[component].clone()
-            });
+            self.components[component].end =
+                Some(Place { offers: self.checker.ready_for(&steps), ..self.places[component].clone() });
         }
         Ok(self.components)
     }

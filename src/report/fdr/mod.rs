@@ -231,10 +231,12 @@ impl<'r> Document<'r> {
         };
         let mut trace: Vec<usize> = found.steps.iter().map(own).collect();
         trace.resize(length, 0);
+        let mut acceptance = self.events(component.end.as_ref().map_or(&[], |end| &end.offers));
+        acceptance.retain(|&event| event != 1);
         json!({
             "machine_name": component.name,
             "type": "min_acceptance",
-            "acceptance": self.events(component.end.as_ref().map_or(&[], |end| &end.offers)),
+            "acceptance": acceptance,
             "trace": trace,
             "states": states(found, number, length),
             "child_behaviours": [],

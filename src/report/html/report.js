@@ -139,7 +139,7 @@ function states(run, taken, movers, filter) {
       html("td", {}, run.components[component].name),
       html("td", {}, place.state),
       html("td", {}, `{${place.offers.slice(0, 17).join(", ")}${more}}`),
-      html("td", {}, html("small", {}, place.source), html("div", {}, place.line)),
+      html("td", {}, html("small", {}, place.source), html("div", { title: place.line }, place.line)),
     );
   });
   const heads = ["Component", "State", "Ready for", "Source"].map((head) => html("th", {}, head));
