@@ -17,11 +17,12 @@ const LETTER = 7.9;
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {Partial<HTMLInputElement> | Partial<HTMLElement>} properties
  * @param {...(Node | string)} children
  */
 function html(tag, properties, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
   element.append(...children);
   return element;
 }
@@ -166,7 +167,8 @@ function animate(holder) {
     const position = shown[cursor - 1] ?? -1;
     // Hidden steps that are left out happen just before the next visible one, or at the end.
     const taken = cursor === shown.length ? run.steps.length : position + 1;
-    Object.assign(slider, { max: shown.length, value: cursor });
+    slider.max = String(shown.length);
+    slider.valueAsNumber = cursor;
     counter.textContent = `after step ${run.skipped + taken} of ${run.skipped + run.steps.length}`;
     left.replaceChildren(diagram(run, shown, cursor, go));
     right.replaceChildren(...states(run, taken, run.steps[position]?.parties.map((party) => party[0]) ?? [], filter.value));
