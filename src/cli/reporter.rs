@@ -65,7 +65,7 @@ impl Reporter {
                 Format::Text => Ok(()),
                 Format::Json => writeln!(output, "{}", json::document(files)),
                 Format::Sarif => writeln!(output, "{}", sarif::document(files)),
-                Format::Junit => junit::document(files).serialize(&mut output).map_err(io::Error::other),
+                Format::Junit => output.write_all(junit::document(files).as_bytes()),
                 Format::Html => output.write_all(html::document(files).as_bytes()),
             }?;
             output.finish()?;

@@ -1,56 +1,78 @@
-//! JUnit XML: a test suite for each file, and a test case for each assertion.
+//! JUnit XML, within Jenkins's schema: a test suite for each file, and a test case for each assertion.
 
-use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use std::time::Duration;
 
 use super::text::{Text, plain};
 use super::{Checked, FileReport, Status, findings};
+use crate::markup::escape;
 
-/// XML forbids these two, besides control characters.
-fn legal(text: &str) -> String {
-    text.replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+struct Case {
+    name: String,
+    /// `None` if it was only listed.
+    status: Option<Status>,
+    time: Duration,
+    details: String,
+    place: String,
 }
 
-fn trouble(kind: NonSuccessKind, word: &str, details: &str) -> TestCaseStatus {
-    let mut status = TestCaseStatus::non_success(kind);
-    status
-        .set_type(word)
-        .set_message(legal(details.lines().next().unwrap_or(word)))
-        .set_description(legal(details));
-    status
-}
-
-fn case(checked: &Checked, file: &FileReport) -> TestCase {
-    let details = Text { colour: false }.judgement(checked, file);
-    let status = match checked.status() {
-        None => TestCaseStatus::skipped(),
-        Some(Status::Pass) => TestCaseStatus::success(),
-        Some(Status::Fail) => trouble(NonSuccessKind::Failure, "fail", &details),
-        Some(status) => trouble(NonSuccessKind::Error, status.word(), &details),
-    };
-    let mut case = TestCase::new(legal(&plain(&format!("{}. {}", checked.index, checked.text))), status);
-    case.set_classname(legal(&file.title()))
-        .set_time(checked.outcome.as_ref().map(|outcome| outcome.elapsed).unwrap_or_default());
-    let (path, line) = findings::place(checked, file);
-    let passing = if checked.status() == Some(Status::Pass) { details.as_str() } else { "" };
-    case.set_system_out(legal(format!("{path}:{line}\n{passing}").trim_end()));
-    case
-}
-
-pub fn document(files: &[FileReport]) -> Report {
-    let mut report = Report::new("cspcheck");
-    for file in files {
-        let mut suite = TestSuite::new(legal(&file.title()));
-        if !file.errors.is_empty() {
-            let mut case = TestCase::new(
-                "loading",
-                trouble(NonSuccessKind::Error, "error", &Text { colour: false }.diagnostics(file)),
-            );
-            case.set_classname(legal(&file.title()));
-            suite.add_test_case(case);
+fn cases(file: &FileReport) -> Vec<Case> {
+    let text = Text { colour: false };
+    let case = |checked: &Checked| {
+        let (path, line) = findings::place(checked, file);
+        Case {
+            name: format!("{}. {}", checked.index, checked.text),
+            status: checked.status(),
+            time: checked.outcome.as_ref().map(|outcome| outcome.elapsed).unwrap_or_default(),
+            details: text.judgement(checked, file),
+            place: format!("{path}:{line}"),
         }
-        suite.add_test_cases(file.assertions.iter().map(|checked| case(checked, file)));
-        suite.set_time(suite.test_cases.iter().filter_map(|case| case.time).sum());
-        report.add_test_suite(suite);
+    };
+    let loading = (!file.errors.is_empty()).then(|| Case {
+        name: "loading".to_owned(),
+        status: Some(Status::Error),
+        time: Duration::ZERO,
+        details: text.diagnostics(file),
+        place: file.path.clone(),
+    });
+    loading.into_iter().chain(file.assertions.iter().map(case)).collect()
+}
+
+fn totals<'c>(cases: impl Iterator<Item = &'c Case> + Clone) -> String {
+    let count = |status| cases.clone().filter(|case| case.status == Some(status)).count();
+    let (failures, errors) = (count(Status::Fail), count(Status::Error) + count(Status::Unknown));
+    let (tests, time) = (cases.clone().count(), cases.map(|case| case.time).sum::<Duration>().as_secs_f64());
+    format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" time="{time:.3}""#)
+}
+
+fn element(case: &Case, class: &str) -> String {
+    let (details, message) =
+        (escape(case.details.trim_end()), escape(case.details.lines().next().unwrap_or_default()));
+    let (result, remarks) = match case.status {
+        None => ("<skipped/>".to_owned(), ""),
+        Some(Status::Pass) => (String::new(), details.as_str()),
+        Some(status) => {
+            let tag = if status == Status::Fail { "failure" } else { "error" };
+            (format!(r#"<{tag} type="{}" message="{message}">{details}</{tag}>"#, status.word()), "")
+        }
+    };
+    let (name, time, place) = (escape(&plain(&case.name)), case.time.as_secs_f64(), escape(&case.place));
+    format!(
+        "    <testcase name=\"{name}\" classname=\"{class}\" time=\"{time:.3}\">{result}<system-out>{place}\n{remarks}</system-out></testcase>\n"
+    )
+}
+
+pub fn document(files: &[FileReport]) -> String {
+    let all: Vec<Vec<Case>> = files.iter().map(cases).collect();
+    let mut xml = format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"cspcheck\" {}>\n",
+        totals(all.iter().flatten())
+    );
+    for (file, cases) in files.iter().zip(&all) {
+        let (title, skipped) =
+            (escape(&plain(&file.title())), cases.iter().filter(|case| case.status.is_none()).count());
+        xml += &format!("  <testsuite name=\"{title}\" {} skipped=\"{skipped}\">\n", totals(cases.iter()));
+        xml.extend(cases.iter().map(|case| element(case, &title)));
+        xml += "  </testsuite>\n";
     }
-    report
+    xml + "</testsuites>\n"
 }

@@ -83,11 +83,11 @@ impl Reader<'_> {
             let message = error.to_string();
             let error =
                 Diagnostic::at(self.span(start, 0), message.split(" at line ").next().unwrap_or(&message));
-            if message.contains("expected a string") {
-                error.help("put CSPm that holds braces, brackets or colons in quotes")
-            } else {
-                error
-            }
+            let advice = [
+                ("expected a string", "put CSPm that holds braces, brackets or colons in quotes"),
+                ("any token", "YAML is indented with spaces, not tabs, and a value that starts with a symbol needs quotes"),
+            ];
+            advice.iter().filter(|entry| message.contains(entry.0)).fold(error, |error, entry| error.help(entry.1))
         })?;
         let keys: Option<Keys> = yaml_serde::from_str(self.text).ok();
         let at = |name| self.key(keys.as_ref(), &[name]);
