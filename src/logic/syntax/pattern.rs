@@ -1,0 +1,107 @@
+//! Patterns in plain words. The scoped ones follow Dwyer, Avrunin and Corbett's catalogue.
+
+use super::{Builder, Pair, Parsed, Rule, parts, split};
+use crate::logic::Logic;
+use crate::logic::formula::Formula::*;
+use crate::logic::formula::{self, Deadline, FormulaId};
+
+/// From a position with `opens` up to the next with `closes`.
+struct Scope {
+    opens: FormulaId,
+    closes: FormulaId,
+    /// Whether an interval counts only if it does close.
+    must_close: bool,
+}
+
+impl Builder {
+    /// `scope` may be just the end of the text.
+    pub fn pattern(&mut self, pair: Pair, scope: Pair) -> Parsed {
+        match pair.as_rule() {
+            rule @ (Rule::never_stops | Rule::never_only) => {
+                self.property.logic = Logic::Ctl;
+                let ticks = self.set(pair);
+                let atom = if rule == Rule::never_stops { formula::Atom::Offers } else { formula::Atom::OffersOther };
+                let offer = self.add(Atom(atom(ticks)));
+                Ok([Finally, Exists, Globally, All].into_iter().fold(offer, |inner, outer| self.add(outer(inner))))
+            }
+            Rule::within => {
+                let [answer, count, ticks, trigger] = split(pair);
+                let deadline = Deadline { count: self.count(&count)?, ticks: self.set(ticks) };
+                let (trigger, answer) = (self.thing(trigger)?, self.thing(answer)?);
+                let in_time = self.add(Within(deadline, answer));
+                Ok(self.after_each(trigger, in_time))
+            }
+            Rule::at_least => {
+                let [count, ticks, first, second] = split(pair);
+                let (count, ticks) = (self.count(&count)?, self.set(ticks));
+                let (first, second) = (self.thing(first)?, self.thing(second)?);
+                let absent = self.add(Not(second));
+                let quiet = count.checked_sub(1).map_or(Constant(true), |count| Throughout(Deadline { count, ticks }, absent));
+                let quiet = self.add(quiet);
+                Ok(self.after_each(first, quiet))
+            }
+            rule => {
+                let things = self.things(pair)?;
+                let must_close = scope.as_rule() == Rule::between;
+                let scope = match self.things(scope)?[..] {
+                    [opens, closes] => Some(Scope { opens, closes, must_close }),
+                    _ => None,
+                };
+                let (first, last) = (things[0], things[things.len() - 1]);
+                self.property.triggers.extend((rule == Rule::precedes).then_some(last));
+                Ok(match scope {
+                    Some(scope) => self.scoped(rule, first, last, &scope),
+                    None => self.global(rule, first, last),
+                })
+            }
+        }
+    }
+
+    fn thing(&mut self, pair: Pair) -> Parsed {
+        if pair.as_rule() == Rule::formula { self.state_formula(pair) } else { Ok(self.atom(pair)) }
+    }
+
+    fn things(&mut self, pair: Pair) -> Parsed<Vec<FormulaId>> {
+        parts(pair).map(|thing| self.thing(thing)).collect()
+    }
+
+    fn whenever(&mut self, trigger: FormulaId, then: FormulaId) -> FormulaId {
+        let rule = self.add(Implies(trigger, then));
+        self.add(Globally(rule))
+    }
+
+    fn after_each(&mut self, trigger: FormulaId, then: FormulaId) -> FormulaId {
+        let next = self.add(Next(then));
+        self.whenever(trigger, next)
+    }
+
+    /// `first` and `last` are the operands as they are written.
+    fn global(&mut self, rule: Rule, first: FormulaId, last: FormulaId) -> FormulaId {
+        let (absent, eventually) = (self.add(Not(last)), self.add(Finally(first)));
+        match rule {
+            Rule::never => self.add(Globally(absent)),
+            Rule::eventually => eventually,
+            Rule::precedes => self.add(WeakUntil(absent, first)),
+            _ => self.whenever(last, eventually),
+        }
+    }
+
+    fn scoped(&mut self, rule: Rule, first: FormulaId, last: FormulaId, scope: &Scope) -> FormulaId {
+        let (absent, inside) = (self.add(Not(last)), self.add(Not(scope.closes)));
+        let found = self.add(And(first, inside));
+        let found_inside = self.add(Until(inside, found));
+        let until = if scope.must_close { Until } else { WeakUntil };
+        let demand = match rule {
+            Rule::never => until(absent, scope.closes),
+            Rule::eventually => Until(inside, found),
+            Rule::precedes => until(absent, self.add(Or(first, scope.closes))),
+            _ => until(self.add(Implies(last, found_inside)), scope.closes),
+        };
+        let (demand, mut start) = (self.add(demand), self.add(And(scope.opens, inside)));
+        if scope.must_close {
+            let closes = self.add(Finally(scope.closes));
+            start = self.add(And(start, closes));
+        }
+        self.whenever(start, demand)
+    }
+}

@@ -1,0 +1,126 @@
+//! LTL and CTL, which share a grammar.
+
+use std::cell::RefCell;
+use std::sync::LazyLock;
+
+use pest::pratt_parser::{Assoc, Op, PrattParser};
+
+use super::{Builder, Pair, Parsed, Rule, parts, split};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::logic::Logic;
+use crate::logic::formula::{Deadline, Formula, FormulaId};
+
+/// Loosest first.
+static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
+    let right = |rule| Op::infix(rule, Assoc::Right);
+    let tight = [Rule::stepping, Rule::quantified, Rule::timed, Rule::unary];
+    PrattParser::new()
+        .op(right(Rule::equivalent))
+        .op(right(Rule::implies))
+        .op(Op::infix(Rule::or, Assoc::Left))
+        .op(Op::infix(Rule::and, Assoc::Left))
+        .op(Op::prefix(Rule::quantifier))
+        .op(right(Rule::until) | right(Rule::weak_until) | right(Rule::release))
+        .op(tight.into_iter().fold(Op::prefix(Rule::not), |all, rule| all | Op::prefix(rule)))
+});
+
+/// A formula, with the place of its outermost operator if that is one of LTL's.
+type Operand = (FormulaId, Option<Span>);
+
+fn unary(letter: &str) -> fn(FormulaId) -> Formula {
+    match letter {
+        "X" => Formula::Next,
+        "F" => Formula::Finally,
+        _ => Formula::Globally,
+    }
+}
+
+impl Builder {
+    pub fn state_formula(&mut self, pair: Pair) -> Parsed {
+        let operand = self.formula(pair)?;
+        self.operand(operand)
+    }
+
+    /// In CTL, LTL's operators come only straight after a quantifier.
+    fn operand(&self, (formula, path_operator): Operand) -> Parsed {
+        match path_operator {
+            Some(span) if self.property.logic == Logic::Ctl => {
+                Err(Diagnostic::at(span, "in CTL this operator needs `A` or `E` before it")
+                    .help("write `AG φ`, `EF φ` or `A(φ U ψ)`, or use `|= LTL`"))
+            }
+            _ => Ok(formula),
+        }
+    }
+
+    fn formula(&mut self, pair: Pair) -> Parsed<Operand> {
+        let this = RefCell::new(self);
+        PRECEDENCE
+            .map_primary(|pair| this.borrow_mut().primary(pair))
+            .map_prefix(|operator, operand| this.borrow_mut().prefix(operator, operand?))
+            .map_infix(|left, operator, right| this.borrow_mut().infix(left?, operator, right?))
+            .parse(parts(pair))
+    }
+
+    fn primary(&mut self, pair: Pair) -> Parsed<Operand> {
+        match pair.as_rule() {
+            Rule::formula => self.formula(pair),
+            Rule::bracketed_path => {
+                let [quantifier, path] = split(pair);
+                let path = self.formula(path)?;
+                self.prefix(quantifier, path)
+            }
+            _ => Ok((self.atom(pair), None)),
+        }
+    }
+
+    fn prefix(&mut self, operator: Pair, operand: Operand) -> Parsed<Operand> {
+        let (rule, text, span) = (operator.as_rule(), operator.as_str(), self.span(&operator));
+        let is_branching = matches!(rule, Rule::stepping | Rule::quantified | Rule::quantifier);
+        if is_branching && self.property.logic != Logic::Ctl {
+            return Err(Diagnostic::at(span, "`A` and `E` belong to CTL").help("use `|= CTL`, or leave the letter out"));
+        }
+        let quantifier = if text.starts_with('E') { Formula::Exists } else { Formula::All };
+        if rule == Rule::quantifier {
+            return match operand {
+                (path, Some(_)) => Ok((self.add(quantifier(path)), None)),
+                _ => Err(Diagnostic::at(span, format!("`{text}` needs `X`, `F`, `G`, `U`, `W` or `R` after it"))),
+            };
+        }
+        let operand = self.operand(operand)?;
+        let formula = match rule {
+            Rule::not => Formula::Not(operand),
+            Rule::unary => unary(text)(operand),
+            Rule::quantified => quantifier(self.add(unary(&text[1..])(operand))),
+            Rule::stepping => {
+                let modality = if text.starts_with('E') { Formula::Possibly } else { Formula::Necessarily };
+                modality(self.atom(operator), operand)
+            }
+            _ if self.property.logic == Logic::Ctl => {
+                return Err(Diagnostic::at(span, "a deadline belongs to LTL").help("use `|= LTL`"));
+            }
+            _ => {
+                let [count, ticks] = split(operator);
+                let deadline = Deadline { count: self.count(&count)?, ticks: self.set(ticks) };
+                (if text.starts_with('F') { Formula::Within } else { Formula::Throughout })(deadline, operand)
+            }
+        };
+        Ok((self.add(formula), matches!(rule, Rule::unary | Rule::timed).then_some(span)))
+    }
+
+    fn infix(&mut self, left: Operand, operator: Pair, right: Operand) -> Parsed<Operand> {
+        let (left, right) = (self.operand(left)?, self.operand(right)?);
+        let formula = match operator.as_rule() {
+            Rule::and => Formula::And(left, right),
+            Rule::or => Formula::Or(left, right),
+            Rule::implies => Formula::Implies(left, right),
+            Rule::until => Formula::Until(left, right),
+            Rule::weak_until => Formula::WeakUntil(left, right),
+            Rule::release => Formula::Release(left, right),
+            _ => {
+                let (both, either) = (self.add(Formula::And(left, right)), self.add(Formula::Or(left, right)));
+                Formula::Or(both, self.add(Formula::Not(either)))
+            }
+        };
+        Ok((self.add(formula), (!formula.is_boolean()).then(|| self.span(&operator))))
+    }
+}
