@@ -27,6 +27,7 @@ mod cspm;
 mod deadlock;
 mod diagnostic;
 mod event;
+mod logic;
 mod lts;
 mod markup;
 mod network;

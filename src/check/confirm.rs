@@ -57,7 +57,7 @@ pub fn require(holds: bool, otherwise: &'static str) -> Result<(), Stop> {
 }
 
 impl Job<'_, '_> {
-    fn replay(&self, evidence: &Evidence, path: &Path, laps: usize) -> Result<Replay, Stop> {
+    pub(super) fn replay(&self, evidence: &Evidence, path: &Path, laps: usize) -> Result<Replay, Stop> {
         self.budget.enter(Phase::Explaining);
         let lifter = Lifter { thresholds: &self.checker.settings.thresholds, budget: self.budget, laps };
         let stages =

@@ -88,6 +88,7 @@ type Minimised = Rc<(Network, Remarks)>;
 
 /// Checks the assertions of one script, which share evaluated and compiled processes.
 pub struct Checker<'s> {
+    script: &'s Script,
     processes: RefCell<Processes<Evaluator<'s>>>,
     machines: RefCell<Machines>,
     /// Minimised, for each model.
@@ -101,6 +102,8 @@ enum Claim {
     DivergenceFree,
     Deterministic,
     HasTrace(Vec<Event>),
+    /// A temporal property or a bound, which brings its own strategy.
+    Temporal,
 }
 
 /// One assertion being checked.
@@ -146,6 +149,7 @@ impl<'s> Checker<'s> {
         let budget = Budget::unlimited();
         let processes = RefCell::new(Processes::new(Evaluator::new(script, budget.clone()), budget));
         Checker {
+            script,
             processes,
             machines: RefCell::default(),
             specifications: RefCell::default(),
@@ -157,9 +161,12 @@ impl<'s> Checker<'s> {
         let started = Instant::now();
         self.processes.borrow_mut().set_budget(budget);
         budget.enter(Phase::Compiling);
-        let mut outcome = match self.job(assertion, budget) {
-            Ok(job) => job.run(assertion.negated, Job::attempt),
-            Err(halt) => Outcome { verdict: self.halted(halt, budget), ..Outcome::default() },
+        let mut outcome = match &assertion.claim {
+            program::Claim::Satisfies(temporal) => self.satisfies(assertion, temporal, budget),
+            _ => self.job(assertion, budget).map_or_else(
+                |halt| self.failed(halt, budget),
+                |job| job.run(assertion.negated, Job::attempt),
+            ),
         };
         if assertion.symmetry {
             outcome
@@ -222,12 +229,17 @@ impl<'s> Checker<'s> {
         }
     }
 
+    fn failed(&self, halt: Halt, budget: &Budget) -> Outcome {
+        Outcome { verdict: self.halted(halt, budget), ..Outcome::default() }
+    }
+
     fn job<'c>(&'c self, assertion: &Assertion, budget: &'c Budget) -> Result<Job<'c, 's>, Halt> {
         let claim = match &assertion.claim {
             program::Claim::Refines(spec) => Claim::Refines(self.state(*spec, assertion.tau_priority)?),
             program::Claim::DeadlockFree => Claim::DeadlockFree,
             program::Claim::DivergenceFree => Claim::DivergenceFree,
             program::Claim::Deterministic => Claim::Deterministic,
+            program::Claim::Satisfies(_) => Claim::Temporal,
             program::Claim::HasTrace(events) => Claim::HasTrace(
                 events
                     .iter()

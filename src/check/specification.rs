@@ -189,7 +189,7 @@ impl Specification<'_, '_> {
 impl<'c, 's> Job<'c, 's> {
     pub(super) fn specification(&mut self, implementation: &Network) -> Result<Specification<'c, 's>, Halt> {
         Ok(match self.claim {
-            Claim::DeadlockFree | Claim::DivergenceFree => Specification::Anything,
+            Claim::DeadlockFree | Claim::DivergenceFree | Claim::Temporal => Specification::Anything,
             Claim::HasTrace(ref events) => Specification::Trace(events.clone()),
             Claim::Refines(spec) => Specification::Normal(Normaliser::new(
                 self.specification_graph(spec)?,

@@ -8,6 +8,7 @@ use std::ops::{Index, Range};
 use super::builtin::Builtin;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::event::Model;
+use crate::logic::Property;
 
 id!(ExprId);
 id!(SymbolId);
@@ -369,6 +370,26 @@ pub enum Claim {
     DivergenceFree,
     Deterministic,
     HasTrace(Vec<ExprId>),
+    Satisfies(Box<Temporal>),
+}
+
+/// A temporal property, with the CSPm inside it resolved.
+#[derive(Clone, Debug)]
+pub struct Temporal {
+    pub property: Property,
+    /// The named events of each of its sets.
+    pub sets: Vec<ExprId>,
+    /// One for each of its places.
+    pub watches: Vec<Watch>,
+}
+
+/// The calls that `at(name(parameters) | condition)` stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Watch {
+    pub name: ExprId,
+    /// `\ parameters @ condition & STOP`, which has the type of the name, or else just the guard.
+    pub template: ExprId,
+    pub condition: ExprId,
 }
 
 /// A `print` statement. One that does not parse or type check does not stop the script from loading.

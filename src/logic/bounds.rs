@@ -57,7 +57,8 @@ pub fn measure(kripke: &mut Kripke) -> Result<Option<Delays>, Halt> {
 
 impl<'a, 'k> Interval<'a, 'k> {
     fn new(kripke: &'a Kripke<'k>) -> Result<Self, Spent> {
-        let (mut web, mut origins, mut nodes) = (Web::default(), Vec::new(), vec![None; kripke.state_count()]);
+        let (mut web, mut origins, mut nodes) =
+            (Web::default(), Vec::new(), vec![None; kripke.state_count()]);
         let mut node_of =
             |web: &mut Web, state: StateId| *nodes[state.index()].get_or_insert_with(|| web.add_node(state));
         for _ in [BEFORE, AFTER] {
@@ -76,7 +77,8 @@ impl<'a, 'k> Interval<'a, 'k> {
             kripke.budget.poll()?;
             for id in kripke.ids(web.state(source)) {
                 let transition = kripke.transition(id);
-                let target = if kripke.is_in(transition, TO) { AFTER } else { node_of(&mut web, transition.target) };
+                let target =
+                    if kripke.is_in(transition, TO) { AFTER } else { node_of(&mut web, transition.target) };
                 web.add_link(source, Step::Take(id), target)?;
             }
             source.0 += 1;
@@ -105,8 +107,16 @@ impl<'a, 'k> Interval<'a, 'k> {
         Witness { run: Run { steps, loop_start, decided: None }, start, ticks }
     }
 
-    fn path(&self, start: NodeId, keeps: impl Fn(LinkId) -> bool, goal: NodeId) -> Result<Vec<LinkId>, Spent> {
-        Ok(self.web.path(start, keeps, |node| node == goal, self.kripke.budget)?.expect("the goal is known to follow"))
+    fn path(
+        &self,
+        start: NodeId,
+        keeps: impl Fn(LinkId) -> bool,
+        goal: NodeId,
+    ) -> Result<Vec<LinkId>, Spent> {
+        Ok(self
+            .web
+            .path(start, keeps, |node| node == goal, self.kripke.budget)?
+            .expect("the goal is known to follow"))
     }
 
     /// Breadth first, with the links that cost nothing at the front of the queue.
@@ -125,7 +135,9 @@ impl<'a, 'k> Interval<'a, 'k> {
                 }
             }
         }
-        let is_tight = |link: LinkId| ticks[web[link].source.index()] + self.cost(link) == ticks[web.target(link).index()];
+        let is_tight = |link: LinkId| {
+            ticks[web[link].source.index()] + self.cost(link) == ticks[web.target(link).index()]
+        };
         let path = web.path(BEFORE, is_tight, |node| node == AFTER, self.kripke.budget)?;
         Ok(path.map(|path| self.witness(&path, None)))
     }
@@ -161,7 +173,9 @@ impl<'a, 'k> Interval<'a, 'k> {
             let most = links.map(|link| self.cost(link) + ticks[web.target(link).index()]).max();
             members.for_each(|node| ticks[node.index()] = most.unwrap_or(0));
         }
-        let is_tight = |link: LinkId| ticks[web[link].source.index()] == self.cost(link) + ticks[web.target(link).index()];
+        let is_tight = |link: LinkId| {
+            ticks[web[link].source.index()] == self.cost(link) + ticks[web.target(link).index()]
+        };
         Ok(self.witness(&self.path(BEFORE, is_tight, AFTER)?, None))
     }
 }

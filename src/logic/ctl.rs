@@ -85,7 +85,8 @@ fn existential(original: &Formulas, root: FormulaId) -> (Formulas, FormulaId) {
                 // `A path` is `not E not path`, and the negation turns each operator into its dual.
                 let is_some = quantified == Exists(path);
                 let mut operand = |id: FormulaId| if is_some { new[&id] } else { f.not(new[&id]) };
-                let operands: Vec<FormulaId> = original[path].operands().into_iter().map(&mut operand).collect();
+                let operands: Vec<FormulaId> =
+                    original[path].operands().into_iter().map(&mut operand).collect();
                 let (a, b) = (operands[0], operands[operands.len() - 1]);
                 let some = match (original[path], is_some) {
                     (Next(_), _) => f.add(Possibly(always, a)),
@@ -95,7 +96,11 @@ fn existential(original: &Formulas, root: FormulaId) -> (Formulas, FormulaId) {
                     (WeakUntil(..), true) => weak_until(f, a, b),
                     (other, _) => {
                         let both = f.add(And(a, b));
-                        if let WeakUntil(..) = other { exists(f, Until(b, both)) } else { weak_until(f, b, both) }
+                        if let WeakUntil(..) = other {
+                            exists(f, Until(b, both))
+                        } else {
+                            weak_until(f, b, both)
+                        }
                     }
                 };
                 if is_some { some } else { f.not(some) }
@@ -111,14 +116,16 @@ fn existential(original: &Formulas, root: FormulaId) -> (Formulas, FormulaId) {
 fn weak_until(formulas: &mut Formulas, a: FormulaId, b: FormulaId) -> FormulaId {
     let not_yet = formulas.not(b);
     let waiting = formulas.add(Formula::And(a, not_yet));
-    let (ends, lasts) = (exists(formulas, Formula::Until(a, b)), exists(formulas, Formula::Globally(waiting)));
+    let (ends, lasts) =
+        (exists(formulas, Formula::Until(a, b)), exists(formulas, Formula::Globally(waiting)));
     formulas.add(Formula::Or(ends, lasts))
 }
 
 fn positional(formulas: &Formulas, root: FormulaId) -> FxHashSet<FormulaId> {
     let mut found = FxHashSet::default();
     for id in formulas.parts(root) {
-        let is_inherited = formulas[id].is_boolean() && formulas[id].operands().iter().any(|a| found.contains(a));
+        let is_inherited =
+            formulas[id].is_boolean() && formulas[id].operands().iter().any(|a| found.contains(a));
         if is_inherited || matches!(formulas[id], Formula::Atom(Atom::Does(_))) {
             found.insert(id);
         }
@@ -140,7 +147,11 @@ impl Labelling<'_, '_> {
     }
 
     /// The nodes that reach a goal through nodes that pass.
-    fn reaching(&self, goal: impl Fn(NodeId) -> bool, passes: impl Fn(NodeId) -> bool) -> Result<Vec<bool>, Spent> {
+    fn reaching(
+        &self,
+        goal: impl Fn(NodeId) -> bool,
+        passes: impl Fn(NodeId) -> bool,
+    ) -> Result<Vec<bool>, Spent> {
         let mut members = self.tabulate(goal)?;
         self.graph.arrivals.close(&self.graph.web, &mut members, passes, self.kripke.budget)?;
         Ok(members)
@@ -148,7 +159,10 @@ impl Labelling<'_, '_> {
 
     /// The nodes whose next node of the level can be a goal.
     fn first(&self, level: Level, goal: impl Fn(NodeId) -> bool) -> Result<Vec<bool>, Spent> {
-        self.reaching(|node| self.graph.is_at(level, node) && goal(node), |node| !self.graph.is_at(level, node))
+        self.reaching(
+            |node| self.graph.is_at(level, node) && goal(node),
+            |node| !self.graph.is_at(level, node),
+        )
     }
 
     fn passes(&self, level: Level, formula: FormulaId) -> impl Fn(NodeId) -> bool {
@@ -171,7 +185,9 @@ impl Labelling<'_, '_> {
     /// Says whether a position has the event and is followed by the formula.
     fn steps_to(&self, event: FormulaId, then: FormulaId) -> Result<impl Fn(NodeId) -> bool, Spent> {
         let after = self.first(self.level(&[then]), |node| self.value(then, node))?;
-        Ok(move |position| self.value(event, position) && after[self.graph.web.target(self.exit(position)).index()])
+        Ok(move |position| {
+            self.value(event, position) && after[self.graph.web.target(self.exit(position)).index()]
+        })
     }
 
     /// At a position, an operator looks first at that position, whatever its level.
@@ -194,7 +210,9 @@ impl Labelling<'_, '_> {
                     let level = self.level(&[a, b]);
                     let later = self.reaching(self.meets(level, b), self.passes(level, a))?;
                     self.tabulate(|node| match graph.kind(node) {
-                        Kind::Position(_) => self.value(b, node) || self.value(a, node) && later[node.index()],
+                        Kind::Position(_) => {
+                            self.value(b, node) || self.value(a, node) && later[node.index()]
+                        }
                         _ => later[node.index()],
                     })
                 }
@@ -238,7 +256,8 @@ impl Labelling<'_, '_> {
         goal: impl Fn(NodeId) -> bool,
     ) -> Result<NodeId, Spent> {
         let web = &self.graph.web;
-        let path = web.path(start, |link| passes(web[link].source), goal, self.kripke.budget)?.expect(WITNESSED);
+        let path =
+            web.path(start, |link| passes(web[link].source), goal, self.kripke.budget)?.expect(WITNESSED);
         stem.extend(web.steps(&path));
         Ok(web.end(start, &path))
     }
@@ -256,7 +275,12 @@ impl Labelling<'_, '_> {
                     let goal = |node| graph.is_at(Level::Positions, node) && fits(node);
                     let exit = self.exit(self.extend(&mut stem, node, is_off(Level::Positions), goal)?);
                     stem.push(graph.web[exit].step);
-                    node = self.extend(&mut stem, graph.web.target(exit), is_off(level), self.meets(level, then))?;
+                    node = self.extend(
+                        &mut stem,
+                        graph.web.target(exit),
+                        is_off(level),
+                        self.meets(level, then),
+                    )?;
                     formula = then;
                 }
                 Formula::Until(a, b) => {
@@ -269,7 +293,8 @@ impl Labelling<'_, '_> {
                 Formula::Globally(a) => {
                     let level = self.level(&[a]);
                     let regions = self.regions(level, a)?;
-                    node = self.extend(&mut stem, node, self.passes(level, a), |node| regions.is_fair(node))?;
+                    node =
+                        self.extend(&mut stem, node, self.passes(level, a), |node| regions.is_fair(node))?;
                     let cycle = regions.cycle(&graph.web, &Judge::of_runs(self.kripke, None), node)?;
                     return Ok((stem, graph.web.steps(&cycle)));
                 }

@@ -26,7 +26,8 @@ impl Regions {
         while is_open.contains(&true) {
             let classes = web.classes(|link| is_open[link.index()], budget)?;
             let mut still_open = vec![false; web.link_count()];
-            for members in classes.iter().filter(|members| members.clone().all(|node| classes.is_on_cycle(node)))
+            for members in
+                classes.iter().filter(|members| members.clone().all(|node| classes.is_on_cycle(node)))
             {
                 let is_inner = |link: &LinkId| {
                     is_open[link.index()] && classes.are_together(web[*link].source, web.target(*link))

@@ -29,7 +29,7 @@ pub struct Fairness {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Subject {
+enum Subject {
     /// To get anywhere at all.
     Progress,
     /// An eventuality that the tableau has put off.
@@ -151,11 +151,7 @@ impl<'a, 'k> Judge<'a, 'k> {
         owes.dedup();
     }
 
-    pub fn ledger(
-        &self,
-        web: &Web,
-        links: impl Iterator<Item = LinkId>,
-    ) -> Result<Ledger, Spent> {
+    pub fn ledger(&self, web: &Web, links: impl Iterator<Item = LinkId>) -> Result<Ledger, Spent> {
         let (mut ledger, mut entry) = (Ledger::default(), Entry::default());
         for link in links {
             self.kripke.budget.poll()?;

@@ -242,7 +242,12 @@ impl<'a> Kripke<'a> {
     }
 
     /// The run that takes the stem and then the cycle for ever. Idling is spelt out as a hidden cycle, if need be.
-    pub(super) fn lasso(&mut self, stem: &[Step], cycle: &[Step], decided: Option<usize>) -> Result<Run, Halt> {
+    pub(super) fn lasso(
+        &mut self,
+        stem: &[Step],
+        cycle: &[Step],
+        decided: Option<usize>,
+    ) -> Result<Run, Halt> {
         let mut run = Run { steps: self.taken(stem), loop_start: None, decided };
         let (mut start, state) = (run.steps.len(), run.state(run.steps.len()));
         if !cycle.contains(&Step::Idle) {

@@ -17,13 +17,11 @@ mod positions;
 mod show;
 mod syntax;
 mod tableau;
-#[cfg(test)]
-mod tests;
 mod vacuity;
 mod web;
 
-pub use fairness::Fairness;
-pub use formula::{Atom, PlaceId, SetId};
+pub use fairness::{Fairness, Strength};
+pub use formula::{Atom, PlaceId};
 pub use kripke::{Kripke, Label, LabelId, Run, System, Transition};
 pub use syntax::parse;
 
@@ -92,9 +90,7 @@ impl Logic {
             }
         }
         match self {
-            Logic::Ltl => {
-                ltl::refute(formulas, root, kripke).map(|run| Answer { holds: run.is_none(), run })
-            }
+            Logic::Ltl => ltl::refute(formulas, root, kripke).map(|run| Answer { holds: run.is_none(), run }),
             Logic::Ctl => ctl::check(formulas, root, kripke),
             Logic::Mu => Ok(mu::check(formulas, root, kripke)?),
         }

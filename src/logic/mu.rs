@@ -58,12 +58,20 @@ impl Lowering<'_> {
             Formula::Atom(atom) => self.add(Claim::Atom(atom, value)),
             Formula::Not(a) => self.lower(a, !value),
             Formula::And(a, b) | Formula::Or(a, b) | Formula::Implies(a, b) => {
-                let sides = [self.lower(a, value != (formula == Formula::Implies(a, b))), self.lower(b, value)];
-                self.add(Claim::Choice(if formula == Formula::And(a, b) { some.other() } else { some }, sides))
+                let sides =
+                    [self.lower(a, value != (formula == Formula::Implies(a, b))), self.lower(b, value)];
+                self.add(Claim::Choice(
+                    if formula == Formula::And(a, b) { some.other() } else { some },
+                    sides,
+                ))
             }
             Formula::Possibly(steps, a) | Formula::Necessarily(steps, a) => {
                 let then = self.lower(a, value);
-                self.regular(steps, if formula == Formula::Possibly(steps, a) { some } else { some.other() }, then)
+                self.regular(
+                    steps,
+                    if formula == Formula::Possibly(steps, a) { some } else { some.other() },
+                    then,
+                )
             }
             Formula::Least(variable, a) | Formula::Greatest(variable, a) => {
                 let own = self.add(Claim::Won(some));
@@ -130,7 +138,12 @@ pub fn check(formulas: &Formulas, root: FormulaId, kripke: &Kripke) -> Result<An
 }
 
 /// Its first two nodes are the ends [`PROVED`] and [`REFUTED`].
-fn game(formulas: &Formulas, claims: &[Claim], root: ClaimId, kripke: &Kripke) -> Result<(Game, NodeId), Spent> {
+fn game(
+    formulas: &Formulas,
+    claims: &[Claim],
+    root: ClaimId,
+    kripke: &Kripke,
+) -> Result<(Game, NodeId), Spent> {
     let mut pairs = IndexSet::<_, FxBuildHasher>::from_iter([PROVED, REFUTED].map(|end| (Lts::INITIAL, end)));
     let number = |pairs: &mut IndexSet<_, _>, state: StateId, claim: ClaimId| match claims[claim.index()] {
         Claim::Won(_) => NodeId(claim.0),

@@ -70,7 +70,8 @@ impl Solver<'_> {
         let (game, mut settled) = (self.game, Vec::new());
         while let Some(top) = nodes.iter().map(|node| game.priorities[node.index()]).max() {
             let player = Player::favoured_by(top);
-            let best: Vec<NodeId> = nodes.iter().copied().filter(|node| game.priorities[node.index()] == top).collect();
+            let best: Vec<NodeId> =
+                nodes.iter().copied().filter(|node| game.priorities[node.index()] == top).collect();
             for &node in &best {
                 let staying = game.web.links(node).find(|&link| self.is_in[game.web.target(link).index()]);
                 self.solution.strategy[node.index()] = staying.expect("a subgame has no dead ends");
@@ -108,7 +109,9 @@ impl Solver<'_> {
                 }
                 if self.game.owners[source.index()] != player {
                     if *escapes == 0 {
-                        *escapes = web.links(source).filter(|&link| self.is_in[web.target(link).index()]).count() as u32;
+                        *escapes =
+                            web.links(source).filter(|&link| self.is_in[web.target(link).index()]).count()
+                                as u32;
                         counted.push(source);
                     }
                     *escapes -= 1;

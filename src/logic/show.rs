@@ -13,7 +13,8 @@ impl Property {
     pub fn formula(&self) -> String {
         let letter = |strength| if strength == Strength::Weak { 'W' } else { 'S' };
         let fairness = &self.fairness;
-        let sets = fairness.sets.iter().map(|&(strength, set)| format!("{}F({})", letter(strength), self.set(set)));
+        let sets =
+            fairness.sets.iter().map(|&(strength, set)| format!("{}F({})", letter(strength), self.set(set)));
         let assumptions: Vec<String> = sets
             .chain(fairness.events.map(|strength| format!("{}EF", letter(strength))))
             .chain(fairness.components.map(|strength| format!("{}CF", letter(strength))))
@@ -84,7 +85,9 @@ impl Printer<'_> {
             for (position, operand) in formula.operands().into_iter().enumerate() {
                 self.text.extend((position == 1).then(|| format!(" {operator} ")));
                 let is_plain = match (formula, property.formulas[operand]) {
-                    (Formula::And(..), Formula::And(..)) | (Formula::Or(..), Formula::Or(..)) => position == 0,
+                    (Formula::And(..), Formula::And(..)) | (Formula::Or(..), Formula::Or(..)) => {
+                        position == 0
+                    }
                     (Formula::Implies(..), Formula::And(..) | Formula::Or(..)) => true,
                     (Formula::Sequence(..), Formula::Sequence(..)) => true,
                     (_, inner) => self.infix(inner).is_none(),

@@ -29,14 +29,22 @@ type Interner<T> = IndexSet<T, FxBuildHasher>;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Goal {
     Constant(bool),
-    Literal { atom: usize, value: bool },
+    Literal {
+        atom: usize,
+        value: bool,
+    },
     And(GoalId, GoalId),
     Or(GoalId, GoalId),
     Next(GoalId),
     Until(GoalId, GoalId),
     Release(GoalId, GoalId),
     /// At some, or else every, position with at most `count` ticks before it.
-    Timed { is_some: bool, count: u64, tick: usize, goal: GoalId },
+    Timed {
+        is_some: bool,
+        count: u64,
+        tick: usize,
+        goal: GoalId,
+    },
 }
 
 /// One way to meet some goals at a position. Both lists are sorted.
@@ -86,10 +94,16 @@ impl<'a> Tableau<'a> {
     }
 
     /// The goal that the formula have this value.
-    fn lower(&mut self, formula: Formula, value: bool, lowered: impl Fn(FormulaId, bool) -> GoalId) -> GoalId {
+    fn lower(
+        &mut self,
+        formula: Formula,
+        value: bool,
+        lowered: impl Fn(FormulaId, bool) -> GoalId,
+    ) -> GoalId {
         let same = |id| lowered(id, value);
         let [and, or] = if value { [Goal::And, Goal::Or] } else { [Goal::Or, Goal::And] };
-        let [until, release] = if value { [Goal::Until, Goal::Release] } else { [Goal::Release, Goal::Until] };
+        let [until, release] =
+            if value { [Goal::Until, Goal::Release] } else { [Goal::Release, Goal::Until] };
         let goal = match formula {
             Formula::Constant(constant) => Goal::Constant(constant == value),
             Formula::Atom(atom) => Goal::Literal { atom: self.atoms.insert_full(atom).0, value },
@@ -143,7 +157,8 @@ impl<'a> Tableau<'a> {
 
     /// Leaves out deadlines that others imply, or else overlapping ones would give a state for each subset.
     fn strictest(&self, goals: &[GoalId]) -> Vec<GoalId> {
-        let implies = |one: GoalId, other: GoalId| match (self.goals[one.index()], self.goals[other.index()]) {
+        let implies = |one: GoalId, other: GoalId| match (self.goals[one.index()], self.goals[other.index()])
+        {
             (Goal::Timed { is_some, count, tick, goal }, other @ Goal::Timed { count: looser, .. }) => {
                 other == Goal::Timed { is_some, count: looser, tick, goal }
                     && if is_some { count < looser } else { count > looser }
@@ -202,8 +217,10 @@ impl<'a> Tableau<'a> {
             all.dedup();
             all
         };
-        let join =
-            |a: &Way, b: &Way| Way { next: union(&a.next, &b.next), promises: union(&a.promises, &b.promises) };
+        let join = |a: &Way, b: &Way| Way {
+            next: union(&a.next, &b.next),
+            promises: union(&a.promises, &b.promises),
+        };
         self.easiest(some.iter().flat_map(|a| others.iter().map(move |b| join(a, b))))
     }
 

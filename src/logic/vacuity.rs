@@ -24,7 +24,8 @@ impl Property {
         for (trigger, is_initial) in self.conditions() {
             let never = if self.logic == Logic::Mu {
                 let [never, any] = [false, true].map(|value| formulas.add(Formula::Constant(value)));
-                let (many, impossible) = (formulas.add(Formula::Star(any)), formulas.add(Formula::Necessarily(trigger, never)));
+                let (many, impossible) =
+                    (formulas.add(Formula::Star(any)), formulas.add(Formula::Necessarily(trigger, never)));
                 if is_initial { impossible } else { formulas.add(Formula::Necessarily(many, impossible)) }
             } else {
                 let absent = formulas.not(trigger);
@@ -32,7 +33,8 @@ impl Property {
                 if self.logic == Logic::Ctl { formulas.add(Formula::All(always)) } else { always }
             };
             if self.logic.check(&formulas, never, kripke)?.holds && kripke.fault().is_none() {
-                let trigger = if self.logic == Logic::Mu { self.show_steps(trigger) } else { self.show(trigger) };
+                let trigger =
+                    if self.logic == Logic::Mu { self.show_steps(trigger) } else { self.show(trigger) };
                 warnings.push(format!("`{trigger}` never happens, so what depends on it holds vacuously"));
             }
         }

@@ -216,7 +216,7 @@ impl Lifter<'_> {
     }
 }
 
-fn is_running(network: &Network, engine: &Engine, mut component: usize, state: &[u64]) -> bool {
+pub fn is_running(network: &Network, engine: &Engine, mut component: usize, state: &[u64]) -> bool {
     while let Some((control, running)) = &network.components[component].gate {
         component = control.index();
         if !running[engine.layout.fields[component].get(state) as usize] {

@@ -127,7 +127,7 @@ impl<D: Definitions> Processes<D> {
         };
         let interrupting = |step: Step| if step.moves[0].0 == 1 { resolving(step) } else { step };
         Ok(match term.operator {
-            Stop => Vec::new(),
+            Stop | Mark(_) => Vec::new(),
             Call(_) => unreachable!("no call runs in a state"),
             Skip => vec![Step::own(Event::TICK, state)],
             Div => vec![Step::own(Event::TAU, state)],

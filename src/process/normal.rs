@@ -71,6 +71,14 @@ impl<D: Definitions> Processes<D> {
         parts
     }
 
+    /// The marks that are running in a state.
+    pub fn marks(&self, state: TermId) -> Vec<usize> {
+        let mark = |part: TermId| {
+            if let Operator::Mark(mark) = self.terms[part].operator { Some(mark) } else { None }
+        };
+        self.sequential_parts(state, |_| true).into_iter().filter_map(mark).collect()
+    }
+
     /// Replaces the outermost running parts for which `replace` has an answer.
     pub fn rewrite(
         &mut self,
@@ -220,7 +228,7 @@ impl<D: Definitions> Processes<D> {
                 match self.terms[branch].operator {
                     Operator::Stop => {}
                     Operator::Fault(_) => return branch,
-                    Operator::Prefix(_) | Operator::Skip if !seen.insert(branch) => {}
+                    Operator::Prefix(_) | Operator::Skip | Operator::Mark(_) if !seen.insert(branch) => {}
                     _ => branches.push(branch),
                 }
             }

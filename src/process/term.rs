@@ -43,6 +43,8 @@ pub enum Operator {
     /// Stands for a running network in the terms of a control component. The numbers tell control
     /// components apart, and copies within one.
     Slot(TermId, [u32; 2]),
+    /// `STOP`, as a branch of a choice, to show that the watched call with this number has yet to do an event.
+    Mark(usize),
     /// A choice of prefixes: each event leads to the operand in the same position.
     Prefix(Rc<[Event]>),
 

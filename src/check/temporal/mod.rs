@@ -1,11 +1,161 @@
-//! Temporal properties and time bounds.
+//! Temporal properties and time bounds. They are decided on the network as it is, since a reduction would have
+//! to preserve every atom.
 
-use super::{Checker, Doubt, Outcome};
-use crate::budget::Budget;
-use crate::cspm::program::ExprId;
+mod bounds;
+mod confirm;
+mod system;
 
-impl Checker<'_> {
-    pub fn bounds(&self, _process: ExprId, _events: [ExprId; 3], _budget: &Budget) -> Outcome {
-        Doubt::Unproved("bounds are not available yet".to_owned()).into()
+use std::time::Instant;
+
+use super::open::OpenStates;
+use super::{Checker, Claim, Job, Outcome, Settings, Stop};
+use crate::budget::{Budget, Phase};
+use crate::cspm::Script;
+use crate::cspm::program::{self, Assertion, ExprId, Temporal};
+use crate::event::Model;
+use crate::logic::{Fairness, Kripke, Logic, Run};
+use crate::network::Thresholds;
+use crate::network::compile::Compiled;
+use crate::process::Halt;
+use system::{Events, Packed};
+
+/// What a search found, with the graph that its runs are in.
+struct Searched<'n, T> {
+    found: T,
+    system: Packed<'n>,
+    /// A path to a state that is in error, or has yet to be explored.
+    fault: Option<Run>,
+}
+
+impl<'s> Checker<'s> {
+    /// A checker whose own terms are those in the assertion's counterexample.
+    pub fn for_assertion(script: &'s Script, settings: &Settings, assertion: &Assertion) -> Checker<'s> {
+        let mut checker = Checker::new(script, settings);
+        if let program::Claim::Satisfies(temporal) = &assertion.claim {
+            checker.processes.get_mut().definitions.watches.clone_from(&temporal.watches);
+            if temporal.property.fairness.components.is_some() {
+                checker.settings.thresholds = Thresholds { flat: 0, product: usize::MAX, ..settings.thresholds };
+            }
+        }
+        checker
+    }
+
+    /// Places need their marks. Fairness to components needs each rule to name every process that it moves.
+    fn suits(&self, temporal: &Temporal) -> bool {
+        let Thresholds { flat, product, .. } = self.settings.thresholds;
+        self.processes.borrow().definitions.watches == temporal.watches
+            && (temporal.property.fairness.components.is_none() || (flat, product) == (0, usize::MAX))
+    }
+
+    pub(super) fn satisfies(&self, assertion: &Assertion, temporal: &Temporal, budget: &Budget) -> Outcome {
+        let own = (!self.suits(temporal)).then(|| Checker::for_assertion(self.script, &self.settings, assertion));
+        let outcome = own.as_ref().unwrap_or(self).temporal_job(
+            (assertion.process, assertion.tau_priority),
+            assertion.negated,
+            budget,
+            |job| job.decide(temporal, assertion.negated),
+        );
+        Outcome { formula: temporal.property.is_pattern.then(|| temporal.property.formula()), ..outcome }
+    }
+
+    fn temporal_job(
+        &self,
+        (process, tau_priority): (ExprId, Option<ExprId>),
+        is_negated: bool,
+        budget: &Budget,
+        attempt: impl FnMut(&mut Job) -> Result<(), Stop>,
+    ) -> Outcome {
+        let started = Instant::now();
+        self.processes.borrow_mut().set_budget(budget);
+        budget.enter(Phase::Compiling);
+        let outcome = match self.state(process, tau_priority) {
+            Ok(state) => {
+                let job = self.job_on(Claim::Temporal, Model::Failures, state, budget);
+                Job { effort: 0, ..job }.run(is_negated, attempt)
+            }
+            Err(halt) => self.failed(halt, budget),
+        };
+        Outcome { elapsed: started.elapsed(), ..outcome }
+    }
+}
+
+impl Job<'_, '_> {
+    fn events(&self, set: ExprId, has_termination: bool) -> Result<Events, Halt> {
+        Ok(Events { named: self.checker.processes.borrow_mut().definitions.event_set(set)?, has_termination })
+    }
+
+    fn search<'n, T>(
+        &mut self,
+        compiled: &'n Compiled,
+        sets: &[Events],
+        fairness: &Fairness,
+        work: impl FnOnce(&mut Kripke) -> Result<T, Halt>,
+    ) -> Result<Searched<'n, T>, Stop> {
+        self.signs.see_implementation(compiled);
+        let mut system = Packed::new(self, compiled, sets, fairness.components.is_some())?;
+        self.budget.enter(Phase::Searching);
+        let mut kripke = Kripke::new(&mut system, fairness, self.budget);
+        let found = work(&mut kripke);
+        self.outcome.states = kripke.state_count() as u64;
+        self.outcome.transitions = kripke.transition_count() as u64;
+        let fault = kripke.fault();
+        Ok(Searched { found: found?, system, fault })
+    }
+
+    /// Notes the script's error at the end of the path, if it has one, and grows the open states that were met.
+    fn face_fault(&mut self, system: &Packed, path: &Run) -> Result<(), Stop> {
+        let replay = self.replay_run(system, path)?;
+        if let Some(error) = self.checker.processes.borrow().error_in(replay.last()) {
+            self.fault.get_or_insert_with(|| self.checker.after_trace((*error).clone(), &replay.trace()));
+        }
+        let mut open = OpenStates::new(&system.compiled.network, &system.engine.layout);
+        system.states.iter().for_each(|state| open.see(state));
+        if open.grow(self.checker, self.outcome.transitions)? {
+            return Err(Stop::Grown);
+        }
+        Err(Stop::Unconfirmed("an error in the script was lost"))
+    }
+
+    fn decide(&mut self, temporal: &Temporal, is_negated: bool) -> Result<(), Stop> {
+        let property = &temporal.property;
+        let sets = temporal
+            .sets
+            .iter()
+            .zip(&property.sets)
+            .map(|(&set, text)| self.events(set, text.has_termination));
+        let sets: Vec<Events> = sets.collect::<Result<_, _>>()?;
+        let compiled = self.compile(self.process)?;
+        let (mut warnings, mut is_unfinished) = (Vec::new(), false);
+        let Searched { found: (answer, is_complete), system, fault } =
+            self.search(&compiled, &sets, &property.fairness, |kripke| {
+                let (answer, is_complete) = (property.check(kripke)?, kripke.fault().is_none());
+                if is_complete {
+                    warnings = property.blind_spots(kripke);
+                    // The verdict stands, whatever becomes of these further checks.
+                    is_unfinished =
+                        answer.holds && !is_negated && property.warn(kripke, &mut warnings).is_err();
+                }
+                Ok((answer, is_complete))
+            })?;
+        if let Some(path) = fault.filter(|_| answer.holds && !is_complete) {
+            return self.face_fault(&system, &path);
+        }
+        // Fairness to too few components only lets more runs in, so it can still prove an LTL formula.
+        if system.hides_components && !(answer.holds && property.logic == Logic::Ltl) {
+            let why = "fairness to components needs a fixed set of them, outside `chase`";
+            return Err(Stop::Unproved(why.to_owned()));
+        }
+        if let Some(run) = &answer.run {
+            let found = self.confirm_answer(&system, &sets, property, run, answer.holds)?;
+            match answer.holds {
+                true => self.outcome.witnesses.push(("Witness".to_owned(), found)),
+                false => self.outcome.counterexamples.push(found),
+            }
+        }
+        if is_unfinished {
+            self.remarks.note("the search for triggers that never happen did not finish".to_owned());
+        }
+        self.outcome.warnings = warnings;
+        Ok(())
     }
 }

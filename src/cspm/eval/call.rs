@@ -121,7 +121,7 @@ impl Definitions for Evaluator<'_> {
             }
             _ => self.primitive(call, terms),
         };
-        term.map_err(|halt| {
+        term.and_then(|term| self.marked(call, term, terms)).map_err(|halt| {
             let CallSite { name, variables, span } = self.describe(call);
             let values: Vec<_> = variables.iter().map(|(name, value)| format!("{name} = {value}")).collect();
             match name

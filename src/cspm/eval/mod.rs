@@ -16,6 +16,7 @@ mod sequence;
 mod set;
 mod show;
 mod value;
+mod watch;
 
 use std::rc::Rc;
 
@@ -23,7 +24,7 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Script;
-use super::program::{Declaration, ExprId, ExprKind, Program, SymbolId};
+use super::program::{Declaration, ExprId, ExprKind, Program, SymbolId, Watch};
 use super::types::Types;
 use crate::budget::Budget;
 use crate::diagnostic::{Diagnostic, Span};
@@ -53,6 +54,8 @@ pub struct Evaluator<'p> {
     /// Set while an alphabet that failed is evaluated again, without the events that do not exist.
     forgives_strays: bool,
     strays: IndexMap<ExprId, String>,
+    /// Calls that match one of these leave a mark in their terms. It is set before any call is unfolded.
+    pub watches: Vec<Watch>,
 
     definitions: Vec<Definition<'p>>,
     constructors: Vec<Constructor<'p>>,
@@ -115,6 +118,7 @@ impl<'p> Evaluator<'p> {
             depth: 0,
             forgives_strays: false,
             strays: IndexMap::new(),
+            watches: Vec::new(),
             definitions,
             constructors,
             no_fields: Rc::new([]),

@@ -16,6 +16,10 @@ impl Resolver<'_> {
             Rule::deadlock_free => (Claim::DeadlockFree, first),
             Rule::divergence_free => (Claim::DivergenceFree, first),
             Rule::deterministic => (Claim::Deterministic, first),
+            Rule::satisfies => match self.temporal(check) {
+                Ok(temporal) => (Claim::Satisfies(Box::new(temporal)), first),
+                Err(error) => return self.errors.push(error),
+            },
             _ => {
                 let events = &check.last().children;
                 if events.iter().any(|event| matches!(event.rule, Rule::range | Rule::statements)) {

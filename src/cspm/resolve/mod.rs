@@ -9,6 +9,7 @@ mod modules;
 mod pattern;
 mod process;
 mod scope;
+mod temporal;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

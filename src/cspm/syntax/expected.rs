@@ -57,6 +57,8 @@ fn expectation(rules: &[Rule]) -> String {
         ),
         (has(Rule::type_expression) || has(Rule::type_set) || has(Rule::type_dots), "a type"),
         (has(Rule::name) || has(Rule::names) || has(Rule::variant), "a name"),
+        (has(Rule::logic), "`LTL`, `CTL`, `MU` or `PATTERN`"),
+        (has(Rule::formula), "a formula in quotes"),
         (has(Rule::string), "a file name in quotes"),
         (has(Rule::sequence), "a sequence"),
         (has(Rule::deadlock_free), "`deadlock free`, `divergence free`, `deterministic` or `has trace`"),

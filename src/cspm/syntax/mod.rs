@@ -69,6 +69,10 @@ pub fn parse_expression(text: &str, span: Span) -> Result<Tree, Diagnostic> {
     parse_alone(Rule::lone_expression, text, span)
 }
 
+pub fn parse_pattern(text: &str, span: Span) -> Result<Tree, Diagnostic> {
+    parse_alone(Rule::lone_pattern, text, span)
+}
+
 /// Parses what follows `assert`.
 pub fn parse_assertion(text: &str, span: Span) -> Result<Tree, Diagnostic> {
     parse_alone(Rule::lone_assertion, text, span)

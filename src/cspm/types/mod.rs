@@ -8,6 +8,7 @@ mod order;
 mod process;
 mod show;
 mod table;
+mod temporal;
 mod unify;
 
 use rustc_hash::FxHashMap;
@@ -99,6 +100,7 @@ impl Checker<'_> {
             match &assertion.claim {
                 Claim::Refines(spec) => self.check(*spec, Type::PROC),
                 Claim::HasTrace(trace) => trace.iter().for_each(|&event| self.check(event, Type::EVENT)),
+                Claim::Satisfies(temporal) => self.temporal(temporal),
                 _ => {}
             }
         }

@@ -78,7 +78,8 @@ fn hint(logic: Option<Logic>, text: &str, token: &str, expected: &[Rule]) -> Opt
         _ if is_fairness(token) || expected.contains(&Rule::fair_to_all) && has_fairness => {
             "fairness comes first, as in `WF(a) & SF(b) => G F [c]`".to_owned()
         }
-        None => "patterns read like `never a between b and c`, `b responds to a` or `b within 20 tock of a`".to_owned(),
+        None => "patterns read like `never a between b and c`, `b responds to a` or `b within 20 tock of a`"
+            .to_owned(),
         _ if expected.contains(&Rule::or) => return None,
         _ if token.starts_with(char::is_lowercase) => {
             format!("write `[{token}]` if the event happens, or `e({token})` if it is offered")

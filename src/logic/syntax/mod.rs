@@ -63,12 +63,16 @@ pub fn parse(logic: Option<Logic>, text: &str, span: Span) -> Parsed<Property> {
 
 fn check_size(text: &str, span: Span) -> Parsed<()> {
     let mut depths = text.bytes().scan(0usize, |depth, byte| {
-        *depth = (*depth + usize::from(b"([{".contains(&byte))).saturating_sub(usize::from(b")]}".contains(&byte)));
+        *depth = (*depth + usize::from(b"([{".contains(&byte)))
+            .saturating_sub(usize::from(b")]}".contains(&byte)));
         Some(*depth)
     });
     if text.len() > LENGTH_LIMIT || depths.any(|depth| depth > NESTING_LIMIT) {
-        let limits = format!("the limits are {LENGTH_LIMIT} bytes, and {NESTING_LIMIT} brackets inside each other");
-        return Err(Diagnostic::at(Span { end: span.start, ..span }, "this formula is too large").note(limits));
+        let limits =
+            format!("the limits are {LENGTH_LIMIT} bytes, and {NESTING_LIMIT} brackets inside each other");
+        return Err(
+            Diagnostic::at(Span { end: span.start, ..span }, "this formula is too large").note(limits)
+        );
     }
     Ok(())
 }
@@ -94,7 +98,8 @@ impl Builder {
     }
 
     fn assumptions(&mut self, list: Pair) {
-        for pair in parts(list).filter(|pair| matches!(pair.as_rule(), Rule::fair_to_all | Rule::fair_to_set)) {
+        for pair in parts(list).filter(|pair| matches!(pair.as_rule(), Rule::fair_to_all | Rule::fair_to_set))
+        {
             let strength = if pair.as_str().starts_with('W') { Strength::Weak } else { Strength::Strong };
             let fairness = &mut self.property.fairness;
             match &pair.as_str()[1..] {
@@ -110,7 +115,8 @@ impl Builder {
 
     /// The set of all the events within the pair.
     fn set(&mut self, pair: Pair) -> SetId {
-        let is_event = |part: &Pair| matches!(part.as_rule(), Rule::argument | Rule::dotted | Rule::termination);
+        let is_event =
+            |part: &Pair| matches!(part.as_rule(), Rule::argument | Rule::dotted | Rule::termination);
         let members: Vec<Pair> = pair.into_inner().flatten().filter(is_event).collect();
         let text = members.iter().map(|member| member.as_str().trim()).collect::<Vec<_>>().join(", ");
         let named = members.iter().filter(|member| member.as_rule() != Rule::termination);
@@ -123,11 +129,13 @@ impl Builder {
     }
 
     fn place(&mut self, pair: Pair) -> PlaceId {
-        let text = pair.as_str().split_once('(').map_or("", |split| &split.1[..split.1.len() - 1]).trim().to_owned();
+        let text =
+            pair.as_str().split_once('(').map_or("", |split| &split.1[..split.1.len() - 1]).trim().to_owned();
         let spans = |rule| -> Vec<Span> {
             parts(pair.clone()).filter(|part| part.as_rule() == rule).map(|part| self.span(&part)).collect()
         };
-        let (name, arguments, condition) = (spans(Rule::name)[0], spans(Rule::argument), spans(Rule::condition).pop());
+        let (name, arguments, condition) =
+            (spans(Rule::name)[0], spans(Rule::argument), spans(Rule::condition).pop());
         let places = &mut self.property.places;
         PlaceId::new(places.iter().position(|place| place.text == text).unwrap_or_else(|| {
             places.push(Place { text, name, arguments, condition });
@@ -148,6 +156,8 @@ impl Builder {
     }
 
     fn count(&self, pair: &Pair) -> Parsed<u64> {
-        pair.as_str().parse().map_err(|_| Diagnostic::at(self.span(pair), "this number does not fit in 64 bits"))
+        pair.as_str()
+            .parse()
+            .map_err(|_| Diagnostic::at(self.span(pair), "this number does not fit in 64 bits"))
     }
 }

@@ -117,7 +117,10 @@ impl Modal<'_> {
             matches!(self.builder.property.formulas[id], Sequence(..) | Choice(..) | Star(_) | Plus(_))
         };
         if formula.is_boolean() && (is_regular(a) || is_regular(b)) {
-            return Err(Diagnostic::at(span, "this operator applies to single events, not to `.`, `+` or `*`"));
+            return Err(Diagnostic::at(
+                span,
+                "this operator applies to single events, not to `.`, `+` or `*`",
+            ));
         }
         Ok(Operand { formula: self.builder.add(formula), free })
     }

@@ -20,9 +20,15 @@ impl Builder {
             rule @ (Rule::never_stops | Rule::never_only) => {
                 self.property.logic = Logic::Ctl;
                 let ticks = self.set(pair);
-                let atom = if rule == Rule::never_stops { formula::Atom::Offers } else { formula::Atom::OffersOther };
+                let atom = if rule == Rule::never_stops {
+                    formula::Atom::Offers
+                } else {
+                    formula::Atom::OffersOther
+                };
                 let offer = self.add(Atom(atom(ticks)));
-                Ok([Finally, Exists, Globally, All].into_iter().fold(offer, |inner, outer| self.add(outer(inner))))
+                Ok([Finally, Exists, Globally, All]
+                    .into_iter()
+                    .fold(offer, |inner, outer| self.add(outer(inner))))
             }
             Rule::within => {
                 let [answer, count, ticks, trigger] = split(pair);
@@ -36,7 +42,9 @@ impl Builder {
                 let (count, ticks) = (self.count(&count)?, self.set(ticks));
                 let (first, second) = (self.thing(first)?, self.thing(second)?);
                 let absent = self.add(Not(second));
-                let quiet = count.checked_sub(1).map_or(Constant(true), |count| Throughout(Deadline { count, ticks }, absent));
+                let quiet = count
+                    .checked_sub(1)
+                    .map_or(Constant(true), |count| Throughout(Deadline { count, ticks }, absent));
                 let quiet = self.add(quiet);
                 Ok(self.after_each(first, quiet))
             }

@@ -77,13 +77,17 @@ impl Builder {
         let (rule, text, span) = (operator.as_rule(), operator.as_str(), self.span(&operator));
         let is_branching = matches!(rule, Rule::stepping | Rule::quantified | Rule::quantifier);
         if is_branching && self.property.logic != Logic::Ctl {
-            return Err(Diagnostic::at(span, "`A` and `E` belong to CTL").help("use `|= CTL`, or leave the letter out"));
+            return Err(Diagnostic::at(span, "`A` and `E` belong to CTL")
+                .help("use `|= CTL`, or leave the letter out"));
         }
         let quantifier = if text.starts_with('E') { Formula::Exists } else { Formula::All };
         if rule == Rule::quantifier {
             return match operand {
                 (path, Some(_)) => Ok((self.add(quantifier(path)), None)),
-                _ => Err(Diagnostic::at(span, format!("`{text}` needs `X`, `F`, `G`, `U`, `W` or `R` after it"))),
+                _ => Err(Diagnostic::at(
+                    span,
+                    format!("`{text}` needs `X`, `F`, `G`, `U`, `W` or `R` after it"),
+                )),
             };
         }
         let operand = self.operand(operand)?;
@@ -117,7 +121,8 @@ impl Builder {
             Rule::weak_until => Formula::WeakUntil(left, right),
             Rule::release => Formula::Release(left, right),
             _ => {
-                let (both, either) = (self.add(Formula::And(left, right)), self.add(Formula::Or(left, right)));
+                let (both, either) =
+                    (self.add(Formula::And(left, right)), self.add(Formula::Or(left, right)));
                 Formula::Or(both, self.add(Formula::Not(either)))
             }
         };

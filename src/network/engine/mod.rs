@@ -84,6 +84,17 @@ impl Engine {
             moves.ends.push(moves.events.len() as u32);
         }
     }
+
+    /// The successors of one state, each with its rule's position in the network.
+    pub fn expand_by_rule(&self, state: &[u64], moves: &mut Moves, rules: &mut Vec<RuleId>) {
+        moves.successors.clear();
+        rules.clear();
+        self.sparse.enabled(state, &mut moves.enabled, &mut moves.sparse);
+        for &rule in &moves.enabled {
+            let count = self.sparse.fire(rule, state, &mut moves.successors, &mut moves.sparse);
+            rules.extend(std::iter::repeat_n(rule, count));
+        }
+    }
 }
 
 impl Moves {

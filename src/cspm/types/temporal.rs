@@ -1,0 +1,39 @@
+//! The CSPm inside a temporal property.
+
+use super::Checker;
+use super::table::{Form, Type};
+use crate::cspm::program::{Declaration, ExprKind, PatternKind, Temporal, Watch};
+use crate::diagnostic::Diagnostic;
+
+impl Checker<'_> {
+    pub fn temporal(&mut self, temporal: &Temporal) {
+        let events = self.table.set(Type::EVENT);
+        temporal.sets.iter().for_each(|&set| self.check(set, events));
+        temporal.watches.iter().for_each(|watch| self.watch(watch));
+    }
+
+    fn watch(&mut self, &Watch { name, template, .. }: &Watch) {
+        let (program, ty) = (self.program, self.infer(name));
+        let mut result = ty;
+        while self.table.form(result) == Some(Form::Function) {
+            result = self.table.parts(result).pop().unwrap_or(Type::NOTHING);
+        }
+        // Any other way to name a process would lead to calls that go by another name, or none.
+        let defines = |declaration: &Declaration| match (declaration, &program[name].kind) {
+            (Declaration::Function { name, .. }, ExprKind::Name(symbol)) => name == symbol,
+            (Declaration::Binding { pattern, .. }, ExprKind::Name(symbol)) => {
+                ty == result && matches!(pattern.kind, PatternKind::Variable(name) if name == *symbol)
+            }
+            _ => false,
+        };
+        if self.table.form(result) != Some(Form::Proc) || !program.declarations.iter().any(defines) {
+            let error = Diagnostic::at(
+                program[name].span,
+                "`at` needs the name of a process that the script defines",
+            );
+            return self.errors.push(error.note("the definition must be like `P = ...` or `P(x) = ...`"));
+        }
+        let has_parameters = matches!(program[template].kind, ExprKind::Lambda(..));
+        self.check(template, if has_parameters { ty } else { Type::PROC });
+    }
+}
