@@ -34,7 +34,8 @@ impl<'s> Checker<'s> {
         if let program::Claim::Satisfies(temporal) = &assertion.claim {
             checker.processes.get_mut().definitions.watches.clone_from(&temporal.watches);
             if temporal.property.fairness.components.is_some() {
-                checker.settings.thresholds = Thresholds { flat: 0, product: usize::MAX, ..settings.thresholds };
+                checker.settings.thresholds =
+                    Thresholds { flat: 0, product: usize::MAX, ..settings.thresholds };
             }
         }
         checker
@@ -48,7 +49,8 @@ impl<'s> Checker<'s> {
     }
 
     pub(super) fn satisfies(&self, assertion: &Assertion, temporal: &Temporal, budget: &Budget) -> Outcome {
-        let own = (!self.suits(temporal)).then(|| Checker::for_assertion(self.script, &self.settings, assertion));
+        let own =
+            (!self.suits(temporal)).then(|| Checker::for_assertion(self.script, &self.settings, assertion));
         let outcome = own.as_ref().unwrap_or(self).temporal_job(
             (assertion.process, assertion.tau_priority),
             assertion.negated,
