@@ -1,7 +1,5 @@
 //! A packed network as a [`System`].
 
-use std::rc::Rc;
-
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -23,6 +21,9 @@ pub struct Events {
     pub has_termination: bool,
 }
 
+/// The components that can be at a place, each with whether it is there in each of its states.
+type Visitors = Vec<(usize, Vec<bool>)>;
+
 pub struct Packed<'n> {
     pub compiled: &'n Compiled,
     pub engine: Engine,
@@ -33,8 +34,8 @@ pub struct Packed<'n> {
     /// For each rule, if movers are wanted.
     rule_labels: Option<Vec<LabelId>>,
     event_labels: FxHashMap<Event, LabelId>,
-    /// For each place, the components that can be there, with the states in which they are.
-    places: Vec<Vec<(usize, Rc<[bool]>)>>,
+    /// For each place.
+    places: Vec<Visitors>,
     moves: Moves,
     rules: Vec<RuleId>,
 }
@@ -63,7 +64,7 @@ fn terms(network: &Network) -> impl Iterator<Item = &[TermId]> {
     })
 }
 
-fn places(job: &Job, network: &Network) -> Result<Vec<Vec<(usize, Rc<[bool]>)>>, Halt> {
+fn places(job: &Job, network: &Network) -> Result<Vec<Visitors>, Halt> {
     let processes = job.checker.processes.borrow();
     let mut places = vec![Vec::new(); processes.definitions.watches.len()];
     for (component, states) in
@@ -76,7 +77,7 @@ fn places(job: &Job, network: &Network) -> Result<Vec<Vec<(usize, Rc<[bool]>)>>,
                 found.entry(mark).or_insert_with(|| vec![false; states.len()])[state] = true;
             }
         }
-        found.into_iter().for_each(|(mark, states)| places[mark].push((component, states.into())));
+        found.into_iter().for_each(|(mark, states)| places[mark].push((component, states)));
     }
     Ok(places)
 }
