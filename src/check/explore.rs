@@ -79,6 +79,8 @@ struct Run<'r, 'c, 's> {
     open: OpenStates,
     hides_events: bool,
     can_fault: bool,
+    /// Whether no level has had partial order reduction.
+    is_whole: bool,
     /// For `has trace`: the furthest node reached, with the depth and the least state at which it first was.
     furthest: (NodeId, usize, Vec<u64>),
 }
@@ -150,6 +152,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             open: OpenStates::new(network, &engine.layout),
             hides_events: schedule.hides_events(),
             can_fault: network.can_do(Event::FAULT),
+            is_whole: true,
             furthest: (NodeId::INITIAL, 0, engine.initial()),
             job,
             observer,
@@ -167,6 +170,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             table: &self.observer.table,
             forbids_deadlock: matches!(self.job.claim, Claim::DeadlockFree),
             seeks_fault,
+            is_whole: self.is_whole,
         }
     }
 
@@ -193,12 +197,14 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 return Ok(Ending::Settled);
             }
             let divergent = self.divergent_state()?;
+            self.is_whole &= self.engine.stubborn.is_none();
             let seeks_fault = self.product().seeks_fault;
             let product = Product {
                 engine: &self.engine,
                 table: &self.observer.table,
                 forbids_deadlock: matches!(self.job.claim, Claim::DeadlockFree),
                 seeks_fault,
+                is_whole: self.is_whole,
             };
             let flagged = self.search.advance(&product)?;
             if self.engine.sparse.has_endless_chase() {
@@ -322,7 +328,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         };
         for pair in path.states.windows(2) {
             self.engine.expand(&pair[0], &mut scratch.moves);
-            let finding = product.judge(&pair[0], 0..scratch.moves.events.len(), &mut scratch);
+            let finding = product.judge(&pair[0], 0..scratch.moves.events.len(), 0, &mut scratch);
             let step = scratch.moves.iter(state.len()).enumerate().find(|&(position, (_, next))| {
                 *next == *pair[1] && finding != Some(Finding::Forbidden(position))
             });
@@ -335,7 +341,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     fn examine(&mut self, state: &[u64]) -> Result<(), Stop> {
         let (mut scratch, spare) = (Scratch::default(), self.engine.layout.spare);
         self.engine.expand(state, &mut scratch.moves);
-        let Some(finding) = self.product().judge(state, 0..scratch.moves.events.len(), &mut scratch) else {
+        let Some(finding) = self.product().judge(state, 0..scratch.moves.events.len(), 0, &mut scratch)
+        else {
             return Ok(());
         };
         if finding == Finding::SpecificationFault && self.job.fault.is_some() {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::specification::{Description, Mode};
 use crate::event::Event;
 use crate::lts::normal::NodeId;
-use crate::network::engine::{Engine, Moves};
+use crate::network::engine::{Engine, Moves, Sleepers};
 use crate::search::{Batch, Space};
 
 #[derive(Clone)]
@@ -93,12 +93,21 @@ pub struct Product<'a> {
     pub forbids_deadlock: bool,
     /// Whether a state may still offer [`Event::FAULT`] unreported.
     pub seeks_fault: bool,
+    /// Whether the search has followed every transition so far.
+    pub is_whole: bool,
 }
 
 impl Product<'_> {
     /// Moves the node of each of one state's successors along. One that is not followed becomes the state itself.
+    /// `asleep` counts its hidden steps that are not among the moves.
     #[inline(always)]
-    pub fn judge(&self, state: &[u64], moves: Range<usize>, scratch: &mut Scratch) -> Option<Finding> {
+    pub fn judge(
+        &self,
+        state: &[u64],
+        moves: Range<usize>,
+        asleep: u16,
+        scratch: &mut Scratch,
+    ) -> Option<Finding> {
         let (spare, words) = (self.engine.layout.spare, state.len());
         let row = self.table.row(NodeId(spare.get(state)));
         let events = &scratch.moves.events[moves.clone()];
@@ -135,7 +144,7 @@ impl Product<'_> {
                 }
             }
         }
-        let is_stable = visible == events.len() && !is_faulty;
+        let is_stable = visible == events.len() && asleep == 0 && !is_faulty;
         if finding.is_none()
             && is_stable
             && (self.forbids_deadlock && events.is_empty()
@@ -161,7 +170,7 @@ impl Product<'_> {
         let mut start = 0;
         for (number, state) in states.chunks_exact(words).enumerate() {
             let end = scratch.moves.ends[number] as usize;
-            if let Some(finding) = self.judge(state, start..end, scratch) {
+            if let Some(finding) = self.judge(state, start..end, scratch.moves.asleep[number], scratch) {
                 flagged.extend_from_slice(state);
                 if let Finding::Forbidden(position) = finding {
                     scratch.moves.successors[(start + position) * words..][..words].copy_from_slice(state);
@@ -179,20 +188,33 @@ impl Space for Product<'_> {
             .get_or_insert_with(|| Box::new(Scratch::default()))
             .downcast_mut::<Scratch>()
             .expect("a search has one space");
-        self.engine.expand(states, &mut scratch.moves);
-        let words = self.engine.layout.words;
-        if self.table.mode(NodeId::INITIAL) == Mode::Allow && !self.seeks_fault {
-            let stuck = states
-                .chunks_exact(words)
-                .zip(scratch.moves.ranges())
-                .filter(|entry| self.forbids_deadlock && entry.1.is_empty());
+        let (words, allows_all) =
+            (self.engine.layout.words, self.table.mode(NodeId::INITIAL) == Mode::Allow && !self.seeks_fault);
+        let sleepers = if allows_all { Sleepers::All } else { Sleepers::Hidden };
+        self.engine.expand_awake(
+            states,
+            if self.is_whole { &out.arrivals } else { &[] },
+            sleepers,
+            &mut scratch.moves,
+        );
+        scratch.moves.asleep.resize(scratch.moves.ends.len(), 0);
+        if allows_all {
+            let counts = scratch
+                .moves
+                .ranges()
+                .zip(&scratch.moves.asleep)
+                .map(|(moves, &asleep)| moves.len() + usize::from(asleep));
+            let stuck =
+                states.chunks_exact(words).zip(counts).filter(|entry| self.forbids_deadlock && entry.1 == 0);
             out.flagged.extend(stuck.flat_map(|entry| entry.0));
         } else if words == 1 {
             self.judge_all(1, states, scratch, &mut out.flagged);
         } else {
             self.judge_all(words, states, scratch, &mut out.flagged);
         }
-        out.transitions += scratch.moves.events.len() as u64;
+        out.transitions += scratch.moves.events.len() as u64
+            + scratch.moves.asleep.iter().map(|&count| u64::from(count)).sum::<u64>();
+        std::mem::swap(&mut out.hints, &mut scratch.moves.hints);
         std::mem::swap(&mut out.successors, &mut scratch.moves.successors);
     }
 }

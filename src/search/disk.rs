@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::Parcel;
 use super::Space;
 use super::key::SHARDS;
 use super::numbering::Numbering;
@@ -115,12 +116,13 @@ impl OnDisk {
         let claim = |next: &AtomicUsize| Some(next.fetch_add(1, Relaxed)).filter(|&shard| shard < SHARDS);
         let [to_expand, to_sift] = [0, 0].map(AtomicUsize::new);
         tally.share(&mut workers, |worker| {
-            let mut deliver =
-                |shard: usize, keys: &[u64], _| lock(&self.shards[shard]).tape.append(keys).map(|()| true);
+            let mut deliver = |shard: usize, keys: &Parcel, _| {
+                lock(&self.shards[shard]).tape.append(&keys.words).map(|()| true)
+            };
             while let Some(shard) = claim(&to_expand) {
                 worker.expand(
                     space,
-                    &self.level(self.depth, shard, context)?,
+                    (&self.level(self.depth, shard, context)?, &[]),
                     context,
                     tally,
                     &mut deliver,

@@ -6,10 +6,10 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::Space;
 use super::key::{SHARDS, shard};
 use super::table::{Table, Tag};
 use super::worker::{Context, Tally, Worker, lock};
+use super::{Parcel, Space};
 use crate::budget::Spent;
 
 /// The tag of states in a level that is also kept as a list.
@@ -26,7 +26,7 @@ pub struct InMemory {
     tables: Vec<Mutex<Table>>,
     workers: Vec<Worker>,
     /// In pieces, each freed once it has been expanded.
-    frontier: VecDeque<Vec<u64>>,
+    frontier: VecDeque<Parcel>,
     levels: Vec<Level>,
     kept: Vec<u64>,
     last_tag: Tag,
@@ -44,17 +44,17 @@ impl InMemory {
             Table::new(*keys, partition * shards..(partition + 1) * shards, options.grain.div_ceil(64))
         };
         let mut tables = (0..partitions).map(table).collect::<Result<Vec<_>, _>>()?;
-        let mut key = initial.to_vec();
-        keys.encode(&mut key);
-        tables[shard(key[0]) / shards].insert(&key, KEPT, &mut Vec::new(), &|_| Ok(()))?;
+        let mut key = Parcel::single(initial);
+        keys.encode(&mut key.words);
+        tables[shard(key.words[0]) / shards].insert(&key, KEPT, &mut Parcel::default(), &|_| Ok(()))?;
         // Spilling needs some room of its own, and must start before the budget is spent.
         let room =
             || options.spill.as_ref().and_then(|_| budget.memory_left()).map(|left| left as usize / 4 * 3);
         Ok(InMemory {
-            bytes: (tables.iter().map(Table::bytes).sum::<usize>() + size_of_val(initial)).into(),
+            bytes: (tables.iter().map(Table::bytes).sum::<usize>() + Parcel::single(initial).bytes()).into(),
             tables: tables.into_iter().map(Mutex::new).collect(),
             workers: (0..options.threads).map(|_| Worker::new(partitions, 4 * options.grain)).collect(),
-            frontier: VecDeque::from([initial.to_vec()]),
+            frontier: VecDeque::from([Parcel::single(initial)]),
             levels: vec![Level::Kept(0..initial.len())],
             kept: initial.to_vec(),
             last_tag: 0,
@@ -63,7 +63,7 @@ impl InMemory {
     }
 
     pub fn frontier(&self) -> impl Iterator<Item = &[u64]> {
-        self.frontier.iter().map(Vec::as_slice)
+        self.frontier.iter().map(|parcel| &parcel.words[..])
     }
 
     pub fn drop_frontier(&mut self) {
@@ -90,19 +90,19 @@ impl InMemory {
                 context.budget.reserve(more)
             }
         };
-        let publish = |fresh: &mut Vec<u64>| {
-            let mut states = fresh.to_vec();
+        let publish = |fresh: &mut Parcel| {
+            let mut states = fresh.clone();
             fresh.clear();
-            context.keys.decode(&mut states);
-            let count = states.len() / context.keys.words;
-            reserve(size_of_val(&states[..]))?;
-            bytes.fetch_add(size_of_val(&states[..]), Relaxed);
+            context.keys.decode(&mut states.words);
+            let count = states.hints.len();
+            reserve(states.bytes())?;
+            bytes.fetch_add(states.bytes(), Relaxed);
             lock(&next).extend((count > 0).then_some(states));
             tally.add_states(count, &context.budget)
         };
         tally.share(&mut self.workers[..threads], |worker| {
-            let mut fresh = Vec::new();
-            let mut deliver = |partition: usize, keys: &[u64], insists: bool| {
+            let mut fresh = Parcel::default();
+            let mut deliver = |partition: usize, keys: &Parcel, insists: bool| {
                 let table =
                     if insists { Some(lock(&tables[partition])) } else { tables[partition].try_lock().ok() };
                 let Some(mut table) = table else { return Ok(false) };
@@ -112,15 +112,15 @@ impl InMemory {
                     bytes.fetch_add(table.bytes() - before, Relaxed);
                 }
                 drop(table);
-                if fresh.len() >= 4 * grain * context.keys.words {
+                if fresh.hints.len() >= 4 * grain {
                     publish(&mut fresh)?;
                 }
                 Ok(true)
             };
             let take = || lock(&pending).pop_front();
             while let Some(states) = take() {
-                worker.expand(space, &states, context, tally, &mut deliver)?;
-                bytes.fetch_sub(size_of_val(&states[..]), Relaxed);
+                worker.expand(space, (&states.words, &states.hints), context, tally, &mut deliver)?;
+                bytes.fetch_sub(states.bytes(), Relaxed);
             }
             worker.flush(&mut deliver)?;
             publish(&mut fresh)
@@ -128,7 +128,7 @@ impl InMemory {
         self.frontier = std::mem::take(&mut lock(&next));
         if tag == KEPT {
             let start = self.kept.len();
-            self.kept.extend(self.frontier.iter().flatten());
+            self.kept.extend(self.frontier.iter().flat_map(|parcel| &parcel.words));
             *self.bytes.get_mut() += size_of_val(&self.kept[start..]);
             self.levels.push(Level::Kept(start..self.kept.len()));
         } else {

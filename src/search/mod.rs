@@ -25,13 +25,49 @@ use worker::{Context, Tally};
 
 /// A graph of states, given by its successor function.
 pub trait Space: Sync {
-    /// Fills the batch, which is empty, with what follows from each of `states`.
+    /// Fills the batch with what follows from each of `states`.
     fn expand(&self, states: &[u64], out: &mut Batch);
+}
+
+/// What a space notes about a transition. It gets the note back with the target, if that was the first to reach it.
+pub type Hint = u16;
+
+/// States or keys, each with a hint.
+#[derive(Clone, Default)]
+struct Parcel {
+    words: Vec<u64>,
+    hints: Vec<Hint>,
+}
+
+impl Parcel {
+    fn single(words: &[u64]) -> Parcel {
+        Parcel { words: words.to_vec(), hints: vec![0] }
+    }
+
+    fn bytes(&self) -> usize {
+        size_of_val(&self.words[..]) + size_of_val(&self.hints[..])
+    }
+
+    fn clear(&mut self) {
+        self.words.clear();
+        self.hints.clear();
+    }
+
+    #[inline(always)]
+    fn push(&mut self, words: &[u64], hint: Hint) {
+        self.words.extend_from_slice(words);
+        self.hints.push(hint);
+    }
 }
 
 #[derive(Default)]
 pub struct Batch {
+    /// The hint that came with each state to expand, where 0 says nothing. If it is empty, there are none.
+    pub arrivals: Vec<Hint>,
+    /// Given hints, a space may leave out a successor that another state of the level is sure to give.
     pub successors: Vec<u64>,
+    /// One for each successor, or none.
+    pub hints: Vec<Hint>,
     /// Those of the expanded states that the caller wants back.
     pub flagged: Vec<u64>,
     pub transitions: u64,

@@ -7,6 +7,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use memmap2::MmapMut;
 
 use super::key::{Keys, shard};
+use super::{Hint, Parcel};
 use crate::budget::Spent;
 use crate::cpu::{prefetch, vectorised};
 
@@ -104,24 +105,25 @@ impl Table {
     }
 
     /// Adds the keys, and appends the new ones to `fresh`.
-    pub fn insert(
+    pub(super) fn insert(
         &mut self,
-        mut keys: &[u64],
+        parcel: &Parcel,
         tag: Tag,
-        fresh: &mut Vec<u64>,
+        fresh: &mut Parcel,
         reserve: Reserve,
     ) -> Result<(), Spent> {
+        let (mut keys, mut hints) = (&parcel.words[..], &parcel.hints[..]);
         loop {
             let done = vectorised(
                 #[inline(always)]
                 || match (self.keys.narrow, self.keys.words) {
-                    (true, _) => self.probe::<u32>(keys, 1, tag, fresh),
-                    (_, 1) => self.probe::<u64>(keys, 1, tag, fresh),
-                    (_, 2) => self.probe::<u64>(keys, 2, tag, fresh),
-                    (_, words) => self.probe::<u64>(keys, words, tag, fresh),
+                    (true, _) => self.probe::<u32>(keys, hints, 1, tag, fresh),
+                    (_, 1) => self.probe::<u64>(keys, hints, 1, tag, fresh),
+                    (_, 2) => self.probe::<u64>(keys, hints, 2, tag, fresh),
+                    (_, words) => self.probe::<u64>(keys, hints, words, tag, fresh),
                 },
             );
-            keys = &keys[done..];
+            (keys, hints) = (&keys[done..], &hints[done / self.keys.words..]);
             if keys.is_empty() {
                 return Ok(());
             }
@@ -139,7 +141,14 @@ impl Table {
     /// Most keys are already in their home bucket. A first pass weeds those out without a branch, so that
     /// nothing interrupts the stream of prefetches; a second deals with the rest while they are in the cache.
     #[inline(always)]
-    fn probe<S: Slot>(&mut self, keys: &[u64], words: usize, tag: Tag, fresh: &mut Vec<u64>) -> usize {
+    fn probe<S: Slot>(
+        &mut self,
+        keys: &[u64],
+        hints: &[Hint],
+        words: usize,
+        tag: Tag,
+        fresh: &mut Parcel,
+    ) -> usize {
         let (buckets, first_shard, extra) = (self.buckets, self.first_shard, words - 1);
         let limit = buckets * S::PER_BUCKET * 7 / 8;
         let (slots, tails) = Table::split::<S>(&mut self.memory, words);
@@ -197,7 +206,7 @@ impl Table {
                         line[position] = S::pack(key[0], tag);
                         tails[(start + position) * extra..][..extra].copy_from_slice(&key[1..]);
                         self.counts[part] += 1;
-                        fresh.extend_from_slice(key);
+                        fresh.push(key, hints[at / words]);
                         continue 'keys;
                     }
                     bucket = if bucket + 1 == buckets { 0 } else { bucket + 1 };

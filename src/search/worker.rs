@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::key::Keys;
-use super::{Batch, Options, Space};
+use super::{Batch, Hint, Options, Parcel, Space};
 use crate::budget::{Budget, Spent};
 use crate::cpu::vectorised;
 
@@ -71,11 +71,11 @@ impl Tally {
 }
 
 /// Takes the keys for a partition. Unless the flag insists, it may decline, and then it returns false.
-pub type Deliver<'a> = &'a mut dyn FnMut(usize, &[u64], bool) -> Result<bool, Spent>;
+pub(super) type Deliver<'a> = &'a mut dyn FnMut(usize, &Parcel, bool) -> Result<bool, Spent>;
 
 pub struct Worker {
     batch: Batch,
-    buffers: Vec<Vec<u64>>,
+    buffers: Vec<Parcel>,
     /// The words at which a buffer is full.
     limit: usize,
 }
@@ -83,13 +83,14 @@ pub struct Worker {
 impl Worker {
     /// The number of partitions is a power of two.
     pub fn new(partitions: usize, limit: usize) -> Worker {
-        Worker { batch: Batch::default(), buffers: vec![Vec::new(); partitions], limit }
+        Worker { batch: Batch::default(), buffers: vec![Parcel::default(); partitions], limit }
     }
 
-    pub fn expand(
+    /// There is a hint for each state, or none.
+    pub(super) fn expand(
         &mut self,
         space: &dyn Space,
-        states: &[u64],
+        (states, mut hints): (&[u64], &[Hint]),
         context: &Context,
         tally: &Tally,
         deliver: Deliver,
@@ -102,7 +103,10 @@ impl Worker {
             (some, rest) = rest.split_at(rest.len().min(count * keys.words));
             let Worker { batch, buffers, .. } = self;
             batch.successors.clear();
+            batch.hints.clear();
+            hints.split_off(..some.len() / keys.words).unwrap_or_default().clone_into(&mut batch.arrivals);
             space.expand(some, batch);
+            batch.hints.resize(batch.successors.len() / keys.words, 0);
             // The successors of one batch should stay in the first-level cache.
             count = (count * 2048 / batch.successors.len().max(1)).clamp(1, context.options.grain);
             vectorised(
@@ -110,20 +114,13 @@ impl Worker {
                 || keys.encode(&mut batch.successors),
             );
             match keys.words {
-                1 => batch.successors.iter().for_each(|&key| buffers[(key >> shift) as usize].push(key)),
-                2 => batch
-                    .successors
-                    .as_chunks::<2>()
-                    .0
-                    .iter()
-                    .for_each(|key| buffers[(key[0] >> shift) as usize].extend_from_slice(key)),
-                words => batch
-                    .successors
-                    .chunks_exact(words)
-                    .for_each(|key| buffers[(key[0] >> shift) as usize].extend_from_slice(key)),
+                1 => deal(batch, 1, shift, buffers),
+                2 => deal(batch, 2, shift, buffers),
+                words => deal(batch, words, shift, buffers),
             }
             for (partition, buffer) in buffers.iter_mut().enumerate() {
-                if buffer.len() >= self.limit && deliver(partition, buffer, buffer.len() >= 16 * self.limit)?
+                if buffer.words.len() >= self.limit
+                    && deliver(partition, buffer, buffer.words.len() >= 16 * self.limit)?
                 {
                     buffer.clear();
                 }
@@ -136,11 +133,20 @@ impl Worker {
         Ok(())
     }
 
-    pub fn flush(&mut self, deliver: Deliver) -> Result<(), Spent> {
-        for (partition, buffer) in self.buffers.iter_mut().enumerate().filter(|entry| !entry.1.is_empty()) {
+    pub(super) fn flush(&mut self, deliver: Deliver) -> Result<(), Spent> {
+        for (partition, buffer) in
+            self.buffers.iter_mut().enumerate().filter(|entry| !entry.1.words.is_empty())
+        {
             deliver(partition, buffer, true)?;
             buffer.clear();
         }
         Ok(())
+    }
+}
+
+#[inline(always)]
+fn deal(batch: &Batch, words: usize, shift: u32, buffers: &mut [Parcel]) {
+    for (key, &hint) in batch.successors.chunks_exact(words).zip(&batch.hints) {
+        buffers[(key[0] >> shift) as usize].push(key, hint);
     }
 }

@@ -2,16 +2,21 @@
 //!
 //! Each byte or so of a state selects a mask of the rules that its components allow. The AND of those masks
 //! is the enabled rules, and most successors are then one masked write.
+//!
+//! A state that was reached by variant `t` leaves out each earlier variant `u` that commutes with `t`: the
+//! level before did `u` too, and `t` follows from there. So of the transitions that lead from one level to
+//! a state of the next, that of the latest variant is never left out, and no state is lost or delayed.
 
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{Field, Layout, Moves};
+use super::{Field, Layout, Moves, Sleepers};
 use crate::cpu::vectorised;
 use crate::event::Event;
 use crate::lts::StateId;
 use crate::network::{ComponentId, Network, Party};
+use crate::search::Hint;
 
 const CHUNK_BITS: u32 = 8;
 /// Beyond this many words the masks would fall out of the cache.
@@ -26,6 +31,10 @@ pub struct Dense {
     masks: Vec<u64>,
     /// The mask that every state starts from.
     everything: Vec<u64>,
+    /// The mask of the hidden variants.
+    hidden: Vec<u64>,
+    /// For each variant, the mask of the earlier ones that commute with it.
+    sleep_sets: Vec<u64>,
     /// A rule becomes one variant for each choice among its parties' edges.
     variants: Vec<Variant>,
     /// For each variant and word, the bits to keep and the bits to set.
@@ -59,6 +68,12 @@ fn choices(network: &Network) -> Choices {
     choices
 }
 
+fn first_bits(count: usize, width: usize) -> Vec<u64> {
+    (0..width)
+        .map(|word| u64::MAX.unbounded_shr(64 - count.saturating_sub(64 * word).min(64) as u32))
+        .collect()
+}
+
 impl Dense {
     pub fn new(network: &Network, layout: &Layout, limit: usize) -> Option<Dense> {
         let states: usize = network.components.iter().map(|component| component.lts().state_count()).sum();
@@ -81,9 +96,7 @@ impl Dense {
         if count > limit || width > 32 || states * width > TABLE_LIMIT {
             return None;
         }
-        let everything: Vec<u64> = (0..width)
-            .map(|word| u64::MAX.unbounded_shr(64 - count.saturating_sub(64 * word).min(64) as u32))
-            .collect();
+        let everything = first_bits(count, width);
         let mut allowed: Vec<Vec<u64>> = network
             .components
             .iter()
@@ -96,29 +109,41 @@ impl Dense {
             chunks,
             masks,
             everything,
+            hidden: vec![0; width],
+            sleep_sets: Vec::new(),
             variants,
             writes,
             lookups,
             targets,
         };
+        // For each component, the variants so far that look at it, and those that move it.
+        let mut users = vec![[vec![0; width], vec![0; width]]; network.components.len()];
         for rule in &network.rules {
             for mut way in 0..ways(&rule.parties) {
                 let (number, first_lookup) = (dense.variants.len(), dense.lookups.len() as u32);
                 dense.writes.extend(std::iter::repeat_n([u64::MAX, 0], layout.words));
+                let bit = 1 << (number % 64);
+                let mut commuting = first_bits(number, width);
+                dense.hidden[number / 64] |= if rule.event == Event::TAU { bit } else { 0 };
                 for party in &rule.parties {
                     let edges = &choices[party][way % choices[party].len()];
                     way /= choices[party].len();
                     let allowed = &mut allowed[party.component.index()];
-                    allowed
+                    allowed.iter_mut().skip(number / 64).step_by(width).for_each(|word| *word &= !bit);
+                    edges.iter().for_each(|edge| allowed[edge.0.index() * width + number / 64] |= bit);
+                    let [readers, writers] = &mut users[party.component.index()];
+                    let is_write = edges.iter().any(|edge| edge.0 != edge.1);
+                    commuting
                         .iter_mut()
-                        .skip(number / 64)
-                        .step_by(width)
-                        .for_each(|word| *word &= !(1 << (number % 64)));
-                    edges
-                        .iter()
-                        .for_each(|edge| allowed[edge.0.index() * width + number / 64] |= 1 << (number % 64));
-                    dense.add_write(layout.fields[party.component.index()], edges);
+                        .zip(if is_write { &*readers } else { &*writers })
+                        .for_each(|(word, rivals)| *word &= !rivals);
+                    readers[number / 64] |= bit;
+                    if is_write {
+                        writers[number / 64] |= bit;
+                        dense.add_write(layout.fields[party.component.index()], edges);
+                    }
                 }
+                dense.sleep_sets.extend(commuting);
                 dense
                     .variants
                     .push(Variant { event: rule.event, lookups: first_lookup..dense.lookups.len() as u32 });
@@ -132,9 +157,6 @@ impl Dense {
     }
 
     fn add_write(&mut self, field: Field, edges: &[(StateId, StateId)]) {
-        if edges.iter().all(|edge| edge.0 == edge.1) {
-            return;
-        }
         let position = self.writes.len() - self.words + field.word as usize;
         let [keep, set] = &mut self.writes[position];
         *keep &= !(u64::from(field.mask) << field.shift);
@@ -182,14 +204,21 @@ impl Dense {
         }
     }
 
-    pub fn expand(&self, states: &[u64], moves: &mut Moves) {
+    /// Without `arrivals`, nothing is left out.
+    pub fn expand(&self, states: &[u64], arrivals: &[Hint], sleepers: Sleepers, moves: &mut Moves) {
+        let sleepers = match sleepers {
+            Sleepers::Hidden => &self.hidden,
+            Sleepers::All => &self.everything,
+        };
+        moves.ends.clear();
+        moves.asleep.clear();
         macro_rules! for_widths {
             ($($width:literal)*) => {
                 match (self.width, self.words) {
                     $(
-                        ($width, 1) => vectorised(#[inline(always)] || self.kernel::<$width>(1, states, moves)),
-                        ($width, 2) => vectorised(#[inline(always)] || self.kernel::<$width>(2, states, moves)),
-                        ($width, words) => vectorised(#[inline(always)] || self.kernel::<$width>(words, states, moves)),
+                        ($width, 1) => vectorised(#[inline(always)] || self.kernel::<$width>(1, states, arrivals, sleepers, moves)),
+                        ($width, 2) => vectorised(#[inline(always)] || self.kernel::<$width>(2, states, arrivals, sleepers, moves)),
+                        ($width, words) => vectorised(#[inline(always)] || self.kernel::<$width>(words, states, arrivals, sleepers, moves)),
                     )*
                     _ => unreachable!("the width is one of these"),
                 }
@@ -199,26 +228,49 @@ impl Dense {
     }
 
     #[inline(always)]
-    fn kernel<const WIDTH: usize>(&self, words: usize, states: &[u64], moves: &mut Moves) {
+    fn kernel<const WIDTH: usize>(
+        &self,
+        words: usize,
+        states: &[u64],
+        arrivals: &[Hint],
+        sleepers: &[u64],
+        moves: &mut Moves,
+    ) {
+        let sleepers: [u64; WIDTH] = std::array::from_fn(|word| sleepers[word]);
         let everything: [u64; WIDTH] = std::array::from_fn(|word| self.everything[word]);
         let mut count = 0;
-        for state in states.chunks_exact(words) {
+        for (position, state) in states.chunks_exact(words).enumerate() {
             let mut enabled = everything;
             for &(chunk, start) in &self.chunks {
                 let mask = &self.masks[start + chunk.get(state) as usize * WIDTH..][..WIDTH];
                 (0..WIDTH).for_each(|word| enabled[word] &= mask[word]);
             }
+            let arrival = arrivals.get(position).map_or(0, |&hint| usize::from(hint));
+            let mut asleep = 0;
+            if let Some(commuting) = self.sleep_sets.get(arrival * WIDTH..(arrival + 1) * WIDTH) {
+                for word in 0..WIDTH {
+                    let sleeping = enabled[word] & commuting[word] & sleepers[word];
+                    asleep += sleeping.count_ones();
+                    enabled[word] ^= sleeping;
+                }
+            }
+            moves.asleep.push(asleep as u16);
             // The buffers keep their length from the last batch, so they seldom need to be filled first.
             let needed = count + enabled.iter().map(|word| word.count_ones() as usize).sum::<usize>();
-            if moves.events.len() < needed || moves.successors.len() < needed * words {
+            if moves.events.len() < needed
+                || moves.hints.len() < needed
+                || moves.successors.len() < needed * words
+            {
                 moves.events.resize(needed + 64, Event::TAU);
+                moves.hints.resize(needed + 64, 0);
                 moves.successors.resize((needed + 64) * words, 0);
             }
             let mut occupied =
                 (0..WIDTH).fold(0u32, |bits, word| bits | u32::from(enabled[word] != 0) << word);
-            for (next, event) in moves.successors[count * words..needed * words]
+            for ((next, event), hint) in moves.successors[count * words..needed * words]
                 .chunks_exact_mut(words)
                 .zip(&mut moves.events[count..needed])
+                .zip(&mut moves.hints[count..needed])
             {
                 // One loop over all words, without a branch where one ends.
                 let word = occupied.trailing_zeros() as usize % WIDTH;
@@ -227,7 +279,7 @@ impl Dense {
                 occupied &= occupied.wrapping_sub(u32::from(enabled[word] == 0));
                 let (variant, writes) = (&self.variants[number], &self.writes[number * words..][..words]);
                 (0..words).for_each(|word| next[word] = state[word] & writes[word][0] | writes[word][1]);
-                *event = variant.event;
+                (*event, *hint) = (variant.event, number as Hint);
                 for lookup in variant.lookups.clone() {
                     let (field, start) = self.lookups[lookup as usize];
                     next[field.word as usize] |=
@@ -238,6 +290,7 @@ impl Dense {
             moves.ends.push(count as u32);
         }
         moves.events.truncate(count);
+        moves.hints.truncate(count);
         moves.successors.truncate(count * words);
     }
 }

@@ -12,6 +12,7 @@ pub use stubborn::Stubborn;
 use super::{Network, Thresholds};
 use crate::budget::{Budget, Spent};
 use crate::event::Event;
+use crate::search::Hint;
 use dense::Dense;
 
 id!(RuleId);
@@ -23,9 +24,19 @@ pub struct Moves {
     pub events: Vec<Event>,
     /// For each state, where its transitions end.
     pub ends: Vec<u32>,
+    /// After [`Engine::expand_awake`], a hint for each transition, and for each state how many were left out.
+    pub hints: Vec<Hint>,
+    pub asleep: Vec<u16>,
     enabled: Vec<RuleId>,
     sparse: sparse::Scratch,
     stubborn: stubborn::Scratch,
+}
+
+/// The transitions that an observer does not need to see.
+#[derive(Clone, Copy)]
+pub enum Sleepers {
+    Hidden,
+    All,
 }
 
 pub struct Engine {
@@ -65,13 +76,24 @@ impl Engine {
         kept as f64 / all as f64
     }
 
+    /// For a breadth-first search that has so far followed every transition. It may leave out some whose targets
+    /// the same level gives anyway. `arrivals` has the hint of a transition that led to each state.
+    pub fn expand_awake(&self, states: &[u64], arrivals: &[Hint], sleepers: Sleepers, moves: &mut Moves) {
+        match (&self.dense, &self.stubborn) {
+            (Some(dense), None) => dense.expand(states, arrivals, sleepers, moves),
+            _ => self.expand(states, moves),
+        }
+    }
+
     pub fn expand(&self, states: &[u64], moves: &mut Moves) {
         moves.ends.clear();
         if let (Some(dense), None) = (&self.dense, &self.stubborn) {
-            return dense.expand(states, moves);
+            return dense.expand(states, &[], Sleepers::Hidden, moves);
         }
         moves.successors.clear();
         moves.events.clear();
+        moves.hints.clear();
+        moves.asleep.clear();
         for state in states.chunks_exact(self.layout.words) {
             self.sparse.enabled(state, &mut moves.enabled, &mut moves.sparse);
             if let Some(stubborn) = &self.stubborn {
