@@ -7,6 +7,7 @@
 //! level before did `u` too, and `t` follows from there. So of the transitions that lead from one level to
 //! a state of the next, that of the latest variant is never left out, and no state is lost or delayed.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -118,7 +119,12 @@ impl Dense {
         };
         // For each component, the variants so far that look at it, and those that move it.
         let mut users = vec![[vec![0; width], vec![0; width]]; network.components.len()];
-        for rule in &network.rules {
+        // The most can sleep when each component's rules are together, and the hidden ones come first.
+        let mut rules = Vec::from_iter(&network.rules);
+        rules.sort_by_key(|rule| {
+            (rule.event != Event::TAU, Reverse(rule.parties.iter().map(|party| party.component).min()))
+        });
+        for rule in rules {
             for mut way in 0..ways(&rule.parties) {
                 let (number, first_lookup) = (dense.variants.len(), dense.lookups.len() as u32);
                 dense.writes.extend(std::iter::repeat_n([u64::MAX, 0], layout.words));
