@@ -1,0 +1,428 @@
+//! One logical line to its [`Form`].
+
+use pest::Parser;
+use pest::error::InputLocation;
+
+use super::layout::is_letter;
+use super::tree::*;
+use crate::diagnostic::{Diagnostic, Span};
+
+#[derive(pest_derive::Parser)]
+#[grammar = "occam/syntax/occam.pest"]
+struct Grammar;
+
+type Pair<'t> = pest::iterators::Pair<'t, Rule>;
+type Parsed<T> = Result<T, Diagnostic>;
+
+/// Bounds the depth of a line's tree, with the limit on brackets.
+const CHAIN_LIMIT: usize = 500;
+
+/// Words that mark a line outside the grammar as valid occam, and what to call the construct.
+const UNSUPPORTED: [(&[&str], &str); 14] = [
+    (&["CHAN", "TYPE"], "a mobile channel type (CHAN TYPE)"),
+    (&["PROC", "TYPE"], "a mobile process (PROC TYPE)"),
+    (&["FORKING"], "FORKING"),
+    (&["FORK"], "FORK"),
+    (&["CLONE"], "CLONE"),
+    (&["MOBILE"], "a MOBILE channel or process"),
+    (&["SHARED"], "a SHARED mobile channel"),
+    (&["EXTENDS"], "protocol inheritance (EXTENDS)"),
+    (&["RESIGN"], "RESIGN"),
+    (&["PORT"], "a PORT"),
+    (&["PLACE"], "PLACE at an address"),
+    (&["VALOF"], "VALOF inside an expression"),
+    (&["FUNCTION", "\""], "a user-defined operator"),
+    (&["DEFINED"], "DEFINED"),
+];
+
+/// The children of a pair, taken in the grammar's order.
+struct Parts<'t>(std::iter::Peekable<pest::iterators::Pairs<'t, Rule>>);
+
+impl<'t> Parts<'t> {
+    fn of(pair: Pair<'t>) -> Self {
+        Parts(pair.into_inner().peekable())
+    }
+
+    fn optional(&mut self, rule: Rule) -> Option<Pair<'t>> {
+        self.0.next_if(|pair| pair.as_rule() == rule)
+    }
+
+    fn next(&mut self) -> Pair<'t> {
+        self.0.next().expect("the grammar demands this part")
+    }
+}
+
+pub struct LineParser<'t> {
+    pub text: &'t str,
+    pub span: Span,
+}
+
+impl<'t> LineParser<'t> {
+    pub fn form(&self, is_tag: bool) -> Parsed<Form> {
+        if ["ASM", "GUY"].contains(&self.text) {
+            return Ok(Form::Specification(Specification::Unsupported { construct: "ASM", name: None }));
+        }
+        match self.start(if is_tag { Rule::tag_line } else { Rule::line }) {
+            Ok(pair) => self.line(pair),
+            Err(error) => self.unsupported().map(Form::Specification).ok_or(error),
+        }
+    }
+
+    pub fn expression(&self) -> Parsed<Term> {
+        self.term(self.start(Rule::condition_line)?)
+    }
+
+    fn start(&self, rule: Rule) -> Parsed<Pair<'t>> {
+        let pairs = Grammar::parse(rule, self.text).map_err(|error| {
+            let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
+            let rest = &self.text[at..];
+            let word = rest.find(|character| !is_letter(character)).unwrap_or(rest.len());
+            let found = &rest[..word.max(rest.chars().next().map_or(0, char::len_utf8))];
+            let start = self.span.start + at as u32;
+            let span = Span { start, end: start + found.len() as u32, ..self.span };
+            match found {
+                "" => Diagnostic::at(span, "syntax error: the line ends too soon")
+                    .help("a declaration ends with `:`"),
+                _ => Diagnostic::at(span, format!("syntax error: unexpected `{found}`")),
+            }
+        })?;
+        Ok(Parts(pairs.peekable()).next())
+    }
+
+    fn unsupported(&self) -> Option<Specification> {
+        let words: Vec<&str> =
+            self.text.split(|character| !is_letter(character)).filter(|word| !word.is_empty()).collect();
+        let has = |mark: &&str| words.contains(mark) || *mark == "\"" && self.text.contains('"');
+        let construct = UNSUPPORTED.iter().find(|(marks, _)| marks.iter().all(has))?.1;
+        let defines = |pair: &&[&str]| ["TYPE", "PROC", "PROTOCOL"].contains(&pair[0]) && pair[1] != "TYPE";
+        let name = words.windows(2).find(defines).map(|pair| pair[1].to_owned());
+        Some(Specification::Unsupported { construct, name })
+    }
+
+    fn span_of(&self, pair: &Pair) -> Span {
+        let start = self.span.start + pair.as_span().start() as u32;
+        Span { start, end: start + pair.as_str().trim_end().len() as u32, ..self.span }
+    }
+
+    fn name(&self, pair: Pair) -> Name {
+        Name { text: pair.as_str().to_owned(), span: self.span_of(&pair) }
+    }
+
+    fn line(&self, pair: Pair) -> Parsed<Form> {
+        let (rule, text) = (pair.as_rule(), pair.as_str());
+        let mut parts = Parts::of(pair);
+        Ok(match rule {
+            Rule::word => match text {
+                "SKIP" => Form::Skip { condition: None },
+                "STOP" => Form::Stop,
+                "ELSE" => Form::Else,
+                "VALOF" => Form::Valof,
+                "RECORD" => Form::Record,
+                "CASE" => Form::Tags,
+                _ => Form::Nothing,
+            },
+            Rule::placement => Form::Nothing,
+            Rule::processor => Form::Construct {
+                kind: Construct::Seq,
+                is_prioritised: false,
+                replicator: None,
+                barriers: Vec::new(),
+            },
+            Rule::construct => Form::Construct {
+                is_prioritised: parts.optional(Rule::priority).is_some(),
+                kind: match parts.next().as_str() {
+                    "SEQ" => Construct::Seq,
+                    "PAR" => Construct::Par,
+                    "ALT" => Construct::Alt,
+                    _ => Construct::If,
+                },
+                replicator: parts.optional(Rule::replicator).map(|pair| self.replicator(pair)).transpose()?,
+                barriers: parts.0.next().map_or(Ok(Vec::new()), |pair| self.terms(Parts::of(pair).next()))?,
+            },
+            Rule::headed => match (parts.next().as_str(), self.terms(parts.next())?) {
+                ("RESULT", terms) => Form::Result(terms),
+                ("WHILE", terms) => Form::While(only(terms)?),
+                ("CASE", terms) => Form::Case(only(terms)?),
+                ("CLAIM", terms) => Form::Claim(only(terms)?),
+                (_, terms) => Form::Sync(only(terms)?),
+            },
+            Rule::tag => Form::Tag { name: self.name(parts.next()), items: self.all_carried(parts)? },
+            Rule::statement => self.statement(self.terms(parts.next())?, parts.0.next())?,
+            _ => Form::Specification(self.specification(rule, parts)?),
+        })
+    }
+
+    fn statement(&self, terms: Vec<Term>, tail: Option<Pair>) -> Parsed<Form> {
+        let Some(tail) = tail else { return Ok(Form::Terms(terms)) };
+        let mut parts = Parts::of(tail.clone());
+        Ok(match tail.as_rule() {
+            Rule::assignment => Form::Assign { targets: terms, values: self.terms(parts.next())? },
+            Rule::output => Form::Output { channel: only(terms)?, items: self.items(parts.next())? },
+            Rule::input => self.input(None, only(terms)?, tail)?,
+            Rule::guarded => match parts.optional(Rule::word) {
+                Some(word) if word.as_str() == "SKIP" => Form::Skip { condition: Some(only(terms)?) },
+                Some(word) => return Err(Diagnostic::at(self.span_of(&word), "expected an input or SKIP")),
+                None => self.input(Some(only(terms)?), self.term(parts.next())?, parts.next())?,
+            },
+            _ => {
+                let tag = Item { count: None, value: only(terms)? };
+                Form::Variant(std::iter::once(tag).chain(self.items(tail)?).collect())
+            }
+        })
+    }
+
+    fn input(&self, condition: Option<Term>, channel: Term, pair: Pair) -> Parsed<Form> {
+        let mut parts = Parts::of(pair);
+        let (is_extended, what) = (parts.optional(Rule::extended).is_some(), parts.next());
+        let input = match (what.as_rule(), what.clone().into_inner().next()) {
+            (Rule::tagged, None) => Input::Variants,
+            (Rule::tagged, Some(items)) => Input::Tagged(self.items(items)?),
+            (Rule::delay, Some(time)) => Input::After(self.term(time)?),
+            _ => Input::Items(self.items(what)?),
+        };
+        Ok(Form::Input { condition, channel, input, is_extended })
+    }
+
+    fn items(&self, pair: Pair) -> Parsed<Vec<Item>> {
+        let item = |pair| {
+            let mut terms = self.terms(pair)?;
+            let value = terms.remove(terms.len() - 1);
+            Ok(Item { count: terms.pop(), value })
+        };
+        pair.into_inner().map(item).collect()
+    }
+
+    fn specification(&self, rule: Rule, mut parts: Parts) -> Parsed<Specification> {
+        Ok(match rule {
+            Rule::protocol => {
+                Specification::Protocol { name: self.name(parts.next()), items: self.all_carried(parts)? }
+            }
+            Rule::data_type => Specification::DataType {
+                name: self.name(parts.next()),
+                kind: parts.0.next().map(|pair| self.kind(pair)).transpose()?,
+            },
+            Rule::abbreviation => Specification::Abbreviation {
+                formal: self.formal(parts.next())?,
+                is_retyped: parts.optional(Rule::retypes).is_some(),
+                value: self.term(parts.next())?,
+            },
+            Rule::declaration => Specification::Declaration {
+                kind: self.kind(parts.next())?,
+                names: parts.0.map(|pair| self.name(pair)).collect(),
+            },
+            _ => {
+                let results = parts.optional(Rule::results).into_iter().flat_map(Pair::into_inner);
+                Specification::Routine(Routine {
+                    results: results.map(|pair| self.kind(pair)).collect::<Parsed<_>>()?,
+                    is_recursive: parts.optional(Rule::recursive).is_some(),
+                    name: self.name(parts.next()),
+                    formals: self.formals(parts.next())?,
+                    values: parts.0.next().map_or(Ok(Vec::new()), |pair| self.terms(pair))?,
+                })
+            }
+        })
+    }
+
+    fn formals(&self, pair: Pair) -> Parsed<Vec<Formal>> {
+        let mut formals: Vec<Formal> = Vec::new();
+        for pair in pair.into_inner() {
+            let mut formal = self.formal(pair)?;
+            if let (None, Mode::Reference, Some(last)) = (&formal.kind, formal.mode, formals.last()) {
+                (formal.kind, formal.mode) = (last.kind.clone(), last.mode);
+            }
+            formals.push(formal);
+        }
+        Ok(formals)
+    }
+
+    fn formal(&self, pair: Pair) -> Parsed<Formal> {
+        let mut parts = Parts::of(pair);
+        let mode = match parts.optional(Rule::mode).map(|mode| mode.as_str()) {
+            Some("VAL") => Mode::Value,
+            Some("INITIAL") => Mode::Initial,
+            _ => Mode::Reference,
+        };
+        let kind = parts.0.next_if(|pair| pair.as_rule() != Rule::named).map(|pair| self.kind(pair));
+        let mut named = Parts::of(parts.next());
+        let name = self.name(named.next());
+        Ok(Formal { mode, kind: kind.transpose()?, name, direction: named.0.next().map(direction) })
+    }
+
+    fn kind(&self, pair: Pair) -> Parsed<Kind> {
+        let mut parts = Parts::of(pair.clone());
+        Ok(match pair.as_rule() {
+            Rule::timer => Kind::Timer,
+            Rule::barrier => Kind::Barrier,
+            Rule::array_type => Kind::Array {
+                size: parts.optional(Rule::expression).map(|pair| self.term(pair).map(Box::new)).transpose()?,
+                element: Box::new(self.kind(parts.next())?),
+            },
+            Rule::channel_type => Kind::Channel {
+                is_shared: parts.optional(Rule::shared).is_some(),
+                carried: parts.optional(Rule::carried).map(|it| self.carried(it).map(Box::new)).transpose()?,
+            },
+            _ => Kind::Named(self.name(pair)),
+        })
+    }
+
+    fn carried(&self, pair: Pair) -> Parsed<Carried> {
+        let mut parts = Parts::of(pair);
+        let first = self.kind(parts.next())?;
+        Ok(match parts.0.next() {
+            Some(array) => Carried { count: Some(first), kind: self.kind(array)? },
+            None => Carried { count: None, kind: first },
+        })
+    }
+
+    fn all_carried(&self, parts: Parts) -> Parsed<Vec<Carried>> {
+        parts.0.map(|pair| self.carried(pair)).collect()
+    }
+
+    fn replicator(&self, pair: Pair) -> Parsed<Replicator> {
+        let mut parts = Parts::of(pair);
+        Ok(Replicator {
+            name: self.name(parts.next()),
+            start: self.term(parts.next())?,
+            count: self.term(parts.next())?,
+            step: self.wrapped(parts.0.next())?,
+        })
+    }
+
+    fn wrapped(&self, pair: Option<Pair>) -> Parsed<Option<Term>> {
+        pair.map(|pair| self.term(Parts::of(pair).next())).transpose()
+    }
+
+    fn terms(&self, pair: Pair) -> Parsed<Vec<Term>> {
+        pair.into_inner().map(|pair| self.term(pair)).collect()
+    }
+
+    fn term(&self, pair: Pair) -> Parsed<Term> {
+        let (span, text) = (self.span_of(&pair), pair.as_str());
+        if pair.clone().into_inner().len() > CHAIN_LIMIT && pair.as_rule() != Rule::brackets {
+            return Err(Diagnostic::at(span, format!("an expression has at most {CHAIN_LIMIT} parts")));
+        }
+        let mut parts = Parts::of(pair.clone());
+        let shape = match pair.as_rule() {
+            Rule::expression => return self.chain(parts),
+            Rule::operand => return self.operand(span, parts),
+            Rule::literal => match (self.term(parts.next())?, parts.0.next()) {
+                (value, Some(kind)) => Shape::Decorated { value, kind: self.kind(kind)? },
+                (value, None) => return Ok(value),
+            },
+            Rule::truth => Shape::Truth(text == "TRUE"),
+            Rule::real => Shape::Real(text.to_owned()),
+            Rule::integer => {
+                let hex = text.strip_prefix('#');
+                let value = hex.map_or_else(|| text.parse(), |digits| u64::from_str_radix(digits, 16));
+                let value = value.map_err(|_| Diagnostic::at(span, "this number is too large"))?;
+                Shape::Integer { value, is_hex: hex.is_some() }
+            }
+            Rule::character => match unescaped(text, span)?[..] {
+                [byte] => Shape::Character(byte),
+                _ => return Err(Diagnostic::at(span, "a character literal holds one byte")),
+            },
+            Rule::string => Shape::Text(unescaped(text, span)?),
+            Rule::call => Shape::Call {
+                name: self.name(parts.next()),
+                arguments: parts.0.map(|pair| self.term(pair)).collect::<Parsed<_>>()?,
+            },
+            Rule::brackets => self.brackets(span, parts)?,
+            Rule::constructor => Shape::Constructor {
+                replicator: self.replicator(parts.next())?,
+                element: self.term(parts.next())?,
+            },
+            Rule::monadic => {
+                Shape::Monadic { operator: parts.next().as_str().to_owned(), operand: self.term(parts.next())? }
+            }
+            Rule::conversion => Shape::Conversion {
+                kind: self.kind(parts.next())?,
+                is_truncated: parts.optional(Rule::rounding).is_some_and(|word| word.as_str() == "TRUNC"),
+                operand: self.term(parts.next())?,
+            },
+            Rule::extreme => {
+                Shape::Extreme { is_positive: parts.next().as_str() == "MOSTPOS", kind: self.kind(parts.next())? }
+            }
+            Rule::allocation => Shape::Allocation(self.kind(parts.next())?),
+            _ => Shape::Name(text.to_owned()),
+        };
+        Ok(Term { span, shape: Box::new(shape) })
+    }
+
+    fn chain(&self, mut parts: Parts) -> Parsed<Term> {
+        let (mut left, mut first) = (self.term(parts.next())?, None);
+        while let Some(operator) = parts.0.next() {
+            if *first.get_or_insert(operator.as_str()) != operator.as_str() {
+                return Err(Diagnostic::at(self.span_of(&operator), "occam's operators have no precedence")
+                    .help("add parentheses"));
+            }
+            let right = self.term(parts.next())?;
+            let (span, operator) = (Span { end: right.span.end, ..left.span }, operator.as_str().to_owned());
+            left = Term { span, shape: Box::new(Shape::Dyadic { operator, left, right }) };
+        }
+        Ok(left)
+    }
+
+    fn operand(&self, whole: Span, mut parts: Parts) -> Parsed<Term> {
+        let mut term = self.term(parts.next())?;
+        for suffix in parts.0 {
+            let span = Span { end: self.span_of(&suffix).end, ..whole };
+            let shape = match suffix.as_rule() {
+                Rule::direction => Shape::Directed { channel: term, direction: direction(suffix) },
+                _ => Shape::Subscript { array: term, index: self.term(Parts::of(suffix).next())? },
+            };
+            term = Term { span, shape: Box::new(shape) };
+        }
+        Ok(term)
+    }
+
+    fn brackets(&self, span: Span, mut parts: Parts) -> Parsed<Shape> {
+        let mut elements = vec![self.term(parts.next())?];
+        if let Some(mut slice) = parts.optional(Rule::slice).map(Parts::of) {
+            let (from, count) = (self.wrapped(slice.optional(Rule::from))?, self.wrapped(slice.0.next())?);
+            return Ok(Shape::Slice { array: elements.remove(0), from, count });
+        }
+        while let Some(element) = parts.optional(Rule::expression) {
+            elements.push(self.term(element)?);
+        }
+        let table = Shape::Table(elements);
+        let Some(decoration) = parts.0.next() else { return Ok(table) };
+        let kind = self.kind(Parts::of(decoration).next())?;
+        Ok(Shape::Decorated { value: Term { span, shape: Box::new(table) }, kind })
+    }
+}
+
+fn direction(pair: Pair) -> Direction {
+    if pair.as_str() == "?" { Direction::In } else { Direction::Out }
+}
+
+fn only(mut terms: Vec<Term>) -> Parsed<Term> {
+    terms.get(1).map(|extra| extra.span).map_or_else(
+        || Ok(terms.remove(0)),
+        |extra| Err(Diagnostic::at(extra, "expected one expression, not a list")),
+    )
+}
+
+fn unescaped(quoted: &str, span: Span) -> Parsed<Vec<u8>> {
+    let (mut bytes, mut rest) = (Vec::new(), quoted[1..quoted.len() - 1].bytes());
+    let bad = || Diagnostic::at(span, "unknown escape after `*`");
+    while let Some(byte) = rest.next() {
+        bytes.push(match (byte == b'*').then(|| rest.next()).flatten().map(|it| it.to_ascii_lowercase()) {
+            None => byte,
+            Some(b'c') => b'\r',
+            Some(b'n') => b'\n',
+            Some(b't') => b'\t',
+            Some(b's') => b' ',
+            Some(plain @ (b'*' | b'\'' | b'"')) => plain,
+            Some(b'#') => {
+                let digits: String = rest.by_ref().take(2).map(char::from).collect();
+                u8::from_str_radix(&digits, 16).map_err(|_| bad())?
+            }
+            Some(blank) if blank.is_ascii_whitespace() => {
+                rest.find(|&byte| byte == b'*');
+                continue;
+            }
+            Some(_) => return Err(bad()),
+        });
+    }
+    Ok(bytes)
+}
