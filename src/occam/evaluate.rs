@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
-use super::expr::{Expr, Operator, Scalar};
+use super::expr::{Expr, Operator};
 use super::interval::Interval;
-use super::ir::{CellId, Program};
+use super::ir::{CellId, NodeId, Program};
 
 pub trait Store {
     /// `None` if nothing is known.
@@ -51,9 +51,18 @@ impl<'e, S: Store> Evaluator<'e, S> {
         })
     }
 
-    /// The value of a run that knows it and has had no error. Where an operand is unknown there might be one.
     pub fn exactly(&self, expr: &Expr) -> Option<i64> {
         self.value(expr)?.single()
+    }
+
+    /// `None` if that is not certain.
+    pub fn arm_taken(&self, arms: &[(Expr, NodeId)], otherwise: NodeId) -> Option<NodeId> {
+        for (condition, next) in arms {
+            if self.exactly(condition)? != 0 {
+                return Some(*next);
+            }
+        }
+        Some(otherwise)
     }
 
     fn order(&self, operands: &[Expr; 2]) -> Option<Ordering> {
@@ -110,7 +119,7 @@ impl<'e, S: Store> Evaluator<'e, S> {
                 }
             }
             _ => {
-                let whole = self.value(expr).unwrap_or(Scalar::Bool.range());
+                let whole = self.value(expr).unwrap_or(Interval::ALL);
                 pieces(expr, &[(i128::from(whole.low) + i128::from(whole.high)).div_euclid(2) + 1])
             }
         }

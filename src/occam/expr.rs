@@ -94,6 +94,14 @@ impl Expr {
         Expr::select(error, Rc::new([self]))
     }
 
+    /// A run-time error if it is not of this type.
+    pub fn narrowed(self, scalar: Scalar) -> Expr {
+        match self {
+            Expr::Constant(value) if scalar.wrap(value.into()) == value => self,
+            _ => Expr::Dyadic { operator: Operator::Add, scalar, operands: Rc::new([self, Expr::number(0)]) },
+        }
+    }
+
     /// For counts and offsets, which are too small to overflow in 64 bits.
     pub fn with(self, operator: Operator, right: Expr) -> Expr {
         Expr::dyadic(operator, Scalar::Int64, self, right)

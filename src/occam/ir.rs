@@ -68,12 +68,13 @@ pub struct Thread {
 pub struct Channel {
     pub name: String,
     pub purpose: Purpose,
+    pub is_shared: bool,
     pub tags: Rc<[String]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    Declared { is_shared: bool },
+    Declared,
     Environment,
     /// A CLAIM or a SYNC.
     Synchronisation,

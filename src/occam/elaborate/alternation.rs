@@ -1,0 +1,184 @@
+//! ALT, and input as its simplest case.
+
+use super::communication::{End, Hold};
+use super::data::{Protocol, Type};
+use super::expression::conform;
+use super::process::groups;
+use super::{Done, Elaborator, refuse};
+use crate::occam::expr::Expr;
+use crate::occam::ir::{Action, Guard, Message, NodeId, Offer};
+use crate::occam::syntax::tree::*;
+
+/// An ALT so far. `here` is before it, where the guards' specifications go.
+#[derive(Default)]
+struct Alternatives {
+    guards: Vec<Guard>,
+    /// The ends of the guarded processes.
+    ends: Vec<NodeId>,
+    rank: Vec<(usize, bool)>,
+}
+
+/// What follows an input: the process of an extended rendezvous, and the one after it.
+#[derive(Clone, Copy)]
+struct Sequel<'t> {
+    line: &'t Line,
+    is_extended: bool,
+    has_process: bool,
+}
+
+fn tag_of(line: &Line) -> Option<(&Term, &[Item])> {
+    match &line.form {
+        Form::Variant(items) => Some((&items[0].value, &items[1..])),
+        Form::Terms(terms) if terms.len() == 1 => Some((&terms[0], &[])),
+        _ => None,
+    }
+}
+
+impl<'t> Elaborator<'t, '_, '_> {
+    pub(super) fn alternation(&mut self, line: &'t Line) -> Done {
+        let mut all = Alternatives::default();
+        self.alternative(line, true, &mut all)?;
+        self.conclude(all, line)
+    }
+
+    pub(super) fn input(&mut self, line: &'t Line) -> Done {
+        let mut all = Alternatives::default();
+        self.alternative(line, false, &mut all)?;
+        self.conclude(all, line)
+    }
+
+    fn conclude(&mut self, all: Alternatives, line: &Line) -> Done {
+        self.is_fresh = false;
+        self.fill(self.here, Action::Alt(all.guards), line.span)?;
+        self.join(all.ends);
+        Ok(())
+    }
+
+    fn alternative(&mut self, line: &'t Line, is_guard: bool, all: &mut Alternatives) -> Done {
+        let condition = match &line.form {
+            Form::Construct { kind: Construct::Alt, is_prioritised, replicator, .. } => {
+                let mut position = 0;
+                let mut each = |this: &mut Self, _| {
+                    groups(&line.children).try_for_each(|group| {
+                        all.rank.push((position, *is_prioritised));
+                        position += 1;
+                        this.within(group, |this, child| this.alternative(child, true, all))?;
+                        all.rank.pop();
+                        Ok(())
+                    })
+                };
+                return match replicator {
+                    Some(replicator) => self.unroll(replicator, "a replicated ALT", &mut each),
+                    None => each(self, 0),
+                };
+            }
+            Form::Skip { condition } | Form::Input { condition, .. } => condition,
+            _ => return refuse(line.span, "expected a guard: an input, SKIP or another ALT"),
+        };
+        let condition = condition.as_ref().map_or(Ok(Expr::TRUE), |term| self.condition(term))?;
+        if condition != Expr::FALSE {
+            let offer = self.guarded(line, &condition, is_guard, all)?;
+            all.guards.push(Guard { condition, rank: all.rank.clone(), ..self.guard(offer, line.span) });
+        }
+        Ok(())
+    }
+
+    fn guarded(&mut self, line: &'t Line, condition: &Expr, has_process: bool, all: &mut Alternatives) -> Done<Offer> {
+        let (span, plain) = (line.span, Sequel { line, is_extended: false, has_process });
+        let Form::Input { channel: term, input, is_extended, .. } = &line.form else {
+            return Ok(Offer::Skip(self.sequel(plain, all, |_| Ok(None))?));
+        };
+        let data = self.lazily(condition, span, |this| this.data(term, None))?;
+        match (&data.of, input) {
+            (Type::Timer, Input::After(time)) => {
+                let time = self.lazily(condition, span, |this| this.integer(time))?;
+                return Ok(Offer::Timeout { time, next: self.sequel(plain, all, |_| Ok(None))? });
+            }
+            (Type::Timer, Input::Items(items)) if items.len() == 1 => {
+                return Ok(Offer::Skip(self.sequel(plain, all, |this| {
+                    let target = conform(this.target(&items[0].value)?, &Type::INT, span)?.at(0);
+                    this.emit(span, |next| Action::Clock { target, next }).map(|()| None)
+                })?));
+            }
+            (_, Input::After(_)) => return refuse(term.span, "only a TIMER can wait for a time"),
+            _ => {}
+        }
+        let handled: Vec<&Term> = match input {
+            Input::Tagged(items) => vec![&items[0].value],
+            _ => line.children.iter().filter_map(|child| Some(tag_of(child)?.0)).collect(),
+        };
+        let needed = |protocol: &Protocol| {
+            let mut variants = protocol.tags.iter().zip(&protocol.variants);
+            let is_handled = |tag: &str| handled.iter().any(|term| term.name() == Some(tag));
+            match variants.any(|(tag, parts)| !parts.is_empty() && !is_handled(tag)) {
+                _ if *is_extended => Hold::Always,
+                true => Hold::WithItems,
+                false => Hold::Never,
+            }
+        };
+        let end = self.lazily(condition, span, |this| this.end(data, Direction::In, term.span, needed))?;
+        let sequel = Sequel { is_extended: *is_extended, ..plain };
+        let mut cases: Vec<Option<Message>> = end.protocol.variants.iter().map(|_| None).collect();
+        match (input, end.protocol.tags.is_empty()) {
+            (Input::Items(items), true) | (Input::Tagged(items), false) => {
+                let (tag, items) = end.tag(items, span)?;
+                cases[tag] = Some(self.case(&end, tag, items, sequel, all)?);
+            }
+            (Input::Variants, false) => {
+                for group in groups(&line.children) {
+                    self.within(group, |this, line| {
+                        let Some((tag, items)) = tag_of(line) else { return refuse(line.span, "expected a tag") };
+                        let tag = end.tag_named(tag, tag.span)?;
+                        let case = this.case(&end, tag, items, Sequel { line, has_process: true, ..sequel }, all)?;
+                        cases[tag].replace(case).map_or(Ok(()), |_| refuse(line.span, "this tag is repeated"))
+                    })?;
+                }
+            }
+            (_, true) => return refuse(span, "this channel's protocol has no tags"),
+            (_, false) => return refuse(span, "this channel's protocol has tags, so its input needs CASE"),
+        }
+        let complete = |(tag, case): (usize, Option<Message>)| match case {
+            Some(case) => Ok(case),
+            None => Ok(Message { tag, ..Message::signal(self.aside(|this| this.stop(span))?.0) }),
+        };
+        let cases = cases.into_iter().enumerate().map(complete).collect::<Done<_>>()?;
+        Ok(Offer::Receive { channel: end.channel, cases })
+    }
+
+    fn case(&mut self, end: &End, tag: usize, items: &'t [Item], sequel: Sequel<'t>, all: &mut Alternatives) -> Done<Message> {
+        let (before, span) = (self.here, sequel.line.span);
+        let fields = self.fields(items, &end.protocol.variants[tag], Direction::In, span)?;
+        if sequel.has_process && self.here != before {
+            return super::unsupported(span, "a long FUNCTION in the variable of a guard or a variant");
+        }
+        Ok(Message { tag, fields, next: self.sequel(sequel, all, |_| Ok(end.release(tag)))? })
+    }
+
+    /// `first` may emit code, and gives the channel on which to release the writer.
+    fn sequel(
+        &mut self,
+        Sequel { line, is_extended, has_process }: Sequel<'t>,
+        all: &mut Alternatives,
+        first: impl FnOnce(&mut Self) -> Done<Option<Expr>>,
+    ) -> Done<NodeId> {
+        let (entry, end) = self.aside(|this| {
+            let (release, mut rest) = (first(this)?, &line.children[..]);
+            if is_extended {
+                let during = groups(rest).next().unwrap_or_default();
+                rest = &rest[during.len()..];
+                this.scoped(|this| {
+                    this.context.is_tail = false;
+                    this.body(during, line.span)
+                })?;
+            }
+            release.map_or(Ok(()), |release| this.handshake(release, Direction::Out, line.span))?;
+            match (is_extended, has_process) {
+                (true, _) if rest.is_empty() => Ok(()),
+                (false, false) => this.childless(line),
+                _ => this.body(rest, line.span),
+            }
+        })?;
+        all.ends.push(end);
+        Ok(entry)
+    }
+}

@@ -1,0 +1,155 @@
+//! Inlining PROCs and FUNCTIONs.
+
+use super::data::{Data, Type};
+use super::{Binding, Done, Elaborator, Scope, refuse, unsupported};
+use crate::diagnostic::Span;
+use crate::occam::evaluate::{Evaluator, Sparse, assign};
+use crate::occam::expr::Expr;
+use crate::occam::ir::{Action, ChannelId, NodeId, Port, Purpose};
+use crate::occam::syntax::tree::{Form, Line, Name, Routine, Term};
+
+/// The most statements that are run to find a function's value for constant arguments.
+const FOLDING_LIMIT: usize = 20_000;
+
+impl<'t> Elaborator<'t, '_, '_> {
+    /// The main process, whose channel parameters are the environment's.
+    pub(super) fn enter(&mut self, routine: &'t Routine, line: &'t Line) -> Done {
+        let name = &routine.name;
+        (self.program.name, self.program.span) = (name.text.clone(), name.span);
+        self.program.threads[0].name = name.text.clone();
+        self.context.call = name.text.as_str().into();
+        self.specification(line)?;
+        if let Binding::Routine { scope, .. } = self.look_up(&name.text, name.span)? {
+            self.context.scope = scope;
+        }
+        for formal in &routine.formals {
+            let Some(kind) = &formal.kind else { return refuse(formal.name.span, "a parameter needs a type") };
+            let of = self.resolve(kind)?;
+            let data = self.declare(&formal.name, &of, kind, Purpose::Environment)?;
+            match of.dimensions() {
+                (sizes, Type::Channel(_)) => self.program.ports.push(Port {
+                    name: formal.name.text.clone(),
+                    dimensions: sizes.into_iter().flatten().collect(),
+                    channels: data.row.iter().flat_map(ChannelId::all_of).collect(),
+                }),
+                (_, Type::Barrier) => return unsupported(formal.name.span, "a BARRIER of the environment's"),
+                (_, Type::Timer) => {}
+                _ => self.assign(data.all().map(|cell| (cell, Expr::Guess)).collect(), formal.name.span)?,
+            }
+            self.bind(&formal.name.text, Binding::Data(Data { direction: formal.direction, ..data }));
+        }
+        self.body(&line.children, line.span)
+    }
+
+    pub(super) fn call(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done {
+        if self.context.scope.find(&name.text).is_none() {
+            return self.stand_in(name, arguments, span);
+        }
+        let Binding::Routine { routine, body, scope } = self.look_up(&name.text, name.span)? else {
+            return refuse(name.span, format!("`{}` is not a PROC", name.text));
+        };
+        if !routine.results.is_empty() {
+            return refuse(name.span, format!("`{}` is a FUNCTION, so its result must be used", name.text));
+        }
+        self.scoped(|this| {
+            let actuals = this.pass(routine, scope, arguments, span)?;
+            let constants: Vec<String> = (actuals.iter().filter(|data| matches!(data.of, Type::Scalar(_))))
+                .filter_map(|data| Some(data.at(0).constant()?.to_string()))
+                .collect();
+            let title = match constants[..] {
+                [] => format!("{}{}", name.text, this.context.indices),
+                _ => format!("{}({})", name.text, constants.join(", ")),
+            };
+            let is_naming = std::mem::take(&mut this.is_nameless);
+            if is_naming || this.context.site.is_none() {
+                this.context.call = title.as_str().into();
+            }
+            if is_naming {
+                this.program.threads[this.context.thread.index()].name = title;
+            }
+            this.body(body, routine.name.span)
+        })
+    }
+
+    /// Moves into the routine's scope, with its formals bound.
+    fn pass(&mut self, routine: &'t Routine, scope: Scope<'t>, arguments: &'t [Term], span: Span) -> Done<Vec<Data>> {
+        let (name, wanted) = (&routine.name, routine.formals.len());
+        if arguments.len() != wanted {
+            return refuse(span, format!("`{}` takes {wanted} parameters, not {}", name.text, arguments.len()));
+        }
+        let pairs = routine.formals.iter().zip(arguments);
+        let actuals: Vec<Data> = pairs.map(|(formal, term)| self.actual(formal, term, &scope)).collect::<Done<_>>()?;
+        if Some(name.span.file) == self.library && self.context.site.is_none() {
+            let channels = actuals.iter().filter(|data| matches!(data.of, Type::Channel(_)));
+            let mut channels = channels.flat_map(|data| ChannelId::all_of(&data.at(0)));
+            self.context.site = Some((span, channels.all(|channel| self.program.is_environment(channel))));
+        }
+        self.context.scope = scope;
+        for (formal, data) in routine.formals.iter().zip(&actuals) {
+            self.abbreviate(formal, data.clone())?;
+        }
+        Ok(actuals)
+    }
+
+    pub(super) fn function(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done<Vec<Data>> {
+        let (routine, body, scope) = match self.look_up(&name.text, name.span)? {
+            Binding::Routine { routine, body, scope } if !routine.results.is_empty() => (routine, body, scope),
+            _ => return refuse(name.span, format!("`{}` is not a FUNCTION", name.text)),
+        };
+        let (start, count, is_fresh) = (self.here, self.program.nodes.len(), self.is_fresh);
+        let results = self.scoped(|this| {
+            (this.context.is_function, this.context.is_tail) = (true, false);
+            this.pass(routine, scope, arguments, span)?;
+            let values = if routine.values.is_empty() { this.valof(body, routine.name.span)? } else { &routine.values };
+            if values.len() != routine.results.len() {
+                return refuse(values[0].span, format!("expected {} results", routine.results.len()));
+            }
+            let result = |(kind, term)| {
+                let wanted = this.resolve(kind)?;
+                Ok(Data { is_writable: false, ..this.typed(term, &wanted)? })
+            };
+            routine.results.iter().zip(values).map(result).collect::<Done<Vec<_>>>()
+        })?;
+        let Some(constants) = self.folded(start, &results) else { return Ok(results) };
+        self.program.nodes.truncate(count);
+        self.program.nodes[start.index()].action = Action::End;
+        (self.here, self.is_fresh) = (start, is_fresh);
+        Ok(constants)
+    }
+
+    /// Emits a function's body, and gives what follows RESULT.
+    fn valof(&mut self, body: &'t [Line], span: Span) -> Done<&'t [Term]> {
+        let Some((valof @ Line { form: Form::Valof, .. }, specifications)) = body.split_last() else {
+            return refuse(span, "a FUNCTION needs a VALOF");
+        };
+        let [inner @ .., process, Line { form: Form::Result(values), .. }] = &valof.children[..] else {
+            return refuse(valof.span, "a VALOF needs a process and a RESULT");
+        };
+        specifications.iter().chain(inner).try_for_each(|line| self.specification(line))?;
+        self.process(process)?;
+        Ok(values)
+    }
+
+    /// Runs the code from `start` to `here`, in case the results do not depend on any variable.
+    fn folded(&mut self, start: NodeId, results: &[Data]) -> Option<Vec<Data>> {
+        let (mut store, mut node, mut steps) = (Sparse::default(), start, 0);
+        while node != self.here {
+            (steps, self.room) = (steps + 1, self.room.saturating_sub(1));
+            node = match &self.program[node].action {
+                _ if steps > FOLDING_LIMIT => return None,
+                Action::Assign { pairs, next } => assign(&self.program, &mut store, pairs).map(|()| *next)?,
+                Action::Branch { arms, otherwise, .. } => {
+                    Evaluator::new(&self.program, &store).arm_taken(arms, *otherwise)?
+                }
+                _ => return None,
+            };
+        }
+        let evaluator = Evaluator::new(&self.program, &store);
+        let constant = |data: &Data| {
+            let value = |expr: Expr| expr.fits(&mut { FOLDING_LIMIT }).then(|| evaluator.exactly(&expr))?;
+            let row = data.all().map(|expr| value(expr).map(Expr::Constant)).collect::<Option<Vec<_>>>()?;
+            data.count.is_none().then(|| Data::new(data.of.clone(), row))
+        };
+        results.iter().map(constant).collect()
+    }
+}

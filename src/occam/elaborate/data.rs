@@ -1,0 +1,155 @@
+//! Types, and values of them as rows of scalar expressions.
+
+use std::fmt;
+use std::rc::Rc;
+
+use crate::occam::expr::{Expr, Operator, Scalar};
+use crate::occam::syntax::tree::Direction;
+
+#[derive(Clone, PartialEq)]
+pub enum Type {
+    Scalar(Scalar),
+    /// The size is left open only in a formal or a protocol.
+    Array(Option<usize>, Rc<Type>),
+    Record(Rc<[(String, Type)]>),
+    Channel(Rc<Protocol>),
+    Timer,
+    Barrier,
+}
+
+/// A protocol without tags has one variant. `ANY` has none.
+#[derive(PartialEq)]
+pub struct Protocol {
+    pub tags: Rc<[String]>,
+    pub variants: Vec<Vec<Part>>,
+}
+
+#[derive(PartialEq)]
+pub struct Part {
+    pub count: Option<Scalar>,
+    pub of: Type,
+}
+
+impl Type {
+    pub const INT: Type = Type::Scalar(Scalar::Int);
+    pub const BOOL: Type = Type::Scalar(Scalar::Bool);
+
+    pub fn array(size: usize, element: Type) -> Type {
+        Type::Array(Some(size), Rc::new(element))
+    }
+
+    /// How many scalars, channels, timers or barriers it holds.
+    pub fn width(&self) -> usize {
+        match self {
+            Type::Array(size, element) => size.unwrap_or(0).saturating_mul(element.width()),
+            Type::Record(fields) => fields.iter().fold(0, |sum, field| field.1.width().saturating_add(sum)),
+            _ => 1,
+        }
+    }
+
+    /// The sizes of its arrays, outermost first, and what is inside them.
+    pub fn dimensions(&self) -> (Vec<Option<usize>>, &Type) {
+        let Type::Array(size, element) = self else { return (Vec::new(), self) };
+        let (mut sizes, inner) = element.dimensions();
+        sizes.insert(0, *size);
+        (sizes, inner)
+    }
+
+    pub fn is_data(&self) -> bool {
+        matches!(self.dimensions().1, Type::Scalar(_) | Type::Record(_))
+    }
+
+    pub fn scalars(&self, all: &mut Vec<Scalar>) {
+        match self {
+            Type::Scalar(scalar) => all.push(*scalar),
+            Type::Array(..) if self.width() == 0 => {}
+            Type::Array(size, element) => (0..size.unwrap_or(0)).for_each(|_| element.scalars(all)),
+            Type::Record(fields) => fields.iter().for_each(|field| field.1.scalars(all)),
+            _ => {}
+        }
+    }
+
+    pub fn accepts(&self, actual: &Type) -> bool {
+        match (self, actual) {
+            (Type::Array(size, element), Type::Array(found, inner)) => {
+                (size.is_none() || size == found) && element.accepts(inner)
+            }
+            _ => self == actual,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Type::Scalar(scalar) => f.write_str(&format!("{scalar:?}").to_uppercase()),
+            Type::Array(Some(size), element) => write!(f, "[{size}]{element}"),
+            Type::Array(None, element) => write!(f, "[]{element}"),
+            Type::Record(_) => f.write_str("RECORD"),
+            Type::Channel(protocol) => match (&protocol.tags[..], protocol.variants.first()) {
+                ([], Some(parts)) => {
+                    let parts: Vec<String> = parts.iter().map(|part| part.of.to_string()).collect();
+                    write!(f, "CHAN {}", parts.join("; "))
+                }
+                (tags, _) => write!(f, "CHAN of the tags {}", tags.join(", ")),
+            },
+            Type::Timer => f.write_str("TIMER"),
+            Type::Barrier => f.write_str("BARRIER"),
+        }
+    }
+}
+
+/// A window on a row of expressions. A channel or a barrier is a constant, its [`ChannelId`](crate::occam::ir::ChannelId).
+#[derive(Clone)]
+pub struct Data {
+    /// With a `count`, the outer size is only a bound.
+    pub of: Type,
+    pub row: Rc<[Expr]>,
+    pub offset: Expr,
+    /// The size of a slice, if it is not constant.
+    pub count: Option<Expr>,
+    pub is_writable: bool,
+    pub direction: Option<Direction>,
+}
+
+impl Data {
+    pub fn new(of: Type, row: impl Into<Rc<[Expr]>>) -> Data {
+        let offset = Expr::number(0);
+        Data { of, row: row.into(), offset, count: None, is_writable: false, direction: None }
+    }
+
+    pub fn scalar(scalar: Scalar, value: Expr) -> Data {
+        Data::new(Type::Scalar(scalar), [value])
+    }
+
+    pub fn at(&self, index: usize) -> Expr {
+        Expr::select(self.offset.clone().with(Operator::Add, Expr::number(index)), self.row.clone())
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = Expr> {
+        (0..self.of.width()).map(|index| self.at(index))
+    }
+
+    pub fn size(&self) -> Option<Expr> {
+        let Type::Array(size, _) = self.of else { return None };
+        self.count.clone().or(size.map(Expr::number))
+    }
+
+    /// Of an array, the scalars of its first `count` elements. Those past them are constants, which as
+    /// targets take nothing.
+    pub fn first(&self, count: &Expr) -> Vec<Expr> {
+        let Type::Array(_, element) = &self.of else { return Vec::new() };
+        let width = element.width();
+        let wanted = count.constant().map_or(usize::MAX, |count| width.saturating_mul(count.max(0) as usize));
+        let each = |(index, scalar)| Expr::number(index / width).less(count.clone()).choose(scalar, Expr::FALSE);
+        self.all().take(wanted).enumerate().map(each).collect()
+    }
+
+    /// The part that starts `skipped` scalars in. A constant part is cut out, so that it names no other cells.
+    pub fn part(&self, of: Type, skipped: Expr) -> Data {
+        let offset = self.offset.clone().with(Operator::Add, skipped);
+        let cut = offset.constant().and_then(|start| self.row.get(start as usize..)?.get(..of.width()));
+        let (row, offset) = cut.map_or_else(|| (self.row.clone(), offset), |cut| (cut.into(), Expr::number(0)));
+        Data { of, row, offset, count: None, ..*self }
+    }
+}

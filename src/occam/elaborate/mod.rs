@@ -1,0 +1,326 @@
+//! The tree of lines to a [`Program`]: calls are inlined, PAR and ALT unrolled, arrays and records scalarised.
+//!
+//! Only what the main process reaches is elaborated. Code is emitted forwards, into the blank node `here`.
+
+mod alternation;
+mod call;
+mod communication;
+mod data;
+mod expression;
+mod parallel;
+mod process;
+mod servers;
+mod specification;
+mod stand_in;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Failure;
+use super::expr::{Expr, Scalar};
+use super::ir::*;
+use super::syntax::Unit;
+use super::syntax::tree::{Direction, Form, Line, Name, Routine, Specification, Term};
+use crate::budget::Budget;
+use crate::diagnostic::{Diagnostic, FileId, Span};
+use communication::Hold;
+use data::{Data, Protocol, Type};
+pub use stand_in::StandIns;
+
+/// On cells, channels and expression parts together, after inlining.
+const SIZE_LIMIT: usize = 20_000_000;
+const NODE_LIMIT: usize = 2_000_000;
+const THREAD_LIMIT: usize = 50_000;
+
+type Done<T = ()> = Result<T, Failure>;
+
+fn refuse<T>(span: Span, message: impl Into<String>) -> Done<T> {
+    Err(Diagnostic::at(span, message).into())
+}
+
+fn unsupported<T>(span: Span, construct: &str) -> Done<T> {
+    refuse(span, format!("{construct} cannot be modelled"))
+}
+
+#[derive(Clone)]
+enum Binding<'t> {
+    Data(Data),
+    Routine { routine: &'t Routine, body: &'t [Line], scope: Scope<'t> },
+    Type(Type),
+    Protocol(Rc<Protocol>),
+    /// Marks a file that was not found.
+    Missing(Span, &'t str),
+    /// A top-level definition whose error matters only if it is used.
+    Broken(Diagnostic),
+}
+
+#[derive(Clone, Default)]
+struct Scope<'t>(Option<Rc<(&'t str, Binding<'t>, Scope<'t>)>>);
+
+impl<'t> Scope<'t> {
+    fn entries(&self) -> impl Iterator<Item = (&'t str, &Binding<'t>)> {
+        std::iter::successors(self.0.as_deref(), |entry| entry.2.0.as_deref()).map(|entry| (entry.0, &entry.1))
+    }
+
+    fn find(&self, name: &str) -> Option<&Binding<'t>> {
+        self.entries().find(|entry| entry.0 == name).map(|entry| entry.1)
+    }
+}
+
+/// What holds for a piece of code and all inside it.
+#[derive(Clone, Default)]
+struct Context<'t> {
+    scope: Scope<'t>,
+    thread: ThreadId,
+    /// It is in no loop.
+    is_once: bool,
+    /// Nothing waits for it to end.
+    is_tail: bool,
+    is_function: bool,
+    call: Rc<str>,
+    /// The indices of the replicated PARs around it, as in `[2][0]`.
+    indices: Rc<str>,
+    /// Inside the built-in library, the user's call, and whether its channels are all the environment's.
+    site: Option<(Span, bool)>,
+    priority: usize,
+}
+
+/// What one attempt learns for the next.
+#[derive(Clone, Default, PartialEq)]
+struct Hints {
+    holds: FxHashMap<ChannelId, Hold>,
+    /// Replicated SEQs whose bodies need a constant index.
+    unrolled: FxHashSet<Span>,
+}
+
+struct Elaborator<'t, 's, 'x> {
+    program: Program,
+    context: Context<'t>,
+    here: NodeId,
+    /// Nothing at all precedes `here`, so a PAR's branches need no signal to start.
+    is_fresh: bool,
+    /// The next call gives the thread its name.
+    is_nameless: bool,
+    room: usize,
+    hints: Hints,
+    variables: FxHashMap<Span, VariableId>,
+    /// For each shared channel end, a channel for every CLAIM of it.
+    claims: BTreeMap<(ChannelId, Option<Direction>), Vec<(ChannelId, Span)>>,
+    barriers: BTreeMap<ChannelId, servers::Barrier>,
+    library: Option<FileId>,
+    stand_ins: &'s mut StandIns<'x>,
+    budget: &'s Budget,
+}
+
+pub fn elaborate(
+    unit: &Unit,
+    process: Option<&str>,
+    defines: &[(String, Term)],
+    stand_ins: &mut StandIns,
+    budget: &Budget,
+) -> Done<Program> {
+    let (mut hints, mut first_error) = (Hints::default(), None);
+    loop {
+        let mut elaborator = Elaborator {
+            program: Program::default(),
+            context: Context { is_once: true, is_tail: true, ..Context::default() },
+            here: NodeId(0),
+            is_fresh: true,
+            is_nameless: false,
+            room: SIZE_LIMIT,
+            hints: hints.clone(),
+            variables: FxHashMap::default(),
+            claims: BTreeMap::new(),
+            barriers: BTreeMap::new(),
+            library: unit.library,
+            stand_ins,
+            budget,
+        };
+        match elaborator.main(unit, process, defines) {
+            Ok(()) if elaborator.hints == hints => return Ok(elaborator.program),
+            Ok(()) => {}
+            Err(Failure::Refused(error)) if elaborator.hints.unrolled != hints.unrolled => {
+                first_error.get_or_insert(error);
+                // Unrolling renumbers the channels.
+                elaborator.hints.holds.clear();
+            }
+            Err(Failure::Refused(error)) => {
+                return Err(Failure::Refused(first_error.filter(|_| elaborator.room == 0).unwrap_or(error)));
+            }
+            Err(spent) => return Err(spent),
+        }
+        hints = elaborator.hints;
+    }
+}
+
+impl<'t> Elaborator<'t, '_, '_> {
+    fn main(&mut self, unit: &'t Unit, process: Option<&str>, defines: &'t [(String, Term)]) -> Done {
+        let is_wanted = |line: &Line| match &line.form {
+            Form::Specification(Specification::Routine(routine)) if routine.results.is_empty() => {
+                process.map_or(line.span.file == unit.main, |name| name == routine.name.text)
+            }
+            Form::Specification(Specification::Unsupported { name: Some(name), construct }) => {
+                process.map_or(construct.contains("process"), |wanted| wanted == name)
+            }
+            _ => false,
+        };
+        let Some(last) = unit.lines.iter().rposition(is_wanted) else {
+            let name = process.map_or_else(String::new, |name| format!(" named `{name}`"));
+            return Err(Diagnostic::new(format!("the program has no PROC{name}")).into());
+        };
+        self.here = self.spawn(String::new(), unit.lines[last].span)?;
+        self.top_level(&unit.lines[..last], defines)?;
+        let line = &unit.lines[last];
+        match &line.form {
+            Form::Specification(Specification::Routine(routine)) => self.enter(routine, line)?,
+            _ => self.specification(line)?,
+        }
+        self.locks()?;
+        self.barrier_managers()?;
+        let mut uses: FxHashMap<String, usize> = FxHashMap::default();
+        for thread in &mut self.program.threads {
+            let count = *uses.entry(thread.name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            if count > 1 {
+                thread.name += &format!("#{count}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `work`, and then restores the context.
+    fn scoped<T>(&mut self, work: impl FnOnce(&mut Self) -> Done<T>) -> Done<T> {
+        self.budget.poll()?;
+        let outer = self.context.clone();
+        let result = crate::stack::deeper(|| work(self));
+        self.context = outer;
+        result
+    }
+
+    fn bind(&mut self, name: &'t str, binding: Binding<'t>) {
+        self.context.scope = Scope(Some(Rc::new((name, binding, self.context.scope.clone()))));
+    }
+
+    fn look_up(&self, name: &str, span: Span) -> Done<Binding<'t>> {
+        match self.context.scope.find(name) {
+            Some(Binding::Broken(error)) => Err(error.clone().label(span, "needed here").into()),
+            Some(binding) => Ok(binding.clone()),
+            None => Err(self.undeclared(name, span).into()),
+        }
+    }
+
+    fn undeclared(&self, name: &str, span: Span) -> Diagnostic {
+        let mut error = Diagnostic::at(span, format!("`{name}` is not declared"));
+        for (_, binding) in self.context.scope.entries() {
+            if let Binding::Missing(place, file) = binding {
+                error = error
+                    .label(*place, format!("`{file}` was not found"))
+                    .help("name its folder with -I, or give each missing PROC a stand-in with --stand-ins");
+            }
+        }
+        let near = self.context.scope.entries().find(|entry| strsim::osa_distance(entry.0, name) == 1);
+        let hint = near.filter(|_| name.len() > 2).map(|entry| format!("did you mean `{}`?", entry.0));
+        Diagnostic { help: hint.or(error.help.take()), ..error }
+    }
+
+    fn spend(&mut self, size: usize, span: Span) -> Done {
+        self.room = self.room.saturating_sub(size);
+        if self.room == 0 || self.program.nodes.len() > NODE_LIMIT || self.program.threads.len() > THREAD_LIMIT {
+            self.room = 0;
+            let limits = format!(
+                "once calls are inlined and replicators unrolled, the limits are {THREAD_LIMIT} processes, \
+                 {NODE_LIMIT} statements and {SIZE_LIMIT} scalars and operators"
+            );
+            return Err(Diagnostic::at(self.shown(span), "the program is too large").note(limits).into());
+        }
+        Ok(self.budget.poll()?)
+    }
+
+    /// The built-in library's statements count as the user's call.
+    fn shown(&self, span: Span) -> Span {
+        self.context.site.map_or(span, |site| site.0)
+    }
+
+    fn blank(&mut self) -> NodeId {
+        let Context { thread, ref call, priority, .. } = self.context;
+        let span = self.program.span;
+        self.program.nodes.push(Node { action: Action::End, thread, span, call: call.clone(), priority });
+        NodeId::new(self.program.nodes.len() - 1)
+    }
+
+    fn fill(&mut self, node: NodeId, action: Action, span: Span) -> Done {
+        let mut room = self.room;
+        action.visit(&mut |expr, _| _ = expr.fits(&mut room));
+        self.spend(self.room - room + 1, span)?;
+        let (Context { thread, ref call, priority, .. }, span) = (self.context, self.shown(span));
+        self.program.nodes[node.index()] = Node { action, thread, span, call: call.clone(), priority };
+        Ok(())
+    }
+
+    /// Appends an action, which is told its successor.
+    fn emit(&mut self, span: Span, action: impl FnOnce(NodeId) -> Action) -> Done {
+        let (next, node) = (self.blank(), self.here);
+        (self.here, self.is_fresh) = (next, false);
+        self.fill(node, action(next), span)
+    }
+
+    fn assign(&mut self, pairs: Vec<(Expr, Expr)>, span: Span) -> Done {
+        self.emit(span, |next| Action::Assign { pairs, next })
+    }
+
+    fn jump(&mut self, from: NodeId, next: NodeId) {
+        self.program.nodes[from.index()].action = Action::Assign { pairs: Vec::new(), next };
+    }
+
+    /// Continues from wherever the `ends` have come to.
+    fn join(&mut self, ends: Vec<NodeId>) {
+        self.here = self.blank();
+        ends.into_iter().for_each(|end| self.jump(end, self.here));
+    }
+
+    /// Emits code that is reached from elsewhere, and gives its first node and its blank last one.
+    fn aside(&mut self, work: impl FnOnce(&mut Self) -> Done) -> Done<(NodeId, NodeId)> {
+        let (outer, entry) = (self.here, self.blank());
+        (self.here, self.is_fresh, self.is_nameless) = (entry, false, false);
+        self.scoped(work)?;
+        Ok((entry, std::mem::replace(&mut self.here, outer)))
+    }
+
+    /// Makes a new thread the current one, and gives its first node.
+    fn spawn(&mut self, name: String, span: Span) -> Done<NodeId> {
+        self.spend(1, span)?;
+        self.context.thread = ThreadId::new(self.program.threads.len());
+        let entry = self.blank();
+        self.program.threads.push(Thread { name, entry, idle: None });
+        Ok(entry)
+    }
+
+    fn variable(&mut self, name: &Name, role: Role) -> VariableId {
+        let all = &mut self.program.variables;
+        let id = *self.variables.entry(name.span).or_insert_with(|| {
+            all.push(Variable { name: name.text.clone(), span: name.span, role });
+            VariableId::new(all.len() - 1)
+        });
+        if let (Role::Counter(known), Role::Counter(new)) = (&mut all[id.index()].role, role) {
+            *known = known.zip(new).map(|(known, new)| known.max(new));
+        }
+        id
+    }
+
+    fn cell(&mut self, variable: VariableId, scalar: Scalar, is_whole: bool) -> Expr {
+        self.program.cells.push(Cell { variable, scalar, is_whole });
+        Expr::Cell(CellId::new(self.program.cells.len() - 1))
+    }
+
+    fn channel(&mut self, name: String, purpose: Purpose, tags: Rc<[String]>, is_shared: bool) -> ChannelId {
+        let twin = Channel {
+            name: format!("{name}.end"),
+            purpose: Purpose::Bookkeeping,
+            is_shared: true,
+            tags: Rc::default(),
+        };
+        self.program.channels.extend([Channel { name, purpose, is_shared, tags }, twin]);
+        ChannelId::new(self.program.channels.len() - 2)
+    }
+}

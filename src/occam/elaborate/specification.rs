@@ -1,0 +1,322 @@
+//! Declarations, abbreviations and definitions.
+
+use std::rc::Rc;
+
+use super::data::{Data, Part, Protocol, Type};
+use super::expression::SMALL;
+use super::{Binding, Done, Elaborator, refuse, unsupported};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::occam::Failure;
+use crate::occam::expr::{Expr, Scalar};
+use crate::occam::ir::{Purpose, Role};
+use crate::occam::syntax::tree::*;
+
+impl<'t> Elaborator<'t, '_, '_> {
+    pub(super) fn top_level(&mut self, lines: &'t [Line], defines: &'t [(String, Term)]) -> Done {
+        let mut unused: Vec<&str> = defines.iter().map(|define| define.0.as_str()).collect();
+        for line in lines {
+            let Form::Specification(specification) = &line.form else {
+                return refuse(line.span, "expected a definition: a process belongs inside a PROC");
+            };
+            let name = match specification {
+                Specification::Abbreviation { formal, .. } => {
+                    let name = formal.name.text.as_str();
+                    let define = defines.iter().rfind(|define| define.0 == name && formal.mode == Mode::Value);
+                    if let Some((_, value)) = define {
+                        unused.retain(|other| *other != name);
+                        let data = self.actual(formal, value, &self.context.scope.clone())?;
+                        self.abbreviate(formal, data)?;
+                        continue;
+                    }
+                    Some(name)
+                }
+                Specification::Protocol { name, .. } | Specification::DataType { name, .. } => Some(&*name.text),
+                Specification::Unsupported { name, .. } => Some(name.as_deref().unwrap_or_default()),
+                _ => None,
+            };
+            let (here, is_fresh, count) = (self.here, self.is_fresh, self.program.nodes.len());
+            match (self.specification(line), name) {
+                (Err(Failure::Refused(error)), Some(name)) => {
+                    self.program.nodes.truncate(count);
+                    (self.here, self.is_fresh) = (here, is_fresh);
+                    self.bind(name, Binding::Broken(error));
+                }
+                (result, _) => result?,
+            }
+        }
+        unused.first().map_or(Ok(()), |name| {
+            Err(Diagnostic::new(format!("--define: the program has no top-level VAL named `{name}`")).into())
+        })
+    }
+
+    pub(super) fn specification(&mut self, line: &'t Line) -> Done {
+        let Form::Specification(specification) = &line.form else {
+            return refuse(line.span, "expected a declaration");
+        };
+        match specification {
+            Specification::Declaration { kind, names } => {
+                self.childless(line)?;
+                let of = self.resolve(kind)?;
+                for name in names {
+                    let data = self.declare(name, &of, kind, Purpose::Declared)?;
+                    if of.is_data() && !self.context.is_once {
+                        self.assign(data.all().map(|cell| (cell, Expr::Unknown)).collect(), line.span)?;
+                    }
+                    self.bind(&name.text, Binding::Data(data));
+                }
+            }
+            Specification::Abbreviation { formal, value, is_retyped } => {
+                self.childless(line)?;
+                if let (Shape::Allocation(kind), Mode::Initial) = (&*value.shape, formal.mode) {
+                    let of = self.resolve(kind)?;
+                    if !of.is_data() {
+                        return unsupported(line.span, "a MOBILE array of channels");
+                    }
+                    let data = self.declare(&formal.name, &of, kind, Purpose::Declared)?;
+                    if !self.context.is_once {
+                        self.assign(data.all().map(|cell| (cell, Expr::Unknown)).collect(), line.span)?;
+                    }
+                    self.bind(&formal.name.text, Binding::Data(data));
+                    return Ok(());
+                }
+                let data = match is_retyped {
+                    true => self.retyped(formal, value, line.span)?,
+                    false => self.actual(formal, value, &self.context.scope.clone())?,
+                };
+                self.abbreviate(formal, data)?;
+            }
+            Specification::Routine(routine) => {
+                if routine.is_recursive {
+                    let error = Diagnostic::at(line.span, "recursion cannot be modelled");
+                    self.bind(&routine.name.text, Binding::Broken(error));
+                }
+                let scope = self.context.scope.clone();
+                self.bind(&routine.name.text, Binding::Routine { routine, body: &line.children, scope });
+            }
+            Specification::Protocol { name, items } => {
+                let protocol = self.protocol(items, line)?;
+                self.bind(&name.text, Binding::Protocol(Rc::new(protocol)));
+            }
+            Specification::DataType { name, kind } => {
+                let of = kind.as_ref().map(|kind| self.resolve(kind)).unwrap_or_else(|| self.record(line))?;
+                self.spend(of.width(), line.span)?;
+                self.bind(&name.text, Binding::Type(of));
+            }
+            Specification::Missing(file) => self.bind("", Binding::Missing(line.span, file)),
+            Specification::Unsupported { construct, .. } => return unsupported(line.span, construct),
+        }
+        Ok(())
+    }
+
+    pub(super) fn resolve(&mut self, kind: &'t Kind) -> Done<Type> {
+        Ok(match kind {
+            Kind::Named(name) => Type::Scalar(match name.text.as_str() {
+                "BOOL" => Scalar::Bool,
+                "BYTE" => Scalar::Byte,
+                "INT16" => Scalar::Int16,
+                "INT" | "INT32" => Scalar::Int,
+                "INT64" => Scalar::Int64,
+                "REAL32" | "REAL64" => Scalar::Real,
+                other => match self.look_up(other, name.span)? {
+                    Binding::Type(of) => return Ok(of),
+                    _ => return refuse(name.span, format!("`{other}` is not a type")),
+                },
+            }),
+            Kind::Array { size, element } => {
+                let size = size.as_ref().map(|size| self.size(size, "an array")).transpose()?;
+                Type::Array(size, Rc::new(self.resolve(element)?))
+            }
+            Kind::Channel { carried: None, .. } => {
+                Type::Channel(Rc::new(Protocol { tags: Rc::default(), variants: Vec::new() }))
+            }
+            Kind::Channel { carried: Some(carried), .. } => {
+                if let Kind::Named(name) = &carried.kind
+                    && let Some(Binding::Protocol(protocol)) = self.context.scope.find(&name.text)
+                {
+                    return Ok(Type::Channel(protocol.clone()));
+                }
+                let variants = vec![self.parts(std::slice::from_ref(carried))?];
+                Type::Channel(Rc::new(Protocol { tags: Rc::default(), variants }))
+            }
+            Kind::Timer => Type::Timer,
+            Kind::Barrier => Type::Barrier,
+        })
+    }
+
+    fn parts(&mut self, items: &'t [Carried]) -> Done<Vec<Part>> {
+        let part = |item: &'t Carried| {
+            let span = self.program.span;
+            let count = item.count.as_ref().map(|kind| self.primitive(kind, span)).transpose()?;
+            Ok(Part { count, of: self.resolve(&item.kind)? })
+        };
+        items.iter().map(part).collect()
+    }
+
+    fn protocol(&mut self, items: &'t [Carried], line: &'t Line) -> Done<Protocol> {
+        let (mut tags, mut variants) = (Vec::new(), Vec::new());
+        match &line.children[..] {
+            [] if !items.is_empty() => variants.push(self.parts(items)?),
+            [Line { form: Form::Tags, children, .. }] if items.is_empty() && !children.is_empty() => {
+                for child in children {
+                    let Form::Tag { name, items } = &child.form else { return refuse(child.span, "expected a tag") };
+                    tags.push(name.text.clone());
+                    variants.push(self.parts(items)?);
+                }
+            }
+            _ => return refuse(line.span, "a PROTOCOL needs IS and its types, or CASE and its tags"),
+        }
+        Ok(Protocol { tags: tags.into(), variants })
+    }
+
+    fn record(&mut self, line: &'t Line) -> Done<Type> {
+        let [Line { form: Form::Record, children, .. }] = &line.children[..] else {
+            return refuse(line.span, "a DATA TYPE needs IS and a type, or a RECORD");
+        };
+        let mut fields = Vec::new();
+        for child in children {
+            let Form::Specification(Specification::Declaration { kind, names }) = &child.form else {
+                return refuse(child.span, "expected a field");
+            };
+            let of = self.resolve(kind)?;
+            if !of.is_data() || of.dimensions().0.contains(&None) || of.width() == 0 {
+                return unsupported(child.span, "a field that is not data of a fixed size");
+            }
+            fields.extend(names.iter().map(|name| (name.text.clone(), of.clone())));
+        }
+        if fields.is_empty() { refuse(line.span, "a RECORD needs a field") } else { Ok(Type::Record(fields.into())) }
+    }
+
+    /// Makes a variable, or channels for this purpose.
+    pub(super) fn declare(&mut self, name: &Name, of: &Type, mut kind: &Kind, purpose: Purpose) -> Done<Data> {
+        let (sizes, inner) = of.dimensions();
+        let Some(sizes) = sizes.into_iter().collect::<Option<Vec<usize>>>() else {
+            return unsupported(name.span, "an array whose size is not constant (MOBILE or open)");
+        };
+        if of.is_data() {
+            return self.allocate(name, of, Role::Declared);
+        }
+        while let Kind::Array { element, .. } = kind {
+            kind = element;
+        }
+        self.spend(of.width().saturating_mul(SMALL), name.span)?;
+        let element = |index: usize| {
+            let (mut rest, mut subscripts) = (index, String::new());
+            for size in sizes.iter().rev() {
+                subscripts.insert_str(0, &format!("[{}]", rest % size));
+                rest /= size;
+            }
+            let text = format!("{}{subscripts}", name.text);
+            match inner {
+                Type::Channel(protocol) => {
+                    let is_shared = matches!(kind, Kind::Channel { is_shared: true, .. });
+                    self.channel(text, purpose, protocol.tags.clone(), is_shared).expr()
+                }
+                Type::Barrier => self.barrier(text, name.span).expr(),
+                _ => Expr::FALSE,
+            }
+        };
+        Ok(Data::new(of.clone(), (0..of.width()).map(element).collect::<Vec<_>>()))
+    }
+
+    pub(super) fn allocate(&mut self, name: &Name, of: &Type, role: Role) -> Done<Data> {
+        self.spend(of.width().saturating_mul(4), name.span)?;
+        let (variable, mut scalars) = (self.variable(name, role), Vec::new());
+        of.scalars(&mut scalars);
+        let is_whole = matches!(of, Type::Scalar(_));
+        let row: Vec<Expr> = scalars.into_iter().map(|scalar| self.cell(variable, scalar, is_whole)).collect();
+        Ok(Data { is_writable: true, ..Data::new(of.clone(), row) })
+    }
+
+    /// What a formal is to stand for. Its type is read in its own scope.
+    pub(super) fn actual(&mut self, formal: &'t Formal, term: &'t Term, scope: &super::Scope<'t>) -> Done<Data> {
+        let wanted = self.scoped(|this| {
+            this.context.scope = scope.clone();
+            formal.kind.as_ref().map(|kind| this.resolve(kind)).transpose()
+        })?;
+        let data = match &wanted {
+            Some(wanted) => self.typed(term, wanted)?,
+            None => self.data(term, None)?,
+        };
+        if formal.mode == Mode::Reference && data.of.is_data() && !data.is_writable {
+            return refuse(term.span, format!("`{}` needs a variable", formal.name.text));
+        }
+        data.directed(formal.direction, term.span)
+    }
+
+    pub(super) fn abbreviate(&mut self, formal: &'t Formal, data: Data) -> Done {
+        let name = &formal.name;
+        let data = match (formal.mode, &data.of) {
+            (Mode::Initial, _) if data.count.is_some() || !data.of.is_data() => {
+                return unsupported(name.span, "an INITIAL that is not data of a fixed size");
+            }
+            (Mode::Initial, of) => {
+                let variable = self.allocate(name, of, Role::Declared)?;
+                self.assign(variable.all().zip(data.all()).collect(), name.span)?;
+                variable
+            }
+            (Mode::Value, Type::Scalar(scalar)) => Data::scalar(*scalar, self.settled(data.at(0), *scalar, name)?),
+            // The language forbids changing an array while a VAL names it, so it needs no copy.
+            (mode, _) => Data { is_writable: mode == Mode::Reference, ..self.pinned(data, name)? },
+        };
+        self.bind(&name.text, Binding::Data(data));
+        Ok(())
+    }
+
+    /// An expression that will keep the value that this one has now.
+    pub(super) fn settled(&mut self, value: Expr, scalar: Scalar, name: &Name) -> Done<Expr> {
+        let mut is_settled = value.fits(&mut { SMALL });
+        // A function changes nothing outside itself, and nothing inside that a VAL in scope reads.
+        if is_settled && !self.context.is_function {
+            value.cells(&mut |cell| is_settled &= self.program.variable_of(cell).role != Role::Declared);
+        }
+        if is_settled {
+            return Ok(value);
+        }
+        let variable = self.variable(name, Role::Temporary);
+        let cell = self.cell(variable, scalar, false);
+        self.assign(vec![(cell.clone(), value)], name.span)?;
+        Ok(cell)
+    }
+
+    /// With its subscripts evaluated now.
+    pub(super) fn pinned(&mut self, data: Data, name: &Name) -> Done<Data> {
+        let offset = self.settled(data.offset.clone(), Scalar::Int64, name)?;
+        let count = data.count.clone().map(|count| self.settled(count, Scalar::Int, name)).transpose()?;
+        Ok(Data { offset, count, ..data })
+    }
+
+    fn retyped(&mut self, formal: &'t Formal, value: &'t Term, span: Span) -> Done<Data> {
+        let Some(kind) = &formal.kind else { return refuse(span, "RETYPES and RESHAPES need a type") };
+        let (mut of, data) = (self.resolve(kind)?, self.data(value, None)?);
+        let (inner, source) = (of.dimensions().1.clone(), data.of.dimensions().1);
+        if let (Type::Array(None, element), true) = (&of, inner == *source) {
+            of = Type::Array(data.of.width().checked_div(element.width()), element.clone());
+        }
+        self.spend(of.width(), span)?;
+        if data.count.is_some() || of.dimensions().0.contains(&None) {
+            unsupported(span, "RETYPES to or from an array of open size")
+        } else if inner == *source && of.width() == data.of.width() && inner != Type::Scalar(Scalar::Real) {
+            Ok(Data { of, ..data })
+        } else if formal.mode == Mode::Value && of.is_data() && data.of.is_data() {
+            let (operands, mut scalars): (Rc<[Expr]>, _) = (data.all().collect(), Vec::new());
+            of.scalars(&mut scalars);
+            let bits = |(index, scalar)| {
+                let name = format!("{index} of {}", span.start).into();
+                Expr::Opaque { name, scalar, operands: operands.clone() }
+            };
+            Ok(Data::new(of, scalars.into_iter().enumerate().map(bits).collect::<Vec<_>>()))
+        } else {
+            unsupported(span, "RETYPES of a variable or a channel")
+        }
+    }
+}
+
+impl Data {
+    pub fn directed(self, direction: Option<Direction>, span: Span) -> Done<Data> {
+        match (self.direction, direction) {
+            (Some(Direction::In), Some(Direction::Out)) => refuse(span, "this channel end is for input only"),
+            (Some(Direction::Out), Some(Direction::In)) => refuse(span, "this channel end is for output only"),
+            _ => Ok(Data { direction: direction.or(self.direction), ..self }),
+        }
+    }
+}
