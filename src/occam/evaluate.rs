@@ -125,6 +125,16 @@ impl<'e, S: Store> Evaluator<'e, S> {
         }
     }
 
+    /// The first subscript that leaves a target or a channel in doubt.
+    pub fn doubtful_subscript<'x>(&self, expr: &'x Expr) -> Option<&'x Expr> {
+        let Expr::Select { index, options } = expr else { return None };
+        match self.selected(index, options) {
+            [] => None,
+            [only] => self.doubtful_subscript(only),
+            _ => Some(index),
+        }
+    }
+
     /// What storing a value does to each cell. Where the target is uncertain, each may keep its old value.
     pub fn updates(&self, target: &Expr, value: Interval, all: &mut Vec<(CellId, Interval)>) -> Option<()> {
         let mut options = Vec::new();

@@ -22,6 +22,10 @@ impl Scalar {
         Interval { low, high }
     }
 
+    pub fn show(self, value: i64) -> String {
+        if self == Scalar::Bool { if value == 0 { "FALSE" } else { "TRUE" }.to_owned() } else { value.to_string() }
+    }
+
     /// How many values it has.
     pub fn modulus(self) -> i128 {
         i128::from(self.range().high) - i128::from(self.range().low) + 1

@@ -254,20 +254,6 @@ impl Program {
     pub fn variable_of(&self, cell: CellId) -> &Variable {
         &self[self[cell].variable]
     }
-
-    /// For each channel, the threads that may input from it.
-    pub fn readers(&self) -> Vec<Vec<ThreadId>> {
-        let mut readers = vec![Vec::new(); self.channels.len()];
-        for node in &self.nodes {
-            let inputs = node.action.guards().iter().filter(|guard| !guard.offer.is_send());
-            for channel in inputs.filter_map(|guard| guard.offer.channel()).flat_map(ChannelId::all_of) {
-                if !readers[channel.index()].contains(&node.thread) {
-                    readers[channel.index()].push(node.thread);
-                }
-            }
-        }
-        readers
-    }
 }
 
 macro_rules! tables {

@@ -1,38 +1,134 @@
-//! The occam front end.
+//! The occam front end: deadlock analysis from the source.
+//!
+//! `syntax` reads the files and `elaborate` turns the main PROC into the threads of `ir`. `abstraction` makes each
+//! a finite graph by forgetting data, and `model` writes those as CSPm. `refine` checks the model, has `concrete`
+//! run each deadlock on real values, and keeps more data after a false alarm.
 
+mod abstraction;
+mod concrete;
+mod elaborate;
+mod evaluate;
+mod expr;
+mod interval;
+mod ir;
+mod model;
+mod refine;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
-use crate::budget::Budget;
-use crate::check::{Outcome, Request, Settings};
+use crate::budget::{Budget, Phase, Spent};
+use crate::check::{Doubt, Outcome, Request, Settings};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::source::Sources;
+use crate::stack::roomy;
+use abstraction::{Precision, Relevance, abstract_program};
+use elaborate::StandIns;
+use ir::{Program, Role, VariableId};
+use model::Model;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// Variables to keep from the start.
     pub track: Vec<String>,
     pub search_path: Vec<PathBuf>,
+    /// A CSPm script that defines PROCs whose source is missing.
     pub stand_ins: Option<PathBuf>,
+    /// New values for top-level `VAL`s.
     pub defines: Vec<(String, String)>,
 }
 
-pub fn translate(
-    _: &Path,
-    _: Option<&str>,
-    _: &Options,
-    _: &mut Sources,
-    _: &Budget,
-) -> Result<String, Vec<Diagnostic>> {
-    Err(vec![Diagnostic::new("occam is not available yet")])
+enum Failure {
+    Refused(Diagnostic),
+    /// The model did not load, because of what the user asked about it.
+    Rejected(Vec<Diagnostic>),
+    Spent(Spent),
 }
 
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Self {
+        Failure::Refused(error)
+    }
+}
+
+impl From<Spent> for Failure {
+    fn from(spent: Spent) -> Self {
+        Failure::Spent(spent)
+    }
+}
+
+impl Failure {
+    fn errors(self) -> Vec<Diagnostic> {
+        match self {
+            Failure::Refused(error) => vec![error],
+            Failure::Rejected(errors) => errors,
+            Failure::Spent(spent) => vec![Diagnostic::new(spent.to_string())],
+        }
+    }
+}
+
+/// A CSPm model that keeps all the data that decides communication, as far as that fits.
+pub fn translate(path: &Path, process: Option<&str>, options: &Options, sources: &mut Sources, budget: &Budget) -> Result<String, Vec<Diagnostic>> {
+    roomy(|| {
+        let program = load(path, process, options, &Settings::default(), sources, budget)?;
+        let relevance = Relevance::of(&program, budget)?;
+        let mut precision = Precision::full(&program, &relevance, chosen(&program, &options.track)?);
+        let abstraction = abstract_program(&program, &mut precision, budget)?;
+        Ok(Model::of(&program, &abstraction, &precision, sources, budget)?.text)
+    })
+    .map_err(Failure::errors)
+}
+
+/// Proves or refutes deadlock freedom. The span is the PROC's name.
 pub fn analyse(
-    _: &Path,
-    _: Option<&str>,
-    _: &Options,
-    _: &Request,
-    _: &Settings,
-    _: &mut Sources,
-    _: &Budget,
+    path: &Path,
+    process: Option<&str>,
+    options: &Options,
+    request: &Request,
+    settings: &Settings,
+    sources: &mut Sources,
+    budget: &Budget,
 ) -> Result<(Span, Outcome), Vec<Diagnostic>> {
-    Err(vec![Diagnostic::new("occam is not available yet")])
+    let started = Instant::now();
+    roomy(|| {
+        let program = load(path, process, options, settings, sources, budget).map_err(Failure::errors)?;
+        let outcome = chosen(&program, &options.track).and_then(|chosen| {
+            refine::Refiner { path, program: &program, request, settings, sources, budget }.run(chosen)
+        });
+        let outcome = match outcome {
+            Err(Failure::Spent(spent)) => Doubt::Limit { spent, phase: budget.progress().phase, runaway: None }.into(),
+            other => other.map_err(Failure::errors)?,
+        };
+        Ok((program.span, Outcome { elapsed: started.elapsed(), ..outcome }))
+    })
+}
+
+fn load(path: &Path, process: Option<&str>, options: &Options, settings: &Settings, sources: &mut Sources, budget: &Budget) -> Result<Program, Failure> {
+    budget.enter(Phase::Loading);
+    let unit = syntax::load(path, &options.search_path, sources)?;
+    let mut defines = Vec::new();
+    for (name, value) in &options.defines {
+        defines.push((name.clone(), syntax::expression("--define", value, sources)?));
+    }
+    let mut stand_ins = StandIns::new(options.stand_ins.as_deref(), settings, sources);
+    elaborate::elaborate(&unit, process, &defines, &mut stand_ins, budget)
+}
+
+/// Every declaration of each name.
+fn chosen(program: &Program, names: &[String]) -> Result<BTreeSet<VariableId>, Failure> {
+    if let Some(name) = names.iter().find(|name| program.variables.iter().all(|it| it.name != **name)) {
+        return Err(Diagnostic::new(format!("--track: {} uses no variable named `{name}`", program.name)).into());
+    }
+    Ok((0..program.variables.len()).map(VariableId::new).filter(|id| names.contains(&program[*id].name)).collect())
+}
+
+/// The user's own variables among these, with their places if there are sources.
+fn variable_names(program: &Program, variables: &BTreeSet<VariableId>, sources: Option<&Sources>) -> String {
+    let own = variables.iter().map(|id| &program[*id]).filter(|it| matches!(it.role, Role::Declared | Role::Counter(_)));
+    let name = |it: &ir::Variable| sources.map_or_else(|| it.name.clone(), |sources| format!("{} ({})", it.name, sources.place(it.span)));
+    own.map(name).collect::<indexmap::IndexSet<_>>().into_iter().collect::<Vec<_>>().join(", ")
 }

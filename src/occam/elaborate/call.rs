@@ -1,12 +1,13 @@
 //! Inlining PROCs and FUNCTIONs.
 
 use super::data::{Data, Type};
+use super::expression::SMALL;
 use super::{Binding, Done, Elaborator, Scope, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::evaluate::{Evaluator, Sparse, assign};
 use crate::occam::expr::Expr;
 use crate::occam::ir::{Action, ChannelId, NodeId, Port, Purpose};
-use crate::occam::syntax::tree::{Form, Line, Name, Routine, Term};
+use crate::occam::syntax::tree::{Form, Line, Mode, Name, Routine, Term};
 
 /// The most statements that are run to find a function's value for constant arguments.
 const FOLDING_LIMIT: usize = 20_000;
@@ -86,7 +87,13 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         self.context.scope = scope;
         for (formal, data) in routine.formals.iter().zip(&actuals) {
-            self.abbreviate(formal, data.clone())?;
+            // A function changes nothing outside itself, so its arguments keep their values.
+            let is_small = matches!(data.of, Type::Scalar(_)) && data.at(0).fits(&mut { SMALL });
+            if is_small && formal.mode == Mode::Value && !routine.results.is_empty() {
+                self.bind(&formal.name.text, Binding::Data(Data { is_writable: false, ..data.clone() }));
+            } else {
+                self.abbreviate(formal, data.clone())?;
+            }
         }
         Ok(actuals)
     }

@@ -265,8 +265,7 @@ impl<'t> Elaborator<'t, '_, '_> {
     /// An expression that will keep the value that this one has now.
     pub(super) fn settled(&mut self, value: Expr, scalar: Scalar, name: &Name) -> Done<Expr> {
         let mut is_settled = value.fits(&mut { SMALL });
-        // A function changes nothing outside itself, and nothing inside that a VAL in scope reads.
-        if is_settled && !self.context.is_function {
+        if is_settled {
             value.cells(&mut |cell| is_settled &= self.program.variable_of(cell).role != Role::Declared);
         }
         if is_settled {

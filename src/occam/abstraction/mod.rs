@@ -1,0 +1,62 @@
+//! Each thread as a finite graph that can do all that the thread can: its states are a node and intervals for the
+//! tracked cells that are live there.
+
+mod decide;
+mod explore;
+mod liveness;
+mod precision;
+mod relevance;
+
+use super::evaluate::Sparse;
+use super::interval::Interval;
+use super::ir::{ChannelId, NodeId, Slot, ThreadId, VariableId};
+use crate::diagnostic::Span;
+pub use explore::abstract_program;
+pub use precision::Precision;
+pub use relevance::Relevance;
+use std::collections::BTreeSet;
+
+id!(StateId);
+id!(
+    /// An internal choice of states.
+    ChoiceId
+);
+id!(LetterId);
+
+pub struct Abstraction {
+    pub states: Vec<State>,
+    /// An empty one never comes to rest: it loops, or has a run-time error.
+    pub choices: Vec<Vec<StateId>>,
+    pub letters: Vec<Letter>,
+    /// By thread.
+    pub starts: Vec<ChoiceId>,
+    /// Tracked variables that had too many values for all to be kept.
+    pub widened: BTreeSet<VariableId>,
+    /// Statements that are certain to fail in some state.
+    pub errors: BTreeSet<Span>,
+}
+
+/// A thread at rest, at an ALT or at its end.
+pub struct State {
+    pub node: NodeId,
+    pub store: Sparse,
+    pub transitions: Vec<(Label, ChoiceId)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Label {
+    Outer { channel: ChannelId, tag: usize },
+    Send(LetterId),
+    Receive(LetterId),
+    /// SKIP or a timeout.
+    Silent,
+}
+
+/// A message with what is known of its values, as far as a reader needs them.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Letter {
+    pub sender: ThreadId,
+    pub channel: ChannelId,
+    pub tag: usize,
+    pub values: Vec<(Slot, Interval)>,
+}

@@ -1,0 +1,70 @@
+//! How much of the data a model keeps, and how that grows after a false alarm.
+
+use super::relevance::{Relevance, Stake, Variables};
+use crate::occam::expr::Scalar;
+use crate::occam::ir::{Program, Role, ThreadId, VariableId};
+
+/// A replicated SEQ up to this long is counted from the start.
+const SHORT_LOOP: i64 = 64;
+/// How many values a cell may take before further ones are forgotten, at each stage.
+const VALUE_LIMITS: [usize; 3] = [80, 600, 4200];
+/// A model to be read or included has one stage, in which every BYTE fits.
+const FULL_VALUE_LIMIT: usize = 300;
+
+#[derive(Clone)]
+pub struct Precision {
+    pub tracked: Variables,
+    /// Given up, because they made a thread too large.
+    pub dropped: Variables,
+    /// The user's own choice, which is the last to be dropped.
+    pub chosen: Variables,
+    pub most_values: usize,
+}
+
+impl Precision {
+    /// Flags, short loops round communication, and channel subscripts.
+    pub fn coarse(program: &Program, relevance: &Relevance, chosen: Variables) -> Precision {
+        let mut this = Precision { tracked: Variables::new(), dropped: Variables::new(), chosen, most_values: VALUE_LIMITS[0] };
+        let (relevant, tested) = (relevance.behind(Stake::Inner), relevance.tested(Stake::Inner, |_| true));
+        let flags = program.cells.iter().filter(|cell| cell.scalar == Scalar::Bool).map(|cell| cell.variable);
+        let others = (0..program.variables.len()).map(VariableId::new).filter(|id| match program[*id].role {
+            Role::Counter(Some(limit)) => limit <= SHORT_LOOP && tested.contains(id),
+            role => role == Role::Exact,
+        });
+        let first = flags.filter(|flag| relevant.contains(flag)).chain(others).chain(this.chosen.clone());
+        this.track(first.chain(relevance.tested(Stake::Subscript, |_| true)).collect(), program, relevance);
+        this
+    }
+
+    /// All that decides communication.
+    pub fn full(program: &Program, relevance: &Relevance, chosen: Variables) -> Precision {
+        let mut this = Precision { most_values: FULL_VALUE_LIMIT, ..Precision::coarse(program, relevance, chosen) };
+        this.track(relevance.behind(Stake::Outer), program, relevance);
+        this
+    }
+
+    /// Says whether any is new. A temporary brings with it what it is made from.
+    fn track(&mut self, variables: Variables, program: &Program, relevance: &Relevance) -> bool {
+        let (mut pending, count) = (Vec::from_iter(variables), self.tracked.len());
+        while let Some(id) = pending.pop() {
+            if !self.dropped.contains(&id) && self.tracked.insert(id) && program[id].role == Role::Temporary {
+                pending.extend(&relevance.sources[id.index()]);
+            }
+        }
+        self.tracked.len() > count
+    }
+
+    /// Tracks the nearest variables behind the tests of the suspects, or failing that of any thread.
+    pub fn deepen(&mut self, suspects: &[ThreadId], program: &Program, relevance: &Relevance) -> bool {
+        let near = relevance.tested(Stake::Inner, |thread| suspects.contains(&thread));
+        let starts = [near, relevance.tested(Stake::Inner, |_| true)];
+        starts.into_iter().flat_map(|start| relevance.levels(start)).any(|level| self.track(level, program, relevance))
+    }
+
+    /// The last resorts: more values for the variables that overflowed, and then every variable in any test.
+    pub fn exhaust(&mut self, widened: &Variables, program: &Program, relevance: &Relevance) -> bool {
+        let next = VALUE_LIMITS.into_iter().find(|&limit| limit > self.most_values && !widened.is_empty());
+        self.most_values = next.unwrap_or(self.most_values);
+        next.is_some() || self.track(relevance.behind(Stake::Computation), program, relevance)
+    }
+}

@@ -1,0 +1,204 @@
+//! Bounded searches for a concrete run to a deadlock: along a trace of the model, breadth first, and at random.
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::Exchange;
+use super::machine::{Machine, Move, State};
+use crate::occam::ir::{ChannelId, ThreadId};
+use crate::occam::model::Ports;
+
+/// How many states at one point of a trace are tried before the search first backs up.
+const FIRST_QUOTA: usize = 500;
+
+/// A state in which nothing can happen but the `inputs`, the program has not ended, and `refused` is not on offer.
+pub struct Goal<'g> {
+    pub ports: &'g Ports,
+    pub inputs: &'g [String],
+    pub refused: Option<&'g str>,
+}
+
+pub struct Search<'s> {
+    machine: &'s Machine<'s>,
+    goal: &'s Goal<'s>,
+    /// Each move made, with the one before it.
+    moves: Vec<(Option<usize>, Move)>,
+    /// Hashes: a collision only loses a path.
+    seen: FxHashSet<u64>,
+    /// The state that followed the trace furthest.
+    furthest: Option<Visit>,
+    deadline: u64,
+    /// The threads at which the concrete run left the trace.
+    pub suspects: Vec<ThreadId>,
+}
+
+#[derive(Clone)]
+struct Visit {
+    state: State,
+    last: Option<usize>,
+}
+
+impl<'s> Search<'s> {
+    pub fn new(machine: &'s Machine<'s>, goal: &'s Goal<'s>) -> Self {
+        let (moves, seen, suspects) = Default::default();
+        Search { machine, goal, moves, seen, furthest: None, deadline: 0, suspects }
+    }
+
+    fn begin(&mut self, effort: u64) -> Option<Visit> {
+        self.seen.clear();
+        let start = self.machine.start().map(|state| Visit { state, last: None });
+        self.deadline = self.machine.work.get() + effort;
+        start
+    }
+
+    fn can_go_on(&self) -> bool {
+        self.machine.work.get() < self.deadline && self.machine.budget.poll().is_ok()
+    }
+
+    fn is_awaited(&self, chosen: &Move) -> bool {
+        let Move::Guard { channel: Some(channel), tag, .. } = chosen else { return false };
+        !self.goal.inputs.is_empty() && self.goal.inputs.contains(&self.goal.ports.event(*channel, *tag))
+    }
+
+    /// The run, if it ends at the goal. `moves` are all that the state has.
+    fn arrival(&self, visit: &Visit, moves: &[Move]) -> Option<Vec<Move>> {
+        let (machine, state) = (self.machine, &visit.state);
+        if !moves.iter().all(|it| self.is_awaited(it)) || machine.threads().all(|it| machine.has_ended(state, it)) {
+            return None;
+        }
+        let is_refused = |channel: ChannelId, tag| {
+            machine.program.is_environment(channel) && Some(&*self.goal.ports.event(channel, tag)) == self.goal.refused
+        };
+        let mut offers = machine.threads().flat_map(|thread| machine.ready(state, thread));
+        if offers.any(|it| it.channel.is_some_and(|channel| it.guard.offer.messages().iter().any(|it| is_refused(channel, it.tag)))) {
+            return None;
+        }
+        let back = std::iter::successors(visit.last, |&at| self.moves[at].0).map(|at| self.moves[at].1.clone());
+        Some(back.collect::<Vec<_>>().into_iter().rev().collect())
+    }
+
+    fn step(&mut self, mut visit: Visit, chosen: Move) -> Option<Visit> {
+        self.machine.apply(&mut visit.state, &chosen)?;
+        self.moves.push((visit.last.replace(self.moves.len()), chosen));
+        Some(visit)
+    }
+
+    /// The new states that the moves lead to, each with whether it was by an exchange.
+    fn successors(&mut self, visit: Visit, mut moves: Vec<Move>) -> Vec<(Visit, bool)> {
+        self.machine.heed_priorities(&visit.state, &mut moves);
+        let (count, mut all) = (moves.len(), Vec::new());
+        let size = visit.state.store.len() + visit.state.nodes.len() / 4;
+        for (visit, chosen) in std::iter::repeat_n(visit, count).zip(moves) {
+            if !self.can_go_on() {
+                break;
+            }
+            self.machine.charge(if count > 1 { 4 + size / 2 } else { 4 });
+            let is_exchange = matches!(chosen, Move::Exchange(..));
+            all.extend(self.step(visit, chosen).map(|next| (next, is_exchange)));
+        }
+        all
+    }
+
+    fn is_new(&mut self, visit: &Visit, position: usize) -> bool {
+        self.machine.charge(visit.state.store.len() / 16);
+        self.seen.insert(FxBuildHasher.hash_one((&visit.state, position)))
+    }
+
+    /// Makes the trace's exchanges in order. Between them, the two threads concerned do what they can alone.
+    pub fn follow(&mut self, trace: &[Exchange], effort: u64) -> Option<Vec<Move>> {
+        let machine = self.machine;
+        let mut queues: Vec<VecDeque<Visit>> = (0..=trace.len()).map(|_| VecDeque::new()).collect();
+        let (mut tried, mut quota, mut position, mut reached) = (vec![0; queues.len()], FIRST_QUOTA, 0, 0);
+        queues[0].extend(self.begin(effort + 100 * trace.len() as u64));
+        while self.can_go_on() {
+            let Some(visit) = (tried[position] < quota).then(|| queues[position].pop_front()).flatten() else {
+                machine.charge(1);
+                if position == 0 {
+                    (position, quota) = (queues.iter().rposition(|queue| !queue.is_empty())?, 2 * quota);
+                } else {
+                    position -= 1;
+                }
+                continue;
+            };
+            tried[position] += 1;
+            let (moves, suspects) = match trace.get(position) {
+                Some(next) => (self.towards(&visit.state, next), vec![next.sender, next.receiver]),
+                None => {
+                    let mut moves = machine.moves(&visit.state);
+                    if let Some(run) = self.arrival(&visit, &moves) {
+                        return Some(run);
+                    }
+                    moves.retain(|it| !self.is_awaited(it));
+                    let suspects = moves.iter().flat_map(Move::threads).map(|party| party.0).collect();
+                    moves.retain(|it| !matches!(it, Move::Exchange(..)));
+                    // Each thread must come to a stop, and the order does not matter.
+                    let first = moves.first().and_then(|it| it.threads().next()).map(|party| party.0);
+                    moves.retain(|it| machine.program.has_priorities || it.threads().all(|party| Some(party.0) == first));
+                    (moves, suspects)
+                }
+            };
+            let is_straight = matches!(moves[..], [Move::Exchange(..)]);
+            if position >= reached && !is_straight {
+                (reached, self.suspects, self.furthest) = (position, suspects, Some(visit.clone()));
+            }
+            let from = position;
+            for (next, is_exchange) in self.successors(visit, moves) {
+                let to = from + usize::from(is_exchange);
+                if is_straight || self.is_new(&next, to) {
+                    queues[to].push_back(next);
+                    position = position.max(to);
+                }
+            }
+        }
+        None
+    }
+
+    fn towards(&self, state: &State, next: &Exchange) -> Vec<Move> {
+        let (machine, pair) = (self.machine, [next.sender, next.receiver]);
+        let is_ready = |thread| machine.ready(state, thread).iter().any(|it| it.channel == Some(next.channel));
+        if let Some(late) = pair.into_iter().find(|thread| !is_ready(*thread)) {
+            return machine.solos(state, late);
+        }
+        let mut moves = machine.exchanges(state, pair.into_iter());
+        moves.retain(|it| matches!(it, Move::Exchange(exchange, _) if exchange == next));
+        moves.extend(pair.into_iter().flat_map(|thread| machine.solos(state, thread)));
+        moves
+    }
+
+    pub fn breadth_first(&mut self, effort: u64) -> Option<Vec<Move>> {
+        let mut queue = VecDeque::from([self.begin(effort)?]);
+        while let Some(visit) = queue.pop_front().filter(|_| self.can_go_on()) {
+            let moves = self.machine.moves(&visit.state);
+            if let Some(run) = self.arrival(&visit, &moves) {
+                return Some(run);
+            }
+            let next = self.successors(visit, moves).into_iter().map(|entry| entry.0);
+            queue.extend(next.filter(|visit| self.is_new(visit, 0)));
+        }
+        None
+    }
+
+    /// Ever longer walks, from the start and from where the trace was left.
+    pub fn wander(&mut self, effort: u64) -> Option<Vec<Move>> {
+        let start = self.begin(effort)?;
+        let starts = [self.furthest.clone().unwrap_or_else(|| start.clone()), start];
+        let (mut random, kept) = (fastrand::Rng::with_seed(0), self.moves.len());
+        for round in 0u32.. {
+            self.moves.truncate(kept);
+            let mut visit = starts[round as usize % 2].clone();
+            self.machine.charge(1 + visit.state.store.len() / 2);
+            for _ in 0..64u64 << (3 * (round / 2 + 1).trailing_zeros().min(12)) {
+                let mut moves = self.can_go_on().then(|| self.machine.moves(&visit.state))?;
+                if let Some(run) = self.arrival(&visit, &moves) {
+                    return Some(run);
+                }
+                self.machine.heed_priorities(&visit.state, &mut moves);
+                let Some(next) = random.choice(moves).and_then(|chosen| self.step(visit, chosen)) else { break };
+                visit = next;
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,183 @@
+//! Counterexample-guided refinement: check a model, run its deadlock concretely, and keep more data if that fails.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::abstraction::{Abstraction, Precision, Relevance, abstract_program};
+use super::concrete::{Exchange, Goal, Machine, Search, counterexample};
+use super::ir::{Program, ThreadId, VariableId};
+use super::model::Model;
+use super::{Failure, variable_names};
+use crate::budget::{Budget, Phase};
+use crate::check::{Counterexample, Doubt, Outcome, Request, Settings, Verdict, Violation};
+use crate::cspm::TEMPLATES;
+use crate::source::Sources;
+
+/// The work for a concrete search in one round, and for the last before giving up.
+const EFFORT: u64 = 1_000_000;
+const LAST_EFFORT: u64 = 20_000_000;
+/// A model with at most 2 to this many combinations of states is searched at once if local rules fail.
+const SMALL_MODEL_BITS: f64 = 24.0;
+/// How many refinements are tried for a local proof of a larger one, before it is searched.
+const LOCAL_ROUNDS: usize = 4;
+
+pub struct Refiner<'r> {
+    pub path: &'r Path,
+    pub program: &'r Program,
+    pub request: &'r Request,
+    pub settings: &'r Settings,
+    pub sources: &'r mut Sources,
+    pub budget: &'r Budget,
+}
+
+impl Refiner<'_> {
+    pub fn run(&mut self, chosen: BTreeSet<VariableId>) -> Result<Outcome, Failure> {
+        let (program, budget) = (self.program, self.budget);
+        let relevance = Relevance::of(program, budget)?;
+        let machine = Machine::new(program, &relevance, budget);
+        let mut precision = Precision::coarse(program, &relevance, chosen);
+        // The precisions since the last false alarm for which the local rules had no answer.
+        let mut unproved: Vec<Precision> = Vec::new();
+        let (mut must_search, mut false_alarms) = (!self.settings.reduce, 0);
+        loop {
+            budget.enter(Phase::Compiling);
+            let abstraction = abstract_program(program, &mut precision, budget)?;
+            let model = Model::of(program, &abstraction, &precision, self.sources, budget)?;
+            let is_local = self.request.is_local_only || !must_search && !self.is_small(&abstraction);
+            let mut outcome = self.ask(&model, is_local)?;
+            let alarm = std::mem::take(&mut outcome.counterexamples).into_iter().next();
+            match (&outcome.verdict, alarm) {
+                (Verdict::Fail, Some(alarm)) => {
+                    budget.enter(Phase::Explaining);
+                    let effort = (false_alarms == 0).then_some(EFFORT);
+                    let mut found = self.confirm(&machine, &model, &alarm, EFFORT, effort);
+                    if let Err(suspects) = &found {
+                        budget.poll()?;
+                        if precision.deepen(suspects, program, &relevance)
+                            || precision.exhaust(&abstraction.widened, program, &relevance)
+                        {
+                            false_alarms += 1;
+                            unproved.clear();
+                            continue;
+                        }
+                        found = self.confirm(&machine, &model, &alarm, LAST_EFFORT, Some(LAST_EFFORT));
+                    }
+                    budget.poll()?;
+                    outcome.counterexamples.extend(found.ok());
+                    if outcome.counterexamples.is_empty() {
+                        outcome.verdict = Verdict::Unknown(self.doubt(&precision, &abstraction));
+                        outcome.analysis = None;
+                    }
+                }
+                (Verdict::Unknown(Doubt::Unproved(_)), _) if is_local => {
+                    unproved.push(precision.clone());
+                    if unproved.len() <= LOCAL_ROUNDS && precision.deepen(&[], program, &relevance) {
+                        continue;
+                    }
+                    if !self.request.is_local_only {
+                        (precision, must_search) = (unproved.swap_remove(0), true);
+                        continue;
+                    }
+                }
+                _ => {}
+            }
+            self.annotate(&mut outcome, &model, &precision, &abstraction, false_alarms);
+            return Ok(outcome);
+        }
+    }
+
+    fn is_small(&self, abstraction: &Abstraction) -> bool {
+        let mut counts = vec![0.0; self.program.threads.len()];
+        abstraction.states.iter().for_each(|state| counts[self.program[state.node].thread.index()] += 1.0);
+        counts.into_iter().map(|count: f64| count.max(1.0).log2()).sum::<f64>() <= SMALL_MODEL_BITS
+    }
+
+    fn ask(&mut self, model: &Model, is_local_only: bool) -> Result<Outcome, Failure> {
+        let request = Request { is_local_only, ..self.request.clone() };
+        let (path, mut text) = (self.path.with_extension("occ.csp"), model.text.clone());
+        let (settings, budget) = (&Settings { counterexamples: 1, ..self.settings.clone() }, self.budget);
+        let ask = |text, sources: &mut Sources| request.ask(&path, text, &model.process, &[], settings, sources, budget);
+        if !request.abstractions.is_empty() {
+            text += &format!("include \"{}\"\n", TEMPLATES.0);
+            return ask(text, self.sources).map_err(Failure::Rejected);
+        }
+        // Models are many and large, so one joins the user's sources only if a message has to point into it.
+        match ask(text.clone(), &mut Sources::default()) {
+            Err(_) | Ok(Outcome { verdict: Verdict::Error(_), .. }) => ask(text, self.sources).map_err(Failure::Rejected),
+            Ok(mut outcome) => {
+                if let Verdict::Unknown(Doubt::Limit { runaway, .. }) = &mut outcome.verdict {
+                    *runaway = None;
+                }
+                outcome.analysis.iter_mut().flat_map(|it| &mut it.near_misses).for_each(|it| it.place.span = None);
+                Ok(outcome)
+            }
+        }
+    }
+
+    /// A concrete run to the same kind of fault, or the threads that would not follow the alarm's trace.
+    fn confirm(&self, machine: &Machine, model: &Model, alarm: &Counterexample, effort: u64, free_effort: Option<u64>) -> Result<Counterexample, Vec<ThreadId>> {
+        let (goal, violation) = match &alarm.violation {
+            Violation::Starvation { reader, event } => {
+                let reader = model.calls.iter().position(|call| Some(call) == reader.as_ref()).map(|at| self.program.threads[at].name.clone()).or(reader.clone());
+                let goal = Goal { ports: &model.ports, inputs: &alarm.offers, refused: Some(event) };
+                (goal, Violation::Starvation { reader, event: event.clone() })
+            }
+            _ => (Goal { ports: &model.ports, inputs: &[], refused: None }, Violation::Deadlock { terminated: false }),
+        };
+        let trace: Vec<Exchange> = alarm.steps.iter().filter_map(|step| model.exchange(&step.event)).collect();
+        let mut search = Search::new(machine, &goal);
+        let run = (search.follow(&trace, effort))
+            .or_else(|| search.breadth_first(free_effort.filter(|_| !self.request.is_local_only)?))
+            .or_else(|| search.wander(free_effort.unwrap_or(effort / 8)));
+        run.and_then(|run| counterexample(machine, &model.ports, &run, violation)).ok_or(search.suspects)
+    }
+
+    fn doubt(&self, precision: &Precision, abstraction: &Abstraction) -> Doubt {
+        let names = |variables| variable_names(self.program, variables, Some(self.sources));
+        let lost = precision.dropped.union(&abstraction.widened).copied().collect();
+        let cause = match (names(&lost), names(&precision.tracked)) {
+            (lost, _) if !lost.is_empty() => format!("these variables have too many values to keep: {lost}"),
+            (_, kept) if !kept.is_empty() => format!("priority, time, reals or inputs may rule it out, through {kept}"),
+            _ => "priority or time may rule it out".to_owned(),
+        };
+        Doubt::Unproved(format!("the model can deadlock, but no run of the program was found that does; {cause}"))
+    }
+
+    fn annotate(&self, outcome: &mut Outcome, model: &Model, precision: &Precision, abstraction: &Abstraction, false_alarms: usize) {
+        let (program, notes) = (self.program, &mut outcome.notes);
+        let kept = variable_names(program, &precision.tracked, None);
+        let after = match false_alarms {
+            0 => String::new(),
+            1 => ", after 1 false alarm".to_owned(),
+            count => format!(", after {count} false alarms"),
+        };
+        notes.extend((!kept.is_empty()).then(|| format!("variables kept{after}: {kept}")));
+        notes.extend(program.stand_ins.iter().map(|name| format!("{name} is taken to behave as its stand-in")));
+        if matches!(outcome.verdict, Verdict::Pass) {
+            outcome.warnings = (abstraction.errors.iter().take(3))
+                .map(|span| {
+                    let place = self.sources.place(*span);
+                    format!("{place} may overflow or use a bad subscript, and the proof assumes that it does not")
+                })
+                .collect();
+        }
+        let Some(analysis) = &mut outcome.analysis else { return };
+        let names: rustc_hash::FxHashMap<&str, &str> =
+            model.calls.iter().zip(&program.threads).map(|(call, thread)| (call.as_str(), thread.name.as_str())).collect();
+        let rename = |text: &mut String| {
+            if let Some(name) = names.get(text.as_str()) {
+                *text = (*name).to_owned();
+            }
+        };
+        analysis.graph.vertices.iter_mut().for_each(|vertex| rename(&mut vertex.label));
+        analysis.cycles.iter_mut().flat_map(|cycle| &mut cycle.1).for_each(rename);
+        analysis.near_misses.iter_mut().for_each(|miss| rename(&mut miss.component));
+        for sentence in &mut analysis.explanation {
+            for (call, thread) in model.calls.iter().zip(&program.threads) {
+                if sentence.contains(call) {
+                    *sentence = sentence.replace(call, &thread.name);
+                }
+            }
+        }
+    }
+}
