@@ -100,12 +100,10 @@ impl<'e, S: Store> Evaluator<'e, S> {
             parts.map(|part| Fact::Within(subject, part)).collect()
         };
         match expr {
-            Expr::Select { index, options } if options.len() <= 2 => {
-                match self.selected(index, options) {
-                    [only] => self.cases(only),
-                    _ => self.cases(index),
-                }
-            }
+            Expr::Select { index, options } if options.len() <= 2 => match self.selected(index, options) {
+                [only] => self.cases(only),
+                _ => self.cases(index),
+            },
             Expr::Dyadic { operator: operator @ (Operator::Less | Operator::Equal), operands, .. } => {
                 let [left, right] = &**operands;
                 match (operator, self.exactly(left).map(i128::from), self.exactly(right).map(i128::from)) {

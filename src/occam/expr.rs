@@ -44,12 +44,23 @@ pub enum Expr {
     Unknown,
     /// Likewise, but the environment's choice, so a concrete run may pick it.
     Guess,
-    Dyadic { operator: Operator, scalar: Scalar, operands: Rc<[Expr; 2]> },
+    Dyadic {
+        operator: Operator,
+        scalar: Scalar,
+        operands: Rc<[Expr; 2]>,
+    },
     /// Lazy, and a run-time error if the index is out of range. So it also serves for AND, OR, NOT and checks.
     /// A target is a cell, or a selection among targets.
-    Select { index: Rc<Expr>, options: Rc<[Expr]> },
+    Select {
+        index: Rc<Expr>,
+        options: Rc<[Expr]>,
+    },
     /// A function that is not evaluated, such as arithmetic on reals.
-    Opaque { name: Rc<str>, scalar: Scalar, operands: Rc<[Expr]> },
+    Opaque {
+        name: Rc<str>,
+        scalar: Scalar,
+        operands: Rc<[Expr]>,
+    },
 }
 
 impl Expr {
@@ -149,7 +160,10 @@ impl Expr {
 
     pub fn map_options(&self, change: &mut impl FnMut(&Expr) -> Expr) -> Expr {
         let Expr::Select { index, options } = self else { return change(self) };
-        Expr::Select { index: index.clone(), options: options.iter().map(|it| it.map_options(change)).collect() }
+        Expr::Select {
+            index: index.clone(),
+            options: options.iter().map(|it| it.map_options(change)).collect(),
+        }
     }
 
     /// The cells that a target may be.

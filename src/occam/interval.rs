@@ -23,7 +23,11 @@ impl Scalar {
     }
 
     pub fn show(self, value: i64) -> String {
-        if self == Scalar::Bool { if value == 0 { "FALSE" } else { "TRUE" }.to_owned() } else { value.to_string() }
+        if self == Scalar::Bool {
+            if value == 0 { "FALSE" } else { "TRUE" }.to_owned()
+        } else {
+            value.to_string()
+        }
     }
 
     /// How many values it has.
@@ -65,7 +69,8 @@ impl Interval {
     pub fn apply(self, operator: Operator, scalar: Scalar, other: Interval) -> Option<Interval> {
         let [a, b, c, d] = [self.low, self.high, other.low, other.high].map(i128::from);
         let (range, are_single) = (scalar.range(), a == b && c == d);
-        let spread = |ends: [i128; 4]| ends.iter().fold((ends[0], ends[0]), |(l, h), &x| (l.min(x), h.max(x)));
+        let spread =
+            |ends: [i128; 4]| ends.iter().fold((ends[0], ends[0]), |(l, h), &x| (l.min(x), h.max(x)));
         let wrapped = |(low, high): (i128, i128)| match range.within(low, high) {
             Some(inside) if (inside.low.into(), inside.high.into()) == (low, high) => Some(inside),
             _ if low == high => Some(Interval::point(scalar.wrap(low))),
@@ -110,6 +115,10 @@ impl Interval {
 
 impl fmt::Display for Interval {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        if self.low == self.high { write!(f, "{}", self.low) } else { write!(f, "{}..{}", self.low, self.high) }
+        if self.low == self.high {
+            write!(f, "{}", self.low)
+        } else {
+            write!(f, "{}..{}", self.low, self.high)
+        }
     }
 }

@@ -100,10 +100,20 @@ pub struct Node {
 
 pub enum Action {
     /// Simultaneous, from values to targets. With no pairs it is a jump.
-    Assign { pairs: Vec<(Expr, Expr)>, next: NodeId },
-    Clock { target: Expr, next: NodeId },
+    Assign {
+        pairs: Vec<(Expr, Expr)>,
+        next: NodeId,
+    },
+    Clock {
+        target: Expr,
+        next: NodeId,
+    },
     /// `region` holds the nodes whose running it decides.
-    Branch { arms: Vec<(Expr, NodeId)>, otherwise: NodeId, region: Range<usize> },
+    Branch {
+        arms: Vec<(Expr, NodeId)>,
+        otherwise: NodeId,
+        region: Range<usize>,
+    },
     /// With no guards it is STOP.
     Alt(Vec<Guard>),
     End,
@@ -119,10 +129,19 @@ pub struct Guard {
 
 pub enum Offer {
     Skip(NodeId),
-    Timeout { time: Expr, next: NodeId },
-    Send { channel: Expr, message: Message },
+    Timeout {
+        time: Expr,
+        next: NodeId,
+    },
+    Send {
+        channel: Expr,
+        message: Message,
+    },
     /// One case for every tag, in order.
-    Receive { channel: Expr, cases: Vec<Message> },
+    Receive {
+        channel: Expr,
+        cases: Vec<Message>,
+    },
 }
 
 /// The fields are values in an output, and in an input targets, which are filled from left to right.
@@ -207,7 +226,9 @@ impl Action {
     pub fn successors(&self) -> Vec<NodeId> {
         match self {
             Action::Assign { next, .. } | Action::Clock { next, .. } => vec![*next],
-            Action::Branch { arms, otherwise, .. } => arms.iter().map(|arm| arm.1).chain([*otherwise]).collect(),
+            Action::Branch { arms, otherwise, .. } => {
+                arms.iter().map(|arm| arm.1).chain([*otherwise]).collect()
+            }
             Action::Alt(guards) => (guards.iter().map(|guard| &guard.offer))
                 .flat_map(|offer| offer.messages().iter().map(|message| message.next).chain(offer.exit()))
                 .collect(),

@@ -72,7 +72,13 @@ impl Failure {
 }
 
 /// A CSPm model that keeps all the data that decides communication, as far as that fits.
-pub fn translate(path: &Path, process: Option<&str>, options: &Options, sources: &mut Sources, budget: &Budget) -> Result<String, Vec<Diagnostic>> {
+pub fn translate(
+    path: &Path,
+    process: Option<&str>,
+    options: &Options,
+    sources: &mut Sources,
+    budget: &Budget,
+) -> Result<String, Vec<Diagnostic>> {
     roomy(|| {
         let program = load(path, process, options, &Settings::default(), sources, budget)?;
         let relevance = Relevance::of(&program, budget)?;
@@ -100,14 +106,23 @@ pub fn analyse(
             refine::Refiner { path, program: &program, request, settings, sources, budget }.run(chosen)
         });
         let outcome = match outcome {
-            Err(Failure::Spent(spent)) => Doubt::Limit { spent, phase: budget.progress().phase, runaway: None }.into(),
+            Err(Failure::Spent(spent)) => {
+                Doubt::Limit { spent, phase: budget.progress().phase, runaway: None }.into()
+            }
             other => other.map_err(Failure::errors)?,
         };
         Ok((program.span, Outcome { elapsed: started.elapsed(), ..outcome }))
     })
 }
 
-fn load(path: &Path, process: Option<&str>, options: &Options, settings: &Settings, sources: &mut Sources, budget: &Budget) -> Result<Program, Failure> {
+fn load(
+    path: &Path,
+    process: Option<&str>,
+    options: &Options,
+    settings: &Settings,
+    sources: &mut Sources,
+    budget: &Budget,
+) -> Result<Program, Failure> {
     budget.enter(Phase::Loading);
     let unit = syntax::load(path, &options.search_path, sources)?;
     let mut defines = Vec::new();
@@ -121,14 +136,24 @@ fn load(path: &Path, process: Option<&str>, options: &Options, settings: &Settin
 /// Every declaration of each name.
 fn chosen(program: &Program, names: &[String]) -> Result<BTreeSet<VariableId>, Failure> {
     if let Some(name) = names.iter().find(|name| program.variables.iter().all(|it| it.name != **name)) {
-        return Err(Diagnostic::new(format!("--track: {} uses no variable named `{name}`", program.name)).into());
+        return Err(
+            Diagnostic::new(format!("--track: {} uses no variable named `{name}`", program.name)).into()
+        );
     }
-    Ok((0..program.variables.len()).map(VariableId::new).filter(|id| names.contains(&program[*id].name)).collect())
+    Ok((0..program.variables.len())
+        .map(VariableId::new)
+        .filter(|id| names.contains(&program[*id].name))
+        .collect())
 }
 
 /// The user's own variables among these, with their places if there are sources.
 fn variable_names(program: &Program, variables: &BTreeSet<VariableId>, sources: Option<&Sources>) -> String {
-    let own = variables.iter().map(|id| &program[*id]).filter(|it| matches!(it.role, Role::Declared | Role::Counter(_)));
-    let name = |it: &ir::Variable| sources.map_or_else(|| it.name.clone(), |sources| format!("{} ({})", it.name, sources.place(it.span)));
+    let own = variables
+        .iter()
+        .map(|id| &program[*id])
+        .filter(|it| matches!(it.role, Role::Declared | Role::Counter(_)));
+    let name = |it: &ir::Variable| {
+        sources.map_or_else(|| it.name.clone(), |sources| format!("{} ({})", it.name, sources.place(it.span)))
+    };
     own.map(name).collect::<indexmap::IndexSet<_>>().into_iter().collect::<Vec<_>>().join(", ")
 }

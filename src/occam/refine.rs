@@ -96,35 +96,59 @@ impl Refiner<'_> {
         let request = Request { is_local_only, ..self.request.clone() };
         let (path, mut text) = (self.path.with_extension("occ.csp"), model.text.clone());
         let (settings, budget) = (&Settings { counterexamples: 1, ..self.settings.clone() }, self.budget);
-        let ask = |text, sources: &mut Sources| request.ask(&path, text, &model.process, &[], settings, sources, budget);
+        let ask = |text, sources: &mut Sources| {
+            request.ask(&path, text, &model.process, &[], settings, sources, budget)
+        };
         if !request.abstractions.is_empty() {
             text += &format!("include \"{}\"\n", TEMPLATES.0);
             return ask(text, self.sources).map_err(Failure::Rejected);
         }
         // Models are many and large, so one joins the user's sources only if a message has to point into it.
         match ask(text.clone(), &mut Sources::default()) {
-            Err(_) | Ok(Outcome { verdict: Verdict::Error(_), .. }) => ask(text, self.sources).map_err(Failure::Rejected),
+            Err(_) | Ok(Outcome { verdict: Verdict::Error(_), .. }) => {
+                ask(text, self.sources).map_err(Failure::Rejected)
+            }
             Ok(mut outcome) => {
                 if let Verdict::Unknown(Doubt::Limit { runaway, .. }) = &mut outcome.verdict {
                     *runaway = None;
                 }
-                outcome.analysis.iter_mut().flat_map(|it| &mut it.near_misses).for_each(|it| it.place.span = None);
+                outcome
+                    .analysis
+                    .iter_mut()
+                    .flat_map(|it| &mut it.near_misses)
+                    .for_each(|it| it.place.span = None);
                 Ok(outcome)
             }
         }
     }
 
     /// A concrete run to the same kind of fault, or the threads that would not follow the alarm's trace.
-    fn confirm(&self, machine: &Machine, model: &Model, alarm: &Counterexample, effort: u64, free_effort: Option<u64>) -> Result<Counterexample, Vec<ThreadId>> {
+    fn confirm(
+        &self,
+        machine: &Machine,
+        model: &Model,
+        alarm: &Counterexample,
+        effort: u64,
+        free_effort: Option<u64>,
+    ) -> Result<Counterexample, Vec<ThreadId>> {
         let (goal, violation) = match &alarm.violation {
             Violation::Starvation { reader, event } => {
-                let reader = model.calls.iter().position(|call| Some(call) == reader.as_ref()).map(|at| self.program.threads[at].name.clone()).or(reader.clone());
+                let reader = model
+                    .calls
+                    .iter()
+                    .position(|call| Some(call) == reader.as_ref())
+                    .map(|at| self.program.threads[at].name.clone())
+                    .or(reader.clone());
                 let goal = Goal { ports: &model.ports, inputs: &alarm.offers, refused: Some(event) };
                 (goal, Violation::Starvation { reader, event: event.clone() })
             }
-            _ => (Goal { ports: &model.ports, inputs: &[], refused: None }, Violation::Deadlock { terminated: false }),
+            _ => (
+                Goal { ports: &model.ports, inputs: &[], refused: None },
+                Violation::Deadlock { terminated: false },
+            ),
         };
-        let trace: Vec<Exchange> = alarm.steps.iter().filter_map(|step| model.exchange(&step.event)).collect();
+        let trace: Vec<Exchange> =
+            alarm.steps.iter().filter_map(|step| model.exchange(&step.event)).collect();
         let mut search = Search::new(machine, &goal);
         let run = (search.follow(&trace, effort))
             .or_else(|| search.breadth_first(free_effort.filter(|_| !self.request.is_local_only)?))
@@ -137,13 +161,24 @@ impl Refiner<'_> {
         let lost = precision.dropped.union(&abstraction.widened).copied().collect();
         let cause = match (names(&lost), names(&precision.tracked)) {
             (lost, _) if !lost.is_empty() => format!("these variables have too many values to keep: {lost}"),
-            (_, kept) if !kept.is_empty() => format!("priority, time, reals or inputs may rule it out, through {kept}"),
+            (_, kept) if !kept.is_empty() => {
+                format!("priority, time, reals or inputs may rule it out, through {kept}")
+            }
             _ => "priority or time may rule it out".to_owned(),
         };
-        Doubt::Unproved(format!("the model can deadlock, but no run of the program was found that does; {cause}"))
+        Doubt::Unproved(format!(
+            "the model can deadlock, but no run of the program was found that does; {cause}"
+        ))
     }
 
-    fn annotate(&self, outcome: &mut Outcome, model: &Model, precision: &Precision, abstraction: &Abstraction, false_alarms: usize) {
+    fn annotate(
+        &self,
+        outcome: &mut Outcome,
+        model: &Model,
+        precision: &Precision,
+        abstraction: &Abstraction,
+        false_alarms: usize,
+    ) {
         let (program, notes) = (self.program, &mut outcome.notes);
         let kept = variable_names(program, &precision.tracked, None);
         let after = match false_alarms {
@@ -152,18 +187,26 @@ impl Refiner<'_> {
             count => format!(", after {count} false alarms"),
         };
         notes.extend((!kept.is_empty()).then(|| format!("variables kept{after}: {kept}")));
-        notes.extend(program.stand_ins.iter().map(|name| format!("{name} is taken to behave as its stand-in")));
+        notes.extend(
+            program.stand_ins.iter().map(|name| format!("{name} is taken to behave as its stand-in")),
+        );
         if matches!(outcome.verdict, Verdict::Pass) {
             outcome.warnings = (abstraction.errors.iter().take(3))
                 .map(|span| {
                     let place = self.sources.place(*span);
-                    format!("{place} may overflow or use a bad subscript, and the proof assumes that it does not")
+                    format!(
+                        "{place} may overflow or use a bad subscript, and the proof assumes that it does not"
+                    )
                 })
                 .collect();
         }
         let Some(analysis) = &mut outcome.analysis else { return };
-        let names: rustc_hash::FxHashMap<&str, &str> =
-            model.calls.iter().zip(&program.threads).map(|(call, thread)| (call.as_str(), thread.name.as_str())).collect();
+        let names: rustc_hash::FxHashMap<&str, &str> = model
+            .calls
+            .iter()
+            .zip(&program.threads)
+            .map(|(call, thread)| (call.as_str(), thread.name.as_str()))
+            .collect();
         let rename = |text: &mut String| {
             if let Some(name) = names.get(text.as_str()) {
                 *text = (*name).to_owned();

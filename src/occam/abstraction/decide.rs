@@ -48,7 +48,12 @@ fn outcomes<'p, T>(
     None
 }
 
-pub fn arms(program: &Program, store: &Sparse, arms: &[(Expr, NodeId)], otherwise: NodeId) -> Vec<(NodeId, Sparse)> {
+pub fn arms(
+    program: &Program,
+    store: &Sparse,
+    arms: &[(Expr, NodeId)],
+    otherwise: NodeId,
+) -> Vec<(NodeId, Sparse)> {
     let taken = |evaluator: &Evaluator<Sparse>| {
         for (condition, next) in arms {
             if holds(evaluator, condition)? {
@@ -76,7 +81,8 @@ pub fn guards(program: &Program, store: &Sparse, guards: &[Guard]) -> Vec<(Enabl
         let mut enabled = Enabled::new();
         for (position, guard) in guards.iter().enumerate() {
             if holds(evaluator, &guard.condition)? {
-                if let Some(subscript) = guard.offer.channel().and_then(|it| evaluator.doubtful_subscript(it)) {
+                if let Some(subscript) = guard.offer.channel().and_then(|it| evaluator.doubtful_subscript(it))
+                {
                     return Err(evaluator.cases(subscript));
                 }
                 enabled.push((position, channels(evaluator, guard).pop().ok_or_else(Vec::new)?));

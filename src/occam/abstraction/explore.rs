@@ -77,9 +77,14 @@ impl Store for Filtered<'_> {
 }
 
 /// Drops variables from the precision until the graphs fit.
-pub fn abstract_program(program: &Program, precision: &mut Precision, budget: &Budget) -> Result<Abstraction, Failure> {
+pub fn abstract_program(
+    program: &Program,
+    precision: &mut Precision,
+    budget: &Budget,
+) -> Result<Abstraction, Failure> {
     loop {
-        let is_tracked: Vec<bool> = program.cells.iter().map(|cell| precision.tracked.contains(&cell.variable)).collect();
+        let is_tracked: Vec<bool> =
+            program.cells.iter().map(|cell| precision.tracked.contains(&cell.variable)).collect();
         let (states, choices, letters, starts, widened, errors) = Default::default();
         let mut explorer = Explorer {
             program,
@@ -100,7 +105,8 @@ pub fn abstract_program(program: &Program, precision: &mut Precision, budget: &B
         };
         match explorer.run() {
             Ok(()) => {
-                let (choices, letters) = (explorer.choices.into_iter().collect(), explorer.letters.into_iter().collect());
+                let (choices, letters) =
+                    (explorer.choices.into_iter().collect(), explorer.letters.into_iter().collect());
                 return Ok(Abstraction { choices, letters, ..explorer.result });
             }
             Err(Stop::Spent(spent)) => return Err(spent.into()),
@@ -117,7 +123,11 @@ pub fn abstract_program(program: &Program, precision: &mut Precision, budget: &B
 impl<'p> Explorer<'p> {
     /// The variable whose cells multiply a thread's states most.
     fn worst(&self, thread: Option<ThreadId>, precision: &Precision) -> Option<VariableId> {
-        let own = self.live.cells.iter().filter(|(node, _)| thread.is_none_or(|it| it == self.program[*node].thread));
+        let own = self
+            .live
+            .cells
+            .iter()
+            .filter(|(node, _)| thread.is_none_or(|it| it == self.program[*node].thread));
         let mut bits: BTreeMap<VariableId, u32> = BTreeMap::new();
         for cell in own.map(|entry| entry.1).collect::<FxHashSet<_>>() {
             let count = self.values.get(&cell).map_or(0, FxHashSet::len);
@@ -168,32 +178,40 @@ impl<'p> Explorer<'p> {
         let State { node, store, .. } = &self.result.states[state.index()];
         let (sender, store) = (self.program[*node].thread, store.clone());
         match (self.offer_of(state, guard), channel) {
-            (Offer::Send { message: Message { tag, next, .. }, .. }, Some(channel)) if self.program.is_environment(channel) => {
+            (Offer::Send { message: Message { tag, next, .. }, .. }, Some(channel))
+                if self.program.is_environment(channel) =>
+            {
                 self.connect(state, Label::Outer { channel, tag: *tag }, *next, Some(store))
             }
             (Offer::Send { message: Message { tag, fields, next }, .. }, Some(channel)) => {
                 let evaluator = Evaluator::new(self.program, &store);
-                let wanted = fields.iter().filter(|field| self.live.fields.contains(&(channel, *tag, field.0)));
-                let values = wanted.filter_map(|(slot, value)| Some((*slot, evaluator.value(value)?))).collect();
+                let wanted =
+                    fields.iter().filter(|field| self.live.fields.contains(&(channel, *tag, field.0)));
+                let values =
+                    wanted.filter_map(|(slot, value)| Some((*slot, evaluator.value(value)?))).collect();
                 let (index, is_new) = self.letters.insert_full(Letter { sender, channel, tag: *tag, values });
                 let (letter, traffic) = (LetterId::new(index), self.traffic.entry(channel).or_default());
                 if is_new {
                     traffic.letters.push(letter);
-                    self.tasks.extend(traffic.readers.iter().map(|&(state, guard)| Task::Deliver(state, guard, letter)));
+                    self.tasks.extend(
+                        traffic.readers.iter().map(|&(state, guard)| Task::Deliver(state, guard, letter)),
+                    );
                 }
                 self.check_backlog()?;
                 self.connect(state, Label::Send(letter), *next, Some(store))
             }
-            (Offer::Receive { cases, .. }, Some(channel)) if self.program.is_environment(channel) => {
-                cases.iter().try_for_each(|case| self.receive(state, Label::Outer { channel, tag: case.tag }, case, &[]))
-            }
+            (Offer::Receive { cases, .. }, Some(channel)) if self.program.is_environment(channel) => cases
+                .iter()
+                .try_for_each(|case| self.receive(state, Label::Outer { channel, tag: case.tag }, case, &[])),
             (Offer::Receive { .. }, Some(channel)) => {
                 let traffic = self.traffic.entry(channel).or_default();
                 traffic.readers.push((state, guard));
                 self.tasks.extend(traffic.letters.iter().map(|&letter| Task::Deliver(state, guard, letter)));
                 self.check_backlog()
             }
-            (offer, _) => offer.exit().map_or(Ok(()), |next| self.connect(state, Label::Silent, next, Some(store))),
+            (offer, _) => {
+                offer.exit().map_or(Ok(()), |next| self.connect(state, Label::Silent, next, Some(store)))
+            }
         }
     }
 
@@ -202,17 +220,30 @@ impl<'p> Explorer<'p> {
         if self.tasks.len() * TRANSITION_COST > TOTAL_LIMIT { Err(Stop::TooLarge(None)) } else { Ok(()) }
     }
 
-    fn receive(&mut self, state: StateId, label: Label, message: &Message, values: &[(Slot, Interval)]) -> Result<(), Stop> {
+    fn receive(
+        &mut self,
+        state: StateId,
+        label: Label,
+        message: &Message,
+        values: &[(Slot, Interval)],
+    ) -> Result<(), Stop> {
         let mut store = Filtered(self.result.states[state.index()].store.clone(), &self.is_tracked);
         let stored = message.fields.iter().try_for_each(|(slot, target)| {
-            let value = values.binary_search_by_key(slot, |entry| entry.0).map_or(Interval::ALL, |at| values[at].1);
+            let value =
+                values.binary_search_by_key(slot, |entry| entry.0).map_or(Interval::ALL, |at| values[at].1);
             store_in(self.program, &mut store, target, value)
         });
         let store = store.0;
         self.connect(state, label, message.next, stored.map(|()| store))
     }
 
-    fn connect(&mut self, state: StateId, label: Label, next: NodeId, store: Option<Sparse>) -> Result<(), Stop> {
+    fn connect(
+        &mut self,
+        state: StateId,
+        label: Label,
+        next: NodeId,
+        store: Option<Sparse>,
+    ) -> Result<(), Stop> {
         let choice = match store {
             Some(store) => self.settle(next, store)?,
             None => {
@@ -263,9 +294,13 @@ impl<'p> Explorer<'p> {
                 }
                 Action::Clock { target, next } => {
                     let mut store = Filtered(store, &self.is_tracked);
-                    pending.extend(store_in(program, &mut store, target, Interval::ALL).map(|()| (*next, store.0)));
+                    pending.extend(
+                        store_in(program, &mut store, target, Interval::ALL).map(|()| (*next, store.0)),
+                    );
                 }
-                Action::Branch { arms, otherwise, .. } => pending.extend(decide::arms(program, &store, arms, *otherwise)),
+                Action::Branch { arms, otherwise, .. } => {
+                    pending.extend(decide::arms(program, &store, arms, *otherwise))
+                }
                 Action::Alt(guards) => {
                     for (enabled, store) in decide::guards(program, &store, guards) {
                         if enabled.is_empty() || enabled.iter().any(|guard| guard.1.is_some()) {

@@ -58,12 +58,17 @@ pub fn liveness(program: &Program, is_tracked: &[bool], budget: &Budget) -> Resu
             for (message, channel) in offer.messages().iter().filter_map(|it| Some((it, offer.channel()?))) {
                 let (tag, fields) = (message.tag, message.fields.iter());
                 if !offer.is_send() {
-                    edge(message.next, fields.map(|(slot, it)| (it, Source::Field { channel, tag, slot: *slot })).collect());
+                    edge(
+                        message.next,
+                        fields.map(|(slot, it)| (it, Source::Field { channel, tag, slot: *slot })).collect(),
+                    );
                     continue;
                 }
                 edge(message.next, Vec::new());
                 for id in ChannelId::all_of(channel) {
-                    fields.clone().for_each(|(slot, value)| sent.entry((id, tag, *slot)).or_default().push((from, value)));
+                    fields.clone().for_each(|(slot, value)| {
+                        sent.entry((id, tag, *slot)).or_default().push((from, value))
+                    });
                 }
             }
         }

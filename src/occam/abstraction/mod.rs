@@ -45,7 +45,10 @@ pub struct State {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Label {
-    Outer { channel: ChannelId, tag: usize },
+    Outer {
+        channel: ChannelId,
+        tag: usize,
+    },
     Send(LetterId),
     Receive(LetterId),
     /// SKIP or a timeout.

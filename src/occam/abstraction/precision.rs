@@ -24,7 +24,12 @@ pub struct Precision {
 impl Precision {
     /// Flags, short loops round communication, and channel subscripts.
     pub fn coarse(program: &Program, relevance: &Relevance, chosen: Variables) -> Precision {
-        let mut this = Precision { tracked: Variables::new(), dropped: Variables::new(), chosen, most_values: VALUE_LIMITS[0] };
+        let mut this = Precision {
+            tracked: Variables::new(),
+            dropped: Variables::new(),
+            chosen,
+            most_values: VALUE_LIMITS[0],
+        };
         let (relevant, tested) = (relevance.behind(Stake::Inner), relevance.tested(Stake::Inner, |_| true));
         let flags = program.cells.iter().filter(|cell| cell.scalar == Scalar::Bool).map(|cell| cell.variable);
         let others = (0..program.variables.len()).map(VariableId::new).filter(|id| match program[*id].role {
@@ -38,7 +43,8 @@ impl Precision {
 
     /// All that decides communication.
     pub fn full(program: &Program, relevance: &Relevance, chosen: Variables) -> Precision {
-        let mut this = Precision { most_values: FULL_VALUE_LIMIT, ..Precision::coarse(program, relevance, chosen) };
+        let mut this =
+            Precision { most_values: FULL_VALUE_LIMIT, ..Precision::coarse(program, relevance, chosen) };
         this.track(relevance.behind(Stake::Outer), program, relevance);
         this
     }
@@ -58,7 +64,10 @@ impl Precision {
     pub fn deepen(&mut self, suspects: &[ThreadId], program: &Program, relevance: &Relevance) -> bool {
         let near = relevance.tested(Stake::Inner, |thread| suspects.contains(&thread));
         let starts = [near, relevance.tested(Stake::Inner, |_| true)];
-        starts.into_iter().flat_map(|start| relevance.levels(start)).any(|level| self.track(level, program, relevance))
+        starts
+            .into_iter()
+            .flat_map(|start| relevance.levels(start))
+            .any(|level| self.track(level, program, relevance))
     }
 
     /// The last resorts: more values for the variables that overflowed, and then every variable in any test.

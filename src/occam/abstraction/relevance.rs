@@ -51,7 +51,8 @@ fn written(program: &Program, target: &Expr) -> Variables {
 fn stake(program: &Program, node: &Node) -> Stake {
     let Action::Alt(guards) = &node.action else { return Stake::Computation };
     let channels = guards.iter().filter_map(|guard| guard.offer.channel()).flat_map(ChannelId::all_of);
-    let stakes = channels.map(|channel| if program.is_environment(channel) { Stake::Outer } else { Stake::Inner });
+    let stakes =
+        channels.map(|channel| if program.is_environment(channel) { Stake::Outer } else { Stake::Inner });
     let may_stop = guards.iter().all(|guard| guard.condition != Expr::TRUE);
     if may_stop { Stake::Inner } else { stakes.max().unwrap_or(Stake::Computation) }
 }
@@ -66,7 +67,8 @@ impl Relevance {
         for (node, &own) in program.nodes.iter().zip(&stakes) {
             budget.poll()?;
             let mut stake = own;
-            let tested: Variables = node.action.tests().into_iter().flat_map(|test| read(program, test)).collect();
+            let tested: Variables =
+                node.action.tests().into_iter().flat_map(|test| read(program, test)).collect();
             if let (Action::Branch { region, .. }, false) = (&node.action, tested.is_empty()) {
                 stake = stakes[region.clone()].iter().copied().fold(own, Stake::max);
                 for variable in assigned[region.clone()].iter().flatten().collect::<BTreeSet<_>>() {
@@ -100,15 +102,20 @@ impl Relevance {
                 }
             };
             match &node.action {
-                Action::Assign { pairs, .. } => pairs.iter().for_each(|pair| write(&pair.0, read(program, &pair.1))),
+                Action::Assign { pairs, .. } => {
+                    pairs.iter().for_each(|pair| write(&pair.0, read(program, &pair.1)))
+                }
                 Action::Clock { target, .. } => write(target, Variables::new()),
                 _ => {}
             }
             for offer in node.action.guards().iter().map(|guard| &guard.offer) {
                 let channels = offer.channel().map(ChannelId::all_of).unwrap_or_default();
-                for (message, (slot, expr)) in offer.messages().iter().flat_map(|it| it.fields.iter().map(move |field| (it, field))) {
+                for (message, (slot, expr)) in
+                    offer.messages().iter().flat_map(|it| it.fields.iter().map(move |field| (it, field)))
+                {
                     budget.poll()?;
-                    let variables = if offer.is_send() { read(program, expr) } else { written(program, expr) };
+                    let variables =
+                        if offer.is_send() { read(program, expr) } else { written(program, expr) };
                     for &channel in &channels {
                         let ends = slots.entry((channel, message.tag, *slot)).or_default();
                         ends[usize::from(offer.is_send())].extend(&variables);
@@ -135,7 +142,9 @@ impl Relevance {
                     other.options(&mut |option| constants.extend(option.constant()));
                     constants.truncate(CONSTANT_LIMIT);
                     if !constants.is_empty() {
-                        read(program, one).iter().for_each(|it| self.constants[it.index()].extend(&constants));
+                        read(program, one)
+                            .iter()
+                            .for_each(|it| self.constants[it.index()].extend(&constants));
                     }
                 }
             }
@@ -167,8 +176,10 @@ impl Relevance {
     pub fn levels(&self, first: Variables) -> impl Iterator<Item = Variables> {
         let mut seen = first.clone();
         std::iter::successors(Some(first), move |level| {
-            let causes = level.iter().flat_map(|it| self.sources[it.index()].union(&self.controls[it.index()]));
-            Some(causes.copied().filter(|cause| seen.insert(*cause)).collect::<Variables>()).filter(|it| !it.is_empty())
+            let causes =
+                level.iter().flat_map(|it| self.sources[it.index()].union(&self.controls[it.index()]));
+            Some(causes.copied().filter(|cause| seen.insert(*cause)).collect::<Variables>())
+                .filter(|it| !it.is_empty())
         })
     }
 

@@ -22,7 +22,9 @@ impl<'p> Inputs<'p> {
         let mut pool = BTreeSet::new();
         for node in &program.nodes {
             node.action.visit(&mut |expr, is_target| match expr {
-                Expr::Constant(value) if !is_target && node.action.tests().is_empty() => _ = pool.insert(*value),
+                Expr::Constant(value) if !is_target && node.action.tests().is_empty() => {
+                    _ = pool.insert(*value)
+                }
                 _ => {}
             });
         }
@@ -64,7 +66,8 @@ impl<'p> Inputs<'p> {
         let mut random = fastrand::Rng::with_seed(0);
         let longest = lists.iter().map(Vec::len).max().unwrap_or(0);
         let level = (0..longest).map(|at| lists.iter().map(|list| list[at % list.len()]).collect());
-        let mixed = (0..MIXTURES).map(|_| lists.iter().map(|list| list[random.usize(..list.len())]).collect());
+        let mixed =
+            (0..MIXTURES).map(|_| lists.iter().map(|list| list[random.usize(..list.len())]).collect());
         level.chain(mixed).collect()
     }
 }

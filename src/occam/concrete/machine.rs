@@ -55,7 +55,9 @@ pub struct Machine<'p> {
 impl Move {
     pub fn threads(&self) -> impl Iterator<Item = (ThreadId, Option<usize>)> {
         let (first, second) = match *self {
-            Move::Exchange(it, [send, receive]) => ((it.sender, Some(send)), Some((it.receiver, Some(receive)))),
+            Move::Exchange(it, [send, receive]) => {
+                ((it.sender, Some(send)), Some((it.receiver, Some(receive))))
+            }
             Move::Guard { thread, guard, .. } => ((thread, Some(guard)), None),
             Move::Pick { thread, .. } => ((thread, None), None),
         };
@@ -82,7 +84,8 @@ impl<'p> Machine<'p> {
 
     pub fn start(&self) -> Option<State> {
         let nodes = self.program.threads.iter().map(|thread| thread.entry).collect();
-        let mut state = State { nodes, store: self.program.cells.iter().map(|it| it.scalar.range()).collect(), now: 0 };
+        let mut state =
+            State { nodes, store: self.program.cells.iter().map(|it| it.scalar.range()).collect(), now: 0 };
         self.threads().try_for_each(|thread| self.advance(&mut state, thread, self.program[thread].entry))?;
         Some(state)
     }
@@ -108,10 +111,14 @@ impl<'p> Machine<'p> {
                 _ => {
                     state.nodes[thread.index()] = node;
                     let evaluator = Evaluator::new(self.program, &state.store);
-                    return self.offers(state, thread)?.iter().try_for_each(|ready| match &ready.guard.offer {
-                        Offer::Send { message, .. } => message.fields.iter().try_for_each(|it| evaluator.value(&it.1).map(drop)),
-                        Offer::Timeout { time, .. } => evaluator.exactly(time).map(drop),
-                        _ => Some(()),
+                    return self.offers(state, thread)?.iter().try_for_each(|ready| {
+                        match &ready.guard.offer {
+                            Offer::Send { message, .. } => {
+                                message.fields.iter().try_for_each(|it| evaluator.value(&it.1).map(drop))
+                            }
+                            Offer::Timeout { time, .. } => evaluator.exactly(time).map(drop),
+                            _ => Some(()),
+                        }
                     });
                 }
             };
@@ -121,10 +128,12 @@ impl<'p> Machine<'p> {
 
     fn offers(&self, state: &State, thread: ThreadId) -> Option<Vec<Ready<'p>>> {
         let (evaluator, mut all) = (Evaluator::new(self.program, &state.store), Vec::new());
-        for (position, guard) in self.program[state.nodes[thread.index()]].action.guards().iter().enumerate() {
+        for (position, guard) in self.program[state.nodes[thread.index()]].action.guards().iter().enumerate()
+        {
             self.charge(1);
             if evaluator.exactly(&guard.condition)? != 0 {
-                let channel = guard.offer.channel().map_or(Some(None), |it| evaluator.exactly(it).map(Some))?;
+                let channel =
+                    guard.offer.channel().map_or(Some(None), |it| evaluator.exactly(it).map(Some))?;
                 all.push(Ready { position, guard, channel: channel.map(|id| ChannelId(id as u32)) });
             }
         }
@@ -143,7 +152,8 @@ impl<'p> Machine<'p> {
 
     /// A writer may be slow to arrive, so an earlier guard of a PRI ALT prevails only if it needs none, or the same.
     fn is_outranked(&self, state: &State, chosen: &Ready, all: &[Ready]) -> bool {
-        let waited = if let Offer::Timeout { time, .. } = &chosen.guard.offer { self.delay(state, time) } else { 0 };
+        let waited =
+            if let Offer::Timeout { time, .. } = &chosen.guard.offer { self.delay(state, time) } else { 0 };
         all.iter().filter(|other| other.guard.outranks(chosen.guard)).any(|other| match &other.guard.offer {
             Offer::Skip(_) => true,
             Offer::Timeout { time, .. } => self.delay(state, time) <= waited,
@@ -165,12 +175,22 @@ impl<'p> Machine<'p> {
             _ => {}
         }
         let (all, mut moves) = (self.ready(state, thread), Vec::new());
-        for ready in all.iter().filter(|ready| ready.channel.is_none_or(|it| self.program.is_environment(it))) {
-            let make = |tag, values| Move::Guard { thread, guard: ready.position, channel: ready.channel, tag, values };
+        for ready in all.iter().filter(|ready| ready.channel.is_none_or(|it| self.program.is_environment(it)))
+        {
+            let make = |tag, values| Move::Guard {
+                thread,
+                guard: ready.position,
+                channel: ready.channel,
+                tag,
+                values,
+            };
             match &ready.guard.offer {
                 _ if self.is_outranked(state, ready, &all) => {}
                 Offer::Receive { cases, .. } => moves.extend(cases.iter().flat_map(|case| {
-                    self.inputs.rows(case.fields.iter().map(|field| &field.1)).into_iter().map(|row| make(case.tag, row))
+                    self.inputs
+                        .rows(case.fields.iter().map(|field| &field.1))
+                        .into_iter()
+                        .map(|row| make(case.tag, row))
                 })),
                 offer => moves.push(make(offer.messages().first().map_or(0, |it| it.tag), Vec::new())),
             }
@@ -187,7 +207,9 @@ impl<'p> Machine<'p> {
             self.charge(1);
             for ready in &all {
                 match (&ready.guard.offer, ready.channel.filter(|it| !self.program.is_environment(*it))) {
-                    (Offer::Send { message, .. }, Some(channel)) => sends.push((thread, ready.position, channel, message.tag)),
+                    (Offer::Send { message, .. }, Some(channel)) => {
+                        sends.push((thread, ready.position, channel, message.tag))
+                    }
                     (_, Some(channel)) if !self.is_outranked(state, ready, &all) => {
                         receives.entry(channel).or_default().push((thread, ready.position));
                     }
@@ -197,7 +219,9 @@ impl<'p> Machine<'p> {
         }
         let matched = sends.into_iter().flat_map(|(sender, send, channel, tag)| {
             let readers = receives.get(&channel).into_iter().flatten().filter(move |it| it.0 != sender);
-            readers.map(move |&(receiver, receive)| Move::Exchange(Exchange { sender, receiver, channel, tag }, [send, receive]))
+            readers.map(move |&(receiver, receive)| {
+                Move::Exchange(Exchange { sender, receiver, channel, tag }, [send, receive])
+            })
         });
         matched.collect()
     }
@@ -242,21 +266,32 @@ impl<'p> Machine<'p> {
 
     pub fn apply(&self, state: &mut State, chosen: &Move) -> Option<()> {
         let program = self.program;
-        let offer = |state: &State, thread: ThreadId, at: usize| &program[state.nodes[thread.index()]].action.guards()[at].offer;
+        let offer = |state: &State, thread: ThreadId, at: usize| {
+            &program[state.nodes[thread.index()]].action.guards()[at].offer
+        };
         let give = |state: &mut State, target: &Expr, value: i64| {
             let mut is_real = false;
             target.targets(&mut |cell| is_real |= program[cell].scalar == Scalar::Real);
-            store_in(program, &mut state.store, target, if is_real { Interval::ALL } else { Interval::point(value) })
+            store_in(
+                program,
+                &mut state.store,
+                target,
+                if is_real { Interval::ALL } else { Interval::point(value) },
+            )
         };
         match chosen {
             Move::Exchange(Exchange { sender, receiver, tag, .. }, [send, receive]) => {
                 let sent = &offer(state, *sender, *send).messages()[0];
                 let case = &offer(state, *receiver, *receive).messages()[*tag];
                 let evaluator = Evaluator::new(program, &state.store);
-                let values: Vec<Interval> = sent.fields.iter().map(|it| evaluator.value(&it.1)).collect::<Option<_>>()?;
+                let values: Vec<Interval> =
+                    sent.fields.iter().map(|it| evaluator.value(&it.1)).collect::<Option<_>>()?;
                 self.charge(values.len());
                 for (slot, target) in &case.fields {
-                    let value = sent.fields.binary_search_by_key(slot, |it| it.0).map_or(Interval::ALL, |at| values[at]);
+                    let value = sent
+                        .fields
+                        .binary_search_by_key(slot, |it| it.0)
+                        .map_or(Interval::ALL, |at| values[at]);
                     store_in(program, &mut state.store, target, value)?;
                 }
                 self.advance(state, *sender, sent.next)?;
@@ -271,7 +306,11 @@ impl<'p> Machine<'p> {
                     }
                     Offer::Send { message, .. } => message.next,
                     Offer::Receive { cases, .. } => {
-                        cases[*tag].fields.iter().zip(values).try_for_each(|(field, value)| give(state, &field.1, *value))?;
+                        cases[*tag]
+                            .fields
+                            .iter()
+                            .zip(values)
+                            .try_for_each(|(field, value)| give(state, &field.1, *value))?;
                         cases[*tag].next
                     }
                 };
@@ -279,7 +318,11 @@ impl<'p> Machine<'p> {
             }
             Move::Pick { thread, values } => match &program[state.nodes[thread.index()]].action {
                 Action::Assign { pairs, next } => {
-                    pairs.iter().filter(is_guess).zip(values).try_for_each(|(pair, value)| give(state, &pair.0, *value))?;
+                    pairs
+                        .iter()
+                        .filter(is_guess)
+                        .zip(values)
+                        .try_for_each(|(pair, value)| give(state, &pair.0, *value))?;
                     self.advance(state, *thread, *next)
                 }
                 Action::Clock { target, next } => {

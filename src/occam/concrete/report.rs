@@ -20,14 +20,20 @@ struct Reporter<'r> {
 }
 
 /// Runs the moves again from the start. `None` if the budget runs out.
-pub fn counterexample(machine: &Machine, ports: &Ports, run: &[Move], violation: Violation) -> Option<Counterexample> {
+pub fn counterexample(
+    machine: &Machine,
+    ports: &Ports,
+    run: &[Move],
+    violation: Violation,
+) -> Option<Counterexample> {
     let reporter = Reporter { machine, program: machine.program, ports };
     let (mut state, mut steps) = (machine.start()?, Vec::new());
     let starts: Vec<Place> = machine.threads().map(|thread| reporter.place(&state, thread)).collect();
     for chosen in run {
         let step = reporter.step(&state, chosen);
         machine.apply(&mut state, chosen)?;
-        let parties = || chosen.threads().map(|(thread, _)| (thread.index(), reporter.place(&state, thread))).collect();
+        let parties =
+            || chosen.threads().map(|(thread, _)| (thread.index(), reporter.place(&state, thread))).collect();
         steps.extend(step.map(|step| Step { parties: parties(), ..step }));
     }
     let component = |(thread, start): (ThreadId, Place)| Component {
@@ -68,17 +74,27 @@ impl Reporter<'_> {
                     Purpose::Synchronisation => statements.truncate(1),
                     _ => {}
                 }
-                (channel.tags.get(exchange.tag).map_or_else(|| channel.name.clone(), |tag| format!("{}.{tag}", channel.name)), true)
+                (
+                    channel
+                        .tags
+                        .get(exchange.tag)
+                        .map_or_else(|| channel.name.clone(), |tag| format!("{}.{tag}", channel.name)),
+                    true,
+                )
             }
             Move::Guard { channel: Some(channel), tag, values, .. } => match &values[..] {
                 [] => (self.ports.event(*channel, *tag), false),
                 _ => (format!("{} ? {}", self.ports.event(*channel, *tag), shown(values)), false),
             },
-            Move::Guard { thread, guard, .. } => match self.program[state.nodes[thread.index()]].action.guards()[*guard].offer {
-                Offer::Timeout { .. } => ("timeout".to_owned(), true),
-                Offer::Skip(next) if matches!(self.program[next].action, Action::Clock { .. }) => return None,
-                _ => ("SKIP".to_owned(), true),
-            },
+            Move::Guard { thread, guard, .. } => {
+                match self.program[state.nodes[thread.index()]].action.guards()[*guard].offer {
+                    Offer::Timeout { .. } => ("timeout".to_owned(), true),
+                    Offer::Skip(next) if matches!(self.program[next].action, Action::Clock { .. }) => {
+                        return None;
+                    }
+                    _ => ("SKIP".to_owned(), true),
+                }
+            }
             Move::Pick { thread, values } => match self.program[state.nodes[thread.index()]].action {
                 Action::Clock { .. } => (format!("clock + {}", shown(values)), true),
                 _ => (format!("given {}", shown(values)), true),
@@ -105,7 +121,11 @@ impl Reporter<'_> {
     fn last_place(&self, state: &State, thread: ThreadId) -> Place {
         let (program, here) = (self.program, &self.program[state.nodes[thread.index()]]);
         let offers = self.machine.ready(state, thread).into_iter().filter_map(|ready| {
-            Some(format!("{} {}", program[ready.channel?].name, if ready.guard.offer.is_send() { '!' } else { '?' }))
+            Some(format!(
+                "{} {}",
+                program[ready.channel?].name,
+                if ready.guard.offer.is_send() { '!' } else { '?' }
+            ))
         });
         let mut cells = BTreeSet::new();
         let own = program.nodes[program[thread].entry.index()..].iter().take(10_000);
@@ -114,10 +134,21 @@ impl Reporter<'_> {
         }
         let named = cells.into_iter().filter(|cell| {
             let variable = program.variable_of(*cell);
-            program[*cell].is_whole && variable.role != Role::Temporary && variable.span.file == here.span.file
+            program[*cell].is_whole
+                && variable.role != Role::Temporary
+                && variable.span.file == here.span.file
         });
-        let value = |cell| Some((program.variable_of(cell).name.clone(), program[cell].scalar.show(state.store[cell.index()].single()?)));
-        Place { offers: offers.collect(), variables: named.filter_map(value).collect(), ..self.place(state, thread) }
+        let value = |cell| {
+            Some((
+                program.variable_of(cell).name.clone(),
+                program[cell].scalar.show(state.store[cell.index()].single()?),
+            ))
+        };
+        Place {
+            offers: offers.collect(),
+            variables: named.filter_map(value).collect(),
+            ..self.place(state, thread)
+        }
     }
 
     fn waits(&self, state: &State) -> Vec<Wait> {
@@ -129,15 +160,18 @@ impl Reporter<'_> {
                 }
             }
         }
-        let (mut waits, running) = (Vec::new(), Vec::from_iter(self.machine.threads().map(|it| self.is_running(state, it))));
+        let (mut waits, running) =
+            (Vec::new(), Vec::from_iter(self.machine.threads().map(|it| self.is_running(state, it))));
         for thread in self.machine.threads().filter(|thread| running[thread.index()]) {
             for ready in self.machine.ready(state, thread) {
                 let Some(channel) = ready.channel else { continue };
                 let partners = users.get(&(channel, !ready.guard.offer.is_send())).into_iter().flatten();
-                waits.extend(partners.filter(|it| **it != thread && running[it.index()]).map(|partner| Wait {
-                    component: thread.index(),
-                    partner: partner.index(),
-                    event: self.program[channel].name.clone(),
+                waits.extend(partners.filter(|it| **it != thread && running[it.index()]).map(|partner| {
+                    Wait {
+                        component: thread.index(),
+                        partner: partner.index(),
+                        event: self.program[channel].name.clone(),
+                    }
                 }));
             }
         }

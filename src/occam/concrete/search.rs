@@ -65,17 +65,24 @@ impl<'s> Search<'s> {
     /// The run, if it ends at the goal. `moves` are all that the state has.
     fn arrival(&self, visit: &Visit, moves: &[Move]) -> Option<Vec<Move>> {
         let (machine, state) = (self.machine, &visit.state);
-        if !moves.iter().all(|it| self.is_awaited(it)) || machine.threads().all(|it| machine.has_ended(state, it)) {
+        if !moves.iter().all(|it| self.is_awaited(it))
+            || machine.threads().all(|it| machine.has_ended(state, it))
+        {
             return None;
         }
         let is_refused = |channel: ChannelId, tag| {
-            machine.program.is_environment(channel) && Some(&*self.goal.ports.event(channel, tag)) == self.goal.refused
+            machine.program.is_environment(channel)
+                && Some(&*self.goal.ports.event(channel, tag)) == self.goal.refused
         };
         let mut offers = machine.threads().flat_map(|thread| machine.ready(state, thread));
-        if offers.any(|it| it.channel.is_some_and(|channel| it.guard.offer.messages().iter().any(|it| is_refused(channel, it.tag)))) {
+        if offers.any(|it| {
+            it.channel
+                .is_some_and(|channel| it.guard.offer.messages().iter().any(|it| is_refused(channel, it.tag)))
+        }) {
             return None;
         }
-        let back = std::iter::successors(visit.last, |&at| self.moves[at].0).map(|at| self.moves[at].1.clone());
+        let back =
+            std::iter::successors(visit.last, |&at| self.moves[at].0).map(|at| self.moves[at].1.clone());
         Some(back.collect::<Vec<_>>().into_iter().rev().collect())
     }
 
@@ -113,7 +120,8 @@ impl<'s> Search<'s> {
         let (mut tried, mut quota, mut position, mut reached) = (vec![0; queues.len()], FIRST_QUOTA, 0, 0);
         queues[0].extend(self.begin(effort + 100 * trace.len() as u64));
         while self.can_go_on() {
-            let Some(visit) = (tried[position] < quota).then(|| queues[position].pop_front()).flatten() else {
+            let Some(visit) = (tried[position] < quota).then(|| queues[position].pop_front()).flatten()
+            else {
                 machine.charge(1);
                 if position == 0 {
                     (position, quota) = (queues.iter().rposition(|queue| !queue.is_empty())?, 2 * quota);
@@ -135,7 +143,9 @@ impl<'s> Search<'s> {
                     moves.retain(|it| !matches!(it, Move::Exchange(..)));
                     // Each thread must come to a stop, and the order does not matter.
                     let first = moves.first().and_then(|it| it.threads().next()).map(|party| party.0);
-                    moves.retain(|it| machine.program.has_priorities || it.threads().all(|party| Some(party.0) == first));
+                    moves.retain(|it| {
+                        machine.program.has_priorities || it.threads().all(|party| Some(party.0) == first)
+                    });
                     (moves, suspects)
                 }
             };
@@ -157,7 +167,8 @@ impl<'s> Search<'s> {
 
     fn towards(&self, state: &State, next: &Exchange) -> Vec<Move> {
         let (machine, pair) = (self.machine, [next.sender, next.receiver]);
-        let is_ready = |thread| machine.ready(state, thread).iter().any(|it| it.channel == Some(next.channel));
+        let is_ready =
+            |thread| machine.ready(state, thread).iter().any(|it| it.channel == Some(next.channel));
         if let Some(late) = pair.into_iter().find(|thread| !is_ready(*thread)) {
             return machine.solos(state, late);
         }
@@ -195,7 +206,9 @@ impl<'s> Search<'s> {
                     return Some(run);
                 }
                 self.machine.heed_priorities(&visit.state, &mut moves);
-                let Some(next) = random.choice(moves).and_then(|chosen| self.step(visit, chosen)) else { break };
+                let Some(next) = random.choice(moves).and_then(|chosen| self.step(visit, chosen)) else {
+                    break;
+                };
                 visit = next;
             }
         }

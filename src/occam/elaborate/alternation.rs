@@ -83,7 +83,13 @@ impl<'t> Elaborator<'t, '_, '_> {
         Ok(())
     }
 
-    fn guarded(&mut self, line: &'t Line, condition: &Expr, has_process: bool, all: &mut Alternatives) -> Done<Offer> {
+    fn guarded(
+        &mut self,
+        line: &'t Line,
+        condition: &Expr,
+        has_process: bool,
+        all: &mut Alternatives,
+    ) -> Done<Offer> {
         let (span, plain) = (line.span, Sequel { line, is_extended: false, has_process });
         let Form::Input { channel: term, input, is_extended, .. } = &line.form else {
             return Ok(Offer::Skip(self.sequel(plain, all, |_| Ok(None))?));
@@ -127,9 +133,12 @@ impl<'t> Elaborator<'t, '_, '_> {
             (Input::Variants, false) => {
                 for group in groups(&line.children) {
                     self.within(group, |this, line| {
-                        let Some((tag, items)) = tag_of(line) else { return refuse(line.span, "expected a tag") };
+                        let Some((tag, items)) = tag_of(line) else {
+                            return refuse(line.span, "expected a tag");
+                        };
                         let tag = end.tag_named(tag, tag.span)?;
-                        let case = this.case(&end, tag, items, Sequel { line, has_process: true, ..sequel }, all)?;
+                        let case =
+                            this.case(&end, tag, items, Sequel { line, has_process: true, ..sequel }, all)?;
                         cases[tag].replace(case).map_or(Ok(()), |_| refuse(line.span, "this tag is repeated"))
                     })?;
                 }
@@ -145,7 +154,14 @@ impl<'t> Elaborator<'t, '_, '_> {
         Ok(Offer::Receive { channel: end.channel, cases })
     }
 
-    fn case(&mut self, end: &End, tag: usize, items: &'t [Item], sequel: Sequel<'t>, all: &mut Alternatives) -> Done<Message> {
+    fn case(
+        &mut self,
+        end: &End,
+        tag: usize,
+        items: &'t [Item],
+        sequel: Sequel<'t>,
+        all: &mut Alternatives,
+    ) -> Done<Message> {
         let (before, span) = (self.here, sequel.line.span);
         let fields = self.fields(items, &end.protocol.variants[tag], Direction::In, span)?;
         if sequel.has_process && self.here != before {

@@ -24,7 +24,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             self.context.scope = scope;
         }
         for formal in &routine.formals {
-            let Some(kind) = &formal.kind else { return refuse(formal.name.span, "a parameter needs a type") };
+            let Some(kind) = &formal.kind else {
+                return refuse(formal.name.span, "a parameter needs a type");
+            };
             let of = self.resolve(kind)?;
             let data = self.declare(&formal.name, &of, kind, Purpose::Environment)?;
             match of.dimensions() {
@@ -73,13 +75,23 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     /// Moves into the routine's scope, with its formals bound.
-    fn pass(&mut self, routine: &'t Routine, scope: Scope<'t>, arguments: &'t [Term], span: Span) -> Done<Vec<Data>> {
+    fn pass(
+        &mut self,
+        routine: &'t Routine,
+        scope: Scope<'t>,
+        arguments: &'t [Term],
+        span: Span,
+    ) -> Done<Vec<Data>> {
         let (name, wanted) = (&routine.name, routine.formals.len());
         if arguments.len() != wanted {
-            return refuse(span, format!("`{}` takes {wanted} parameters, not {}", name.text, arguments.len()));
+            return refuse(
+                span,
+                format!("`{}` takes {wanted} parameters, not {}", name.text, arguments.len()),
+            );
         }
         let pairs = routine.formals.iter().zip(arguments);
-        let actuals: Vec<Data> = pairs.map(|(formal, term)| self.actual(formal, term, &scope)).collect::<Done<_>>()?;
+        let actuals: Vec<Data> =
+            pairs.map(|(formal, term)| self.actual(formal, term, &scope)).collect::<Done<_>>()?;
         if Some(name.span.file) == self.library && self.context.site.is_none() {
             let channels = actuals.iter().filter(|data| matches!(data.of, Type::Channel(_)));
             let mut channels = channels.flat_map(|data| ChannelId::all_of(&data.at(0)));
@@ -100,14 +112,20 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     pub(super) fn function(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done<Vec<Data>> {
         let (routine, body, scope) = match self.look_up(&name.text, name.span)? {
-            Binding::Routine { routine, body, scope } if !routine.results.is_empty() => (routine, body, scope),
+            Binding::Routine { routine, body, scope } if !routine.results.is_empty() => {
+                (routine, body, scope)
+            }
             _ => return refuse(name.span, format!("`{}` is not a FUNCTION", name.text)),
         };
         let (start, count, is_fresh) = (self.here, self.program.nodes.len(), self.is_fresh);
         let results = self.scoped(|this| {
             (this.context.is_function, this.context.is_tail) = (true, false);
             this.pass(routine, scope, arguments, span)?;
-            let values = if routine.values.is_empty() { this.valof(body, routine.name.span)? } else { &routine.values };
+            let values = if routine.values.is_empty() {
+                this.valof(body, routine.name.span)?
+            } else {
+                &routine.values
+            };
             if values.len() != routine.results.len() {
                 return refuse(values[0].span, format!("expected {} results", routine.results.len()));
             }

@@ -36,7 +36,11 @@ impl End {
     }
 
     pub fn tag<'i>(&self, items: &'i [Item], span: Span) -> Done<(usize, &'i [Item])> {
-        if self.protocol.tags.is_empty() { Ok((0, items)) } else { Ok((self.tag_named(&items[0].value, span)?, &items[1..])) }
+        if self.protocol.tags.is_empty() {
+            Ok((0, items))
+        } else {
+            Ok((self.tag_named(&items[0].value, span)?, &items[1..]))
+        }
     }
 
     pub fn tag_named(&self, term: &Term, span: Span) -> Done<usize> {
@@ -47,7 +51,9 @@ impl End {
 }
 
 pub fn twin(channel: &Expr) -> Expr {
-    channel.map_options(&mut |option| option.constant().map_or(Expr::FALSE, |id| ChannelId(id as u32).twin().expr()))
+    channel.map_options(&mut |option| {
+        option.constant().map_or(Expr::FALSE, |id| ChannelId(id as u32).twin().expr())
+    })
 }
 
 pub fn signal(channel: Expr, direction: Direction, fields: Vec<(Slot, Expr)>, next: NodeId) -> Offer {
@@ -73,7 +79,13 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     /// `needed` is asked what this use demands of the protocol.
-    pub(super) fn end(&mut self, data: Data, direction: Direction, span: Span, needed: impl FnOnce(&Protocol) -> Hold) -> Done<End> {
+    pub(super) fn end(
+        &mut self,
+        data: Data,
+        direction: Direction,
+        span: Span,
+        needed: impl FnOnce(&Protocol) -> Hold,
+    ) -> Done<End> {
         let Type::Channel(protocol) = data.of.clone() else {
             return refuse(span, format!("expected a channel, found {}", data.of));
         };
@@ -92,7 +104,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                 self.hints.holds.extend(all.iter().map(|&channel| (channel, hold)));
                 data = self.pinned(data, &Name { text: "a subscript".to_owned(), span })?;
             }
-            _ => return unsupported(span, "an extended or partial input on a mix of inner and outer channels"),
+            _ => {
+                return unsupported(span, "an extended or partial input on a mix of inner and outer channels");
+            }
         }
         Ok(End { channel: data.at(0), protocol, hold })
     }
@@ -103,11 +117,20 @@ impl<'t> Elaborator<'t, '_, '_> {
         let (tag, items) = end.tag(items, span)?;
         let fields = self.fields(items, &end.protocol.variants[tag], Direction::Out, span)?;
         let release = end.release(tag);
-        self.offer(span, |next| Offer::Send { channel: end.channel, message: Message { tag, fields, next } })?;
+        self.offer(span, |next| Offer::Send {
+            channel: end.channel,
+            message: Message { tag, fields, next },
+        })?;
         release.map_or(Ok(()), |release| self.handshake(release, Direction::In, span))
     }
 
-    pub(super) fn fields(&mut self, items: &'t [Item], parts: &[Part], direction: Direction, span: Span) -> Done<Vec<(Slot, Expr)>> {
+    pub(super) fn fields(
+        &mut self,
+        items: &'t [Item],
+        parts: &[Part],
+        direction: Direction,
+        span: Span,
+    ) -> Done<Vec<(Slot, Expr)>> {
         if items.len() != parts.len() {
             return refuse(span, format!("the protocol has {} items here, not {}", parts.len(), items.len()));
         }
@@ -118,7 +141,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             if direction == Direction::In && position > 0 && self.here != before {
                 return unsupported(item.value.span, "a long FUNCTION in a later item of an input");
             }
-            fields.extend(row.into_iter().enumerate().map(|(index, expr)| (Slot { item: position, index }, expr)));
+            fields.extend(
+                row.into_iter().enumerate().map(|(index, expr)| (Slot { item: position, index }, expr)),
+            );
         }
         Ok(fields)
     }
@@ -138,7 +163,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             (None, None) => Ok(side(&item.value, &part.of)?.all().collect()),
             (Some(count), Some(scalar)) if scalar != Scalar::Real => {
-                let (count, array) = (side(count, &Type::Scalar(scalar))?.at(0), side(&item.value, &part.of)?);
+                let (count, array) =
+                    (side(count, &Type::Scalar(scalar))?.at(0), side(&item.value, &part.of)?);
                 let Some(size) = array.size() else { return refuse(span, "expected an array") };
                 // The second field is there to fail if the count is too large.
                 let check = Expr::FALSE.unless(at_most(count.clone(), size).less(Expr::number(0)));

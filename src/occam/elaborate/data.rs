@@ -141,7 +141,8 @@ impl Data {
         let Type::Array(_, element) = &self.of else { return Vec::new() };
         let width = element.width();
         let wanted = count.constant().map_or(usize::MAX, |count| width.saturating_mul(count.max(0) as usize));
-        let each = |(index, scalar)| Expr::number(index / width).less(count.clone()).choose(scalar, Expr::FALSE);
+        let each =
+            |(index, scalar)| Expr::number(index / width).less(count.clone()).choose(scalar, Expr::FALSE);
         self.all().take(wanted).enumerate().map(each).collect()
     }
 
@@ -149,7 +150,8 @@ impl Data {
     pub fn part(&self, of: Type, skipped: Expr) -> Data {
         let offset = self.offset.clone().with(Operator::Add, skipped);
         let cut = offset.constant().and_then(|start| self.row.get(start as usize..)?.get(..of.width()));
-        let (row, offset) = cut.map_or_else(|| (self.row.clone(), offset), |cut| (cut.into(), Expr::number(0)));
+        let (row, offset) =
+            cut.map_or_else(|| (self.row.clone(), offset), |cut| (cut.into(), Expr::number(0)));
         Data { of, row, offset, count: None, ..*self }
     }
 }

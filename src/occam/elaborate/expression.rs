@@ -70,7 +70,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             Shape::Integer { value, is_hex } => {
                 literal((*value).into(), *is_hex, number.unwrap_or(Scalar::Int), term.span)?
             }
-            Shape::Character(byte) => literal((*byte).into(), false, number.unwrap_or(Scalar::Byte), term.span)?,
+            Shape::Character(byte) => {
+                literal((*byte).into(), false, number.unwrap_or(Scalar::Byte), term.span)?
+            }
             Shape::Real(text) => opaque(text, Scalar::Real, []),
             Shape::Text(bytes) => Data::new(
                 Type::array(bytes.len(), Type::Scalar(Scalar::Byte)),
@@ -93,7 +95,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                 })?;
                 self.array(elements, term.span)?
             }
-            Shape::Slice { array, from, count } => self.slice(array, from.as_ref(), count.as_ref(), term.span)?,
+            Shape::Slice { array, from, count } => {
+                self.slice(array, from.as_ref(), count.as_ref(), term.span)?
+            }
             Shape::Subscript { array, index } => self.subscript(array, index)?,
             Shape::Directed { channel, direction } => {
                 self.data(channel, hint)?.directed(Some(*direction), term.span)?
@@ -166,14 +170,22 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let position = self.integer(index)?;
                 let position = match (position.constant(), size.constant()) {
                     (Some(at), Some(size)) if !(0..size).contains(&at) => {
-                        return refuse(index.span, format!("the subscript {at} is outside an array of {size}"));
+                        return refuse(
+                            index.span,
+                            format!("the subscript {at} is outside an array of {size}"),
+                        );
                     }
                     // The selection itself checks the bounds.
-                    (_, Some(_)) if whole.offset == Expr::FALSE && whole.of.width() == whole.row.len() => position,
+                    (_, Some(_)) if whole.offset == Expr::FALSE && whole.of.width() == whole.row.len() => {
+                        position
+                    }
                     _ => at_most(position, size.with(Operator::Subtract, Expr::number(1))),
                 };
                 self.spend(element.width(), index.span)?;
-                Ok(whole.part((**element).clone(), position.with(Operator::Multiply, Expr::number(element.width()))))
+                Ok(whole.part(
+                    (**element).clone(),
+                    position.with(Operator::Multiply, Expr::number(element.width())),
+                ))
             }
             (Type::Record(fields), _) => {
                 let Some(at) = fields.iter().position(|field| Some(field.0.as_str()) == index.name()) else {
@@ -186,7 +198,13 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
     }
 
-    fn slice(&mut self, array: &'t Term, from: Option<&'t Term>, count: Option<&'t Term>, span: Span) -> Done<Data> {
+    fn slice(
+        &mut self,
+        array: &'t Term,
+        from: Option<&'t Term>,
+        count: Option<&'t Term>,
+        span: Span,
+    ) -> Done<Data> {
         let whole = self.data(array, None)?;
         let (Type::Array(Some(bound), element), Some(size)) = (&whole.of, whole.size()) else {
             return refuse(array.span, format!("expected an array, found {}", whole.of));
@@ -231,7 +249,12 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     /// Whatever code `work` emits runs only if the condition holds.
-    pub(super) fn lazily<T>(&mut self, condition: &Expr, span: Span, work: impl FnOnce(&mut Self) -> Done<T>) -> Done<T> {
+    pub(super) fn lazily<T>(
+        &mut self,
+        condition: &Expr,
+        span: Span,
+        work: impl FnOnce(&mut Self) -> Done<T>,
+    ) -> Done<T> {
         if *condition == Expr::TRUE {
             return work(self);
         }
@@ -250,7 +273,14 @@ impl<'t> Elaborator<'t, '_, '_> {
         Ok(result)
     }
 
-    fn dyadic(&mut self, operator: &str, left: &'t Term, right: &'t Term, hint: Option<&Type>, span: Span) -> Done<Data> {
+    fn dyadic(
+        &mut self,
+        operator: &str,
+        left: &'t Term,
+        right: &'t Term,
+        hint: Option<&Type>,
+        span: Span,
+    ) -> Done<Data> {
         let truth = |value| Ok(Data::scalar(Scalar::Bool, value));
         if let "AND" | "OR" = operator {
             let (first, is_or) = (self.condition(left)?, operator == "OR");
@@ -318,7 +348,9 @@ pub fn at_most(value: Expr, limit: Expr) -> Expr {
 }
 
 pub fn conform(mut data: Data, wanted: &Type, span: Span) -> Done<Data> {
-    if let (Type::Array(Some(size), _), Type::Array(_, element), Some(count)) = (wanted, &data.of, &data.count) {
+    if let (Type::Array(Some(size), _), Type::Array(_, element), Some(count)) =
+        (wanted, &data.of, &data.count)
+    {
         let differs = count.clone().with(Operator::Equal, Expr::number(*size)).negated();
         data = data.part(Type::Array(Some(*size), element.clone()), Expr::number(0).unless(differs));
     }

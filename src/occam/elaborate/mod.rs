@@ -47,7 +47,11 @@ fn unsupported<T>(span: Span, construct: &str) -> Done<T> {
 #[derive(Clone)]
 enum Binding<'t> {
     Data(Data),
-    Routine { routine: &'t Routine, body: &'t [Line], scope: Scope<'t> },
+    Routine {
+        routine: &'t Routine,
+        body: &'t [Line],
+        scope: Scope<'t>,
+    },
     Type(Type),
     Protocol(Rc<Protocol>),
     /// Marks a file that was not found.
@@ -61,7 +65,8 @@ struct Scope<'t>(Option<Rc<(&'t str, Binding<'t>, Scope<'t>)>>);
 
 impl<'t> Scope<'t> {
     fn entries(&self) -> impl Iterator<Item = (&'t str, &Binding<'t>)> {
-        std::iter::successors(self.0.as_deref(), |entry| entry.2.0.as_deref()).map(|entry| (entry.0, &entry.1))
+        std::iter::successors(self.0.as_deref(), |entry| entry.2.0.as_deref())
+            .map(|entry| (entry.0, &entry.1))
     }
 
     fn find(&self, name: &str) -> Option<&Binding<'t>> {
@@ -226,7 +231,10 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn spend(&mut self, size: usize, span: Span) -> Done {
         self.room = self.room.saturating_sub(size);
-        if self.room == 0 || self.program.nodes.len() > NODE_LIMIT || self.program.threads.len() > THREAD_LIMIT {
+        if self.room == 0
+            || self.program.nodes.len() > NODE_LIMIT
+            || self.program.threads.len() > THREAD_LIMIT
+        {
             self.room = 0;
             let limits = format!(
                 "once calls are inlined and replicators unrolled, the limits are {THREAD_LIMIT} processes, \
@@ -253,7 +261,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         let mut room = self.room;
         action.visit(&mut |expr, _| _ = expr.fits(&mut room));
         self.spend(self.room - room + 1, span)?;
-        let (Context { thread, ref call, priority, .. }, span) = (self.context, self.shown(span));
+        let (&Context { thread, ref call, priority, .. }, span) = (&self.context, self.shown(span));
         self.program.nodes[node.index()] = Node { action, thread, span, call: call.clone(), priority };
         Ok(())
     }

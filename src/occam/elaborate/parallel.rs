@@ -73,8 +73,18 @@ impl<'t> Elaborator<'t, '_, '_> {
         self.wire(&branches, is_fresh.unwrap_or_default(), span)
     }
 
-    fn branch(&mut self, lines: &'t [Line], is_first: bool, resignations: &[ChannelId], span: Span) -> Done<Branch> {
-        let name = format!("{}{}", self.context.call.split(['[', '(']).next().unwrap_or_default(), self.context.indices);
+    fn branch(
+        &mut self,
+        lines: &'t [Line],
+        is_first: bool,
+        resignations: &[ChannelId],
+        span: Span,
+    ) -> Done<Branch> {
+        let name = format!(
+            "{}{}",
+            self.context.call.split(['[', '(']).next().unwrap_or_default(),
+            self.context.indices
+        );
         self.is_nameless = !is_first || self.context.is_tail;
         if !is_first {
             self.spawn(name, span)?;
@@ -91,7 +101,12 @@ impl<'t> Elaborator<'t, '_, '_> {
         resignations.iter().try_for_each(|channel| self.handshake(channel.expr(), Direction::Out, span))?;
         self.spend(self.program.nodes.len() - entry.index(), span)?;
         let usage = self.usage(entry.index()..self.program.nodes.len(), cells, channels);
-        Ok(Branch { thread: self.context.thread, entry, end: std::mem::replace(&mut self.here, outer), usage })
+        Ok(Branch {
+            thread: self.context.thread,
+            entry,
+            end: std::mem::replace(&mut self.here, outer),
+            usage,
+        })
     }
 
     fn usage(&self, nodes: Range<usize>, outer_cells: usize, outer_channels: usize) -> Usage {
@@ -128,13 +143,18 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let is_written = all.written.contains(cell) || usage.written.contains(cell);
                 if let Some(other) = all.used.insert(*cell, span).filter(|_| is_written) {
                     let name = &self.program.variable_of(*cell).name;
-                    return clash(format!("`{name}` is changed in one branch of a PAR and used in another"), span, other);
+                    return clash(
+                        format!("`{name}` is changed in one branch of a PAR and used in another"),
+                        span,
+                        other,
+                    );
                 }
             }
             all.written.extend(&usage.written);
             for (&(channel, is_output), &span) in &usage.ends {
                 if let Some(other) = all.ends.insert((channel, is_output), span) {
-                    let (name, verb) = (&self.program[channel].name, if is_output { "output on" } else { "input from" });
+                    let (name, verb) =
+                        (&self.program[channel].name, if is_output { "output on" } else { "input from" });
                     return clash(format!("two branches of a PAR {verb} `{name}`"), span, other);
                 }
             }
@@ -155,14 +175,24 @@ impl<'t> Elaborator<'t, '_, '_> {
                 self.jump(idle, branch.entry);
             } else {
                 self.offer(span, |next| signal(start.expr(), Direction::Out, given(), next))?;
-                self.fill_in(branch.thread, idle, signal(start.expr(), Direction::In, given(), branch.entry), span)?;
+                self.fill_in(
+                    branch.thread,
+                    idle,
+                    signal(start.expr(), Direction::In, given(), branch.entry),
+                    span,
+                )?;
                 self.program.threads[branch.thread.index()].idle = Some(idle);
             }
             if !self.context.is_tail {
                 let next = if self.context.is_once { self.blank() } else { idle };
                 self.program.nodes[next.index()].thread = branch.thread;
                 let done = start.twin().expr();
-                self.fill_in(branch.thread, branch.end, signal(done.clone(), Direction::Out, returned(), next), span)?;
+                self.fill_in(
+                    branch.thread,
+                    branch.end,
+                    signal(done.clone(), Direction::Out, returned(), next),
+                    span,
+                )?;
                 awaited.push((done, returned()));
             }
         }

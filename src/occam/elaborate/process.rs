@@ -32,7 +32,11 @@ pub fn groups(lines: &[Line]) -> impl DoubleEndedIterator<Item = &[Line]> {
 
 impl<'t> Elaborator<'t, '_, '_> {
     /// Runs `work` on the last line of a group, in the scope of the others.
-    pub(super) fn within<T>(&mut self, group: &'t [Line], work: impl FnOnce(&mut Self, &'t Line) -> Done<T>) -> Done<T> {
+    pub(super) fn within<T>(
+        &mut self,
+        group: &'t [Line],
+        work: impl FnOnce(&mut Self, &'t Line) -> Done<T>,
+    ) -> Done<T> {
         self.scoped(|this| {
             for line in group.iter().filter(|line| matches!(line.form, Form::Specification(_))) {
                 this.specification(line)?;
@@ -47,7 +51,9 @@ impl<'t> Elaborator<'t, '_, '_> {
     /// Lines that hold exactly one process.
     pub(super) fn body(&mut self, lines: &'t [Line], parent: Span) -> Done {
         let mut all = groups(lines);
-        let Some(first) = all.next() else { return refuse(parent, "expected an indented process below this") };
+        let Some(first) = all.next() else {
+            return refuse(parent, "expected an indented process below this");
+        };
         self.within(first, Self::process)?;
         all.next().map_or(Ok(()), |extra| refuse(extra[0].span, "a second process needs a SEQ or a PAR"))
     }
@@ -59,7 +65,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn process(&mut self, line: &'t Line) -> Done {
         let span = line.span;
         self.spend(1, span)?;
-        let is_plain = matches!(line.form, Form::Skip { .. } | Form::Stop | Form::Assign { .. } | Form::Terms(_));
+        let is_plain =
+            matches!(line.form, Form::Skip { .. } | Form::Stop | Form::Assign { .. } | Form::Terms(_));
         if is_plain {
             self.childless(line)?;
         }
@@ -84,7 +91,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                     })
                 })
             }
-            Form::Construct { kind: Construct::If, .. } => self.choose(span, |this, all| this.choice(line, all)),
+            Form::Construct { kind: Construct::If, .. } => {
+                self.choose(span, |this, all| this.choice(line, all))
+            }
             Form::Case(selector) => self.selection(selector, line),
             Form::While(condition) => {
                 self.repeat(span, |this| this.condition(condition), |this| this.body(&line.children, span))
@@ -95,7 +104,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             Form::Construct { kind: Construct::Alt, .. } => self.alternation(line),
             Form::Input { condition: None, .. } => self.input(line),
-            Form::Output { channel, items } => self.childless(line).and_then(|()| self.output(channel, items, span)),
+            Form::Output { channel, items } => {
+                self.childless(line).and_then(|()| self.output(channel, items, span))
+            }
             Form::Claim(channel) => self.claim(channel, line),
             Form::Sync(barrier) => self.childless(line).and_then(|()| self.synchronise(barrier, span)),
             _ => refuse(span, "expected a process"),
@@ -108,7 +119,11 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     pub(super) fn target(&mut self, term: &'t Term) -> Done<Data> {
         let data = self.data(term, None)?;
-        if data.is_writable && data.of.is_data() { Ok(data) } else { refuse(term.span, "expected a variable") }
+        if data.is_writable && data.of.is_data() {
+            Ok(data)
+        } else {
+            refuse(term.span, "expected a variable")
+        }
     }
 
     fn assignment(&mut self, targets: &'t [Term], values: &'t [Term], span: Span) -> Done {
@@ -127,7 +142,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             self.spend(target.of.width(), span)?;
             if let (Some(count), Type::Array(_, element)) = (&target.count, &target.of) {
                 let value = conform(value, &Type::Array(None, element.clone()), span)?;
-                let differs = value.size().unwrap_or(Expr::FALSE).with(Operator::Equal, count.clone()).negated();
+                let differs =
+                    value.size().unwrap_or(Expr::FALSE).with(Operator::Equal, count.clone()).negated();
                 pairs.push((Expr::FALSE, Expr::FALSE.unless(differs)));
                 pairs.extend(target.first(count).into_iter().zip(value.first(count)));
             } else {
@@ -160,14 +176,21 @@ impl<'t> Elaborator<'t, '_, '_> {
     /// Gives the index for each number of turns gone by.
     fn indexing(&mut self, replicator: &'t Replicator) -> Done<impl Fn(Expr) -> Binding<'t> + use<'t>> {
         let (start, step) = (self.integer(&replicator.start)?, replicator.step.as_ref());
-        let start = self.settled(start, Scalar::Int, &Name { span: replicator.start.span, ..replicator.name.clone() })?;
+        let start = self.settled(
+            start,
+            Scalar::Int,
+            &Name { span: replicator.start.span, ..replicator.name.clone() },
+        )?;
         let step = step.map_or(Ok(Expr::number(1)), |term| {
             let step = self.integer(term)?;
             self.settled(step, Scalar::Int, &Name { span: term.span, ..replicator.name.clone() })
         })?;
         Ok(move |turns: Expr| {
             let moved = Expr::dyadic(Operator::Multiply, Scalar::Int, turns, step.clone());
-            Binding::Data(Data::scalar(Scalar::Int, Expr::dyadic(Operator::Add, Scalar::Int, start.clone(), moved)))
+            Binding::Data(Data::scalar(
+                Scalar::Int,
+                Expr::dyadic(Operator::Add, Scalar::Int, start.clone(), moved),
+            ))
         })
     }
 
@@ -188,11 +211,19 @@ impl<'t> Elaborator<'t, '_, '_> {
         })
     }
 
-    fn count_up(&mut self, replicator: &'t Replicator, count: Expr, span: Span, body: impl FnOnce(&mut Self) -> Done) -> Done {
+    fn count_up(
+        &mut self,
+        replicator: &'t Replicator,
+        count: Expr,
+        span: Span,
+        body: impl FnOnce(&mut Self) -> Done,
+    ) -> Done {
         let (index, name) = (self.indexing(replicator)?, &replicator.name);
-        let count = self.settled(count, Scalar::Int, &Name { span: replicator.count.span, ..name.clone() })?;
+        let count =
+            self.settled(count, Scalar::Int, &Name { span: replicator.count.span, ..name.clone() })?;
         let variable = self.variable(name, Role::Counter(count.constant()));
-        let is_index = matches!(*replicator.start.shape, Shape::Integer { value: 0, .. }) && replicator.step.is_none();
+        let is_index =
+            matches!(*replicator.start.shape, Shape::Integer { value: 0, .. }) && replicator.step.is_none();
         let turns = self.cell(variable, Scalar::Int, is_index);
         let start = Expr::number(0).unless(count.clone().less(Expr::number(0)));
         self.assign(vec![(turns.clone(), start)], span)?;
@@ -252,14 +283,20 @@ impl<'t> Elaborator<'t, '_, '_> {
         let (here, mut room) = (self.here, self.room);
         // With no code between them, guards share a node, and so the facts that decide them.
         match all.branches.last().map(|last| &mut self.program.nodes[last.index()].action) {
-            Some(Action::Branch { arms, otherwise, .. }) if *otherwise == here && condition.fits(&mut room) => {
+            Some(Action::Branch { arms, otherwise, .. })
+                if *otherwise == here && condition.fits(&mut room) =>
+            {
                 arms.push((condition, entry));
                 self.room = room;
                 Ok(())
             }
             _ => {
                 all.branches.push(here);
-                self.emit(line.span, |otherwise| Action::Branch { arms: vec![(condition, entry)], otherwise, region: 0..0 })
+                self.emit(line.span, |otherwise| Action::Branch {
+                    arms: vec![(condition, entry)],
+                    otherwise,
+                    region: 0..0,
+                })
             }
         }
     }
@@ -275,11 +312,15 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn choice(&mut self, line: &'t Line, all: &mut Choices) -> Done {
         match &line.form {
-            Form::Construct { kind: Construct::If, replicator: None, .. } => self.choices(&line.children, all),
+            Form::Construct { kind: Construct::If, replicator: None, .. } => {
+                self.choices(&line.children, all)
+            }
             Form::Construct { kind: Construct::If, replicator: Some(replicator), .. } => {
                 let count = self.integer(&replicator.count)?;
                 if count.constant().is_some_and(|count| count <= SHORT_IF) {
-                    return self.unroll(replicator, "a replicated IF", &mut |this, _| this.choices(&line.children, all));
+                    return self.unroll(replicator, "a replicated IF", &mut |this, _| {
+                        this.choices(&line.children, all)
+                    });
                 }
                 let is_once = self.context.is_once;
                 self.count_up(replicator, count, line.span, |this| {

@@ -60,7 +60,13 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     /// A guard that takes a signal, runs `work` and goes back to `head`.
-    fn request(&mut self, channel: ChannelId, head: NodeId, span: Span, work: impl FnOnce(&mut Self) -> Done) -> Done<Guard> {
+    fn request(
+        &mut self,
+        channel: ChannelId,
+        head: NodeId,
+        span: Span,
+        work: impl FnOnce(&mut Self) -> Done,
+    ) -> Done<Guard> {
         let (entry, end) = self.aside(work)?;
         self.jump(end, head);
         Ok(self.guard(signal(channel.expr(), Direction::In, Vec::new(), entry), span))
@@ -104,7 +110,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                     return unsupported(term.span, "ENROLL on a barrier with a variable subscript");
                 };
                 let channel = self.channel("enrol".to_owned(), Purpose::Bookkeeping, Rc::default(), true);
-                self.barriers.entry(ChannelId(id as u32)).and_modify(|it| it.enrolments.push((channel, count)));
+                self.barriers
+                    .entry(ChannelId(id as u32))
+                    .and_modify(|it| it.enrolments.push((channel, count)));
                 self.handshake(channel.expr(), Direction::Out, span)?;
                 resignations.push(channel.twin());
             }
@@ -120,17 +128,27 @@ impl<'t> Elaborator<'t, '_, '_> {
         let name = self.program[channel].name.clone();
         self.server(format!("barrier({name})"), span)?;
         let variable = self.variable(&Name { text: name, span }, Role::Exact);
-        let counts: Vec<Expr> = (0..enrolments.len() + 2).map(|_| self.cell(variable, Scalar::Int, false)).collect();
+        let counts: Vec<Expr> =
+            (0..enrolments.len() + 2).map(|_| self.cell(variable, Scalar::Int, false)).collect();
         // The process that declares it is enrolled. The rest count the branches left in each PAR.
         let (enrolled, waiting, zero) = (&counts[0], &counts[1], Expr::number(0));
-        self.assign(counts.iter().map(|cell| (cell.clone(), Expr::Constant((cell == enrolled).into()))).collect(), span)?;
+        self.assign(
+            counts.iter().map(|cell| (cell.clone(), Expr::Constant((cell == enrolled).into()))).collect(),
+            span,
+        )?;
         let (head, idle, leaving, leave) = (self.here, self.blank(), self.blank(), self.blank());
-        let branch = |condition, then, otherwise| Action::Branch { arms: vec![(condition, then)], otherwise, region: 0..0 };
+        let branch = |condition, then, otherwise| Action::Branch {
+            arms: vec![(condition, then)],
+            otherwise,
+            region: 0..0,
+        };
         self.fill(head, branch(waiting.clone().less(enrolled.clone()), idle, leaving), span)?;
         self.fill(leaving, branch(zero.clone().less(waiting.clone()), leave, head), span)?;
-        let guard = self.request(channel.twin(), leaving, span, |this| this.assign(vec![plus(waiting, -1)], span))?;
+        let guard =
+            self.request(channel.twin(), leaving, span, |this| this.assign(vec![plus(waiting, -1)], span))?;
         self.fill(leave, Action::Alt(vec![guard]), span)?;
-        let mut guards = vec![self.request(channel, head, span, |this| this.assign(vec![plus(waiting, 1)], span))?];
+        let mut guards =
+            vec![self.request(channel, head, span, |this| this.assign(vec![plus(waiting, 1)], span))?];
         for ((enrolment, count), left) in enrolments.into_iter().zip(&counts[2..]) {
             let pairs = vec![plus(left, count as i64), plus(enrolled, count as i64 - 1)];
             let guard = self.request(enrolment, head, span, |this| this.assign(pairs, span))?;

@@ -21,7 +21,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             let name = match specification {
                 Specification::Abbreviation { formal, .. } => {
                     let name = formal.name.text.as_str();
-                    let define = defines.iter().rfind(|define| define.0 == name && formal.mode == Mode::Value);
+                    let define =
+                        defines.iter().rfind(|define| define.0 == name && formal.mode == Mode::Value);
                     if let Some((_, value)) = define {
                         unused.retain(|other| *other != name);
                         let data = self.actual(formal, value, &self.context.scope.clone())?;
@@ -30,7 +31,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                     }
                     Some(name)
                 }
-                Specification::Protocol { name, .. } | Specification::DataType { name, .. } => Some(&*name.text),
+                Specification::Protocol { name, .. } | Specification::DataType { name, .. } => {
+                    Some(&*name.text)
+                }
                 Specification::Unsupported { name, .. } => Some(name.as_deref().unwrap_or_default()),
                 _ => None,
             };
@@ -158,7 +161,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             [] if !items.is_empty() => variants.push(self.parts(items)?),
             [Line { form: Form::Tags, children, .. }] if items.is_empty() && !children.is_empty() => {
                 for child in children {
-                    let Form::Tag { name, items } = &child.form else { return refuse(child.span, "expected a tag") };
+                    let Form::Tag { name, items } = &child.form else {
+                        return refuse(child.span, "expected a tag");
+                    };
                     tags.push(name.text.clone());
                     variants.push(self.parts(items)?);
                 }
@@ -183,11 +188,21 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             fields.extend(names.iter().map(|name| (name.text.clone(), of.clone())));
         }
-        if fields.is_empty() { refuse(line.span, "a RECORD needs a field") } else { Ok(Type::Record(fields.into())) }
+        if fields.is_empty() {
+            refuse(line.span, "a RECORD needs a field")
+        } else {
+            Ok(Type::Record(fields.into()))
+        }
     }
 
     /// Makes a variable, or channels for this purpose.
-    pub(super) fn declare(&mut self, name: &Name, of: &Type, mut kind: &Kind, purpose: Purpose) -> Done<Data> {
+    pub(super) fn declare(
+        &mut self,
+        name: &Name,
+        of: &Type,
+        mut kind: &Kind,
+        purpose: Purpose,
+    ) -> Done<Data> {
         let (sizes, inner) = of.dimensions();
         let Some(sizes) = sizes.into_iter().collect::<Option<Vec<usize>>>() else {
             return unsupported(name.span, "an array whose size is not constant (MOBILE or open)");
@@ -223,12 +238,18 @@ impl<'t> Elaborator<'t, '_, '_> {
         let (variable, mut scalars) = (self.variable(name, role), Vec::new());
         of.scalars(&mut scalars);
         let is_whole = matches!(of, Type::Scalar(_));
-        let row: Vec<Expr> = scalars.into_iter().map(|scalar| self.cell(variable, scalar, is_whole)).collect();
+        let row: Vec<Expr> =
+            scalars.into_iter().map(|scalar| self.cell(variable, scalar, is_whole)).collect();
         Ok(Data { is_writable: true, ..Data::new(of.clone(), row) })
     }
 
     /// What a formal is to stand for. Its type is read in its own scope.
-    pub(super) fn actual(&mut self, formal: &'t Formal, term: &'t Term, scope: &super::Scope<'t>) -> Done<Data> {
+    pub(super) fn actual(
+        &mut self,
+        formal: &'t Formal,
+        term: &'t Term,
+        scope: &super::Scope<'t>,
+    ) -> Done<Data> {
         let wanted = self.scoped(|this| {
             this.context.scope = scope.clone();
             formal.kind.as_ref().map(|kind| this.resolve(kind)).transpose()
@@ -254,7 +275,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                 self.assign(variable.all().zip(data.all()).collect(), name.span)?;
                 variable
             }
-            (Mode::Value, Type::Scalar(scalar)) => Data::scalar(*scalar, self.settled(data.at(0), *scalar, name)?),
+            (Mode::Value, Type::Scalar(scalar)) => {
+                Data::scalar(*scalar, self.settled(data.at(0), *scalar, name)?)
+            }
             // The language forbids changing an array while a VAL names it, so it needs no copy.
             (mode, _) => Data { is_writable: mode == Mode::Reference, ..self.pinned(data, name)? },
         };
@@ -314,7 +337,9 @@ impl Data {
     pub fn directed(self, direction: Option<Direction>, span: Span) -> Done<Data> {
         match (self.direction, direction) {
             (Some(Direction::In), Some(Direction::Out)) => refuse(span, "this channel end is for input only"),
-            (Some(Direction::Out), Some(Direction::In)) => refuse(span, "this channel end is for output only"),
+            (Some(Direction::Out), Some(Direction::In)) => {
+                refuse(span, "this channel end is for output only")
+            }
             _ => Ok(Data { direction: direction.or(self.direction), ..self }),
         }
     }

@@ -48,11 +48,13 @@ impl<'x> StandIns<'x> {
         }
         let unread = |cause| Diagnostic::new(format!("cannot read {}: {cause}", path.display()));
         let mut text = self.sources.read(path).map_err(unread)?;
-        let defines = |line: &str| line.strip_prefix(&key.0).is_some_and(|it| it.trim_start().starts_with(['(', '=']));
+        let defines =
+            |line: &str| line.strip_prefix(&key.0).is_some_and(|it| it.trim_start().starts_with(['(', '=']));
         if !text.lines().map(str::trim_start).any(defines) {
             return Ok(None);
         }
-        let (events, mut call) = ((0..channels).map(|at| format!("{ARGUMENT}{at}")).collect::<Vec<_>>(), key.0.clone());
+        let (events, mut call) =
+            ((0..channels).map(|at| format!("{ARGUMENT}{at}")).collect::<Vec<_>>(), key.0.clone());
         if channels > 0 {
             text += &format!("\nchannel {}\n", events.join(", "));
             call += &format!("({})", events.join(", "));
@@ -82,7 +84,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                 (Type::Channel(_), Some(direction)) => {
                     channels.push((self.end(data, direction, term.span, |_| Hold::Never)?, direction));
                 }
-                (Type::Channel(_), None) => return refuse(term.span, "a stand-in's channel needs `?` or `!`"),
+                (Type::Channel(_), None) => {
+                    return refuse(term.span, "a stand-in's channel needs `?` or `!`");
+                }
                 (of, _) if of.is_data() => changed.extend(data.all().filter(|_| data.is_writable)),
                 (Type::Timer, _) => {}
                 (of, _) => return unsupported(term.span, &format!("a stand-in's parameter of type {of}")),
@@ -104,9 +108,12 @@ impl<'t> Elaborator<'t, '_, '_> {
         let (nodes, exit): (Vec<NodeId>, _) = (lts.states().map(|_| self.blank()).collect(), self.blank());
         // The stand-in, not its reader, picks the tag of each output.
         let variable = self.variable(&Name { text: "a tag".to_owned(), span: name.span }, Role::Exact);
-        let is_choosy = |(end, direction): &(End, _)| *direction == Direction::Out && end.protocol.variants.len() > 1;
-        let picks: Vec<Option<Expr>> =
-            channels.iter().map(|it| is_choosy(it).then(|| self.cell(variable, Scalar::Int, false))).collect();
+        let is_choosy =
+            |(end, direction): &(End, _)| *direction == Direction::Out && end.protocol.variants.len() > 1;
+        let picks: Vec<Option<Expr>> = channels
+            .iter()
+            .map(|it| is_choosy(it).then(|| self.cell(variable, Scalar::Int, false)))
+            .collect();
         self.jump(self.here, nodes[Lts::INITIAL.index()]);
         for state in lts.states() {
             self.here = nodes[state.index()];
@@ -126,11 +133,18 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     /// The guards for one event of a stand-in. What it sends is unknown.
-    fn uses(&mut self, (end, direction): &(End, Direction), pick: Option<&Expr>, next: NodeId, span: Span) -> Done<Vec<Guard>> {
+    fn uses(
+        &mut self,
+        (end, direction): &(End, Direction),
+        pick: Option<&Expr>,
+        next: NodeId,
+        span: Span,
+    ) -> Done<Vec<Guard>> {
         let (channel, count) = (&end.channel, end.protocol.variants.len());
         let opposite = if *direction == Direction::In { Direction::Out } else { Direction::In };
         let message = |tag| {
-            let (entry, last) = self.aside(|this| end.release(tag).map_or(Ok(()), |it| this.handshake(it, opposite, span)))?;
+            let (entry, last) =
+                self.aside(|this| end.release(tag).map_or(Ok(()), |it| this.handshake(it, opposite, span)))?;
             self.jump(last, next);
             Ok(Message { tag, ..Message::signal(entry) })
         };

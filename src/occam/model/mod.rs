@@ -51,7 +51,13 @@ struct Wiring<'w> {
 }
 
 impl Model {
-    pub fn of(program: &Program, abstraction: &Abstraction, precision: &Precision, sources: &Sources, budget: &Budget) -> Result<Model, Spent> {
+    pub fn of(
+        program: &Program,
+        abstraction: &Abstraction,
+        precision: &Precision,
+        sources: &Sources,
+        budget: &Budget,
+    ) -> Result<Model, Spent> {
         let mut names = Names::default();
         let ports = Ports::of(program, &mut names);
         let process = names.fresh(&program.name);
@@ -60,7 +66,9 @@ impl Model {
         for (id, thread) in (0..).map(ThreadId).zip(&program.threads) {
             budget.poll()?;
             let (definition, arguments) = thread::definition(&wiring, id);
-            let name = definitions.entry(definition).or_insert_with(|| names.fresh(&format!("{}_process", stem(&thread.name))));
+            let name = definitions
+                .entry(definition)
+                .or_insert_with(|| names.fresh(&format!("{}_process", stem(&thread.name))));
             calls.push(format!("{name}{arguments}"));
         }
         let tracked = super::variable_names(program, &precision.tracked, None);
@@ -73,11 +81,17 @@ impl Model {
             ports.declarations,
         );
         text.extend(wiring.links.iter().map(|link| wiring.declaration(link)));
-        text.extend(wiring.finished.iter().map(|name| format!("channel {name}  -- lets idle processes end\n")));
+        text.extend(
+            wiring.finished.iter().map(|name| format!("channel {name}  -- lets idle processes end\n")),
+        );
         text.extend(definitions.iter().map(|(definition, name)| format!("\n{name}{definition}")));
         let all: Vec<&Link> = wiring.links.iter().collect();
         text += &format!("\n{process} =\n  (\n{}  )", wiring.network(0..calls.len(), &all, &calls, 4));
-        text += &if all.is_empty() && wiring.finished.is_none() { "\n".to_owned() } else { format!(" \\ {}\n", wiring.set(&all, 4)) };
+        text += &if all.is_empty() && wiring.finished.is_none() {
+            "\n".to_owned()
+        } else {
+            format!(" \\ {}\n", wiring.set(&all, 4))
+        };
         let exchanges = wiring.links.iter().map(|link| {
             let exchange = |letter: &LetterId| {
                 let Letter { channel, tag, .. } = abstraction.letters[letter.index()];
@@ -97,7 +111,13 @@ impl Model {
 }
 
 impl<'w> Wiring<'w> {
-    fn new(program: &'w Program, abstraction: &'w Abstraction, sources: &'w Sources, ports: &'w Ports, names: &mut Names) -> Self {
+    fn new(
+        program: &'w Program,
+        abstraction: &'w Abstraction,
+        sources: &'w Sources,
+        ports: &'w Ports,
+        names: &mut Names,
+    ) -> Self {
         let mut carried: BTreeMap<[ThreadId; 2], BTreeSet<LetterId>> = BTreeMap::new();
         let mut can_end: Vec<bool> = program.threads.iter().map(|thread| thread.idle.is_some()).collect();
         for state in &abstraction.states {
@@ -120,10 +140,17 @@ impl<'w> Wiring<'w> {
                 routes.entry(*letter).or_default().push((LinkId::new(links.len()), number));
             }
             let channels = letters.iter().map(|letter| &program[abstraction.letters[letter.index()].channel]);
-            let title = channels.min_by_key(|it| it.purpose == Purpose::Bookkeeping).map_or("", |it| &it.name);
-            links.push(Link { name: names.fresh(&format!("link_{title}")), title: stem(title).to_owned(), ends, letters });
+            let title =
+                channels.min_by_key(|it| it.purpose == Purpose::Bookkeeping).map_or("", |it| &it.name);
+            links.push(Link {
+                name: names.fresh(&format!("link_{title}")),
+                title: stem(title).to_owned(),
+                ends,
+                letters,
+            });
         }
-        let needs_event = can_end.iter().all(|can| *can) && program.threads.iter().any(|it| it.idle.is_some());
+        let needs_event =
+            can_end.iter().all(|can| *can) && program.threads.iter().any(|it| it.idle.is_some());
         let finished = needs_event.then(|| names.fresh("finished"));
         Wiring { program, abstraction, sources, ports, links, routes, finished }
     }
@@ -134,7 +161,11 @@ impl<'w> Wiring<'w> {
             let channel = &self.program[*channel];
             let values = values.iter().map(|value| value.1.to_string());
             let items: Vec<String> = channel.tags.get(*tag).cloned().into_iter().chain(values).collect();
-            if items.is_empty() { channel.name.clone() } else { format!("{} ! {}", channel.name, items.join("; ")) }
+            if items.is_empty() {
+                channel.name.clone()
+            } else {
+                format!("{} ! {}", channel.name, items.join("; "))
+            }
         };
         let [from, to] = link.ends.map(|end| &self.program[end].name);
         let name = &link.name;
@@ -142,7 +173,11 @@ impl<'w> Wiring<'w> {
             return format!("channel {name}  -- from {from} to {to}: {}\n", meaning(only));
         }
         let head = format!("channel {name} : {{0..{}}}  -- from {from} to {to}\n", link.letters.len() - 1);
-        let meanings = link.letters.iter().zip(0..).map(|(letter, number)| format!("  -- {number}: {}\n", meaning(letter)));
+        let meanings = link
+            .letters
+            .iter()
+            .zip(0..)
+            .map(|(letter, number)| format!("  -- {number}: {}\n", meaning(letter)));
         std::iter::once(head).chain(meanings).collect()
     }
 
@@ -156,11 +191,15 @@ impl<'w> Wiring<'w> {
     fn network(&self, threads: Range<usize>, links: &[&Link], calls: &[String], indent: usize) -> String {
         let margin = " ".repeat(indent);
         if threads.len() == 1 {
-            return format!("{margin}{}  -- {}\n", calls[threads.start], self.program.threads[threads.start].name);
+            return format!(
+                "{margin}{}  -- {}\n",
+                calls[threads.start], self.program.threads[threads.start].name
+            );
         }
         let middle = threads.start + threads.len() / 2;
         let with_ends_on_left = |count: usize| -> Vec<&Link> {
-            let is_wanted = |link: &&Link| link.ends.iter().filter(|end| end.index() < middle).count() == count;
+            let is_wanted =
+                |link: &&Link| link.ends.iter().filter(|end| end.index() < middle).count() == count;
             links.iter().copied().filter(is_wanted).collect()
         };
         let side = |threads: Range<usize>, links: Vec<&Link>| match threads.len() {
@@ -171,7 +210,10 @@ impl<'w> Wiring<'w> {
             none if none.is_empty() && self.finished.is_none() => "|||".to_owned(),
             between => format!("[| {} |]", self.set(&between, indent + 6)),
         };
-        let (left, right) = (side(threads.start..middle, with_ends_on_left(2)), side(middle..threads.end, with_ends_on_left(0)));
+        let (left, right) = (
+            side(threads.start..middle, with_ends_on_left(2)),
+            side(middle..threads.end, with_ends_on_left(0)),
+        );
         format!("{left}{margin}{operator}\n{right}")
     }
 }

@@ -25,7 +25,8 @@ impl Names {
     pub fn fresh(&mut self, wanted: &str) -> String {
         let stem = wanted.replace(']', "").replace(|it: char| !it.is_ascii_alphanumeric(), "_");
         let is_state = stem.strip_prefix('S').is_some_and(|rest| rest.parse::<usize>().is_ok());
-        let is_reserved = is_state || Builtin::named(&stem).is_some() || KEYWORDS.split(' ').any(|it| it == stem);
+        let is_reserved =
+            is_state || Builtin::named(&stem).is_some() || KEYWORDS.split(' ').any(|it| it == stem);
         let mut name = if is_reserved { format!("{stem}_") } else { stem.clone() };
         while !self.taken.insert(name.clone()) {
             let count = self.repeats.entry(stem.clone()).or_insert(1);
@@ -50,7 +51,8 @@ impl Ports {
         let titles: Vec<String> = program.ports.iter().map(|port| names.fresh(&port.name)).collect();
         for (port, title) in program.ports.iter().zip(titles) {
             let Some(tags) = port.channels.first().map(|channel| &program[*channel].tags) else { continue };
-            let mut fields: Vec<String> = port.dimensions.iter().map(|size| format!("{{0..{}}}", size - 1)).collect();
+            let mut fields: Vec<String> =
+                port.dimensions.iter().map(|size| format!("{{0..{}}}", size - 1)).collect();
             if !tags.is_empty() {
                 let (kind, tags) = protocols.entry(tags).or_insert_with(|| {
                     let tags: Vec<String> = tags.iter().map(|tag| names.fresh(tag)).collect();

@@ -28,7 +28,8 @@ pub fn definition(wiring: &Wiring, thread: ThreadId) -> (String, String) {
         let state = &wiring.abstraction.states[state.index()];
         lines.push(format!("    S{} = {}{}\n", lines.len(), writer.behaviour(state), writer.comment(state)));
     }
-    let list = |items: Vec<&str>| if items.is_empty() { String::new() } else { format!("({})", items.join(", ")) };
+    let list =
+        |items: Vec<&str>| if items.is_empty() { String::new() } else { format!("({})", items.join(", ")) };
     let parameters = list(writer.parameters.values().map(String::as_str).collect());
     let body = if lines.is_empty() { start } else { format!("let\n{}  within {start}", lines.concat()) };
     (format!("{parameters} =\n  {body}\n"), list(writer.parameters.keys().copied().collect()))
@@ -46,7 +47,8 @@ fn joined(parts: &[String], operator: &str) -> String {
 impl<'w> Writer<'w> {
     fn choice(&mut self, choice: ChoiceId) -> String {
         let states = self.wiring.abstraction.choices[choice.index()].iter();
-        let names: Vec<String> = states.map(|state| format!("S{}", self.states.insert_full(*state).0)).collect();
+        let names: Vec<String> =
+            states.map(|state| format!("S{}", self.states.insert_full(*state).0)).collect();
         match &names[..] {
             [] => "DIV".to_owned(),
             [only] => only.clone(),
@@ -68,29 +70,46 @@ impl<'w> Writer<'w> {
                 Label::Silent => exits.push(self.choice(next)),
                 Label::Outer { channel, tag } => {
                     let name = &ports.channels[&channel];
-                    let name = if name.contains('.') { self.parameter(name, stem(&program[channel].name)) } else { name.clone() };
+                    let name = if name.contains('.') {
+                        self.parameter(name, stem(&program[channel].name))
+                    } else {
+                        name.clone()
+                    };
                     offers.push(format!("{name}{} -> {}", ports.tag(channel, tag), self.choice(next)));
                 }
                 Label::Send(letter) | Label::Receive(letter) => {
                     let end = usize::from(label == Label::Receive(letter));
-                    let own = routes.get(&letter).into_iter().flatten().filter(|it| links[it.0.index()].ends[end] == self.thread);
-                    own.for_each(|&(link, number)| _ = grouped.entry((link, next)).or_default().insert(number));
+                    let own = routes
+                        .get(&letter)
+                        .into_iter()
+                        .flatten()
+                        .filter(|it| links[it.0.index()].ends[end] == self.thread);
+                    own.for_each(|&(link, number)| {
+                        _ = grouped.entry((link, next)).or_default().insert(number)
+                    });
                 }
             }
         }
         for ((link, next), numbers) in grouped {
-            let (link, numbers) = (&links[link.index()], Vec::from_iter(numbers.iter().map(usize::to_string)));
+            let (link, numbers) =
+                (&links[link.index()], Vec::from_iter(numbers.iter().map(usize::to_string)));
             let field = match &numbers[..] {
                 _ if link.letters.len() == 1 => String::new(),
                 [only] => format!(".{only}"),
                 all if all.len() == link.letters.len() => "?_".to_owned(),
                 some => format!("?_:{{{}}}", some.join(", ")),
             };
-            offers.push(format!("{}{field} -> {}", self.parameter(&link.name, &link.title), self.choice(next)));
+            offers.push(format!(
+                "{}{field} -> {}",
+                self.parameter(&link.name, &link.title),
+                self.choice(next)
+            ));
         }
         let has_ended = matches!(program[state.node].action, Action::End);
         match finished {
-            Some(event) if has_ended || program[self.thread].idle == Some(state.node) => offers.push(format!("{event} -> SKIP")),
+            Some(event) if has_ended || program[self.thread].idle == Some(state.node) => {
+                offers.push(format!("{event} -> SKIP"))
+            }
             _ if offers.is_empty() => offers.push(if has_ended { "SKIP" } else { "STOP" }.to_owned()),
             _ => {}
         }
@@ -107,7 +126,8 @@ impl<'w> Writer<'w> {
             return String::new();
         }
         let whole = state.store.0.iter().filter(|entry| program[entry.0].is_whole);
-        let values: String = whole.map(|(cell, value)| format!(", {} = {value}", program.variable_of(*cell).name)).collect();
+        let values: String =
+            whole.map(|(cell, value)| format!(", {} = {value}", program.variable_of(*cell).name)).collect();
         let statement = sources.text(node.span).lines().next().unwrap_or_default();
         let statement: String = statement.chars().take(60).collect();
         format!("  -- line {}: {statement}{values}", sources.position(node.span).line)

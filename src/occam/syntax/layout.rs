@@ -4,8 +4,8 @@ use std::ops::Range;
 
 const TAB_STOP: usize = 8;
 const CONTINUING_WORDS: [&str; 14] = [
-    "IS", "RETYPES", "RESHAPES", "FROM", "FOR", "AND", "OR", "REM", "PLUS", "MINUS", "TIMES", "AFTER", "BITAND",
-    "BITOR",
+    "IS", "RETYPES", "RESHAPES", "FROM", "FOR", "AND", "OR", "REM", "PLUS", "MINUS", "TIMES", "AFTER",
+    "BITAND", "BITOR",
 ];
 
 pub struct Logical {
@@ -57,7 +57,9 @@ pub fn lines(text: &str) -> (String, Vec<Logical>) {
 }
 
 fn width(margin: &str) -> usize {
-    margin.chars().fold(0, |column, blank| column + if blank == '\t' { TAB_STOP - column % TAB_STOP } else { 1 })
+    margin
+        .chars()
+        .fold(0, |column, blank| column + if blank == '\t' { TAB_STOP - column % TAB_STOP } else { 1 })
 }
 
 /// The length before any comment, and the deepest nesting.

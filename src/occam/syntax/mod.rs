@@ -83,8 +83,10 @@ impl Loader<'_> {
         if self.open.contains(&identity) {
             return Err(error(format!("{} includes itself", path.display())));
         }
-        let text =
-            self.sources.read(path).map_err(|cause| error(format!("cannot read {}: {cause}", path.display())))?;
+        let text = self
+            .sources
+            .read(path)
+            .map_err(|cause| error(format!("cannot read {}: {cause}", path.display())))?;
         let file = self.sources.add(&path.to_string_lossy(), text);
         self.open.push(identity);
         self.scan(file, path.parent().unwrap_or(path), margin)?;
@@ -101,7 +103,8 @@ impl Loader<'_> {
             let span = Span { file, start: line.bytes.start as u32, end: line.bytes.end as u32 };
             let (text, indent) = (&text[line.bytes], margin + line.indent);
             if line.depth > NESTING_LIMIT || text.len() > LINE_LIMIT {
-                let limits = format!("a line has at most {LINE_LIMIT} bytes and {NESTING_LIMIT} open brackets");
+                let limits =
+                    format!("a line has at most {LINE_LIMIT} bytes and {NESTING_LIMIT} open brackets");
                 return Err(Diagnostic::at(Span { end: span.start, ..span }, limits));
             }
             let is_active = conditions.iter().all(|condition| condition.1);
@@ -123,7 +126,8 @@ impl Loader<'_> {
             let stray = || Diagnostic::at(span, format!("#{word} has no #IF"));
             match word {
                 "IF" => {
-                    let parser = LineParser { text: rest, span: Span { start: span.end - rest.len() as u32, ..span } };
+                    let parser =
+                        LineParser { text: rest, span: Span { start: span.end - rest.len() as u32, ..span } };
                     conditions.push((span, is_active && self.value(&parser.expression()?)? != 0));
                 }
                 "ELSE" => conditions.last_mut().ok_or_else(stray)?.1 ^= true,
@@ -142,7 +146,10 @@ impl Loader<'_> {
     fn include(&mut self, name: &str, folder: &Path, indent: usize, span: Span) -> Result<(), Diagnostic> {
         self.includes += 1;
         if self.includes > INCLUDE_LIMIT || self.sources.size() > crate::source::SIZE_LIMIT {
-            return Err(Diagnostic::at(span, format!("more than {INCLUDE_LIMIT} files or 64 MiB are included")));
+            return Err(Diagnostic::at(
+                span,
+                format!("more than {INCLUDE_LIMIT} files or 64 MiB are included"),
+            ));
         }
         // #USE names compiled code, whose source is wanted.
         let compiled = [".lib", ".tce", ".tco"].iter().find_map(|ending| name.strip_suffix(ending));
@@ -169,9 +176,9 @@ impl Loader<'_> {
             Shape::Integer { value, .. } => *value,
             Shape::Name(name) if name == "TARGET.BITS.PER.WORD" => 32,
             Shape::Name(name) if name == "TARGET.BYTES.PER.WORD" => 4,
-            Shape::Call { name, arguments } if name.text == "DEFINED" => u64::from(
-                self.defined.contains(arguments.first().and_then(Term::name).ok_or_else(refusal)?),
-            ),
+            Shape::Call { name, arguments } if name.text == "DEFINED" => {
+                u64::from(self.defined.contains(arguments.first().and_then(Term::name).ok_or_else(refusal)?))
+            }
             Shape::Monadic { operator, operand } if operator == "NOT" => u64::from(self.value(operand)? == 0),
             Shape::Dyadic { operator, left, right } => {
                 let (left, right) = (self.value(left)?, self.value(right)?);

@@ -254,12 +254,18 @@ impl<'t> LineParser<'t> {
             Rule::timer => Kind::Timer,
             Rule::barrier => Kind::Barrier,
             Rule::array_type => Kind::Array {
-                size: parts.optional(Rule::expression).map(|pair| self.term(pair).map(Box::new)).transpose()?,
+                size: parts
+                    .optional(Rule::expression)
+                    .map(|pair| self.term(pair).map(Box::new))
+                    .transpose()?,
                 element: Box::new(self.kind(parts.next())?),
             },
             Rule::channel_type => Kind::Channel {
                 is_shared: parts.optional(Rule::shared).is_some(),
-                carried: parts.optional(Rule::carried).map(|it| self.carried(it).map(Box::new)).transpose()?,
+                carried: parts
+                    .optional(Rule::carried)
+                    .map(|it| self.carried(it).map(Box::new))
+                    .transpose()?,
             },
             _ => Kind::Named(self.name(pair)),
         })
@@ -331,17 +337,19 @@ impl<'t> LineParser<'t> {
                 replicator: self.replicator(parts.next())?,
                 element: self.term(parts.next())?,
             },
-            Rule::monadic => {
-                Shape::Monadic { operator: parts.next().as_str().to_owned(), operand: self.term(parts.next())? }
-            }
+            Rule::monadic => Shape::Monadic {
+                operator: parts.next().as_str().to_owned(),
+                operand: self.term(parts.next())?,
+            },
             Rule::conversion => Shape::Conversion {
                 kind: self.kind(parts.next())?,
                 is_truncated: parts.optional(Rule::rounding).is_some_and(|word| word.as_str() == "TRUNC"),
                 operand: self.term(parts.next())?,
             },
-            Rule::extreme => {
-                Shape::Extreme { is_positive: parts.next().as_str() == "MOSTPOS", kind: self.kind(parts.next())? }
-            }
+            Rule::extreme => Shape::Extreme {
+                is_positive: parts.next().as_str() == "MOSTPOS",
+                kind: self.kind(parts.next())?,
+            },
             Rule::allocation => Shape::Allocation(self.kind(parts.next())?),
             _ => Shape::Name(text.to_owned()),
         };

@@ -10,21 +10,42 @@ pub struct Line {
 
 pub enum Form {
     Specification(Specification),
-    Construct { kind: Construct, is_prioritised: bool, replicator: Option<Replicator>, barriers: Vec<Term> },
+    Construct {
+        kind: Construct,
+        is_prioritised: bool,
+        replicator: Option<Replicator>,
+        barriers: Vec<Term>,
+    },
     While(Term),
     Case(Term),
     Claim(Term),
     Sync(Term),
     Result(Vec<Term>),
-    Assign { targets: Vec<Term>, values: Vec<Term> },
-    Output { channel: Term, items: Vec<Item> },
-    Input { condition: Option<Term>, channel: Term, input: Input, is_extended: bool },
-    Skip { condition: Option<Term> },
+    Assign {
+        targets: Vec<Term>,
+        values: Vec<Term>,
+    },
+    Output {
+        channel: Term,
+        items: Vec<Item>,
+    },
+    Input {
+        condition: Option<Term>,
+        channel: Term,
+        input: Input,
+        is_extended: bool,
+    },
+    Skip {
+        condition: Option<Term>,
+    },
     /// A call, a condition, the values of an option or a bare tag, as its place decides.
     Terms(Vec<Term>),
     Variant(Vec<Item>),
     /// In a protocol's definition.
-    Tag { name: Name, items: Vec<Carried> },
+    Tag {
+        name: Name,
+        items: Vec<Carried>,
+    },
     Stop,
     Else,
     Valof,
@@ -36,15 +57,31 @@ pub enum Form {
 }
 
 pub enum Specification {
-    Declaration { kind: Kind, names: Vec<Name> },
-    Abbreviation { formal: Formal, value: Term, is_retyped: bool },
+    Declaration {
+        kind: Kind,
+        names: Vec<Name>,
+    },
+    Abbreviation {
+        formal: Formal,
+        value: Term,
+        is_retyped: bool,
+    },
     Routine(Routine),
-    Protocol { name: Name, items: Vec<Carried> },
-    DataType { name: Name, kind: Option<Kind> },
+    Protocol {
+        name: Name,
+        items: Vec<Carried>,
+    },
+    DataType {
+        name: Name,
+        kind: Option<Kind>,
+    },
     /// An `#INCLUDE` or `#USE` whose file was not found.
     Missing(String),
     /// A line that is refused if it is reached, with the name of the construct and the name that it defines.
-    Unsupported { construct: &'static str, name: Option<String> },
+    Unsupported {
+        construct: &'static str,
+        name: Option<String>,
+    },
 }
 
 pub struct Routine {
@@ -103,9 +140,15 @@ pub struct Formal {
 #[derive(Clone)]
 pub enum Kind {
     Named(Name),
-    Array { size: Option<Box<Term>>, element: Box<Kind> },
+    Array {
+        size: Option<Box<Term>>,
+        element: Box<Kind>,
+    },
     /// `None` stands for `ANY`.
-    Channel { carried: Option<Box<Carried>>, is_shared: bool },
+    Channel {
+        carried: Option<Box<Carried>>,
+        is_shared: bool,
+    },
     Timer,
     Barrier,
 }
