@@ -105,7 +105,10 @@ impl<'t> Elaborator<'t, '_, '_> {
                 data = self.pinned(data, &Name { text: "a subscript".to_owned(), span })?;
             }
             _ => {
-                return unsupported(span, "an extended or partial input on a mix of inner and outer channels");
+                return unsupported(
+                    span,
+                    "an extended or partial input on a mix of inner and outer channels",
+                );
             }
         }
         Ok(End { channel: data.at(0), protocol, hold })

@@ -18,7 +18,13 @@ struct Generator(Rng);
 
 pub fn program(seed: u64) -> Process {
     let all: Vec<usize> = (0..CHANNELS).collect();
-    let share = Share { own: (0..VARIABLES).collect(), read_only: Vec::new(), inputs: all.clone(), outputs: all, has_console: true };
+    let share = Share {
+        own: (0..VARIABLES).collect(),
+        read_only: Vec::new(),
+        inputs: all.clone(),
+        outputs: all,
+        has_console: true,
+    };
     let mut generator = Generator(Rng::with_seed(seed));
     let network = generator.parallel(&share, 3);
     match generator.0.usize(..4) {
@@ -46,7 +52,10 @@ impl Generator {
             0 => Test::And(Box::new(self.test(share)), Box::new(self.test(share))),
             1 => Test::Or(Box::new(self.test(share)), Box::new(self.test(share))),
             kind => {
-                let left = self.pick(&share.own).filter(|_| kind > 3).map_or_else(|| self.value(share), Value::Variable);
+                let left = self
+                    .pick(&share.own)
+                    .filter(|_| kind > 3)
+                    .map_or_else(|| self.value(share), Value::Variable);
                 Test::Compare(left, ["=", "<>", "<", ">", "<=", ">="][self.0.usize(..6)], self.value(share))
             }
         }
@@ -58,7 +67,11 @@ impl Generator {
 
     fn channel(&mut self, ends: &[usize], share: &Share) -> Option<Channel> {
         let has_all = (0..TAGGED).all(|channel| ends.contains(&channel));
-        if has_all && self.0.bool() { Some(Channel::Indexed(self.value(share))) } else { self.pick(ends).map(Channel::Fixed) }
+        if has_all && self.0.bool() {
+            Some(Channel::Indexed(self.value(share)))
+        } else {
+            self.pick(ends).map(Channel::Fixed)
+        }
     }
 
     fn alone(&mut self, share: &Share) -> Process {
@@ -75,7 +88,9 @@ impl Generator {
             }
         }
         let (is_one_way, used) = (self.0.usize(..3) == 0, self.0.usize(..CHANNELS));
-        for channel in (0..CHANNELS).filter(|channel| is_one_way || depth < 3 || (channel + used) % CHANNELS < 2) {
+        for channel in
+            (0..CHANNELS).filter(|channel| is_one_way || depth < 3 || (channel + used) % CHANNELS < 2)
+        {
             let reader = if is_one_way { 0 } else { self.0.usize(..count) };
             shares[reader].inputs.extend(share.inputs.contains(&channel).then_some(channel));
             shares[(reader + 1) % count].outputs.extend(share.outputs.contains(&channel).then_some(channel));
@@ -98,7 +113,11 @@ impl Generator {
             ),
             (3, Some(Channel::Fixed(channel)), Some(variable)) => {
                 let inputs = share.inputs.iter().copied().filter(|other| *other != channel).collect();
-                Guard::Extended(channel, variable, Box::new(self.process(&Share { inputs, ..share.clone() }, depth)))
+                Guard::Extended(
+                    channel,
+                    variable,
+                    Box::new(self.process(&Share { inputs, ..share.clone() }, depth)),
+                )
             }
             (2.., Some(channel), Some(variable)) => Guard::Input(channel, variable),
             _ => Guard::Skip,
@@ -110,7 +129,9 @@ impl Generator {
         match self.0.usize(if depth == 0 { 0..9 } else { 6..24 }) {
             0 if share.has_console => Process::Print,
             0 if self.0.usize(..4) == 0 => Process::Stop,
-            0..3 => self.pick(&share.own).map_or(Process::Skip, |variable| Process::Assign(variable, self.value(share))),
+            0..3 => self
+                .pick(&share.own)
+                .map_or(Process::Skip, |variable| Process::Assign(variable, self.value(share))),
             3..5 | 8 => match self.guard(&Share { outputs: Vec::new(), ..share.clone() }, 0) {
                 Guard::Skip => Process::Skip,
                 guard => Process::Alt(false, vec![(Test::True, guard, Process::Skip)]),
@@ -121,7 +142,12 @@ impl Generator {
             }),
             9..14 => Process::Seq((0..count).map(|_| self.process(share, inner)).collect()),
             14..17 => {
-                let arm = |left| (if left == 0 { self.mostly_true(share) } else { self.test(share) }, self.process(share, inner));
+                let arm = |left| {
+                    (
+                        if left == 0 { self.mostly_true(share) } else { self.test(share) },
+                        self.process(share, inner),
+                    )
+                };
                 Process::If((0..count).rev().map(arm).collect())
             }
             17 => Process::While(self.test(share), Box::new(self.process(share, inner))),
@@ -165,7 +191,8 @@ fn channel(it: &Channel) -> String {
 }
 
 fn block(head: &str, parts: impl IntoIterator<Item = String>) -> String {
-    let lines = parts.into_iter().flat_map(|part| part.lines().map(|line| format!("\n  {line}")).collect::<Vec<_>>());
+    let lines =
+        parts.into_iter().flat_map(|part| part.lines().map(|line| format!("\n  {line}")).collect::<Vec<_>>());
     std::iter::once(head.to_owned()).chain(lines).collect()
 }
 
@@ -179,11 +206,20 @@ fn guarded((condition, guard, body): &(Test, Guard, Process)) -> String {
             let store = format!("{} := INT (key \\ 3)", variable(index));
             format!("BYTE key:\n{}", block(&head("keys ? key".to_owned()), [after(store)]))
         }
-        Guard::Input(from, index) => block(&head(format!("{} ? {}", channel(from), variable(index))), [text(body)]),
-        Guard::Extended(from, index, during) => block(&head(format!("c[{from}] ?? {}", variable(index))), [text(during), text(body)]),
+        Guard::Input(from, index) => {
+            block(&head(format!("{} ? {}", channel(from), variable(index))), [text(body)])
+        }
+        Guard::Extended(from, index, during) => {
+            block(&head(format!("c[{from}] ?? {}", variable(index))), [text(during), text(body)])
+        }
         Guard::Variants(data, ping) => {
-            let data = data.iter().map(|(index, next)| block(&format!("data; {}", variable(index)), [after(text(next))]));
-            block(&head("tagged ? CASE".to_owned()), data.chain(ping.iter().map(|next| block("ping", [after(text(next))]))))
+            let data = data
+                .iter()
+                .map(|(index, next)| block(&format!("data; {}", variable(index)), [after(text(next))]));
+            block(
+                &head("tagged ? CASE".to_owned()),
+                data.chain(ping.iter().map(|next| block("ping", [after(text(next))]))),
+            )
         }
     }
 }
@@ -202,7 +238,9 @@ fn text(process: &Process) -> String {
         Process::If(arms) => block("IF", arms.iter().map(|arm| block(&test(&arm.0), [text(&arm.1)]))),
         Process::While(condition, body) => block(&format!("WHILE {}", test(condition)), [text(body)]),
         Process::Repeat(count, body) => block(&format!("SEQ i = 0 FOR {}", value(count)), [text(body)]),
-        Process::Alt(is_prioritised, guards) => block(if *is_prioritised { "PRI ALT" } else { "ALT" }, guards.iter().map(guarded)),
+        Process::Alt(is_prioritised, guards) => {
+            block(if *is_prioritised { "PRI ALT" } else { "ALT" }, guards.iter().map(guarded))
+        }
     }
 }
 

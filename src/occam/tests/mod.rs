@@ -31,7 +31,9 @@ fn verdicts_agree_with_the_naive_interpreter() {
             Ok(Verdict::Fail) if can_deadlock => stuck += 1,
             // Only priority excuses it, which proofs ignore.
             Ok(Verdict::Unknown(Doubt::Unproved(_))) if text.contains("PRI ALT") => unknown.push(seed),
-            other => panic!("seed {seed}: can deadlock is {can_deadlock}, but the verdict is {other:?}\n{text}"),
+            other => {
+                panic!("seed {seed}: can deadlock is {can_deadlock}, but the verdict is {other:?}\n{text}")
+            }
         }
     }
     let total = seeds().count();
@@ -49,7 +51,11 @@ fn damaged_programs_never_panic() {
         .collect();
     for seed in seeds() {
         let mut random = fastrand::Rng::with_seed(seed);
-        let text = if seed % 2 == 0 { generate::source(&generate::program(seed)) } else { random.choice(&models).unwrap().clone() };
+        let text = if seed % 2 == 0 {
+            generate::source(&generate::program(seed))
+        } else {
+            random.choice(&models).unwrap().clone()
+        };
         let mut pieces: Vec<&str> = text.split_inclusive([' ', '\n', '(', '[']).collect();
         let (at, other) = (random.usize(..pieces.len()), pieces[random.usize(..pieces.len())]);
         pieces[at] = [other, other, other, "", "é", "\t", "\"", "-1 ", "#IF ", "[]"][random.usize(..10)];
@@ -63,7 +69,10 @@ fn damaged_programs_never_panic() {
 #[test]
 fn intervals_hold_every_result() {
     use Operator::*;
-    let operators = [Add, Subtract, Multiply, Divide, Remainder, Plus, Minus, Times, BitAnd, BitOr, BitXor, ShiftLeft, ShiftRight, Less, Equal];
+    let operators = [
+        Add, Subtract, Multiply, Divide, Remainder, Plus, Minus, Times, BitAnd, BitOr, BitXor, ShiftLeft,
+        ShiftRight, Less, Equal,
+    ];
     let naive = |operator, a: i16, b: i16| match operator {
         Add => a.checked_add(b),
         Subtract => a.checked_sub(b),
@@ -91,8 +100,15 @@ fn intervals_hold_every_result() {
         let ((a, left), (b, right)) = (sample(), sample());
         let operator = operators[random.usize(..operators.len())];
         let exact = naive(operator, a, b).map(|result| Interval::point(result.into()));
-        assert_eq!(Interval::point(a.into()).apply(operator, Scalar::Int16, Interval::point(b.into())), exact, "{a} {operator:?} {b}");
+        assert_eq!(
+            Interval::point(a.into()).apply(operator, Scalar::Int16, Interval::point(b.into())),
+            exact,
+            "{a} {operator:?} {b}"
+        );
         let around = left.apply(operator, Scalar::Int16, right);
-        assert!(exact.is_none_or(|exact| around.and_then(|it| it.meet(exact)).is_some()), "{left} {operator:?} {right}");
+        assert!(
+            exact.is_none_or(|exact| around.and_then(|it| it.meet(exact)).is_some()),
+            "{left} {operator:?} {right}"
+        );
     }
 }

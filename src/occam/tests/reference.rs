@@ -115,13 +115,18 @@ impl Memory {
         let step = match guard {
             Guard::Skip => Some((Process::Skip, self)),
             Guard::Timeout => Some((Process::Skip, Memory { is_late: true, ..self })),
-            Guard::Key(variable) => return (0..3).map(|key| (Process::Skip, self.with(*variable, key))).collect(),
+            Guard::Key(variable) => {
+                return (0..3).map(|key| (Process::Skip, self.with(*variable, key))).collect();
+            }
             Guard::Input(channel, variable) => {
                 let channel = self.channel(channel);
                 self.channels[channel].map(|value| (Process::Skip, taken(channel).with(*variable, value)))
             }
             Guard::Extended(channel, variable, during) => self.channels[*channel].map(|value| {
-                (Process::Seq(vec![(**during).clone(), Process::Release(*channel)]), self.with(*variable, value))
+                (
+                    Process::Seq(vec![(**during).clone(), Process::Release(*channel)]),
+                    self.with(*variable, value),
+                )
             }),
             Guard::Variants(data, ping) => self.channels[TAGGED].map(|value| match (value, data) {
                 (PING, _) => (ping.as_deref().cloned().unwrap_or(Process::Stop), taken(TAGGED)),
@@ -147,9 +152,12 @@ impl Memory {
         match process {
             Process::Skip | Process::Stop => Vec::new(),
             Process::Print => only(Process::Skip),
-            Process::Assign(variable, value) => vec![(Process::Skip, self.with(*variable, self.value(value)))],
+            Process::Assign(variable, value) => {
+                vec![(Process::Skip, self.with(*variable, self.value(value)))]
+            }
             Process::Output(channel, value) => {
-                let (channel, message) = (self.channel(channel), value.as_ref().map_or(PING, |it| self.value(it)));
+                let (channel, message) =
+                    (self.channel(channel), value.as_ref().map_or(PING, |it| self.value(it)));
                 vec![(Process::Waiting(channel), self.holding(channel, Some(message)))]
             }
             Process::Waiting(channel) if self.channels[*channel].is_some() => Vec::new(),
@@ -157,19 +165,28 @@ impl Memory {
             Process::Release(channel) => vec![(Process::Skip, self.holding(*channel, None))],
             Process::Seq(parts) => within(parts, 0, Process::Seq),
             Process::Par(parts) => (0..parts.len()).flat_map(|at| within(parts, at, Process::Par)).collect(),
-            Process::If(arms) => only(arms.iter().find(|arm| self.holds(&arm.0)).map_or(Process::Stop, |arm| arm.1.clone())),
-            Process::While(test, body) if self.holds(test) => only(Process::Seq(vec![(**body).clone(), process.clone()])),
-            Process::While(..) => only(Process::Skip),
-            Process::Repeat(count, body) => {
-                only(Process::Seq([vec![Process::Skip], vec![(**body).clone(); self.value(count).into()]].concat()))
+            Process::If(arms) => {
+                only(arms.iter().find(|arm| self.holds(&arm.0)).map_or(Process::Stop, |arm| arm.1.clone()))
             }
+            Process::While(test, body) if self.holds(test) => {
+                only(Process::Seq(vec![(**body).clone(), process.clone()]))
+            }
+            Process::While(..) => only(Process::Skip),
+            Process::Repeat(count, body) => only(Process::Seq(
+                [vec![Process::Skip], vec![(**body).clone(); self.value(count).into()]].concat(),
+            )),
             Process::Alt(is_prioritised, guards) => {
                 let mut all = Vec::new();
                 for (_, guard, body) in guards.iter().filter(|guard| self.holds(&guard.0)) {
                     let steps = self.guard(guard);
-                    let may_wait = matches!(guard, Guard::Key(_)) || *guard == Guard::Timeout && !self.is_late;
+                    let may_wait =
+                        matches!(guard, Guard::Key(_)) || *guard == Guard::Timeout && !self.is_late;
                     let is_certain = !steps.is_empty() && !may_wait;
-                    all.extend(steps.into_iter().map(|(first, memory)| (Process::Seq(vec![first, body.clone()]), memory)));
+                    all.extend(
+                        steps
+                            .into_iter()
+                            .map(|(first, memory)| (Process::Seq(vec![first, body.clone()]), memory)),
+                    );
                     if *is_prioritised && is_certain {
                         break;
                     }
