@@ -112,7 +112,7 @@ struct Elaborator<'t, 's, 'x> {
     hints: Hints,
     variables: FxHashMap<Span, VariableId>,
     /// For each shared channel end, a channel for every CLAIM of it.
-    claims: BTreeMap<(ChannelId, Option<Direction>), Vec<(ChannelId, Span)>>,
+    claims: BTreeMap<(ChannelId, Option<Direction>), servers::Claims>,
     barriers: BTreeMap<ChannelId, servers::Barrier>,
     library: Option<FileId>,
     stand_ins: &'s mut StandIns<'x>,

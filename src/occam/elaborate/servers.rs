@@ -10,6 +10,8 @@ use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::ir::{Action, ChannelId, Guard, NodeId, Purpose, Role};
 use crate::occam::syntax::tree::{Direction, Line, Name, Term};
 
+pub type Claims = Vec<(ChannelId, Span)>;
+
 pub struct Barrier {
     span: Span,
     /// For each PAR that enrols on it, a channel and the number of branches. They resign on its twin.
