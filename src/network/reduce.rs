@@ -329,7 +329,11 @@ impl Reducer {
     pub fn report(&self) -> Reduction {
         let (before, after) =
             (self.is_merged.len(), self.is_merged.iter().filter(|&&is_merged| !is_merged).count());
-        let subject = format!("{before} components, made {after} in {} steps; the largest step", self.steps);
+        let subject = match self.steps {
+            1 if before == 1 => "the one component".to_owned(),
+            1 => format!("{before} components, made {after} in one step"),
+            steps => format!("{before} components, made {after} in {steps} steps; the largest step"),
+        };
         Reduction { method: "bbisim", subject, automatic: true, sizes: Some(self.largest) }
     }
 }
