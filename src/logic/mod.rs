@@ -17,6 +17,8 @@ mod positions;
 mod show;
 mod syntax;
 mod tableau;
+#[cfg(test)]
+mod tests;
 mod vacuity;
 mod web;
 

@@ -3,6 +3,7 @@
 mod generate;
 mod laws;
 mod reference;
+mod temporal;
 
 use std::path::Path;
 
