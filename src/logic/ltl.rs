@@ -134,7 +134,9 @@ impl Product<'_> {
         web.arrivals(budget)?.close(web, &mut leads_on, |_| true, budget)?;
         let is_broken = |node: NodeId| self.is_decided(node) && leads_on[node.index()];
         let broken = web.path(NodeId(0), |_| true, is_broken, budget)?;
-        let decided = broken.as_ref().map(|path| kripke.taken(&web.steps(path)).len());
+        // What idling breaks is not broken by the steps before it, which other runs share.
+        let steps = broken.as_ref().map(|path| web.steps(path));
+        let decided = steps.filter(|steps| !steps.contains(&Step::Idle)).map(|steps| steps.len());
         let mut stem = broken.unwrap_or_default();
         let rest = web.path(web.end(NodeId(0), &stem), |_| true, |node| regions.is_fair(node), budget)?;
         stem.extend(rest.expect("every node can be reached"));

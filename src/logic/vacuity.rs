@@ -22,20 +22,22 @@ impl Property {
     pub fn warn(&self, kripke: &mut Kripke, warnings: &mut Vec<String>) -> Result<(), Halt> {
         let mut formulas = self.formulas.clone();
         for (trigger, is_initial) in self.conditions() {
-            let never = if self.logic == Logic::Mu {
-                let [never, any] = [false, true].map(|value| formulas.add(Formula::Constant(value)));
-                let (many, impossible) =
-                    (formulas.add(Formula::Star(any)), formulas.add(Formula::Necessarily(trigger, never)));
-                if is_initial { impossible } else { formulas.add(Formula::Necessarily(many, impossible)) }
-            } else {
-                let absent = formulas.not(trigger);
-                let always = formulas.add(Formula::Globally(absent));
-                if self.logic == Logic::Ctl { formulas.add(Formula::All(always)) } else { always }
+            let [never, any] = [false, true].map(|value| formulas.add(Formula::Constant(value)));
+            let (absent, shown) = match self.logic {
+                Logic::Mu => (formulas.add(Formula::Necessarily(trigger, never)), self.show_steps(trigger)),
+                _ => (formulas.not(trigger), self.show(trigger)),
             };
-            if self.logic.check(&formulas, never, kripke)?.holds && kripke.fault().is_none() {
-                let trigger =
-                    if self.logic == Logic::Mu { self.show_steps(trigger) } else { self.show(trigger) };
-                warnings.push(format!("`{trigger}` never happens, so what depends on it holds vacuously"));
+            let (always, many) = (formulas.add(Formula::Globally(absent)), formulas.add(Formula::Star(any)));
+            let claim = match self.logic {
+                _ if is_initial => absent,
+                Logic::Ltl => always,
+                Logic::Ctl => formulas.add(Formula::All(always)),
+                Logic::Mu => formulas.add(Formula::Necessarily(many, absent)),
+            };
+            if self.logic.check(&formulas, claim, kripke)?.holds && kripke.fault().is_none() {
+                let when = if is_initial { " at the start" } else { "" };
+                warnings
+                    .push(format!("`{shown}` never happens{when}, so what depends on it holds vacuously"));
             }
         }
         Ok(())
@@ -52,8 +54,10 @@ impl Property {
             }
             match (formula, self.logic) {
                 _ if !context.is_positive => {}
-                (Formula::Implies(trigger, _), Logic::Ltl | Logic::Ctl) => _ = found.insert((trigger, false)),
-                (Formula::Necessarily(event, _), Logic::Ctl) => _ = found.insert((event, false)),
+                (Formula::Implies(trigger, _), Logic::Ltl | Logic::Ctl) => {
+                    _ = found.insert((trigger, context.is_initial))
+                }
+                (Formula::Necessarily(event, _), Logic::Ctl) => _ = found.insert((event, context.is_initial)),
                 (Formula::Necessarily(steps, then), _) if self.formulas[then] != Formula::Constant(false) => {
                     found.insert((steps, context.is_initial));
                 }

@@ -83,7 +83,7 @@ impl Job<'_, '_> {
         }
         let sentence = match (holds, property.logic, run.loop_start) {
             (true, ..) => None,
-            (_, Logic::Ltl, _) => Some("The formula is false of this run."),
+            _ if run.decided.is_some() => Some("Every run that begins like this breaks the formula."),
             (.., Some(_)) => Some("This run breaks the formula."),
             _ if run.steps.is_empty() => {
                 Some("The formula is false at the start, and no single run shows why.")

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::sync::LazyLock;
 
 use pest::pratt_parser::{Assoc, Op, PrattParser};
+use rustc_hash::FxHashMap;
 
 use super::{Builder, Pair, Parsed, Rule, parts, split};
 use crate::diagnostic::{Diagnostic, Span};
@@ -35,6 +36,25 @@ fn unary(letter: &str) -> fn(FormulaId) -> Formula {
     }
 }
 
+/// The `E` of `E(φ U ψ)` goes with its parentheses, unlike that of `E (φ) U ψ`. This takes such quantifiers out of
+/// a formula's parts, and files them under where their parentheses' contents start.
+fn attach_quantifiers(formula: Pair) -> (Vec<Pair>, FxHashMap<usize, Pair>) {
+    let (mut kept, mut attached) = (Vec::<Pair>::new(), FxHashMap::default());
+    for part in parts(formula) {
+        let has_bare_until = || {
+            let inner = attach_quantifiers(part.clone()).0;
+            let count = |rules: &[Rule]| inner.iter().filter(|pair| rules.contains(&pair.as_rule())).count();
+            count(&[Rule::until, Rule::weak_until, Rule::release]) > count(&[Rule::quantifier])
+        };
+        let is_attached = |last: &mut Pair| {
+            last.as_rule() == Rule::quantifier && part.as_rule() == Rule::formula && has_bare_until()
+        };
+        attached.extend(kept.pop_if(is_attached).map(|quantifier| (part.as_span().start(), quantifier)));
+        kept.push(part);
+    }
+    (kept, attached)
+}
+
 impl Builder {
     pub fn state_formula(&mut self, pair: Pair) -> Parsed {
         let operand = self.formula(pair)?;
@@ -46,19 +66,24 @@ impl Builder {
         match path_operator {
             Some(span) if self.property.logic == Logic::Ctl => {
                 Err(Diagnostic::at(span, "in CTL this operator needs `A` or `E` before it")
-                    .help("write `AG φ`, `EF φ` or `A(φ U ψ)`, or use `|= LTL`"))
+                    .help("write `AG φ`, `EF φ` or `A((φ & χ) U ψ)`, or use `|= LTL`"))
             }
             _ => Ok(formula),
         }
     }
 
     fn formula(&mut self, pair: Pair) -> Parsed<Operand> {
-        let this = RefCell::new(self);
+        let (this, (parts, quantifiers)) = (RefCell::new(self), attach_quantifiers(pair));
+        let primary = |pair: Pair| {
+            let (this, quantifier) = (&mut *this.borrow_mut(), quantifiers.get(&pair.as_span().start()));
+            let operand = this.primary(pair)?;
+            quantifier.map_or(Ok(operand), |quantifier| this.prefix(quantifier.clone(), operand))
+        };
         PRECEDENCE
-            .map_primary(|pair| this.borrow_mut().primary(pair))
+            .map_primary(primary)
             .map_prefix(|operator, operand| this.borrow_mut().prefix(operator, operand?))
             .map_infix(|left, operator, right| this.borrow_mut().infix(left?, operator, right?))
-            .parse(parts(pair))
+            .parse(parts.into_iter())
     }
 
     fn primary(&mut self, pair: Pair) -> Parsed<Operand> {

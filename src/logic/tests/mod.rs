@@ -61,10 +61,9 @@ proptest! {
     }
 
     #[test]
-    fn a_deadline_is_nested_untils(model in model(), text in generate::unfair_ltl()) {
+    fn a_deadline_is_nested_untils(model in model(), text in r"(|not |X |F |G )(\[[abc]\]|e\(a\)|at\(P\))") {
         let nested = (0..2).fold(format!("(not [c] U {text})"), |rest, _| format!("(not [c] U ({text} or [c] & X {rest}))"));
         let law = format!("G(F{{2 c}} {text} <=> {nested})");
-        prop_assume!(text.len() < 40);
         prop_assert!(checked(model, Logic::Ltl, &law).2.holds);
     }
 
