@@ -193,6 +193,7 @@ fn mistakes_are_explained() {
         (r#"LTL: """#, "expected a formula"),
         (r#"CTL: "AG F [a]""#, "needs `A` or `E`"),
         (r#"MU: "mu X. !X""#, "negated inside its own fixpoint"),
+        (r#"MU: "<c.a> true""#, "put spaces round the dot"),
         (r#"MU: "<a> X""#, "no `mu` or `nu` binds `X`"),
         (r#"MU: "<!(a . b)> true""#, "applies to single events"),
         (r#"PATTERN: "a follows b""#, "patterns read like"),

@@ -44,7 +44,7 @@ impl Regions {
                         for link in links() {
                             budget.poll()?;
                             judge.assess(web, link, &mut entry);
-                            still_open[link.index()] = !entry.owes.iter().any(|&duty| ledger.is_broken(duty));
+                            still_open[link.index()] = !entry.owes().any(|duty| ledger.is_broken(duty));
                         }
                     }
                 }

@@ -6,12 +6,13 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::formula::{Atom, SetId};
-use super::kripke::Kripke;
+use super::formula::SetId;
+use super::kripke::{Kripke, Transition};
 use super::tableau::GoalId;
 use super::web::{LinkId, Step, Web};
 use crate::budget::Spent;
 use crate::event::Event;
+use crate::lts::StateId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Strength {
@@ -50,8 +51,12 @@ const PROGRESS: Duty = Duty { strength: Strength::Weak, subject: Subject::Progre
 /// The duties of one link.
 #[derive(Default)]
 pub struct Entry {
-    pub owes: Vec<Duty>,
+    /// The link's source, and what is possible there. Links come in runs with the same one.
+    state: Option<StateId>,
+    possible: Vec<Duty>,
+    promises: Vec<Duty>,
     meets: Vec<Duty>,
+    /// Whether it is a transition.
     is_step: bool,
     is_position: bool,
 }
@@ -82,19 +87,29 @@ impl Duty {
 }
 
 impl Entry {
+    fn counts_for(&self, duty: Duty) -> bool {
+        if duty.counts_hidden() { self.is_step } else { self.is_position }
+    }
+
+    pub fn owes(&self) -> impl Iterator<Item = Duty> {
+        self.possible.iter().chain(&self.promises).copied().filter(|&duty| self.counts_for(duty))
+    }
+
     /// Whether every cycle with this link in it keeps the duty.
     pub fn settles(&self, duty: Duty) -> bool {
-        let counts = if duty.counts_hidden() { self.is_step } else { self.is_position };
-        self.meets.contains(&duty) || duty.strength == Strength::Weak && counts && !self.owes.contains(&duty)
+        let is_relieved = || self.counts_for(duty) && self.owes().all(|owed| owed != duty);
+        self.meets.contains(&duty) || duty != PROGRESS && duty.strength == Strength::Weak && is_relieved()
     }
 }
 
 impl Ledger {
-    pub fn add(&mut self, entry: &Entry) {
-        self.steps += usize::from(entry.is_step);
-        self.positions += usize::from(entry.is_position);
-        entry.owes.iter().for_each(|&duty| self.duties.entry(duty).or_default().0 += 1);
-        entry.meets.iter().for_each(|&duty| self.duties.entry(duty).or_default().1 = true);
+    /// Enters what is possible in one state, for so many steps and positions from it.
+    fn charge(&mut self, possible: &[Duty], (steps, positions): (usize, usize)) {
+        self.steps += steps;
+        self.positions += positions;
+        for &duty in possible {
+            self.duties.entry(duty).or_default().0 += if duty.counts_hidden() { steps } else { positions };
+        }
     }
 
     pub fn is_broken(&self, duty: Duty) -> bool {
@@ -117,47 +132,59 @@ impl<'a, 'k> Judge<'a, 'k> {
         Judge { kripke, promises: None, allows_hidden: true }
     }
 
+    /// The duties towards the events that the state offers, and the components that can move in it.
+    fn possible(&self, state: StateId, duties: &mut Vec<Duty>) {
+        duties.clear();
+        self.kripke.row(state).iter().for_each(|&transition| self.served(transition, duties));
+        duties.sort_unstable();
+        duties.dedup();
+    }
+
+    fn served(&self, transition: Transition, duties: &mut Vec<Duty>) {
+        let (Fairness { sets, events, components }, label) =
+            (self.kripke.fairness, self.kripke.label(transition));
+        let mut add = |strength, subject| duties.push(Duty { strength, subject });
+        for &(strength, set) in sets.iter().filter(|entry| label.sets[entry.1.index()]) {
+            add(strength, Subject::Set(set));
+        }
+        if let Some(strength) = events.filter(|_| !transition.is_hidden()) {
+            add(strength, Subject::Event(transition.event));
+        }
+        if let Some(strength) = *components {
+            label.movers.iter().for_each(|&mover| add(strength, Subject::Component(mover)));
+        }
+    }
+
+    /// Idling owes components nothing, since a run may diverge only on a cycle that is fair to them.
     pub fn assess(&self, web: &Web, link: LinkId, entry: &mut Entry) {
-        let (kripke, step, state) = (self.kripke, web[link].step, web.state(web[link].source));
-        let taken = if let Step::Take(id) = step { Some(kripke.transition(id)) } else { None };
-        entry.is_step = step != Step::Pass;
-        entry.is_position = entry.is_step && !taken.is_some_and(|taken| taken.is_hidden());
-        let Entry { owes, meets, .. } = entry;
-        owes.clear();
-        meets.clear();
-        meets.extend((entry.is_position || self.allows_hidden).then_some(PROGRESS));
-        // Idling owes components nothing: a run may diverge only on a cycle that is fair to them.
-        if let (Some(strength), Some(taken)) = (kripke.fairness.components, taken) {
-            let duty = |&mover: &usize| Duty { strength, subject: Subject::Component(mover) };
-            owes.extend(kripke.row(state).iter().flat_map(|&other| &kripke.label(other).movers).map(duty));
-            meets.extend(kripke.label(taken).movers.iter().map(duty));
+        let (step, state) = (web[link].step, web.state(web[link].source));
+        if entry.state.replace(state) != Some(state) {
+            self.possible(state, &mut entry.possible);
         }
-        if entry.is_position {
-            let promise = |&goal: &GoalId| Duty { strength: Strength::Weak, subject: Subject::Promise(goal) };
-            owes.extend(self.promises.into_iter().flat_map(|promises| promises(link)).map(promise));
-            for &(strength, set) in &kripke.fairness.sets {
-                let duty = Duty { strength, subject: Subject::Set(set) };
-                owes.extend(kripke.holds(Atom::Offers(set), state, step).then_some(duty));
-                meets.extend(kripke.holds(Atom::Does(set), state, step).then_some(duty));
-            }
-            if let Some(strength) = kripke.fairness.events {
-                let duty = |event| Duty { strength, subject: Subject::Event(event) };
-                let offered = kripke.row(state).iter().filter(|other| !other.is_hidden());
-                owes.extend(offered.map(|other| duty(other.event)));
-                meets.extend(taken.map(|taken| duty(taken.event)));
-            }
-        }
-        owes.sort_unstable();
-        owes.dedup();
+        let taken = if let Step::Take(id) = step { Some(self.kripke.transition(id)) } else { None };
+        entry.is_step = taken.is_some();
+        entry.is_position = taken.map_or(step == Step::Idle, |taken| !taken.is_hidden());
+        entry.meets.clear();
+        entry.meets.extend((entry.is_position || self.allows_hidden).then_some(PROGRESS));
+        taken.into_iter().for_each(|taken| self.served(taken, &mut entry.meets));
+        let promise = |&goal: &GoalId| Duty { strength: Strength::Weak, subject: Subject::Promise(goal) };
+        entry.promises.clear();
+        entry.promises.extend(self.promises.into_iter().flat_map(|promises| promises(link)).map(promise));
     }
 
     pub fn ledger(&self, web: &Web, links: impl Iterator<Item = LinkId>) -> Result<Ledger, Spent> {
-        let (mut ledger, mut entry) = (Ledger::default(), Entry::default());
+        let (mut ledger, mut entry, mut counts) = (Ledger::default(), Entry::default(), (0, 0));
         for link in links {
             self.kripke.budget.poll()?;
+            if entry.state != Some(web.state(web[link].source)) {
+                ledger.charge(&entry.possible, std::mem::take(&mut counts));
+            }
             self.assess(web, link, &mut entry);
-            ledger.add(&entry);
+            counts = (counts.0 + usize::from(entry.is_step), counts.1 + usize::from(entry.is_position));
+            entry.promises.iter().for_each(|&duty| ledger.duties.entry(duty).or_default().0 += 1);
+            entry.meets.iter().for_each(|&duty| ledger.duties.entry(duty).or_default().1 = true);
         }
+        ledger.charge(&entry.possible, counts);
         Ok(ledger)
     }
 }

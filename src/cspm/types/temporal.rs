@@ -4,11 +4,22 @@ use super::Checker;
 use super::table::{Form, Type};
 use crate::cspm::program::{Declaration, ExprKind, PatternKind, Temporal, Watch};
 use crate::diagnostic::Diagnostic;
+use crate::logic::Logic;
 
 impl Checker<'_> {
     pub fn temporal(&mut self, temporal: &Temporal) {
         let events = self.table.set(Type::EVENT);
-        temporal.sets.iter().for_each(|&set| self.check(set, events));
+        for (&set, written) in temporal.sets.iter().zip(&temporal.property.sets) {
+            let known = self.errors.len();
+            self.check(set, events);
+            if let Some(error) = self.errors.get_mut(known)
+                && temporal.property.logic == Logic::Mu
+                && written.text.contains('.')
+            {
+                error.help =
+                    Some("for one event after another, put spaces round the dot: `a . b`".to_owned());
+            }
+        }
         temporal.watches.iter().for_each(|watch| self.watch(watch));
     }
 
