@@ -112,11 +112,6 @@ impl Refiner<'_> {
                 if let Verdict::Unknown(Doubt::Limit { runaway, .. }) = &mut outcome.verdict {
                     *runaway = None;
                 }
-                outcome
-                    .analysis
-                    .iter_mut()
-                    .flat_map(|it| &mut it.near_misses)
-                    .for_each(|it| it.place.span = None);
                 Ok(outcome)
             }
         }
@@ -133,12 +128,7 @@ impl Refiner<'_> {
     ) -> Result<Counterexample, Vec<ThreadId>> {
         let (goal, violation) = match &alarm.violation {
             Violation::Starvation { reader, event } => {
-                let reader = model
-                    .calls
-                    .iter()
-                    .position(|call| Some(call) == reader.as_ref())
-                    .map(|at| self.program.threads[at].name.clone())
-                    .or(reader.clone());
+                let reader = reader.as_ref().map(|call| model.retold(call, self.program));
                 let goal = Goal { ports: &model.ports, inputs: &alarm.offers, refused: Some(event) };
                 (goal, Violation::Starvation { reader, event: event.clone() })
             }
@@ -200,27 +190,6 @@ impl Refiner<'_> {
                 })
                 .collect();
         }
-        let Some(analysis) = &mut outcome.analysis else { return };
-        let names: rustc_hash::FxHashMap<&str, &str> = model
-            .calls
-            .iter()
-            .zip(&program.threads)
-            .map(|(call, thread)| (call.as_str(), thread.name.as_str()))
-            .collect();
-        let rename = |text: &mut String| {
-            if let Some(name) = names.get(text.as_str()) {
-                *text = (*name).to_owned();
-            }
-        };
-        analysis.graph.vertices.iter_mut().for_each(|vertex| rename(&mut vertex.label));
-        analysis.cycles.iter_mut().flat_map(|cycle| &mut cycle.1).for_each(rename);
-        analysis.near_misses.iter_mut().for_each(|miss| rename(&mut miss.component));
-        for sentence in &mut analysis.explanation {
-            for (call, thread) in model.calls.iter().zip(&program.threads) {
-                if sentence.contains(call) {
-                    *sentence = sentence.replace(call, &thread.name);
-                }
-            }
-        }
+        outcome.analysis.iter_mut().for_each(|analysis| model.retell(analysis, program));
     }
 }

@@ -56,14 +56,16 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         self.scoped(|this| {
             let actuals = this.pass(routine, scope, arguments, span)?;
-            let constants: Vec<String> = (actuals.iter().filter(|data| matches!(data.of, Type::Scalar(_))))
-                .filter_map(|data| Some(data.at(0).constant()?.to_string()))
-                .collect();
-            let title = match constants[..] {
-                [] => format!("{}{}", name.text, this.context.indices),
-                _ => format!("{}({})", name.text, constants.join(", ")),
-            };
             let is_naming = std::mem::take(&mut this.is_nameless);
+            let constant = |data: &Data| match data.of {
+                Type::Scalar(scalar) => Some(scalar.show(data.at(0).constant()?)),
+                _ => None,
+            };
+            let constants: Vec<String> = actuals.iter().filter_map(constant).collect();
+            let title = match &*this.context.indices {
+                "" if !constants.is_empty() => format!("{}({})", name.text, constants.join(", ")),
+                indices => format!("{}{indices}", name.text),
+            };
             if is_naming || this.context.site.is_none() {
                 this.context.call = title.as_str().into();
             }

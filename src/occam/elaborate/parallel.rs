@@ -80,11 +80,10 @@ impl<'t> Elaborator<'t, '_, '_> {
         resignations: &[ChannelId],
         span: Span,
     ) -> Done<Branch> {
-        let name = format!(
-            "{}{}",
-            self.context.call.split(['[', '(']).next().unwrap_or_default(),
-            self.context.indices
-        );
+        let name = match &*self.context.indices {
+            "" => self.context.call.to_string(),
+            indices => format!("{}{indices}", self.context.call.split(['[', '(']).next().unwrap_or_default()),
+        };
         self.is_nameless = !is_first || self.context.is_tail;
         if !is_first {
             self.spawn(name, span)?;

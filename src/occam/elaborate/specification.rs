@@ -89,7 +89,8 @@ impl<'t> Elaborator<'t, '_, '_> {
                 self.abbreviate(formal, data)?;
             }
             Specification::Routine(routine) => {
-                if routine.is_recursive {
+                // Without REC, the name inside the body means an earlier definition, if there is one.
+                if routine.is_recursive || self.context.scope.find(&routine.name.text).is_none() {
                     let error = Diagnostic::at(line.span, "recursion cannot be modelled");
                     self.bind(&routine.name.text, Binding::Broken(error));
                 }

@@ -1,6 +1,7 @@
 //! An abstraction as a CSPm script: a process for each thread, and a channel for each link from one to another.
 
 mod names;
+mod retell;
 mod thread;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::abstraction::{Abstraction, Label, Letter, LetterId, Precision};
 use super::concrete::Exchange;
-use super::ir::{Action, Program, Purpose, ThreadId};
+use super::ir::{Action, NodeId, Program, Purpose, ThreadId};
 use crate::budget::{Budget, Spent};
 use crate::source::Sources;
 pub use names::Ports;
@@ -23,8 +24,8 @@ pub struct Model {
     pub text: String,
     pub process: String,
     pub ports: Ports,
-    /// By thread, the call that stands for it.
-    pub calls: Vec<String>,
+    /// From the call that stands for a thread, to the thread and the node of each of its states.
+    calls: BTreeMap<String, (ThreadId, Vec<NodeId>)>,
     /// By the name of a link, what each of its events stands for.
     exchanges: FxHashMap<String, Vec<Exchange>>,
 }
@@ -62,10 +63,11 @@ impl Model {
         let ports = Ports::of(program, &mut names);
         let process = names.fresh(&program.name);
         let wiring = Wiring::new(program, abstraction, sources, &ports, &mut names);
-        let (mut definitions, mut calls) = (IndexMap::new(), Vec::new());
+        let (mut definitions, mut calls, mut states) = (IndexMap::new(), Vec::new(), Vec::new());
         for (id, thread) in (0..).map(ThreadId).zip(&program.threads) {
             budget.poll()?;
-            let (definition, arguments) = thread::definition(&wiring, id);
+            let (definition, arguments, nodes) = thread::definition(&wiring, id);
+            states.push((id, nodes));
             let name = definitions
                 .entry(definition)
                 .or_insert_with(|| names.fresh(&format!("{}_process", stem(&thread.name))));
@@ -100,7 +102,7 @@ impl Model {
             (link.name.clone(), link.letters.iter().map(exchange).collect())
         });
         let exchanges = exchanges.collect();
-        Ok(Model { text, process, ports, calls, exchanges })
+        Ok(Model { text, process, ports, calls: calls.into_iter().zip(states).collect(), exchanges })
     }
 
     /// What an event of the model stands for, if it is between two threads.

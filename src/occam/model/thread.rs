@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::names::{Names, stem};
 use super::{LinkId, Wiring};
 use crate::occam::abstraction::{ChoiceId, Label, State, StateId};
-use crate::occam::ir::{Action, ThreadId};
+use crate::occam::ir::{Action, NodeId, ThreadId};
 
 struct Writer<'w> {
     wiring: &'w Wiring<'w>,
@@ -19,8 +19,8 @@ struct Writer<'w> {
     names: Names,
 }
 
-/// What follows the name in the definition, and in the call.
-pub fn definition(wiring: &Wiring, thread: ThreadId) -> (String, String) {
+/// What follows the name in the definition and in the call, and the node of each state.
+pub fn definition(wiring: &Wiring, thread: ThreadId) -> (String, String, Vec<NodeId>) {
     let (states, parameters, names) = Default::default();
     let mut writer = Writer { wiring, thread, states, parameters, names };
     let (start, mut lines) = (writer.choice(wiring.abstraction.starts[thread.index()]), Vec::new());
@@ -32,7 +32,8 @@ pub fn definition(wiring: &Wiring, thread: ThreadId) -> (String, String) {
         |items: Vec<&str>| if items.is_empty() { String::new() } else { format!("({})", items.join(", ")) };
     let parameters = list(writer.parameters.values().map(String::as_str).collect());
     let body = if lines.is_empty() { start } else { format!("let\n{}  within {start}", lines.concat()) };
-    (format!("{parameters} =\n  {body}\n"), list(writer.parameters.keys().copied().collect()))
+    let nodes = writer.states.iter().map(|state| wiring.abstraction.states[state.index()].node).collect();
+    (format!("{parameters} =\n  {body}\n"), list(writer.parameters.keys().copied().collect()), nodes)
 }
 
 /// Joined in a balanced tree if they are many, since checkers recurse over operators.

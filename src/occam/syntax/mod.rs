@@ -16,7 +16,8 @@ use tree::{Form, Line, Shape, Specification, Term};
 
 const COURSE: &str = include_str!("../course.occ");
 /// Under these names, a file that is not found is the built-in course library.
-const COURSE_NAMES: [&str; 6] = ["course", "consts", "utils", "string", "demo_cycles", "demo_nets"];
+const COURSE_NAMES: [&str; 9] =
+    ["course", "file_in", "float_io", "random", "consts", "utils", "string", "demo_cycles", "demo_nets"];
 const NESTING_LIMIT: usize = 200;
 const INCLUDE_LIMIT: usize = 1000;
 const LINE_LIMIT: usize = 1 << 18;

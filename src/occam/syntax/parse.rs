@@ -251,6 +251,10 @@ impl<'t> LineParser<'t> {
     fn kind(&self, pair: Pair) -> Parsed<Kind> {
         let mut parts = Parts::of(pair.clone());
         Ok(match pair.as_rule() {
+            Rule::mobile_end => {
+                parts.optional(Rule::shared);
+                Kind::Named(self.name(parts.next()))
+            }
             Rule::timer => Kind::Timer,
             Rule::barrier => Kind::Barrier,
             Rule::array_type => Kind::Array {
