@@ -117,6 +117,17 @@ fn protocols_carry_values() {
 }
 
 #[test]
+fn a_replicated_alt_may_cover_a_variable_part_of_an_array() {
+    let alt = |n| {
+        format!(
+            "[3]CHAN INT c:|INITIAL INT n IS {n}:|INT x:|PAR|  c[2] ! 0|  ALT i = 1 FOR n|    c[i] ? x|      SKIP"
+        )
+    };
+    expect(FREE, &alt(2));
+    expect(STUCK, &alt(1));
+}
+
+#[test]
 fn an_extended_input_holds_the_writer() {
     let writer = "CHAN INT a, b:|INT x:|PAR|  SEQ|    a ! 1|    b ! 2|  a ?? x";
     expect(STUCK, &format!("{writer}|    b ? x"));

@@ -101,8 +101,10 @@ pub fn analyse(
 ) -> Result<(Span, Outcome), Vec<Diagnostic>> {
     let started = Instant::now();
     roomy(|| {
-        let program = load(path, process, options, settings, sources, budget).map_err(Failure::errors)?;
-        let outcome = chosen(&program, &options.track).and_then(|chosen| {
+        let mut span = Span::default();
+        let outcome = load(path, process, options, settings, sources, budget).and_then(|program| {
+            span = program.span;
+            let chosen = chosen(&program, &options.track)?;
             refine::Refiner { path, program: &program, request, settings, sources, budget }.run(chosen)
         });
         let outcome = match outcome {
@@ -111,7 +113,7 @@ pub fn analyse(
             }
             other => other.map_err(Failure::errors)?,
         };
-        Ok((program.span, Outcome { elapsed: started.elapsed(), ..outcome }))
+        Ok((span, Outcome { elapsed: started.elapsed(), ..outcome }))
     })
 }
 

@@ -21,6 +21,9 @@ const SMALL_MODEL_BITS: f64 = 24.0;
 /// How many refinements are tried for a local proof of a larger one, before it is searched.
 const LOCAL_ROUNDS: usize = 4;
 
+/// A first model with more states than this is made again without its counters, which may not matter.
+const FIRST_MODEL_STATES: usize = 1000;
+
 pub struct Refiner<'r> {
     pub path: &'r Path,
     pub program: &'r Program,
@@ -42,6 +45,13 @@ impl Refiner<'_> {
         loop {
             budget.enter(Phase::Compiling);
             let abstraction = abstract_program(program, &mut precision, budget)?;
+            let is_first = false_alarms == 0 && unproved.is_empty() && !must_search;
+            if is_first
+                && abstraction.states.len() > FIRST_MODEL_STATES
+                && precision.forget_counters(program, &relevance)
+            {
+                continue;
+            }
             let model = Model::of(program, &abstraction, &precision, self.sources, budget)?;
             let is_local = self.request.is_local_only || !must_search && !self.is_small(&abstraction);
             let mut outcome = self.ask(&model, is_local)?;
@@ -53,7 +63,8 @@ impl Refiner<'_> {
                     let mut found = self.confirm(&machine, &model, &alarm, EFFORT, effort);
                     if let Err(suspects) = &found {
                         budget.poll()?;
-                        if precision.deepen(suspects, program, &relevance)
+                        if precision.explain(&model.stops(&alarm, program), program, &relevance)
+                            || precision.deepen(suspects, program, &relevance)
                             || precision.exhaust(&abstraction.widened, program, &relevance)
                         {
                             false_alarms += 1;
@@ -154,7 +165,7 @@ impl Refiner<'_> {
             (_, kept) if !kept.is_empty() => {
                 format!("priority, time, reals or inputs may rule it out, through {kept}")
             }
-            _ => "priority or time may rule it out".to_owned(),
+            _ => "priority, time or a run-time error may rule it out".to_owned(),
         };
         Doubt::Unproved(format!(
             "the model can deadlock, but no run of the program was found that does; {cause}"

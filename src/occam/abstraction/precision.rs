@@ -1,8 +1,8 @@
 //! How much of the data a model keeps, and how that grows after a false alarm.
 
-use super::relevance::{Relevance, Stake, Variables};
+use super::relevance::{Relevance, Stake, Variables, guarding};
 use crate::occam::expr::Scalar;
-use crate::occam::ir::{Program, Role, ThreadId, VariableId};
+use crate::occam::ir::{NodeId, Program, Role, ThreadId, VariableId};
 
 /// A replicated SEQ up to this long is counted from the start.
 const SHORT_LOOP: i64 = 64;
@@ -10,6 +10,9 @@ const SHORT_LOOP: i64 = 64;
 const VALUE_LIMITS: [usize; 3] = [80, 600, 4200];
 /// A model to be read or included has one stage, in which every BYTE fits.
 const FULL_VALUE_LIMIT: usize = 300;
+
+/// How many of a false alarm's STOPs are looked into at once.
+const STOP_LIMIT: usize = 32;
 
 #[derive(Clone)]
 pub struct Precision {
@@ -22,7 +25,7 @@ pub struct Precision {
 }
 
 impl Precision {
-    /// Flags, short loops round communication, and channel subscripts.
+    /// Flags, short loops round communication, and what channel subscripts are computed from.
     pub fn coarse(program: &Program, relevance: &Relevance, chosen: Variables) -> Precision {
         let mut this = Precision {
             tracked: Variables::new(),
@@ -37,8 +40,27 @@ impl Precision {
             role => role == Role::Exact,
         });
         let first = flags.filter(|flag| relevant.contains(flag)).chain(others).chain(this.chosen.clone());
-        this.track(first.chain(relevance.tested(Stake::Subscript, |_| true)).collect(), program, relevance);
+        this.track(
+            first.chain(relevance.origins(relevance.tested(Stake::Subscript, |_| true))).collect(),
+            program,
+            relevance,
+        );
         this
+    }
+
+    /// Gives up the counters that neither the user nor a subscript needs, and says whether there were any.
+    pub fn forget_counters(&mut self, program: &Program, relevance: &Relevance) -> bool {
+        let (needed, count) =
+            (relevance.origins(relevance.tested(Stake::Subscript, |_| true)), self.tracked.len());
+        let is_spare = |id: &VariableId| !needed.contains(id) && !self.chosen.contains(id);
+        self.tracked.retain(|id| !matches!(program[*id].role, Role::Counter(_)) || !is_spare(id));
+        self.tracked.len() < count
+    }
+
+    /// Tracks the tests that led to these STOPs, or else what bears on those directly.
+    pub fn explain(&mut self, stops: &[NodeId], program: &Program, relevance: &Relevance) -> bool {
+        let tested = stops.iter().take(STOP_LIMIT).flat_map(|stop| guarding(program, *stop)).collect();
+        relevance.levels(tested).take(2).any(|level| self.track(level, program, relevance))
     }
 
     /// All that decides communication.

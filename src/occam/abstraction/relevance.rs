@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::budget::{Budget, Spent};
 use crate::occam::expr::Expr;
-use crate::occam::ir::{Action, ChannelId, Node, Program, Slot, ThreadId, VariableId};
+use crate::occam::ir::{Action, ChannelId, Node, NodeId, Program, Slot, ThreadId, VariableId};
 
 pub type Variables = BTreeSet<VariableId>;
 
@@ -40,6 +40,20 @@ fn read(program: &Program, expr: &Expr) -> Variables {
     let mut all = Variables::new();
     expr.cells(&mut |cell| _ = all.insert(program[cell].variable));
     all
+}
+
+/// The variables of the innermost test that decides whether a node is reached.
+pub fn guarding(program: &Program, node: NodeId) -> Variables {
+    let branches = program.nodes.iter().filter_map(|other| match &other.action {
+        Action::Branch { region, .. }
+            if region.contains(&node.index()) || other.action.successors().contains(&node) =>
+        {
+            Some((region.len(), other))
+        }
+        _ => None,
+    });
+    let tests = branches.min_by_key(|entry| entry.0).into_iter().flat_map(|entry| entry.1.action.tests());
+    tests.flat_map(|test| read(program, test)).collect()
 }
 
 fn written(program: &Program, target: &Expr) -> Variables {
@@ -170,6 +184,15 @@ impl Relevance {
     /// The variables in tests with at least this stake, in the threads that are wanted.
     pub fn tested(&self, least: Stake, is_wanted: impl Fn(ThreadId) -> bool) -> Variables {
         self.tests.iter().filter(|test| test.0 >= least && is_wanted(test.1)).map(|test| test.2).collect()
+    }
+
+    /// The variables, with all that their values are computed from.
+    pub fn origins(&self, mut all: Variables) -> Variables {
+        let mut pending = Vec::from_iter(all.iter().copied());
+        while let Some(id) = pending.pop() {
+            pending.extend(self.sources[id.index()].iter().filter(|source| all.insert(**source)));
+        }
+        all
     }
 
     /// The variables, then those that bear on them directly, and so on.

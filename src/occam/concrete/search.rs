@@ -30,6 +30,8 @@ pub struct Search<'s> {
     /// The state that followed the trace furthest.
     furthest: Option<Visit>,
     deadline: u64,
+    /// Every state within reach has been seen, so walks would find no more.
+    is_exhausted: bool,
     /// The threads at which the concrete run left the trace.
     pub suspects: Vec<ThreadId>,
 }
@@ -43,7 +45,7 @@ struct Visit {
 impl<'s> Search<'s> {
     pub fn new(machine: &'s Machine<'s>, goal: &'s Goal<'s>) -> Self {
         let (moves, seen, suspects) = Default::default();
-        Search { machine, goal, moves, seen, furthest: None, deadline: 0, suspects }
+        Search { machine, goal, moves, seen, furthest: None, deadline: 0, is_exhausted: false, suspects }
     }
 
     fn begin(&mut self, effort: u64) -> Option<Visit> {
@@ -188,12 +190,13 @@ impl<'s> Search<'s> {
             let next = self.successors(visit, moves).into_iter().map(|entry| entry.0);
             queue.extend(next.filter(|visit| self.is_new(visit, 0)));
         }
+        self.is_exhausted = self.can_go_on();
         None
     }
 
     /// Ever longer walks, from the start and from where the trace was left.
     pub fn wander(&mut self, effort: u64) -> Option<Vec<Move>> {
-        let start = self.begin(effort)?;
+        let start = self.begin(effort).filter(|_| !self.is_exhausted)?;
         let starts = [self.furthest.clone().unwrap_or_else(|| start.clone()), start];
         let (mut random, kept) = (fastrand::Rng::with_seed(0), self.moves.len());
         for round in 0u32.. {

@@ -1,11 +1,11 @@
 //! ALT, and input as its simplest case.
 
 use super::communication::{End, Hold};
-use super::data::{Protocol, Type};
+use super::data::{Data, Protocol, Type};
 use super::expression::conform;
 use super::process::groups;
-use super::{Done, Elaborator, refuse};
-use crate::occam::expr::Expr;
+use super::{Binding, Done, Elaborator, refuse};
+use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::ir::{Action, Guard, Message, NodeId, Offer};
 use crate::occam::syntax::tree::*;
 
@@ -16,6 +16,8 @@ struct Alternatives {
     /// The ends of the guarded processes.
     ends: Vec<NodeId>,
     rank: Vec<(usize, bool)>,
+    /// That the index of the next guard is within its replicator.
+    is_within: Option<Expr>,
 }
 
 /// What follows an input: the process of an extended rendezvous, and the one after it.
@@ -32,6 +34,20 @@ fn tag_of(line: &Line) -> Option<(&Term, &[Item])> {
         Form::Terms(terms) if terms.len() == 1 => Some((&terms[0], &[])),
         _ => None,
     }
+}
+
+/// The `c` of a replicated ALT whose one guard is an input from `c[i]`, with only declarations before it.
+fn indexed_array<'t>(replicator: &Replicator, lines: &'t [Line]) -> Option<&'t Term> {
+    let (Line { form: Form::Input { channel, .. }, .. }, before) = lines.split_last()? else { return None };
+    let Shape::Subscript { array, index } = &*channel.shape else { return None };
+    let is_harmless = |line: &Line| match &line.form {
+        Form::Specification(Specification::Declaration { names, .. }) => {
+            names.iter().all(|name| ![array.name(), index.name()].contains(&Some(&name.text)))
+        }
+        _ => false,
+    };
+    let is_indexed = array.name().is_some() && index.name() == Some(&replicator.name.text);
+    (is_indexed && replicator.step.is_none() && before.iter().all(is_harmless)).then_some(array)
 }
 
 impl<'t> Elaborator<'t, '_, '_> {
@@ -57,6 +73,13 @@ impl<'t> Elaborator<'t, '_, '_> {
     fn alternative(&mut self, line: &'t Line, is_guard: bool, all: &mut Alternatives) -> Done {
         let condition = match &line.form {
             Form::Construct { kind: Construct::Alt, is_prioritised, replicator, .. } => {
+                if let Some(replicator) = replicator
+                    && let Some(array) = indexed_array(replicator, &line.children)
+                    && let count = self.integer(&replicator.count)?
+                    && count.constant().is_none()
+                {
+                    return self.over_part_of(array, replicator, count, *is_prioritised, &line.children, all);
+                }
                 let mut position = 0;
                 let mut each = |this: &mut Self, _| {
                     groups(&line.children).try_for_each(|group| {
@@ -75,10 +98,42 @@ impl<'t> Elaborator<'t, '_, '_> {
             Form::Skip { condition } | Form::Input { condition, .. } => condition,
             _ => return refuse(line.span, "expected a guard: an input, SKIP or another ALT"),
         };
-        let condition = condition.as_ref().map_or(Ok(Expr::TRUE), |term| self.condition(term))?;
+        let is_within = all.is_within.take().unwrap_or(Expr::TRUE);
+        let own = |this: &mut Self| condition.as_ref().map_or(Ok(Expr::TRUE), |term| this.condition(term));
+        let own = self.lazily(&is_within, line.span, own)?;
+        let condition = is_within.choose(own, Expr::FALSE);
         if condition != Expr::FALSE {
             let offer = self.guarded(line, &condition, is_guard, all)?;
             all.guards.push(Guard { condition, rank: all.rank.clone(), ..self.guard(offer, line.span) });
+        }
+        Ok(())
+    }
+
+    /// A replicated ALT of variable size has a guard for each of its array's channels, in case it is within.
+    fn over_part_of(
+        &mut self,
+        array: &'t Term,
+        replicator: &'t Replicator,
+        count: Expr,
+        is_prioritised: bool,
+        lines: &'t [Line],
+        all: &mut Alternatives,
+    ) -> Done {
+        let Type::Array(Some(size), _) = self.data(array, None)?.of else {
+            return refuse(array.span, "expected an array");
+        };
+        let start = self.integer(&replicator.start)?;
+        let end = start.clone().with(Operator::Add, count);
+        for position in 0..size {
+            let index = Expr::number(position);
+            all.is_within =
+                Some(index.clone().less(start.clone()).choose(Expr::FALSE, index.clone().less(end.clone())));
+            all.rank.push((position, is_prioritised));
+            self.scoped(|this| {
+                this.bind(&replicator.name.text, Binding::Data(Data::scalar(Scalar::Int, index)));
+                this.within(lines, |this, guard| this.alternative(guard, true, all))
+            })?;
+            all.rank.pop();
         }
         Ok(())
     }

@@ -11,6 +11,8 @@ use crate::occam::expr::{Expr, Scalar};
 use crate::occam::ir::{Purpose, Role};
 use crate::occam::syntax::tree::*;
 
+const DIMENSION_LIMIT: usize = 32;
+
 impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn top_level(&mut self, lines: &'t [Line], defines: &'t [(String, Term)]) -> Done {
         let mut unused: Vec<&str> = defines.iter().map(|define| define.0.as_str()).collect();
@@ -128,7 +130,12 @@ impl<'t> Elaborator<'t, '_, '_> {
             }),
             Kind::Array { size, element } => {
                 let size = size.as_ref().map(|size| self.size(size, "an array")).transpose()?;
-                Type::Array(size, Rc::new(self.resolve(element)?))
+                let element = self.resolve(element)?;
+                if element.dimensions().0.len() >= DIMENSION_LIMIT {
+                    let message = format!("an array has at most {DIMENSION_LIMIT} dimensions");
+                    return refuse(kind.span().unwrap_or(self.program.span), message);
+                }
+                Type::Array(size, Rc::new(element))
             }
             Kind::Channel { carried: None, .. } => {
                 Type::Channel(Rc::new(Protocol { tags: Rc::default(), variants: Vec::new() }))
@@ -149,7 +156,7 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn parts(&mut self, items: &'t [Carried]) -> Done<Vec<Part>> {
         let part = |item: &'t Carried| {
-            let span = self.program.span;
+            let span = item.count.as_ref().and_then(Kind::span).unwrap_or(self.program.span);
             let count = item.count.as_ref().map(|kind| self.primitive(kind, span)).transpose()?;
             Ok(Part { count, of: self.resolve(&item.kind)? })
         };

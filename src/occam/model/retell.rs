@@ -1,8 +1,8 @@
 //! What the analysis says of a model, put in the terms of the program.
 
 use super::Model;
-use crate::check::{Analysis, Place};
-use crate::occam::ir::{NodeId, Program, ThreadId};
+use crate::check::{Analysis, Counterexample, Place};
+use crate::occam::ir::{Action, NodeId, Program, ThreadId};
 
 impl Model {
     /// A long call may have been cut short with `…`.
@@ -13,6 +13,17 @@ impl Model {
             .next()
             .filter(|entry| entry.0.starts_with(start))
             .map(|entry| entry.1)
+    }
+
+    fn node(&self, component: &str, place: &Place) -> Option<NodeId> {
+        self.thread(component)?.1.get(place.call.strip_prefix('S')?.parse::<usize>().ok()?).copied()
+    }
+
+    /// The STOPs at which a counterexample of the model ends.
+    pub fn stops(&self, alarm: &Counterexample, program: &Program) -> Vec<NodeId> {
+        let ends = alarm.components.iter().filter_map(|it| self.node(&it.name, it.end.as_ref()?));
+        ends.filter(|node| matches!(&program[*node].action, Action::Alt(guards) if guards.is_empty()))
+            .collect()
     }
 
     /// With each thread's call replaced by its name.
@@ -34,11 +45,7 @@ impl Model {
 
     pub fn retell(&self, analysis: &mut Analysis, program: &Program) {
         for miss in &mut analysis.near_misses {
-            let state = miss.place.call.strip_prefix('S').and_then(|number| number.parse::<usize>().ok());
-            let node = self
-                .thread(&miss.component)
-                .and_then(|thread| thread.1.get(state?))
-                .map(|node| &program[*node]);
+            let node = self.node(&miss.component, &miss.place).map(|node| &program[node]);
             let call =
                 node.map_or_else(|| self.retold(&miss.component, program), |node| node.call.to_string());
             miss.place = Place { call, span: node.map(|node| node.span), ..Place::default() };

@@ -201,6 +201,18 @@ pub enum Shape {
     Allocation(Kind),
 }
 
+impl Kind {
+    /// Of the name inside it.
+    pub fn span(&self) -> Option<Span> {
+        match self {
+            Kind::Named(name) => Some(name.span),
+            Kind::Array { element, .. } => element.span(),
+            Kind::Channel { carried, .. } => carried.as_ref()?.kind.span(),
+            Kind::Timer | Kind::Barrier => None,
+        }
+    }
+}
+
 impl Term {
     pub fn name(&self) -> Option<&str> {
         if let Shape::Name(name) = &*self.shape { Some(name) } else { None }
