@@ -56,6 +56,7 @@ scripts:
     matrix: {N: [2, 3, 4, 5, 10, 40]}
     checks:
       - {deadlock: SYSTEM, local-only: true}
+      - {deadlock: SYSTEM, rule: pair+trap}
 
   - path: ../csp_models/networks/ftc_voter.csp
     matrix: {N: [2, 3, 4, 5, 10, 40]}

@@ -39,7 +39,7 @@ fn distances(net: &Net, goals: impl Fn(ComponentId) -> Vec<StateId>) -> Distance
 
 /// The states that a component could be in instead, with the candidate staying stuck. They often differ
 /// only in their data.
-fn alternatives(net: &Net, candidate: &[StateId], component: ComponentId) -> Vec<StateId> {
+pub fn alternatives(net: &Net, candidate: &[StateId], component: ComponentId) -> Vec<StateId> {
     let (node, own) = (&net[component], candidate[component.index()]);
     if net.suspects.as_ref().is_some_and(|suspects| suspects.contains(&(component, own))) {
         return vec![own];

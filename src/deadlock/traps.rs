@@ -1,6 +1,7 @@
 //! Traps, as in D-Finder: sets of local states such that a firing which takes some party out of the set puts
 //! some party into it. One that holds an initial state is never empty.
 
+use super::directed::alternatives;
 use super::effort::{Effort, GaveUp};
 use super::net::Net;
 use crate::lts::{Lts, StateId};
@@ -37,8 +38,22 @@ impl<'n> Traps<'n> {
 
     /// A trap that the candidate has emptied, though the initial state has not.
     pub fn refuting(&self, candidate: &[StateId], effort: &Effort) -> Result<Option<Vec<Local>>, GaveUp> {
+        // One that also avoids the candidate's like rules it out whatever its data, and not value by value.
+        let alike = self.net.components().flat_map(|component| {
+            alternatives(self.net, candidate, component).into_iter().map(move |state| (component, state))
+        });
+        let alike = Vec::from_iter(alike);
+        if alike.len() > candidate.len()
+            && let Some(trap) = self.avoiding(alike, effort)?
+        {
+            return Ok(Some(trap));
+        }
+        self.avoiding(self.net.components().zip(candidate.iter().copied()).collect(), effort)
+    }
+
+    fn avoiding(&self, states: Vec<Local>, effort: &Effort) -> Result<Option<Vec<Local>>, GaveUp> {
         effort.spend(self.net.size() as usize)?;
-        let (outside, leads_out) = self.largest(candidate);
+        let (outside, leads_out) = self.largest(states);
         let mut starts: Vec<ComponentId> =
             self.net.components().filter(|component| !outside[component.index()][0]).collect();
         // The states of a component that has gone least far are likely to give a small trap.
@@ -46,13 +61,12 @@ impl<'n> Traps<'n> {
         Ok(starts.first().map(|&start| self.grown(start, &outside, &leads_out)))
     }
 
-    /// The states outside the largest trap that avoids the candidate, and the actions that lead to them.
-    fn largest(&self, candidate: &[StateId]) -> (Vec<Vec<bool>>, Vec<Vec<bool>>) {
+    /// The states outside the largest trap that avoids the given ones, and the actions that lead to them.
+    fn largest(&self, mut pending: Vec<Local>) -> (Vec<Vec<bool>>, Vec<Vec<bool>>) {
         let net = self.net;
         let (mut outside, mut leads_out, mut escapes) =
             (self.for_states(), self.for_actions(), self.for_actions());
         let mut holding: Vec<usize> = net.rules.iter().map(|rule| rule.parties.len()).collect();
-        let mut pending: Vec<Local> = net.components().zip(candidate.iter().copied()).collect();
         while let Some((component, state)) = pending.pop() {
             if std::mem::replace(&mut outside[component.index()][state.index()], true) {
                 continue;
