@@ -318,6 +318,25 @@ mod vital {
         }
     }
 
+    const HANDOVER: &str = "channel in, go, m, n\nW = in -> m -> W\nR = m -> go -> R\nPAIR = (W [| {m} |] R) \\ {m}\n\
+                            NET = PAIR ||| RUN({n})\n";
+
+    #[test]
+    fn a_template_does_not_change_who_reads() {
+        let script = format!("{HANDOVER}EAGER = R |~| R2\nR2 = m -> go -> R2\n");
+        let flags = ["--vital", "{m}", "--inputs", "{in, go, n}", "--abstract", "R = EAGER"];
+        let ran = deadlock(&script, &flags);
+        assert!(!ran.out.contains("W and R"), "{}", ran.out);
+        says(ran, FAIL, &["is taken to be R", "R is not ready"]);
+    }
+
+    #[test]
+    fn a_template_cannot_swallow_a_vital_channel() {
+        let flags = ["--vital", "{m, n}", "--inputs", "{in, go, n}", "--abstract", "PAIR = CHAOS({in, go})"];
+        says(deadlock(HANDOVER, &flags[..4]), FAIL, &["R is not ready"]);
+        says(deadlock(HANDOVER, &flags), ERROR, &["m is inside an abstracted part"]);
+    }
+
     #[test]
     fn an_input_that_nobody_reads_is_refused() {
         let script = "channel c : {0, 1}\nNET = RUN({c.0}) ||| STOP\n";

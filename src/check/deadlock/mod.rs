@@ -50,6 +50,8 @@ pub struct Local {
     has_started: bool,
     /// A plain check tries again once its search has made this many transitions.
     next_try: Option<(Rc<Subject>, u64)>,
+    /// The network before abstraction, with the readers of its vital channels.
+    real: Option<(Network, vital::Vital)>,
 }
 
 impl Checker<'_> {
@@ -130,6 +132,9 @@ impl Job<'_, '_> {
                 return Err(error.help("leave out --rule, or name one such as `pair+linear`").into());
             }
             self.process = self.checker.before_run(self.process)?.unwrap_or(self.process);
+            if let Some(vital) = question.vital.filter(|_| !question.abstractions.is_empty()) {
+                self.find_real_readers(vital, question.inputs)?;
+            }
             self.abstracted(question)?;
             let subject = self.subject_of(question)?;
             if let Some(subject) = &subject {

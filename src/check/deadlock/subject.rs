@@ -159,7 +159,7 @@ impl<'s> Job<'_, 's> {
     }
 
     /// A component goes by the name of the outermost call that stands for it alone.
-    fn component_names(&self, process: TermId, shape: &Shape, network: &Network) -> Vec<String> {
+    pub(super) fn component_names(&self, process: TermId, shape: &Shape, network: &Network) -> Vec<String> {
         fn visit(
             processes: &Processes<Evaluator>,
             term: TermId,

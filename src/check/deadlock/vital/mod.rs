@@ -12,10 +12,12 @@ use super::wiring::Wiring;
 use crate::budget::Phase;
 use crate::check::{Job, Stop, Violation};
 use crate::cspm::program::ExprId;
+use crate::deadlock::flatten::plain_rules;
 use crate::deadlock::net::Net;
 use crate::diagnostic::Diagnostic;
 use crate::event::Event;
 use crate::lts::StateId;
+use crate::network::compile::Compiled;
 use crate::network::engine::{Engine, Field, Moves};
 use crate::network::lift::Path;
 use crate::network::{ComponentId, Network, Party, Rule};
@@ -97,6 +99,10 @@ impl Job<'_, '_> {
             }
         }
         drop(processes);
+        if let Some((real, vital)) = self.local.real.as_ref().filter(|real| real.0.start == network.start) {
+            let readers = self.inherited(real, vital, network, &ends)?;
+            return Ok(Vital { inputs: Rc::new(inputs), readers, unread: vital.unread });
+        }
         let Readers { duties, guesses, unread, ignored } =
             ends.readers(network, &inputs, &blocked, |event| self.checker.name(event));
         for (event, readers) in guesses {
@@ -111,6 +117,50 @@ impl Job<'_, '_> {
             ));
         }
         Ok(Vital { inputs: Rc::new(inputs), readers: duties, unread })
+    }
+
+    /// Templates must not change who reads what, so that is settled before they stand in.
+    pub(super) fn find_real_readers(&mut self, vital: ExprId, inputs: Option<ExprId>) -> Result<(), Halt> {
+        let Compiled { network, shape, .. } = self.flattened(self.process, true)?;
+        if let (Some(wiring), Some(mut rules)) =
+            (Wiring::new(&shape, &network), plain_rules(&network, self.budget)?)
+        {
+            rules.iter_mut().for_each(|rule| rule.parties.sort_unstable());
+            let names = self.component_names(self.process, &shape, &network);
+            let vital = self.vital(&network, &rules, Some(&wiring), &names, vital, inputs)?;
+            self.local.real = Some((network, vital));
+        }
+        Ok(())
+    }
+
+    /// Each real reader's duties, passed on to the template that stands in for it.
+    fn inherited(
+        &self,
+        real: &Network,
+        vital: &Vital,
+        network: &Network,
+        ends: &Ends,
+    ) -> Result<BTreeMap<ComponentId, Duties>, Diagnostic> {
+        let mut holders = vec![ComponentId::new(0); network.start.len()];
+        for (number, component) in network.components.iter().enumerate() {
+            component.leaves.iter().for_each(|leaf| holders[leaf.index()] = ComponentId::new(number));
+        }
+        let mut readers: BTreeMap<ComponentId, Duties> = BTreeMap::new();
+        for (reader, duties) in &vital.readers {
+            let holder = holders[real.components[reader.index()].leaves[0].index()];
+            for (&event, names) in duties {
+                let own = ends.own(event, holder);
+                if own.is_empty() && !names.is_empty() {
+                    let event = self.checker.name(event);
+                    return Err(Diagnostic::new(format!(
+                        "the vital event {event} is inside an abstracted part"
+                    ))
+                    .help("abstract the two ends of its channel separately"));
+                }
+                readers.entry(holder).or_default().insert(event, own);
+            }
+        }
+        Ok(readers)
     }
 
     pub(super) fn starvation(

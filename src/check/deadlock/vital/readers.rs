@@ -124,8 +124,8 @@ impl Ends {
         readers
     }
 
-    fn own(&self, event: Event, component: ComponentId) -> BTreeSet<Event> {
-        self.offers[&event].get(&component).cloned().unwrap_or_default()
+    pub fn own(&self, event: Event, component: ComponentId) -> BTreeSet<Event> {
+        self.offers.get(&event).and_then(|offers| offers.get(&component)).cloned().unwrap_or_default()
     }
 
     /// The reader is the end that takes any value. Failing that, it is the one that is ready at the start.
