@@ -8,7 +8,7 @@ use rustyline::error::ReadlineError;
 use super::{Session, complain, complain_of};
 use crate::budget::Budget;
 use crate::check::{Checker, Step, Stepper};
-use crate::cspm::program::Expected;
+use crate::cspm::program::{Assertion, Expected};
 use crate::cspm::{Additions, Query, Script};
 use crate::diagnostic::Diagnostic;
 use crate::process::Halt;
@@ -95,7 +95,19 @@ impl Session<'_> {
             complain_of(&file);
             return Ok(Status::Error);
         };
-        let checker = Checker::new(&script, &task.settings);
+        let select = |wanted| {
+            let found = (1..)
+                .zip(&script.program.assertions)
+                .find(|(index, each)| selects(wanted, *index, &each.text));
+            found.map(|entry| entry.1).ok_or_else(|| {
+                io::Error::other(format!("{wanted} selects no assertion; `check --list` shows them"))
+            })
+        };
+        let assertion = assertion.map(select).transpose()?;
+        let checker = match assertion {
+            Some(assertion) => Checker::for_assertion(&script, &task.settings, assertion),
+            None => Checker::new(&script, &task.settings),
+        };
         let (mut stepper, opening) =
             match self.within_limits("starting", |budget| start(&checker, &script, assertion, budget)) {
                 Ok(start) => start,
@@ -146,21 +158,15 @@ fn tell(halt: Halt, file: &FileReport) {
 fn start<'c, 's>(
     checker: &'c Checker<'s>,
     script: &Script,
-    wanted: Option<&str>,
+    assertion: Option<&Assertion>,
     budget: &Budget,
 ) -> Result<(Stepper<'c, 's>, Vec<String>), Halt> {
-    let Some(wanted) = wanted else {
+    let Some(assertion) = assertion else {
         return Ok((
             Stepper::new(checker, script.program.queries[0].0, None, budget)?,
             vec!["Choose a step, or ask for `help`.".to_owned()],
         ));
     };
-    let (_, assertion) = (1..)
-        .zip(&script.program.assertions)
-        .find(|(index, assertion)| selects(wanted, *index, &assertion.text))
-        .ok_or_else(|| {
-            Diagnostic::new(format!("{wanted} selects no assertion; `check --list` shows them"))
-        })?;
     let outcome = checker.check(assertion, budget);
     let why = excuse(&outcome.verdict).map_or_else(String::new, |why| format!(": {why}"));
     let found = outcome

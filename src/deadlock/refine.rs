@@ -19,6 +19,8 @@ use crate::network::ComponentId;
 
 /// Pairs with at most this many states go into the formula at once. Others wait for a candidate.
 const SMALL_PAIR: usize = 4096;
+/// After this many candidates, the other pairs are worked out too.
+const LARGE_PAIR_ROUND: u64 = 48;
 const GROUP_SIZES: [usize; 6] = [3, 4, 5, 6, 8, 12];
 /// The candidates that may be neither refuted nor reached before the search gives up.
 const SURVIVOR_LIMIT: usize = 6;
@@ -146,6 +148,22 @@ impl Refiner<'_> {
         }
     }
 
+    /// A hub may have a state for each partner in which that partner is sure to answer. One candidate each would
+    /// take too long.
+    fn rule_out_unblocked(&mut self, blocked: &Blocked) -> Option<Reason> {
+        let mut reason = None;
+        for (position, &component) in blocked.members.iter().enumerate() {
+            let mut is_blocked = vec![false; self.net[component].lts.state_count()];
+            blocked.iter().for_each(|tuple| is_blocked[tuple[position].index()] = true);
+            for state in self.net[component].waiting().filter(|state| !is_blocked[state.index()]) {
+                let reason = *reason
+                    .get_or_insert_with(|| self.formula.state_fact(Fact::View(blocked.members.clone())));
+                self.formula.add_states(&[(component, state)], &[], reason);
+            }
+        }
+        reason
+    }
+
     fn refute(&mut self, candidate: &[StateId], round: u64, effort: &Effort) -> Result<bool, GaveUp> {
         let (net, mut is_refuted) = (self.net, self.refute_by_known_views(candidate, 0, effort)?);
         if !is_refuted
@@ -162,12 +180,15 @@ impl Refiner<'_> {
             is_refuted |= self.refute_by_weights(candidate, effort)?;
         }
         let known = self.views.len();
-        while !is_refuted && let Some(pair) = self.large_pairs.pop() {
-            self.views.extend(
-                effort
-                    .lend(effort.left() / 4, |effort| Blocked::new(net, &pair, effort).map(Some))?
-                    .map(|blocked| (blocked, None)),
-            );
+        while (!is_refuted || round == LARGE_PAIR_ROUND)
+            && let Some(pair) = self.large_pairs.pop()
+        {
+            if let Some(blocked) =
+                effort.lend(effort.left() / 4, |effort| Blocked::new(net, &pair, effort).map(Some))?
+            {
+                let reason = self.rule_out_unblocked(&blocked);
+                self.views.push((blocked, reason));
+            }
         }
         Ok(is_refuted || self.refute_by_known_views(candidate, known, effort)?)
     }

@@ -22,8 +22,17 @@ enum Claim {
     Won(Player),
     Atom(Atom, bool),
     Choice(Player, [ClaimId; 2]),
-    Step { chooser: Player, action: FormulaId, then: ClaimId },
-    Fixpoint { priority: u32, body: ClaimId },
+    Step {
+        chooser: Player,
+        action: FormulaId,
+        then: ClaimId,
+    },
+    /// The player can reach a deadlock by hidden steps. Nothing idles here, so it would otherwise go unseen.
+    Stops(Player),
+    Fixpoint {
+        priority: u32,
+        body: ClaimId,
+    },
 }
 
 const PROVED: ClaimId = ClaimId(0);
@@ -55,6 +64,7 @@ impl Lowering<'_> {
         let formula = self.formulas[id];
         deeper(|| match formula {
             Formula::Constant(constant) => [REFUTED, PROVED][usize::from(constant == value)],
+            Formula::Atom(Atom::Deadlock) => self.add(Claim::Stops(some)),
             Formula::Atom(atom) => self.add(Claim::Atom(atom, value)),
             Formula::Not(a) => self.lower(a, !value),
             Formula::And(a, b) | Formula::Or(a, b) | Formula::Implies(a, b) => {
@@ -167,6 +177,17 @@ fn game(
             Claim::Fixpoint { priority, body } => {
                 moves.push((Step::Pass, state, body));
                 (Player::Prover, priority)
+            }
+            Claim::Stops(chooser) => {
+                let hidden = kripke.ids(state).zip(kripke.row(state)).filter(|entry| entry.1.is_hidden());
+                moves.extend(hidden.map(|(number, transition)| (Step::Take(number), transition.target, id)));
+                let end = if kripke.row(state).is_empty() == (chooser == Player::Prover) {
+                    PROVED
+                } else {
+                    REFUTED
+                };
+                moves.extend(moves.is_empty().then_some((Step::Pass, state, end)));
+                (chooser, priority_for(chooser.other(), 0))
             }
             Claim::Step { chooser, action, then } => {
                 for (number, &transition) in kripke.ids(state).zip(kripke.row(state)) {

@@ -84,7 +84,7 @@ impl Property {
         };
         let is_blind = |id: &FormulaId| match (self.formulas[*id], self.logic) {
             (Formula::Atom(atom @ Atom::At(_)), Logic::Ctl | Logic::Mu) => is_missed(atom),
-            (Formula::Atom(atom @ Atom::Deadlock), Logic::Mu) => is_missed(atom),
+
             _ => false,
         };
         let warn = |id| {

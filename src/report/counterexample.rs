@@ -81,13 +81,10 @@ pub fn whereabouts(place: &Place) -> String {
 }
 
 pub fn lines(found: &Counterexample, sources: &Sources) -> Vec<String> {
-    [
-        summary(found),
-        steps(found, sources),
-        components(&found.components, &found.steps, sources),
-        waits(found),
-    ]
-    .concat()
+    // Where the steps are shown only in part, the end is of no interest.
+    let is_cut = matches!(found.violation, Violation::Run { decided: Some(_), .. });
+    let at_end = if is_cut { &[] } else { &found.components[..] };
+    [summary(found), steps(found, sources), components(at_end, &found.steps, sources), waits(found)].concat()
 }
 
 /// What is wrong, in a sentence or two.

@@ -8,6 +8,7 @@ const GROUPS: &[&[&str]] = &[
         "IMPL :[deadlock free [F]]",
         r#"IMPL |= LTL: "G not deadlock""#,
         r#"IMPL |= CTL: "AG not deadlock""#,
+        r#"IMPL |= MU: "[true*] !deadlock""#,
         r#"IMPL |= LTL: "G(not deadlock or at(S) & not at(S))""#,
     ],
     &[

@@ -173,6 +173,9 @@ pub fn mu(model: &Model, property: &Property, id: FormulaId, bound: &[(VariableI
         fixpoint(start, |guess| mu(model, property, a, &[bound, &[(variable, guess.clone())]].concat()))
     };
     match property.formulas[id] {
+        Formula::Atom(Atom::Deadlock) => {
+            those(&|state| model.closure(state).iter().any(|&later| model.holds(Atom::Deadlock, later, None)))
+        }
         Formula::Atom(atom) => those(&|state| model.holds(atom, state, None)),
         Formula::Variable(variable) => bound.iter().rfind(|entry| entry.0 == variable).unwrap().1.clone(),
         Formula::Least(variable, a) => solve(States::new(), variable, a),
