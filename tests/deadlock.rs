@@ -413,3 +413,14 @@ mod vital {
         says(computer(polling, &["-D", "Faulty=true", "--vital", "Inputs"]), FAIL, &["MUX("]);
     }
 }
+
+#[test]
+fn a_lock_with_a_state_for_each_of_many_writers_is_proved_locally() {
+    let script = "I = {0..149}
+        channel read, done, write, written : I
+        USER(i) = read.i -> done.i -> USER(i) |~| write.i -> written.i -> USER(i)
+        LOCK(n) = n < 150 & read?i -> LOCK(n + 1) [] n > 0 & done?i -> LOCK(n - 1) [] n == 0 & write?i -> written.i -> LOCK(0)
+        SYSTEM = (||| i : I @ USER(i)) [| Events |] LOCK(0)";
+    let (status, file) = common::report(&["deadlock", "-", "SYSTEM", "--local-only"], script);
+    assert_eq!((status, &file["assertions"][0]["largest_group"]), (0, &2.into()));
+}

@@ -173,3 +173,16 @@ fn the_html_report_can_be_stepped_through_in_a_browser() {
     assert!(seen[4].as_str().unwrap().starts_with("1 τ (say."), "{seen}");
     assert_eq!(seen.as_array().unwrap()[5..], [json!(0), json!(0), json!(1), json!(true)]);
 }
+
+#[test]
+fn the_cycle_of_waiting_is_the_one_that_holds_up_the_others() {
+    let script = "channel ab, bc, ca, ax, p, q
+        A = ab -> ca -> A [] ax -> A
+        B = bc -> ab -> B
+        C = ca -> bc -> C
+        X = p -> q -> ax -> X
+        Y = q -> p -> Y
+        assert ((A [| {ab} |] B) [| {bc, ca} |] C) [| {ax} |] (X [| {p, q} |] Y) :[deadlock free]";
+    let out = run(&["check", "-"], script).out;
+    assert!(out.contains("waiting:\n      X  waits for Y  on p\n      Y  waits for X  on q\n"), "{out}");
+}

@@ -231,31 +231,40 @@ impl Violation {
 }
 
 impl Counterexample {
-    /// Positions in `waits` that form a cycle, if there is one. Longer cycles say more than mutual waits do.
+    /// Positions in `waits` that form a cycle, if there is one. It lies among components that wait for no other
+    /// cycle, since the rest are only held up by those. There, a longer cycle says more than a mutual wait.
     pub fn wait_cycle(&self) -> Vec<usize> {
-        let ends = |wait: &Wait| (StateId::new(wait.component), StateId::new(wait.partner));
-        let pairs: rustc_hash::FxHashSet<_> = self.waits.iter().map(ends).collect();
-        let cycle = |allows_mutual: bool| {
-            let kept = self
-                .waits
-                .iter()
-                .map(ends)
-                .enumerate()
-                .filter(|(_, (from, to))| allows_mutual || !pairs.contains(&(*to, *from)));
-            let (sources, edges): (Vec<_>, Vec<_>) = kept
-                .map(|(position, (from, target))| (from, Edge { event: Event::new(position), target }))
-                .unzip();
+        let arc = |(position, wait): (usize, &Wait)| {
+            (
+                StateId::new(wait.component),
+                Edge { event: Event::new(position), target: StateId::new(wait.partner) },
+            )
+        };
+        let mut arcs: Vec<(StateId, Edge)> = self.waits.iter().enumerate().map(arc).collect();
+        let cycle = |arcs: &[(StateId, Edge)]| {
+            let (sources, edges): (Vec<_>, Vec<_>) = arcs.iter().copied().unzip();
             let graph = Lts::from_edges(self.components.len(), &sources, edges);
             let classes = graph.components(|_| true);
-            let start = graph.states().find(|&state| classes.is_on_cycle(state))?;
+            let start = graph
+                .states()
+                .filter(|&state| classes.is_on_cycle(state))
+                .min_by_key(|&state| classes.of(state))?;
             let cycle =
                 shortest_cycle(start, |state| graph.edges(state).iter().map(|edge| edge.target).collect())?;
             let between = |(from, to): (&StateId, &StateId)| {
                 Some(graph.edges(*from).iter().find(|edge| edge.target == *to)?.event.index())
             };
-            cycle.iter().zip(cycle.iter().cycle().skip(1)).map(between).collect::<Option<Vec<_>>>()
+            let positions =
+                cycle.iter().zip(cycle.iter().cycle().skip(1)).map(between).collect::<Option<Vec<_>>>()?;
+            Some((
+                positions,
+                Vec::from_iter(graph.states().map(|state| classes.of(state) == classes.of(start))),
+            ))
         };
-        cycle(false).or_else(|| cycle(true)).unwrap_or_default()
+        let Some((shortest, is_inside)) = cycle(&arcs) else { return Vec::new() };
+        let pairs: rustc_hash::FxHashSet<_> = arcs.iter().map(|(from, edge)| (*from, edge.target)).collect();
+        arcs.retain(|(from, edge)| is_inside[from.index()] && !pairs.contains(&(edge.target, *from)));
+        cycle(&arcs).map_or(shortest, |longer| longer.0)
     }
 
     /// Who waits for whom, with a cycle marked. Of a large network, the cycle and those nearest to it.

@@ -163,7 +163,7 @@ pub fn excuse(verdict: &Verdict) -> Option<String> {
 /// How much was looked at.
 pub fn extent(outcome: &Outcome) -> String {
     match &outcome.analysis {
-        Some(analysis) if analysis.method.is_some() || outcome.states == 0 => {
+        Some(analysis) if analysis.method.is_some() || outcome.states == 0 && analysis.components > 0 => {
             counted(analysis.components as u64, "component")
                 + &analysis.method.map_or_else(String::new, |method| format!(", by {method}"))
         }
