@@ -19,6 +19,9 @@ use crate::process::Halt;
 /// The nodes that each half of the first round expands.
 const FIRST_ROUND: usize = if cfg!(test) { 2 } else { 1 << 13 };
 
+/// The links that may be added for the sake of a shorter counterexample.
+const POLISH: usize = 32 * FIRST_ROUND;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Pair {
     state: StateId,
@@ -53,7 +56,8 @@ pub fn refute(formulas: &Formulas, root: FormulaId, kripke: &mut Kripke) -> Resu
         }
         product.dive(oldest, round, kripke)?;
         if let Some(run) = product.counterexample(kripke)? {
-            return Ok(Some(run));
+            // The dives make detours, which a little more breadth removes. The lasso stands if the budget runs out.
+            return Ok(Some(product.shorter(oldest, kripke).ok().flatten().unwrap_or(run)));
         }
         oldest += product.is_expanded[oldest..].iter().take_while(|&&is_expanded| is_expanded).count();
         round *= 2;
@@ -116,6 +120,15 @@ impl Product<'_> {
             }
         }
         Ok(())
+    }
+
+    fn shorter(&mut self, mut oldest: usize, kripke: &mut Kripke) -> Result<Option<Run>, Halt> {
+        let links = self.promises.len();
+        while oldest < self.pairs.len() && self.promises.len() < links + POLISH && links < 8 * POLISH {
+            self.expand(NodeId::new(oldest), kripke)?;
+            oldest += 1;
+        }
+        if self.promises.len() > links { self.counterexample(kripke) } else { Ok(None) }
     }
 
     fn is_decided(&self, node: NodeId) -> bool {
