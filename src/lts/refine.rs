@@ -140,14 +140,15 @@ impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
     fn visit(&mut self, pair: PairId) -> Result<Option<Violation>, S::Error> {
         let Pair { node, state, .. } = self.pairs[pair.index()];
         let normal = self.spec.expand(node)?;
+        // Anything goes, whatever a faulty state beside the divergence would have done.
+        if normal.divergent && self.model.sees_divergence() {
+            return Ok(None);
+        }
         if normal.after(Event::FAULT).is_some() {
             self.first_specification_fault.get_or_insert(pair);
             return Ok(None);
         }
         if self.model.sees_divergence() {
-            if normal.divergent {
-                return Ok(None);
-            }
             self.hidden_cycles
                 .visit(&mut self.implementation, state, Edge::is_hidden, || self.budget.poll())?;
             if self.hidden_cycles.is_on_cycle(state) {
