@@ -20,6 +20,9 @@ const TOTAL_LIMIT: usize = 40_000_000;
 /// What a transition counts for, against one for a step that leaves nothing in the model.
 const TRANSITION_COST: usize = 20;
 
+/// The most values that an interval is split into.
+const SHORT_INTERVAL: u64 = 16;
+
 enum Stop {
     Spent(Spent),
     TooLarge(Option<ThreadId>),
@@ -49,6 +52,7 @@ struct Explorer<'p> {
     is_tracked: Vec<bool>,
     live: Liveness,
     most_values: usize,
+    splits: bool,
     values: FxHashMap<CellId, FxHashSet<Interval>>,
     result: Abstraction,
     states: FxHashMap<(NodeId, Sparse, Enabled), StateId>,
@@ -92,6 +96,7 @@ pub fn abstract_program(
             live: liveness(program, &is_tracked, budget)?,
             is_tracked,
             most_values: precision.most_values,
+            splits: precision.splits,
             values: FxHashMap::default(),
             result: Abstraction { states, choices, letters, starts, widened, errors },
             states: FxHashMap::default(),
@@ -286,6 +291,17 @@ impl<'p> Explorer<'p> {
                 continue;
             }
             self.grow(node, 1 + store.0.len() / 8)?;
+            let is_short = |value: &Interval| {
+                self.splits && (1..SHORT_INTERVAL).contains(&value.high.abs_diff(value.low))
+            };
+            if let Some(&(cell, Interval { low, high })) = store.0.iter().find(|entry| is_short(&entry.1)) {
+                pending.extend((low..=high).map(|value| {
+                    let mut store = store.clone();
+                    store.set(cell, Interval::point(value));
+                    (node, store)
+                }));
+                continue;
+            }
             let (before, mut rests) = (pending.len(), Vec::new());
             match &program[node].action {
                 Action::Assign { pairs, next } => {

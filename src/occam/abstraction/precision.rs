@@ -22,6 +22,8 @@ pub struct Precision {
     /// The user's own choice, which is the last to be dropped.
     pub chosen: Variables,
     pub most_values: usize,
+    /// Whether a short interval becomes a choice of single values, which keeps relations between cells.
+    pub splits: bool,
 }
 
 impl Precision {
@@ -32,6 +34,7 @@ impl Precision {
             dropped: Variables::new(),
             chosen,
             most_values: VALUE_LIMITS[0],
+            splits: false,
         };
         let (relevant, tested) = (relevance.behind(Stake::Inner), relevance.tested(Stake::Inner, |_| true));
         let flags = program.cells.iter().filter(|cell| cell.scalar == Scalar::Bool).map(|cell| cell.variable);
@@ -92,10 +95,12 @@ impl Precision {
             .any(|level| self.track(level, program, relevance))
     }
 
-    /// The last resorts: more values for the variables that overflowed, and then every variable in any test.
+    /// The last resorts: more values for the variables that overflowed, every variable in any test, and splitting.
     pub fn exhaust(&mut self, widened: &Variables, program: &Program, relevance: &Relevance) -> bool {
         let next = VALUE_LIMITS.into_iter().find(|&limit| limit > self.most_values && !widened.is_empty());
         self.most_values = next.unwrap_or(self.most_values);
-        next.is_some() || self.track(relevance.behind(Stake::Computation), program, relevance)
+        next.is_some()
+            || self.track(relevance.behind(Stake::Computation), program, relevance)
+            || !std::mem::replace(&mut self.splits, true)
     }
 }

@@ -19,10 +19,13 @@ impl Model {
         self.thread(component)?.1.get(place.call.strip_prefix('S')?.parse::<usize>().ok()?).copied()
     }
 
-    /// The STOPs at which a counterexample of the model ends.
+    /// The STOPs that can be reached in the threads that have stopped at the end of a counterexample.
     pub fn stops(&self, alarm: &Counterexample, program: &Program) -> Vec<NodeId> {
-        let ends = alarm.components.iter().filter_map(|it| self.node(&it.name, it.end.as_ref()?));
-        ends.filter(|node| matches!(&program[*node].action, Action::Alt(guards) if guards.is_empty()))
+        let stopped =
+            alarm.components.iter().filter(|it| it.end.as_ref().is_some_and(|end| end.call == "STOP"));
+        let nodes = stopped.filter_map(|it| self.thread(&it.name)).flat_map(|thread| &thread.1).copied();
+        nodes
+            .filter(|node| matches!(&program[*node].action, Action::Alt(guards) if guards.is_empty()))
             .collect()
     }
 
