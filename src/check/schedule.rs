@@ -136,8 +136,7 @@ impl Schedule {
             return Ok(Decision::GoOn);
         }
         let reducer = self.reducer.get_or_insert_with(|| Reducer::new(network, self.observed));
-        // A pruned transition costs several plain ones.
-        reducer.work(if engine.stubborn.is_some() { 8 * spent } else { spent }, thresholds, job.budget)?;
+        reducer.work(engine.cost_of(spent), thresholds, job.budget)?;
         if let Some(reduced) = reducer.take(thresholds) {
             self.reports[0] = Some(reducer.report());
             return Ok(Decision::StartAgain(Some(reduced)));

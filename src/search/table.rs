@@ -22,6 +22,8 @@ const BLOCK: usize = 128;
 const HUGE_PAGE: usize = 2 << 20;
 /// Below this size a table doubles. Above it, it grows by a third, to keep the load high.
 const SMALL_BYTES: usize = 256 << 10;
+/// Above this size memory matters more than the time to grow, so it grows by a fifth.
+const LARGE_BYTES: usize = 8 << 20;
 
 trait Slot: Pod + Eq {
     const PER_BUCKET: usize = BUCKET_BYTES / size_of::<Self>();
@@ -221,8 +223,10 @@ impl Table {
         // Tables that start alike drift apart, so that they are not all at their emptiest together.
         let step = if self.bytes() < SMALL_BYTES {
             self.buckets + self.buckets * self.first_shard / 4096
-        } else {
+        } else if self.bytes() < LARGE_BYTES {
             self.buckets / 3
+        } else {
+            self.buckets / 5
         };
         let mut buckets = self.buckets + step.max(1);
         // Only whole huge pages spare the address translations, which otherwise cost as much as the misses.

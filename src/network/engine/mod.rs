@@ -60,6 +60,15 @@ impl Engine {
         Ok(Engine { sparse: Sparse::new(network, &layout, budget)?, dense, layout, stubborn: None })
     }
 
+    /// What so many transitions cost, in plain ones. With bit masks, most are asleep.
+    pub fn cost_of(&self, transitions: u64) -> u64 {
+        match (&self.stubborn, &self.dense) {
+            (Some(_), _) => 8 * transitions,
+            (None, Some(_)) => transitions.div_ceil(2),
+            (None, None) => transitions,
+        }
+    }
+
     pub fn initial(&self) -> Vec<u64> {
         vec![0; self.layout.words]
     }
