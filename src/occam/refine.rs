@@ -82,7 +82,10 @@ impl Refiner<'_> {
                 }
                 (Verdict::Unknown(Doubt::Unproved(_)), _) if is_local => {
                     unproved.push(precision.clone());
-                    if unproved.len() <= LOCAL_ROUNDS && precision.deepen(&[], program, &relevance) {
+                    if unproved.len() <= LOCAL_ROUNDS
+                        && (precision.add_modes(program, &relevance)
+                            || precision.deepen(&[], program, &relevance))
+                    {
                         continue;
                     }
                     if !self.request.is_local_only {

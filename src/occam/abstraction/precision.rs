@@ -95,6 +95,13 @@ impl Precision {
             .any(|level| self.track(level, program, relevance))
     }
 
+    /// Tracks the tested variables that are computed from no other, such as a mode. They cost few states.
+    pub fn add_modes(&mut self, program: &Program, relevance: &Relevance) -> bool {
+        let mut modes = relevance.tested(Stake::Inner, |_| true);
+        modes.retain(|id| program[*id].role == Role::Declared && relevance.sources[id.index()].is_empty());
+        self.track(modes, program, relevance)
+    }
+
     /// The last resorts: more values for the variables that overflowed, every variable in any test, and splitting.
     pub fn exhaust(&mut self, widened: &Variables, program: &Program, relevance: &Relevance) -> bool {
         let next = VALUE_LIMITS.into_iter().find(|&limit| limit > self.most_values && !widened.is_empty());
