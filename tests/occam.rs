@@ -266,3 +266,11 @@ fn a_translation_can_be_held_against_a_specification() {
     let ran = Folder::with(&[("farm.csp", &model), ("s.csp", script)]).run(&["check", "s.csp"]);
     assert_eq!(ran.status, FREE, "{}{}", ran.out, ran.err);
 }
+
+#[test]
+fn a_counted_array_can_be_the_whole_input() {
+    holds(
+        "PROTOCOL P IS INT::[]BYTE:||CHAN P c:|INT n:|[4]BYTE s:|SEQ|  PAR|    c ? n::s|    c ! 2::\"ab\"",
+        "n = 2",
+    );
+}

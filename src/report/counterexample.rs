@@ -146,6 +146,15 @@ pub fn summary(found: &Counterexample) -> Vec<String> {
                 sequence(&cycle)
             )]
         }
+        // In occam the hidden steps are the program's own, and the trace alone says little.
+        Violation::Deadlock { .. }
+            if found.steps.iter().any(|step| step.hidden && !step.statements.is_empty()) =>
+        {
+            vec![format!(
+                "After {}, with the trace {trace}, the program can deadlock.",
+                counted(found.steps.len() as u64, "step")
+            )]
+        }
         Violation::Deadlock { terminated: false } => vec![format!("After {trace} the process can deadlock.")],
         Violation::Deadlock { terminated: true } => vec![
             format!("After {trace} the process has terminated, which counts as deadlock, as in FDR."),
