@@ -69,7 +69,8 @@ pub fn compare(size: &str) -> Outcome<()> {
                 read(&buffer)?,
                 refinement,
                 strategy,
-                preprocess,
+                // Without it, MERC takes many minutes in this model.
+                preprocess || name == "FD",
                 false,
                 &mut Timing::new(),
             );
