@@ -20,6 +20,15 @@ fn commands(criterion: &mut Criterion) {
         measure(&format!("search/{family}"), &["check", &model, "--no-reduce"]);
         measure(&format!("reduce/{family}"), &["check", &model]);
     }
+    for family in ["counters", "twophase", "register", "ring"] {
+        let model = format!("benches/models/data/{family}.csp");
+        measure(&format!("search/{family}"), &["check", &model, "--no-reduce"]);
+    }
+    for family in ["memory", "packets", "reset", "soup", "spy", "timed", "variable"] {
+        measure(&format!("data/{family}"), &["check", &format!("benches/models/data/{family}.csp")]);
+    }
+    let claim = "BOARD \\ {| hop |} :[divergence free]";
+    measure("divergence", &["check", "benches/models/pegs.csp", "--no-reduce", "--assert", claim]);
     measure("small script", &["check", "csp_models/transmission.csp"]);
     measure("evaluate", &["eval", "tests/expressions/prelude.csp", "take(200, sieve(<2..>))"]);
 

@@ -23,6 +23,17 @@ fn the_benchmarks_have_the_state_counts_that_spin_gives() {
 }
 
 #[test]
+fn so_do_the_benchmarks_with_data() {
+    let table = include_str!("../benches/models/data/sizes.tsv");
+    for row in table.lines().filter(|row| row.contains("\tsmall\t")) {
+        let row: Vec<&str> = row.split('\t').collect();
+        let path = format!("benches/models/data/{}.csp", row[0]);
+        let (status, file) = report(&["check", &path, "-D", &format!("N={}", row[2]), "--no-reduce"], "");
+        assert_eq!((status, file["assertions"][0]["states"].to_string().as_str()), (0, row[3]), "{path}");
+    }
+}
+
+#[test]
 fn reduction_settles_what_no_search_could() {
     let (status, file) = report(&["check", "benches/models/milner.csp", "-D", "N=100"], "");
     assert_eq!((status, &file["assertions"][0]["reductions"][0]["automatic"]), (0, &true.into()));

@@ -1,8 +1,10 @@
 //! Times cspcheck's release build beside other tools, in one run. From the project's root:
 //!
 //!     cargo build --release
-//!     cargo run --release --manifest-path benches/peers/Cargo.toml -- spin [SIZE [THREADS]]
+//!     cargo run --release --manifest-path benches/peers/Cargo.toml -- spin [SIZE [THREADS [FOLDER]]]
 //!     cargo run --release --manifest-path benches/peers/Cargo.toml -- merc [N]
+//!
+//! `FOLDER` is `benches/models` by default. The models with data are in `benches/models/data`.
 
 mod merc;
 mod spin;
@@ -31,8 +33,8 @@ fn main() -> Outcome<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let argument = |position: usize, default| arguments.get(position).map_or(default, String::as_str);
     match argument(0, "") {
-        "spin" => spin::compare(argument(1, "medium"), argument(2, "1")),
+        "spin" => spin::compare(argument(1, "medium"), argument(2, "1"), argument(3, "benches/models")),
         "merc" => merc::compare(argument(1, "13")),
-        _ => Err("expected `spin [SIZE [THREADS]]` or `merc [N]`".into()),
+        _ => Err("expected `spin [SIZE [THREADS [FOLDER]]]` or `merc [N]`".into()),
     }
 }

@@ -9,7 +9,7 @@ use super::{Outcome, cspcheck, timed};
 const GCC: [&str; 7] =
     ["-O2", "-w", "-DSAFETY", "-DNOREDUCE", "-DNOFAIR", "-DNOBOUNDCHECK", "-DMEMLIM=16000"];
 
-fn spin(row: &[&str], threads: &str) -> Outcome<f64> {
+fn spin(models: &str, row: &[&str], threads: &str) -> Outcome<f64> {
     let &[family, _, size, states, _, hash_bits, depth] = row else { return Err("a malformed row".into()) };
     let (mode, flag) = match (threads, depth) {
         ("1", "bfs") => (Some("-DBFS"), None),
@@ -17,7 +17,7 @@ fn spin(row: &[&str], threads: &str) -> Outcome<f64> {
         _ => (Some("-DBFS_PAR"), Some(format!("-u{threads}"))),
     };
     let folder = tempfile::tempdir()?;
-    let model = Path::new("benches/models").join(family).with_extension("pml").canonicalize()?;
+    let model = Path::new(models).join(family).with_extension("pml").canonicalize()?;
     timed(Command::new("spin").arg(format!("-DN={size}")).arg("-a").arg(model).current_dir(&folder))?;
     timed(Command::new("gcc").args(GCC).args(mode).args(["-o", "pan", "pan.c"]).current_dir(&folder))?;
     let mut pan = Command::new(folder.path().join("pan"));
@@ -34,11 +34,12 @@ fn spin(row: &[&str], threads: &str) -> Outcome<f64> {
     Ok(seconds)
 }
 
-pub fn compare(size: &str, threads: &str) -> Outcome<()> {
-    let table = fs::read_to_string("benches/models/sizes.tsv")?;
+/// `models` is a folder of twins in CSPm and Promela, with their `sizes.tsv`.
+pub fn compare(size: &str, threads: &str, models: &str) -> Outcome<()> {
+    let table = fs::read_to_string(format!("{models}/sizes.tsv"))?;
     let mut ratios = Vec::new();
     for row in table.lines().map(|row| row.split('\t').collect::<Vec<_>>()).filter(|row| row[1] == size) {
-        let (model, define) = (format!("benches/models/{}.csp", row[0]), format!("N={}", row[2]));
+        let (model, define) = (format!("{models}/{}.csp", row[0]), format!("N={}", row[2]));
         let (ours, report) = cspcheck(&[
             "check",
             &model,
@@ -54,7 +55,11 @@ pub fn compare(size: &str, threads: &str) -> Outcome<()> {
             return Err(format!("cspcheck did not explore the {} states of {}", row[3], row[0]).into());
         }
         // Spin's parallel mode is not always its faster one.
-        let theirs = spin(&row, "1")?.min(if threads == "1" { f64::INFINITY } else { spin(&row, threads)? });
+        let theirs = spin(models, &row, "1")?.min(if threads == "1" {
+            f64::INFINITY
+        } else {
+            spin(models, &row, threads)?
+        });
         println!(
             "{:8} {:>9} states  cspcheck {ours:6.2} s  Spin {theirs:6.2} s  {:.1}x",
             row[0],
