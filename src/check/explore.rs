@@ -1,5 +1,10 @@
 //! The main strategy: a parallel breadth-first search of the implementation beside an observer.
 
+mod divergence;
+mod potential;
+#[cfg(test)]
+mod tests;
+
 use super::confirm::{Evidence, Wrong};
 use super::observer::{Finding, Product, Scratch, Table};
 use super::open::OpenStates;
@@ -12,11 +17,12 @@ use crate::lts::follow::{Want, follow};
 use crate::lts::normal::NodeId;
 use crate::lts::{Graph, Lts};
 use crate::network::divergence::cyclic_part;
-use crate::network::engine::{Engine, Layout, Moves};
+use crate::network::engine::{Engine, Layout};
 use crate::network::lift::Path;
 use crate::network::{Network, Reduction, Shape};
 use crate::process::{Halt, endless_chase};
-use crate::search::{Cycles, Lasso, Options, Search};
+use crate::search::{Lasso, Options, Search};
+use divergence::{Divergences, Divergent};
 
 /// The bits for a node when the specification is too large to be worked out in advance.
 const OPEN_NODE_BITS: u32 = 27;
@@ -73,8 +79,8 @@ struct Run<'r, 'c, 's> {
     network: &'r Network,
     shape: &'r Shape,
     engine: Engine,
-    /// An engine for the rules that a hidden cycle could use, if there is need to look for one.
-    cyclic: Option<(Engine, Cycles)>,
+    /// If the rules leave a hidden cycle possible, and the model would see it.
+    cyclic: Option<Divergences<'r>>,
     search: Search,
     open: OpenStates,
     hides_events: bool,
@@ -133,6 +139,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         schedule: &mut Schedule,
     ) -> Result<Self, Stop> {
         let (settings, budget) = (&job.checker.settings, job.budget);
+        budget.enter(Phase::Compiling);
         let new_engine =
             |network: &Network| Engine::new(network, observer.bits(), &settings.thresholds, budget);
         let mut engine = new_engine(network)?;
@@ -140,7 +147,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         let cyclic = cyclic
             .map(|part| new_engine(&part))
             .transpose()?
-            .map(|cyclic| (cyclic, Cycles::new(engine.layout.words)));
+            .map(|cyclic| Divergences::new(network, cyclic, &settings.thresholds, budget));
         schedule.start(job, network, &mut engine, cyclic.is_some())?;
         let options = Options {
             spill: settings.spill.clone(),
@@ -196,8 +203,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 self.job.fault = None;
                 return Ok(Ending::Settled);
             }
-            let divergent = self.divergent_state()?;
             self.is_whole &= self.engine.stubborn.is_none();
+            let divergent = self.divergent_state()?;
             let seeks_fault = self.product().seeks_fault;
             let product = Product {
                 engine: &self.engine,
@@ -289,32 +296,23 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         // In order, so that the nodes which they lead to get the same numbers on any number of threads.
         new.sort_unstable();
         new.dedup();
-        new.into_iter().try_for_each(|node| self.observer.describe(node, self.job))
+        for node in new {
+            self.job.budget.enter(Phase::Normalising);
+            self.observer.describe(node, self.job)?;
+        }
+        self.job.budget.enter(Phase::Searching);
+        Ok(())
     }
 
-    /// The least state of the frontier from which a hidden cycle can be reached.
-    fn divergent_state(&mut self) -> Result<Option<(Vec<u64>, Lasso)>, Halt> {
-        let Some((engine, cycles)) = &mut self.cyclic else { return Ok(None) };
-        let (spare, words, mut moves, mut bare) =
-            (engine.layout.spare, engine.layout.words, Moves::default(), Vec::new());
-        let mut least: Option<(Vec<u64>, Lasso)> = None;
-        self.search.visit_frontier(|states| {
-            for state in states.chunks_exact(words) {
-                let matters =
-                    !matches!(self.observer.table.mode(NodeId(spare.get(state))), Mode::Done | Mode::Faulty);
-                if matters && least.as_ref().is_none_or(|least| *state < *least.0) {
-                    state.clone_into(&mut bare);
-                    spare.set(&mut bare, 0);
-                    let lasso = cycles.reaches_cycle(&bare, self.job.budget, |state, out| {
-                        engine.expand(state, &mut moves);
-                        out.extend_from_slice(&moves.successors);
-                    })?;
-                    least = lasso.map(|lasso| (state.to_vec(), lasso)).or(least.take());
-                }
-            }
-            Ok::<_, Halt>(())
-        })?;
-        if engine.sparse.has_endless_chase() { Err(endless_chase().into()) } else { Ok(least) }
+    /// A state of the frontier from which a hidden cycle can be reached.
+    fn divergent_state(&mut self) -> Result<Option<Divergent>, Halt> {
+        let Some(cyclic) = &mut self.cyclic else { return Ok(None) };
+        let table = &self.observer.table;
+        let spare = self.engine.layout.spare;
+        let matters =
+            |state: &[u64]| !matches!(table.mode(NodeId(spare.get(state))), Mode::Done | Mode::Faulty);
+        let found = cyclic.at_frontier(&self.search, &matters, self.is_whole)?;
+        if cyclic.has_endless_chase() { Err(endless_chase().into()) } else { Ok(found) }
     }
 
     /// The implementation's side of the way to a pair.

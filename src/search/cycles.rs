@@ -41,12 +41,13 @@ impl Cycles {
         }
     }
 
-    /// `successors` appends to its second argument. The lasso depends on `start` alone, not on earlier calls.
+    /// `successors` appends to its second argument, or returns false to give up.
+    /// The lasso depends on `start` alone, not on earlier calls.
     pub fn reaches_cycle(
         &mut self,
         start: &[u64],
         budget: &Budget,
-        mut successors: impl FnMut(&[u64], &mut Vec<u64>),
+        mut successors: impl FnMut(&[u64], &mut Vec<u64>) -> bool,
     ) -> Result<Option<Lasso>, Spent> {
         self.path.drain(..).for_each(|(number, _)| self.marks[number as usize] = Mark::Unknown);
         self.pending.clear();
@@ -71,7 +72,10 @@ impl Cycles {
                         .position(|entry| Some(entry.0) == known)
                         .map(|loop_start| Lasso { states, loop_start }));
                 }
-                _ => successors(&self.current, &mut self.pending),
+                _ => {}
+            }
+            if !successors(&self.current, &mut self.pending) {
+                return Ok(None);
             }
             if self.pending.len() > base {
                 if self.numbers.len() >= u32::MAX as usize {

@@ -13,6 +13,8 @@ mod tests;
 mod worker;
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use cycles::{Cycles, Lasso};
 pub use numbering::Numbering;
@@ -151,6 +153,39 @@ impl Search {
                 (0..SHARDS).try_for_each(|shard| visit(&store.level(self.depth, shard, &self.context)?))
             }
         }
+    }
+
+    /// The same on all threads, each with a workspace of its own. Gives those back.
+    pub fn share_frontier<W: Default + Send>(
+        &self,
+        visit: impl Fn(&mut W, &[u64]) -> Result<(), Spent> + Sync,
+    ) -> Result<Vec<W>, Spent> {
+        let context = &self.context;
+        let options = &context.options;
+        let threads = options.threads.min(1 + self.frontier as usize / (4 * options.grain));
+        let mut workspaces: Vec<W> = std::iter::repeat_with(W::default).take(threads).collect();
+        let next = AtomicUsize::new(0);
+        match &self.store {
+            Store::Memory(store) => {
+                let pieces: Vec<&[u64]> = store.frontier().collect();
+                Tally::new(0).share(&mut workspaces, |workspace| {
+                    while let Some(states) = pieces.get(next.fetch_add(1, Relaxed)) {
+                        visit(workspace, states)?;
+                    }
+                    Ok(())
+                })?;
+            }
+            Store::Disk(store) => {
+                let depth = self.depth;
+                Tally::new(0).share(&mut workspaces, |workspace| {
+                    while let shard @ ..SHARDS = next.fetch_add(1, Relaxed) {
+                        visit(workspace, &store.level(depth, shard, context)?)?;
+                    }
+                    Ok(())
+                })?;
+            }
+        }
+        Ok(workspaces)
     }
 
     /// Expands the frontier, and gives its flagged states in order.

@@ -60,6 +60,11 @@ fn explore(graph: &Scrambled, options: &Options) -> (u64, u64, Vec<Vec<u64>>) {
     let mut search = Search::new(graph.bits, &graph.state(0), options, &Budget::unlimited()).unwrap();
     let mut paths = Vec::new();
     while !search.is_done() {
+        let shares = search.share_frontier(|count: &mut usize, states| {
+            *count += states.len() / words_for(graph.bits);
+            Ok(())
+        });
+        assert_eq!(shares.unwrap().iter().sum::<usize>() as u64, search.frontier());
         for state in search.advance(graph).unwrap().chunks(words_for(graph.bits)) {
             let path = search.path_to(graph, state, search.depth() - 1).unwrap();
             paths.push(path.chunks(state.len()).map(|state| graph.node(state)).collect());
@@ -99,7 +104,10 @@ proptest! {
         for start in 0..nodes {
             let mut ends = std::collections::BTreeSet::from([start]);
             (0..nodes).for_each(|_| ends = ends.iter().flat_map(|&node| next(node)).collect());
-            let lasso = cycles.reaches_cycle(&[start], &Budget::unlimited(), |state, out| out.extend(next(state[0]))).unwrap();
+            let lasso = cycles.reaches_cycle(&[start], &Budget::unlimited(), |state, out| {
+                out.extend(next(state[0]));
+                true
+            }).unwrap();
             prop_assert_eq!(lasso.is_some(), !ends.is_empty());
             if let Some(Lasso { mut states, loop_start }) = lasso {
                 states.push(states[loop_start]);
