@@ -150,6 +150,7 @@ impl Script {
             settings: Settings { threads, ..Settings::default() },
             work: Work::Load,
             denies_warnings: false,
+            profiles: false,
         };
         let (mut file, additions) =
             (task.new_report(), Additions { assertions: options.assertions.clone(), ..Additions::default() });

@@ -4,6 +4,7 @@ mod memory;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
@@ -55,7 +56,7 @@ impl fmt::Display for Spent {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     Loading,
     Compiling,
@@ -66,17 +67,46 @@ pub enum Phase {
     Explaining,
 }
 
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
+impl Phase {
+    /// Its key in the JSON report.
+    pub fn word(self) -> &'static str {
+        match self {
             Phase::Loading => "loading",
             Phase::Compiling => "compiling",
             Phase::Compressing => "compressing",
             Phase::Normalising => "normalising",
-            Phase::Proving => "seeking a local proof",
+            Phase::Proving => "proving",
             Phase::Searching => "searching",
             Phase::Explaining => "explaining",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(if *self == Phase::Proving { "seeking a local proof" } else { self.word() })
+    }
+}
+
+/// Divides the time among the phases.
+#[derive(Default)]
+struct Stopwatch {
+    /// The current phase, and when its time was last booked.
+    running: Option<(Phase, Instant)>,
+    times: BTreeMap<Phase, Duration>,
+}
+
+impl Stopwatch {
+    fn phase(&self) -> Phase {
+        self.running.map_or(Phase::Loading, |running| running.0)
+    }
+
+    fn book(&mut self) {
+        if let Some((phase, since)) = &mut self.running {
+            let now = Instant::now();
+            *self.times.entry(*phase).or_default() += now - *since;
+            *since = now;
+        }
     }
 }
 
@@ -106,7 +136,7 @@ struct Shared {
 #[repr(align(128))]
 struct Report {
     states: AtomicU64,
-    phase: Mutex<Phase>,
+    stopwatch: Mutex<Stopwatch>,
 }
 
 #[derive(Clone, Copy)]
@@ -126,7 +156,7 @@ impl Budget {
             limits: limits.clone(),
             started: Instant::now(),
             alarm: AtomicU8::new(0),
-            report: Report { states: AtomicU64::new(0), phase: Mutex::new(Phase::Loading) },
+            report: Report { states: AtomicU64::new(0), stopwatch: Mutex::default() },
         });
         if limits.time == Some(Duration::ZERO) {
             shared.raise(Alarm::Time);
@@ -180,7 +210,18 @@ impl Budget {
     }
 
     pub fn enter(&self, phase: Phase) {
-        *lock(&self.0.report.phase) = phase;
+        let mut stopwatch = lock(&self.0.report.stopwatch);
+        if stopwatch.running.is_none_or(|running| running.0 != phase) {
+            stopwatch.book();
+            stopwatch.running = Some((phase, Instant::now()));
+        }
+    }
+
+    /// The time so far in each phase that has been entered.
+    pub fn phases(&self) -> Vec<(Phase, Duration)> {
+        let mut stopwatch = lock(&self.0.report.stopwatch);
+        stopwatch.book();
+        stopwatch.times.clone().into_iter().collect()
     }
 
     /// The bytes that the process may still take, if there is a limit. This asks the operating system.
@@ -189,7 +230,7 @@ impl Budget {
     }
 
     pub fn progress(&self) -> Progress {
-        let phase = *lock(&self.0.report.phase);
+        let phase = lock(&self.0.report.stopwatch).phase();
         Progress {
             phase,
             states: self.0.report.states.load(Relaxed),

@@ -20,6 +20,8 @@ pub struct Task {
     pub settings: Settings,
     pub work: Work,
     pub denies_warnings: bool,
+    /// Whether reports say in full where the time went.
+    pub profiles: bool,
 }
 
 #[derive(Clone, Default)]
@@ -74,7 +76,11 @@ pub fn is_occam(path: &Path) -> bool {
 
 impl Task {
     pub fn new_report(&self) -> FileReport {
-        FileReport { path: self.path.to_string_lossy().into_owned(), ..FileReport::default() }
+        FileReport {
+            path: self.path.to_string_lossy().into_owned(),
+            shows_profile: self.profiles,
+            ..FileReport::default()
+        }
     }
 
     pub fn load(&self, additions: Additions, file: &mut FileReport) -> Option<Script> {
@@ -119,16 +125,15 @@ impl Task {
             }
             Work::Deadlock { process, request, .. } => {
                 let text = deadlock_title(process.as_deref().unwrap_or_default(), request);
-                let outcome = self
-                    .within_limits(&text, listener, |budget| request.answer(script, &self.settings, budget));
+                let outcome =
+                    self.decide(&text, listener, |budget| request.answer(script, &self.settings, budget));
                 (text, outcome)
             }
             Work::Bounds { process, from, to, tick } => {
                 let (text, checker) =
                     (format!("{process}: {tick} from {from} to {to}"), Checker::new(script, &self.settings));
-                let outcome = self.within_limits(&text, listener, |budget| {
-                    checker.bounds(query(0), [1, 2, 3].map(query), budget)
-                });
+                let outcome = self
+                    .decide(&text, listener, |budget| checker.bounds(query(0), [1, 2, 3].map(query), budget));
                 (text, outcome)
             }
         };
@@ -136,7 +141,7 @@ impl Task {
             ExprKind::Name(symbol) => Some(script.program[symbol].span),
             _ => None,
         };
-        self.record(&mut file, listener, 1, text, definition, Some(outcome.unwrap_or_else(Outcome::from)));
+        self.record(&mut file, listener, 1, text, definition, Some(outcome));
         file
     }
 
@@ -181,6 +186,17 @@ impl Task {
         result.expect("a listener runs the work once")
     }
 
+    /// The same for work that gives a verdict.
+    fn decide(
+        &self,
+        title: &str,
+        listener: &mut dyn Listener,
+        work: impl FnOnce(&Budget) -> Outcome,
+    ) -> Outcome {
+        self.within_limits(title, listener, |budget| with_phases(work(budget), budget))
+            .unwrap_or_else(Outcome::from)
+    }
+
     pub fn check(
         &self,
         script: &Script,
@@ -210,10 +226,8 @@ impl Task {
             {
                 continue;
             }
-            let outcome = (!selection.only_lists).then(|| {
-                self.within_limits(&assertion.text, listener, |budget| checker.check(assertion, budget))
-                    .unwrap_or_else(Outcome::from)
-            });
+            let outcome = (!selection.only_lists)
+                .then(|| self.decide(&assertion.text, listener, |budget| checker.check(assertion, budget)));
             // The next assertion needs the memory back, and must not meet half-finished work.
             if let Some(Verdict::Unknown(
                 Doubt::Internal(_) | Doubt::Limit { spent: Spent::Memory | Spent::Component(_), .. },
@@ -262,6 +276,7 @@ impl Task {
         let options = occam::Options { defines: self.defines.clone(), ..options.clone() };
         let analysed = self.within_limits(&file.path, listener, |budget| {
             occam::analyse(&self.path, process, &options, request, &self.settings, &mut file.sources, budget)
+                .map(|(name, outcome)| (name, with_phases(outcome, budget)))
         });
         let found = match analysed {
             Ok(result) => result
@@ -279,6 +294,10 @@ impl Task {
             self.record(file, listener, 1, text, name, Some(outcome));
         }
     }
+}
+
+pub fn with_phases(outcome: Outcome, budget: &Budget) -> Outcome {
+    Outcome { phases: budget.phases(), ..outcome }
 }
 
 fn deadlock_title(process: &str, request: &Request) -> String {

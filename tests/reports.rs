@@ -186,3 +186,29 @@ fn the_cycle_of_waiting_is_the_one_that_holds_up_the_others() {
     let out = run(&["check", "-"], script).out;
     assert!(out.contains("waiting:\n      X  waits for Y  on p\n      Y  waits for X  on q\n"), "{out}");
 }
+
+#[test]
+fn a_profile_is_given_only_when_asked_for() {
+    let script = "channel a\nP = a -> P\nassert P [T= P";
+    let plain = &report(&["check", "-"], script).1["assertions"][0];
+    assert!(plain["phases"]["compiling"].is_number() && plain["phases"]["searching"].is_number());
+    assert!(plain.get("profile").is_none() && !run(&["check", "-"], script).out.contains("Time by phase:"));
+    assert!(report(&["check", "-", "--profile"], script).1["assertions"][0]["profile"].is_array());
+    for arguments in [&["check", "-", "--profile"][..], &["deadlock", "-", "P", "--profile"]] {
+        let text = run(arguments, script).out;
+        assert!(text.contains("Time by phase:") && text.contains(" s  compiling\n"), "{text}");
+    }
+}
+
+#[test]
+fn chased_steps_hang_from_the_step_before_them() {
+    let arguments = ["check", "tests/scripts/calls_and_chases.csp", "--only", "SPY"];
+    let found = &report(&arguments, "").1["assertions"][0]["counterexample"];
+    assert_eq!(found["trace"], json!(["hear"]));
+    assert_eq!(found["steps"].as_array().unwrap().len(), 1);
+    let chased = &found["steps"][0]["chased"];
+    assert_eq!([&chased[0]["event"], &chased[1]["event"]], ["infer", "deduce"]);
+    assert_eq!(chased[0]["parties"][0]["call"], "KNOWN");
+    let page = run(&[&arguments[..], &["--format", "html"]].concat(), "").out;
+    assert_eq!(page.matches(r#""chased":true"#).count(), 2);
+}

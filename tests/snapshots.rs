@@ -7,7 +7,7 @@ use common::run;
 #[test]
 fn reports_as_text() {
     let mut settings = insta::Settings::clone_current();
-    settings.add_filter(r"\d+\.\d\d s\)", "… s)");
+    settings.add_filter(r"\d+\.\d\d s(: [^)]*)?\)", "… s)");
     settings.bind(|| {
         insta::glob!("scripts/*.csp", |path| {
             let ran = run(&["check", "-"], std::fs::read(path).unwrap());
@@ -24,6 +24,9 @@ fn report_as_json() {
         serde_json::from_str(&run(&["check", "-", "--format", "json"], script).out).unwrap();
     for assertion in document["files"][0]["assertions"].as_array_mut().unwrap() {
         assertion["seconds"] = 0.into();
+        for seconds in assertion["phases"].as_object_mut().unwrap().values_mut() {
+            *seconds = 0.into();
+        }
     }
     insta::assert_snapshot!(format!("{document:#}"));
 }

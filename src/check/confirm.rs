@@ -257,7 +257,7 @@ impl Job<'_, '_> {
             .narrate(self.checker)?
             .0
             .into_iter()
-            .map(|step| super::Step { parties: Vec::new(), ..step })
+            .map(|step| super::Step { parties: Vec::new(), chased: Vec::new(), ..step })
             .collect();
         let violation = Violation::Nondeterminism { event: self.checker.name(event), accepting };
         self.outcome.counterexamples.push(Counterexample {

@@ -22,6 +22,10 @@ pub struct Outcome {
     /// The breadth-first levels that were completed.
     pub depth: usize,
     pub elapsed: Duration,
+    /// The time in each phase that was entered. A [`crate::task::Task`] fills it in.
+    pub phases: Vec<(Phase, Duration)>,
+    /// What the parts of the script cost, in any order.
+    pub profile: Vec<Cost>,
     pub reductions: Vec<Reduction>,
     pub notes: Vec<String>,
     pub analysis: Option<Analysis>,
@@ -32,6 +36,40 @@ pub struct Outcome {
     /// Runs that bear the answer out, each with a title.
     pub witnesses: Vec<(String, Counterexample)>,
     pub bounds: Option<Bounds>,
+}
+
+/// The work that went into one part of a script.
+#[derive(Clone, Debug)]
+pub struct Cost {
+    pub kind: CostKind,
+    pub name: String,
+    pub span: Option<Span>,
+    /// The evaluations of a definition, or the states of a component.
+    pub count: u64,
+    pub time: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CostKind {
+    Definition,
+    Component,
+}
+
+impl CostKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            CostKind::Definition => "definition",
+            CostKind::Component => "component",
+        }
+    }
+
+    /// What [`Cost::count`] counts.
+    pub fn unit(self) -> &'static str {
+        match self {
+            CostKind::Definition => "evaluation",
+            CostKind::Component => "state",
+        }
+    }
 }
 
 /// The ticks from one event to the next of another.
@@ -141,6 +179,15 @@ pub struct Step {
     pub parties: Vec<(usize, Place)>,
     /// In an occam program, the statements that were carried out.
     pub statements: Vec<Span>,
+    /// The hidden steps that a `chase` took straight after this one. They have none of their own.
+    pub chased: Vec<Step>,
+}
+
+impl Step {
+    /// This step, and then those that were chased.
+    pub fn with_chased(&self) -> impl Iterator<Item = &Step> {
+        std::iter::once(self).chain(&self.chased)
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -93,13 +93,7 @@ impl Replay {
         let mut tracker = Tracker::new(checker, self.states[0]);
         let mut steps = Vec::new();
         for (pair, step) in self.states.windows(2).zip(&self.taken) {
-            let parties = tracker.follow(pair[0], step, pair[1])?;
-            steps.push(Step {
-                event: checker.name(step.shown),
-                hidden: step.event == Event::TAU,
-                parties,
-                ..Step::default()
-            });
+            steps.push(tracker.follow(pair[0], step, pair[1])?);
         }
         Ok((steps, tracker))
     }

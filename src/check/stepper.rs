@@ -84,8 +84,8 @@ impl<'c, 's> Stepper<'c, 's> {
                     let target = processes.target(self.state, step)?;
                     let after = parts(processes, target);
                     let arrived = wanted
-                        .parties
-                        .iter()
+                        .with_chased()
+                        .flat_map(|step| &step.parties)
                         .filter(|party| party.1.state.is_some_and(|state| after.contains(&state)));
                     best = best.max(Some((arrived.count(), std::cmp::Reverse(position))));
                 }

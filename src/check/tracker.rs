@@ -1,5 +1,7 @@
 //! Keeps track of the sequential processes within a state as it steps, by the names that the user gave them.
 
+mod calls;
+
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
@@ -9,17 +11,30 @@ use crate::cspm::eval::Evaluator;
 use crate::event::Event;
 use crate::process::{Definitions, Halt, Operator, Processes, Step, TermId};
 use crate::stack::deeper;
+use calls::{Bodies, Trail};
 
 /// The most events that are noted for a state in passing.
 const OFFER_LIMIT: usize = 16;
+
+/// A sequential part of a state, with its component.
+type Part = (TermId, usize);
 
 pub struct Tracker<'c, 's> {
     checker: &'c Checker<'s>,
     components: Vec<Component>,
     /// Where each component is.
-    places: Vec<Place>,
-    /// The sequential parts of the current state, each with its component.
-    parts: Vec<(TermId, usize)>,
+    trails: Vec<Trail>,
+    bodies: Bodies,
+    /// Those of the current state.
+    parts: Vec<Part>,
+}
+
+/// A step on its way through the parts of a state, from left to right.
+struct Passage {
+    before: std::vec::IntoIter<Part>,
+    /// What each part so far has become, if it is not discarded.
+    after: Vec<Part>,
+    told: super::Step,
 }
 
 fn opens(processes: &Processes<Evaluator>, term: TermId) -> bool {
@@ -32,29 +47,6 @@ fn opens(processes: &Processes<Evaluator>, term: TermId) -> bool {
 
 pub fn parts(processes: &Processes<Evaluator>, state: TermId) -> Vec<TermId> {
     processes.sequential_parts(state, |term| opens(processes, term))
-}
-
-/// What each part becomes by the step, and whether it took part.
-fn foresee(
-    processes: &mut Processes<Evaluator>,
-    term: TermId,
-    step: Option<&Step>,
-    found: &mut Vec<(TermId, bool)>,
-) -> Result<(), Halt> {
-    if !opens(processes, term) {
-        let next = step.map(|step| processes.target(term, step)).transpose()?;
-        found.push((next.map_or(term, |next| parts(processes, next)[0]), step.is_some()));
-        return Ok(());
-    }
-    for (position, operand) in processes.terms[term].clone().running() {
-        let index = step
-            .and_then(|step| step.moves.iter().find(|entry| entry.0 as usize == position))
-            .map(|entry| entry.1 as usize);
-        let step =
-            index.map(|index| processes.steps(operand).map(|steps| steps[index].clone())).transpose()?;
-        deeper(|| foresee(processes, operand, step.as_ref(), found))?;
-    }
-    Ok(())
 }
 
 /// The first running part of a sequential state that some call is known to give.
@@ -95,9 +87,13 @@ impl Checker<'_> {
     /// Fills in what each component offers along the way, as far as the budget allows.
     pub(super) fn note_offers(&self, found: &mut Counterexample) -> Result<(), Halt> {
         let starts = found.components.iter_mut().map(|component| &mut component.start);
-        let moves = found.steps.iter_mut().rev().flat_map(|step| &mut step.parties).map(|party| &mut party.1);
+        let mut places = Vec::from_iter(starts);
+        for step in found.steps.iter_mut().rev() {
+            let chased = step.chased.iter_mut().flat_map(|chased| &mut chased.parties);
+            places.extend(step.parties.iter_mut().chain(chased).map(|party| &mut party.1));
+        }
         let mut known = FxHashMap::<TermId, Vec<String>>::default();
-        for place in starts.chain(moves) {
+        for place in places {
             let Some(state) = place.state else { continue };
             place.offers = match known.entry(state) {
                 Entry::Occupied(entry) => entry.get().clone(),
@@ -115,7 +111,13 @@ impl Checker<'_> {
 
 impl<'c, 's> Tracker<'c, 's> {
     pub fn new(checker: &'c Checker<'s>, state: TermId) -> Self {
-        let mut tracker = Tracker { checker, components: Vec::new(), places: Vec::new(), parts: Vec::new() };
+        let mut tracker = Tracker {
+            checker,
+            components: Vec::new(),
+            trails: Vec::new(),
+            bodies: Bodies::default(),
+            parts: Vec::new(),
+        };
         tracker.parts = parts(&checker.processes.borrow(), state)
             .into_iter()
             .map(|part| (part, tracker.start(part)))
@@ -132,57 +134,113 @@ impl<'c, 's> Tracker<'c, 's> {
         let processes = &self.checker.processes.borrow();
         let name =
             name(processes, part).unwrap_or_else(|| format!("(unnamed {})", self.components.len() + 1));
-        self.places.push(place(processes, part, &name));
-        self.components.push(Component {
-            name,
-            start: self.places[self.components.len()].clone(),
-            end: None,
-        });
+        let trail = Trail::new(processes, part, &name);
+        self.components.push(Component { name, start: trail.place.clone(), end: None });
+        self.trails.push(trail);
         self.components.len() - 1
     }
 
-    /// Gives the components that took part, with where each came to.
-    pub fn follow(
+    /// Gives the step in the user's terms.
+    pub fn follow(&mut self, state: TermId, step: &Step, target: TermId) -> Result<super::Step, Halt> {
+        let mut parts = std::mem::take(&mut self.parts);
+        let told = self.advance(&mut parts, state, step, target)?;
+        self.parts = parts;
+        Ok(told)
+    }
+
+    /// Turns the parts of `state`, which may lie within the whole, into those of `target`.
+    fn advance(
         &mut self,
+        parts: &mut Vec<Part>,
         state: TermId,
         step: &Step,
         target: TermId,
-    ) -> Result<Vec<(usize, Place)>, Halt> {
-        let mut foreseen = Vec::new();
-        foresee(&mut self.checker.processes.borrow_mut(), state, Some(step), &mut foreseen)?;
-        let processes = &self.checker.processes.borrow();
-        let mut parties = Vec::new();
-        for (&(next, _), &(_, component)) in foreseen.iter().zip(&self.parts).filter(|entry| entry.0.1) {
-            self.places[component] = place(processes, next, &self.places[component].call);
-            parties.push((component, self.places[component].clone()));
-        }
-        // Parts keep their order, though some are discarded and others start. A chase moves them on unseen.
-        let (before, after, mut passed) = (std::mem::take(&mut self.parts), parts(processes, target), 0);
-        let is_chased = after.len() == before.len()
-            && processes
-                .sequential_parts(state, |term| processes.terms[term].operator != Operator::Chase)
-                .iter()
-                .any(|&term| processes.terms[term].operator == Operator::Chase);
-        for part in after {
-            let found = foreseen[passed..]
-                .iter()
-                .position(|entry| entry.0 == part || is_chased)
-                .map(|offset| passed + offset);
-            passed = found.map_or(passed, |position| position + 1);
-            let component = found.map_or_else(|| self.start(part), |position| before[position].1);
-            if found.is_some_and(|position| foreseen[position].0 != part) {
-                self.places[component] = place(processes, part, &self.places[component].call);
+    ) -> Result<super::Step, Halt> {
+        let told = super::Step {
+            event: self.checker.name(step.shown),
+            hidden: step.event == Event::TAU,
+            ..super::Step::default()
+        };
+        let mut passage = Passage { before: std::mem::take(parts).into_iter(), after: Vec::new(), told };
+        self.pass(state, Some(step), &mut passage)?;
+        *parts = self.match_up(&passage.after, target);
+        Ok(passage.told)
+    }
+
+    /// Moves the parts of `term` by their share of a step, if they have one.
+    fn pass(&mut self, term: TermId, step: Option<&Step>, passage: &mut Passage) -> Result<(), Halt> {
+        let processes = &self.checker.processes;
+        if !opens(&processes.borrow(), term) {
+            let (mut part, component) = passage.before.next().expect("every part has a component");
+            if let Some(step) = step {
+                let processes = &mut *processes.borrow_mut();
+                let target = processes.target(term, step)?;
+                part = parts(processes, target)[0];
+                let trail = &mut self.trails[component];
+                trail.follow(processes, &mut self.bodies, (term, step), part)?;
+                passage.told.parties.push((component, trail.place.clone()));
             }
-            self.parts.push((part, component));
+            passage.after.push((part, component));
+            return Ok(());
         }
-        Ok(parties)
+        let whole = processes.borrow().terms[term].clone();
+        for (position, operand) in whole.running() {
+            let own = match step.and_then(|step| step.moves.iter().find(|entry| entry.0 as usize == position))
+            {
+                Some(&(_, index)) => Some(processes.borrow_mut().steps(operand)?[index as usize].clone()),
+                None => None,
+            };
+            let first = passage.after.len();
+            deeper(|| self.pass(operand, own.as_ref(), passage))?;
+            if let (Operator::Chase, Some(own)) = (&whole.operator, own) {
+                let moved = processes.borrow_mut().target(operand, &own)?;
+                self.chase(moved, first, passage)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the hidden steps of a chase from `state`, whose parts are those of the passage from `first` on.
+    fn chase(&mut self, mut state: TermId, first: usize, passage: &mut Passage) -> Result<(), Halt> {
+        let chased = self.checker.processes.borrow_mut().chased_steps(state)?;
+        if chased.is_empty() {
+            return Ok(());
+        }
+        let mut parts = self.match_up(&passage.after.split_off(first), state);
+        for (step, target) in chased {
+            let mut told = self.advance(&mut parts, state, &step, target)?;
+            let nested = std::mem::take(&mut told.chased);
+            passage.told.chased.push(told);
+            passage.told.chased.extend(nested);
+            state = target;
+        }
+        passage.after.extend(parts);
+        Ok(())
+    }
+
+    /// Gives each part of `state` its component. Parts keep their order, though some are discarded and others start.
+    fn match_up(&mut self, mut foreseen: &[Part], state: TermId) -> Vec<Part> {
+        let mut matched = Vec::new();
+        let parts = parts(&self.checker.processes.borrow(), state);
+        for part in parts {
+            match foreseen.iter().position(|entry| entry.0 == part) {
+                Some(position) => {
+                    matched.push(foreseen[position]);
+                    foreseen = &foreseen[position + 1..];
+                }
+                None => matched.push((part, self.start(part))),
+            }
+        }
+        matched
     }
 
     pub fn finish(mut self) -> Result<Vec<Component>, Halt> {
         for (part, component) in self.parts {
             let steps = self.checker.processes.borrow_mut().steps(part)?;
-            self.components[component].end =
-                Some(Place { offers: self.checker.ready_for(&steps), ..self.places[component].clone() });
+            self.components[component].end = Some(Place {
+                offers: self.checker.ready_for(&steps),
+                ..self.trails[component].place.clone()
+            });
         }
         Ok(self.components)
     }

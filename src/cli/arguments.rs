@@ -203,6 +203,9 @@ pub struct Reporting {
     /// Fail an assertion that passes with a warning
     #[arg(long)]
     pub deny_warnings: bool,
+    /// Say where the time went: in which phases, and on which definitions and components
+    #[arg(long)]
+    pub profile: bool,
 }
 
 #[derive(Args)]

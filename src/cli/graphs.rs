@@ -16,6 +16,7 @@ use crate::picture::{DRAWING_LIMIT, Picture};
 
 use crate::report::{Checked, FileReport, Status};
 use crate::source;
+use crate::task::with_phases;
 
 /// Puts what goes wrong in the report.
 fn read(path: &Path, labels: &mut Labels, report: &mut FileReport, budget: &Budget) -> Option<Lts> {
@@ -65,14 +66,17 @@ impl Session<'_> {
         reporting: &Reporting,
     ) -> io::Result<Status> {
         let mut reporter = self.reporting(reporting)?.0;
-        let mut file =
-            FileReport { path: implementation.to_string_lossy().into_owned(), ..FileReport::default() };
+        let mut file = FileReport {
+            path: implementation.to_string_lossy().into_owned(),
+            shows_profile: reporting.profile,
+            ..FileReport::default()
+        };
         let text = format!("{} [{}= {}", specification.display(), model.letters(), implementation.display());
         let outcome = self.within_limits(&text, |budget| {
             let mut labels = Labels::default();
             let [spec, implementation] =
                 [specification, implementation].map(|path| read(path, &mut labels, &mut file, budget));
-            Some(compare(&spec?, &implementation?, &labels.into_names(), model, budget))
+            Some(with_phases(compare(&spec?, &implementation?, &labels.into_names(), model, budget), budget))
         });
         file.assertions.extend(outcome.map(|outcome| Checked {
             index: 1,

@@ -128,7 +128,9 @@ impl Session<'_> {
     fn reporting(&self, reporting: &Reporting) -> io::Result<(Reporter, Task)> {
         let (reporter, mut task) =
             (Reporter::new(reporting, self.arguments.output.as_deref())?, self.task(Path::new("")));
-        (task.settings.notes_offers, task.denies_warnings) = (reporter.has_html(), reporting.deny_warnings);
+        task.settings.notes_offers = reporter.has_html();
+        task.denies_warnings = reporting.deny_warnings;
+        task.profiles = reporting.profile;
         Ok((reporter, task))
     }
 

@@ -41,23 +41,43 @@ impl<D: Definitions> Processes<D> {
         Ok(keys.iter().map(|key| sorted.partition_point(|other| *other < key) as u32).collect())
     }
 
+    /// The first τ of a state, if it has any.
+    fn first_hidden(&mut self, state: TermId) -> Result<Option<Step>, Halt> {
+        let steps = self.steps(state)?;
+        let mut first = None;
+        for (index, _) in (0..).zip(steps.iter()).filter(|entry| entry.1.event == Event::TAU) {
+            let mut key = Vec::new();
+            self.sort_key(state, index, &mut key)?;
+            first = first.into_iter().chain([(key, index)]).min();
+        }
+        Ok(first.map(|(_, index)| steps[index as usize].clone()))
+    }
+
     /// Follows the first τ until there is none.
     pub(super) fn chase(&mut self, mut state: TermId) -> Result<TermId, Halt> {
         let mut seen = FxHashSet::default();
-        loop {
-            let (steps, mut first) = (self.steps(state)?, None);
-            for (index, _) in (0..).zip(steps.iter()).filter(|entry| entry.1.event == Event::TAU) {
-                let mut key = Vec::new();
-                self.sort_key(state, index, &mut key)?;
-                first = first.into_iter().chain([(key, index)]).min();
-            }
-            let Some((_, index)) = first else { return Ok(state) };
+        while let Some(step) = self.first_hidden(state)? {
             if !seen.insert(state) {
                 let fault = self.fault(Rc::new(endless_chase()));
                 return self.normal(fault);
             }
-            state = self.target(state, &steps[index as usize])?;
+            state = self.target(state, &step)?;
         }
+        Ok(state)
+    }
+
+    /// The steps that a chase takes from a state, each with its target. An endless one is a fault, and takes none.
+    pub fn chased_steps(&mut self, mut state: TermId) -> Result<Vec<(Step, TermId)>, Halt> {
+        let mut seen = FxHashSet::default();
+        let mut taken = Vec::new();
+        while let Some(step) = self.first_hidden(state)? {
+            if !seen.insert(state) {
+                return Ok(Vec::new());
+            }
+            state = self.target(state, &step)?;
+            taken.push((step, state));
+        }
+        Ok(taken)
     }
 
     /// Of the operand's steps with each event, only the first.

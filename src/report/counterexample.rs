@@ -7,6 +7,8 @@ use crate::source::Sources;
 const MOST_EVENTS: usize = 12;
 const LONGEST_BLOCK: usize = 12;
 const MOST_STEPS: usize = 60;
+/// After one step.
+const MOST_CHASED: usize = 8;
 const MOST_COMPONENTS: usize = 24;
 
 pub fn list(items: &[String], most: usize) -> String {
@@ -57,7 +59,7 @@ fn visible(steps: &[Step]) -> String {
 }
 
 /// Pads all columns but the last to a common width.
-fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
+pub(super) fn table<const N: usize>(rows: &[[String; N]]) -> Vec<String> {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(48);
     let widths: [usize; N] = std::array::from_fn(width);
     let line = |row: &[String; N]| {
@@ -188,14 +190,18 @@ fn steps(found: &Counterexample, sources: &Sources) -> Vec<String> {
         !step.hidden
             && step.stable_offers.is_none()
             && step.statements.is_empty()
+            && step.chased.is_empty()
             && found.components.len() < 2
     }) {
         return Vec::new();
     }
     let skipped = shown.len().saturating_sub(MOST_STEPS);
-    let row = |(position, step): (usize, &Step)| {
-        let names: Vec<String> =
-            step.parties.iter().map(|party| found.components[party.0].name.clone()).collect();
+    let mut cast = Cast::new(found);
+    for step in shown[..skipped].iter().flat_map(Step::with_chased) {
+        cast.follow(step);
+    }
+    let mut rows = Vec::new();
+    for (position, step) in shown.iter().enumerate().skip(skipped) {
         let repeats = found.violation.loop_start().is_some_and(|start| position >= start);
         let statements: Vec<String> = step
             .statements
@@ -206,17 +212,75 @@ fn steps(found: &Counterexample, sources: &Sources) -> Vec<String> {
             .stable_offers
             .as_ref()
             .map_or_else(String::new, |offers| format!("  (from a stable offer of {})", set(offers)));
-        [
+        rows.push([
             format!("{}{}", position + 1, if repeats { " loop" } else { "" }),
             label(step),
-            list(&names, 4) + &settled,
+            cast.parties(step) + &settled,
             list(&statements, 4),
-        ]
-    };
+        ]);
+        cast.follow(step);
+        for (count, chased) in step.chased.iter().enumerate() {
+            if count < MOST_CHASED {
+                rows.push([
+                    String::new(),
+                    format!("chased {}", label(chased)),
+                    cast.parties(chased),
+                    String::new(),
+                ]);
+            }
+            cast.follow(chased);
+        }
+        if step.chased.len() > MOST_CHASED {
+            let more = format!("and {} more chased", grouped((step.chased.len() - MOST_CHASED) as u64));
+            rows.push([String::new(), more, String::new(), String::new()]);
+        }
+    }
     let title = if skipped > 0 { format!("The last {MOST_STEPS} steps:") } else { "Steps:".to_owned() };
-    std::iter::once(title)
-        .chain(table(&shown.iter().enumerate().skip(skipped).map(row).collect::<Vec<_>>()))
-        .collect()
+    std::iter::once(title).chain(table(&rows)).collect()
+}
+
+/// Where each component is, as the steps go by.
+struct Cast<'a> {
+    components: &'a [Component],
+    places: Vec<&'a Place>,
+    /// The threads of an occam program keep their names, since each step shows its statements.
+    keeps_names: bool,
+}
+
+impl<'a> Cast<'a> {
+    fn new(found: &'a Counterexample) -> Self {
+        Cast {
+            components: &found.components,
+            places: found.components.iter().map(|component| &component.start).collect(),
+            keeps_names: found.steps.iter().any(|step| !step.statements.is_empty()),
+        }
+    }
+
+    fn follow(&mut self, step: &'a Step) {
+        for (component, place) in &step.parties {
+            self.places[*component] = place;
+        }
+    }
+
+    /// The calls in which the parties take the next step.
+    fn parties(&self, step: &Step) -> String {
+        let calls: Vec<String> = step.parties.iter().map(|party| self.call(party.0)).collect();
+        list(&calls, 4)
+    }
+
+    /// With the component's name, if the call does not tell it from another.
+    fn call(&self, component: usize) -> String {
+        let name = &self.components[component].name;
+        let Place { call, span, .. } = self.places[component];
+        // A built-in process, such as `SKIP`, has no span, and says less than the name.
+        if self.keeps_names || span.is_none() || call == name {
+            name.clone()
+        } else if self.places.iter().filter(|place| place.call == *call).nth(1).is_some() {
+            format!("{name} in {call}")
+        } else {
+            call.clone()
+        }
+    }
 }
 
 pub fn components(all: &[Component], steps: &[Step], sources: &Sources) -> Vec<String> {
@@ -228,9 +292,11 @@ pub fn components(all: &[Component], steps: &[Step], sources: &Sources) -> Vec<S
     let count = running.len();
     if count > MOST_COMPONENTS {
         let mut last_moved = vec![0; all.len()];
-        (1..).zip(steps).for_each(|(position, step)| {
-            step.parties.iter().for_each(|party| last_moved[party.0] = position)
-        });
+        for (position, step) in (1..).zip(steps.iter().flat_map(Step::with_chased)) {
+            for party in &step.parties {
+                last_moved[party.0] = position;
+            }
+        }
         running.sort_by_key(|entry| std::cmp::Reverse(last_moved[entry.0]));
         running.truncate(MOST_COMPONENTS);
         running.sort_by_key(|entry| entry.0);

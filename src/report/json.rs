@@ -1,11 +1,13 @@
 //! The JSON report, which docs/reports.md describes. Keys may be added, never renamed or removed.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::sweep::Sweep;
-use super::{Checked, Entry, FileReport, Printed, Status, excuse};
+use super::{Checked, Entry, FileReport, Printed, Status, excuse, profile};
 use crate::check::{
-    Analysis, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation, Wait,
+    Analysis, Cost, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation, Wait,
 };
 use crate::diagnostic::{Diagnostic, Span};
 use crate::network::{Reduction, Size};
@@ -104,6 +106,7 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
             json!({ "before": sizes.map(|sizes| size(sizes.0)), "after": sizes.map(|sizes| size(sizes.1)) }),
         )
     };
+    let phases = outcome.phases.iter().map(|&(phase, time)| (phase.word(), seconds(time)));
     let summary = json!({
         "verdict": Status::of(&outcome.verdict).word(),
         "reason": excuse(&outcome.verdict),
@@ -111,7 +114,9 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
         "states": outcome.states,
         "transitions": outcome.transitions,
         "depth": outcome.depth,
-        "seconds": outcome.elapsed.as_micros() as f64 / 1e6,
+        "seconds": seconds(outcome.elapsed),
+        "phases": (!outcome.phases.is_empty()).then(|| Value::from_iter(phases)),
+        "profile": file.shows_profile.then(|| all(profile::costliest_first(outcome), |each| cost(each, &file.sources))),
         "counterexample": counterexamples.next(),
         "more_counterexamples": Some(counterexamples.collect::<Vec<_>>()).filter(|more| !more.is_empty()),
         "reductions": all(&outcome.reductions, reduction),
@@ -125,6 +130,20 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
         .analysis
         .iter()
         .fold(with(json!({}), summary), |summary, found| with(summary, analysis(found, file)))
+}
+
+fn seconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e6
+}
+
+fn cost(cost: &Cost, sources: &Sources) -> Value {
+    let figures = json!({ "kind": cost.kind.word(), "name": cost.name, "count": cost.count, "seconds": seconds(cost.time) });
+    with(figures, source(cost.span, sources))
+}
+
+fn source(span: Option<Span>, sources: &Sources) -> Value {
+    span.map(|span| json!({ "path": sources.path(span.file), "line": sources.position(span).line }))
+        .unwrap_or_default()
 }
 
 fn analysis(found: &Analysis, file: &FileReport) -> Value {
@@ -146,23 +165,28 @@ fn analysis(found: &Analysis, file: &FileReport) -> Value {
 }
 
 fn place(place: &Place, sources: &Sources) -> Value {
-    let source = place
-        .span
-        .map(|span| json!({ "path": sources.path(span.file), "line": sources.position(span).line }));
-    with(json!({ "call": place.call, "variables": pairs(&place.variables) }), source.unwrap_or_default())
+    with(json!({ "call": place.call, "variables": pairs(&place.variables) }), source(place.span, sources))
+}
+
+fn step(taken: &Step, sources: &Sources) -> Value {
+    let statement =
+        |&span: &Span| with(source(Some(span), sources), json!({ "text": sources.line_text(span) }));
+    let parties = all(&taken.parties, |(component, after)| {
+        with(json!({ "component": component }), place(after, sources))
+    });
+    with(
+        json!({ "event": taken.event, "hidden": taken.hidden, "parties": parties }),
+        json!({
+            "stable_offers": taken.stable_offers,
+            "statements": some(all(&taken.statements, statement)),
+            "chased": some(all(&taken.chased, |chased| step(chased, sources))),
+        }),
+    )
 }
 
 fn counterexample(found: &Counterexample, sources: &Sources) -> Value {
     let place = |at: &Place| place(at, sources);
-    let statement = |&span: &Span| json!({ "path": sources.path(span.file), "line": sources.position(span).line, "text": sources.line_text(span) });
-    let step = |step: &Step| {
-        let parties =
-            all(&step.parties, |(component, after)| with(json!({ "component": component }), place(after)));
-        with(
-            json!({ "event": step.event, "hidden": step.hidden, "parties": parties }),
-            json!({ "stable_offers": step.stable_offers, "statements": some(all(&step.statements, statement)) }),
-        )
-    };
+    let step = |taken: &Step| step(taken, sources);
     let details = match &found.violation {
         Violation::Trace { allowed, .. } => json!({ "allowed": allowed }),
         Violation::Refusal { demanded } => json!({ "demanded": demanded }),

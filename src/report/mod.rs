@@ -8,6 +8,7 @@ pub mod github;
 pub mod html;
 pub mod json;
 pub mod junit;
+mod profile;
 pub mod sarif;
 pub mod sweep;
 pub mod text;
@@ -63,6 +64,7 @@ pub struct FileReport {
     pub prints: Vec<Printed>,
     pub assertions: Vec<Checked>,
     pub entry: Option<Entry>,
+    pub shows_profile: bool,
 }
 
 /// The place in a suite that a report comes from.

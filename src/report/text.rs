@@ -3,7 +3,8 @@
 use anstyle::{AnsiColor, Style};
 
 use super::{
-    Checked, Expectation, FileReport, Printed, Status, analysis, counted, counterexample, extent, reason,
+    Checked, Expectation, FileReport, Printed, Status, analysis, counted, counterexample, extent, profile,
+    reason,
 };
 use crate::budget::Spent;
 use crate::check::{Bounds, Doubt, Outcome, Verdict};
@@ -66,13 +67,20 @@ impl Text {
         let (Some(outcome), Some(status)) = (&checked.outcome, checked.status()) else {
             return format!("{title}  (line {})\n", checked.line);
         };
-        let figures = format!("({}, {:.2} s)", extent(outcome), outcome.elapsed.as_secs_f64());
+        let figures = format!("({}, {})", extent(outcome), profile::time(outcome));
         let verdict = self.status(status, 7);
         format!(
-            "{verdict} {title}  {}\n{}",
+            "{verdict} {title}  {}\n{}{}",
             self.paint(Style::new().dimmed(), &figures),
-            indented(&self.judgement(checked, file))
+            indented(&self.judgement(checked, file)),
+            indented(&self.profile(outcome, file))
         )
+    }
+
+    /// Empty, unless it was asked for.
+    pub fn profile(self, outcome: &Outcome, file: &FileReport) -> String {
+        let lines = if file.shows_profile { profile::lines(outcome, &file.sources) } else { Vec::new() };
+        lines.iter().map(|line| plain(line) + "\n").collect()
     }
 
     pub fn status(self, status: Status, width: usize) -> String {

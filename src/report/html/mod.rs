@@ -8,8 +8,8 @@ use serde_json::json;
 use super::counterexample::{summary, whereabouts};
 use super::sweep::Sweep;
 use super::text::Text;
-use super::{Checked, FileReport, Status, extent, findings};
-use crate::check::{Counterexample, Place, Violation};
+use super::{Checked, FileReport, Status, extent, findings, profile};
+use crate::check::{Counterexample, Place, Step, Violation};
 use crate::markup::escape;
 use crate::source::Sources;
 
@@ -79,7 +79,7 @@ fn assertion(checked: &Checked, file: &FileReport) -> String {
     let (Some(outcome), Some(status)) = (&checked.outcome, checked.status()) else {
         return format!("<p><code>{text}</code></p>");
     };
-    let figures = format!("{path}:{line} · {} · {:.2} s", extent(outcome), outcome.elapsed.as_secs_f64());
+    let figures = format!("{path}:{line} · {} · {}", extent(outcome), profile::time(outcome));
     let title = format!("{} <code>{text}</code> <small>{}</small>", badge(status), escape(&figures));
     let obligations = outcome
         .analysis
@@ -97,6 +97,7 @@ fn assertion(checked: &Checked, file: &FileReport) -> String {
     let words = preformatted(&PLAIN.judgement(checked, file));
     let needs_words = outcome.counterexamples.is_empty() || checked.expectation.is_some();
     inner = if needs_words { words + &inner } else { inner + &folded("As text", false, &words) };
+    inner += &preformatted(&PLAIN.profile(outcome, file));
     if let Some(analysis) = outcome
         .analysis
         .as_ref()
@@ -118,20 +119,33 @@ fn diagram(title: &str, found: &Counterexample, sources: &Sources) -> String {
     };
     let (skipped, shown) = found.steps.split_at(found.steps.len().saturating_sub(STEP_LIMIT));
     let mut starts: Vec<&Place> = found.components.iter().map(|component| &component.start).collect();
-    skipped.iter().flat_map(|step| &step.parties).for_each(|(component, place)| starts[*component] = place);
+    for (component, place) in skipped.iter().flat_map(Step::with_chased).flat_map(|step| &step.parties) {
+        starts[*component] = place;
+    }
     let components = found.components.iter().zip(starts);
     let components: Vec<_> = components.map(|(component, start)| json!({ "name": component.name, "start": number(start), "end": component.end.as_ref().map(&mut number) })).collect();
-    let steps = shown.iter().map(|step| {
-        let parties: Vec<_> =
-            step.parties.iter().map(|(component, place)| [*component, number(place)]).collect();
-        json!({ "event": step.event, "hidden": step.hidden, "parties": parties })
-    });
+    let mut steps = Vec::new();
+    for (position, step) in (skipped.len()..).zip(shown) {
+        let repeats = found.violation.loop_start().is_some_and(|start| position >= start);
+        for (count, step) in step.with_chased().enumerate() {
+            let parties: Vec<_> =
+                step.parties.iter().map(|(component, place)| [*component, number(place)]).collect();
+            steps.push(json!({
+                "number": position + 1,
+                "event": step.event,
+                "hidden": step.hidden,
+                "chased": count > 0,
+                "repeats": repeats,
+                "parties": parties,
+            }));
+        }
+    }
     let data = json!({
         "components": components,
-        "steps": steps.collect::<Vec<_>>(),
+        "steps": steps,
         "places": places.iter().map(|(state, offers, (source, line))| json!({ "state": state, "offers": offers, "source": source, "line": line })).collect::<Vec<_>>(),
         "skipped": skipped.len(),
-        "loopStart": found.violation.loop_start().map(|start| start.saturating_sub(skipped.len())),
+        "length": found.steps.len(),
         "forbidden": found.violation.event().filter(|_| matches!(found.violation, Violation::Trace { .. })),
     });
     let heading = if title.is_empty() { String::new() } else { format!("<h3>{}</h3>", escape(title)) };

@@ -3,9 +3,10 @@
 
 /**
  * @typedef {{state: string, offers: string[], source: string, line: string}} Place
- * @typedef {{event: string, hidden: boolean, parties: [number, number][]}} Step Each party is a component and its new place.
+ * @typedef {{number: number, event: string, hidden: boolean, chased: boolean, repeats: boolean, parties: [number, number][]}} Step
+ *   Each party is a component and its new place. A chased step has the number of the step that it follows.
  * @typedef {{name: string, start: number, end: number | null}} Component
- * @typedef {{components: Component[], steps: Step[], places: Place[], skipped: number, loopStart: number | null, forbidden: string | null}} Run
+ * @typedef {{components: Component[], steps: Step[], places: Place[], skipped: number, length: number, forbidden: string | null}} Run
  */
 
 const MOST_ROWS = 18;
@@ -68,9 +69,9 @@ function diagram(run, shown, cursor, go) {
 
   /** @param {number} position */
   const title = (position) => {
-    const { event, hidden } = run.steps[position];
-    const repeats = run.loopStart !== null && position >= run.loopStart;
-    return `${run.skipped + position + 1}${repeats ? "↻" : ""} ${hidden && event !== "τ" ? `τ (${event})` : event}`;
+    const { number, event, hidden, chased, repeats } = run.steps[position];
+    const start = chased ? "chased" : `${number}${repeats ? "↻" : ""}`;
+    return `${start} ${hidden && event !== "τ" ? `τ (${event})` : event}`;
   };
   const ending = run.forbidden !== null && first + rows.length === shown.length ? [`✗ ${run.forbidden}`] : [];
   const room = Math.min(36, Math.max(8, ...[...rows.map(title), ...ending].map((text) => text.length)));
@@ -152,7 +153,7 @@ function states(run, taken, movers, filter) {
 function animate(holder) {
   /** @type {Run} */
   const run = JSON.parse(holder.textContent ?? "");
-  const isHiddenLoop = run.loopStart !== null && run.steps.slice(run.loopStart).some((step) => step.hidden);
+  const isHiddenLoop = run.steps.some((step) => step.repeats && step.hidden);
   const reveal = html("input", { type: "checkbox", checked: isHiddenLoop || run.steps.every((step) => step.hidden) });
   const slider = html("input", { type: "range", ariaLabel: "step" });
   const filter = html("input", { type: "search", placeholder: "Find a component", hidden: run.components.length <= MOST_LANES });
@@ -166,10 +167,14 @@ function animate(holder) {
     cursor = Math.max(0, Math.min(wanted, shown.length));
     const position = shown[cursor - 1] ?? -1;
     // Hidden steps that are left out happen just before the next visible one, or at the end.
-    const taken = cursor === shown.length ? run.steps.length : position + 1;
+    let taken = cursor === shown.length ? run.steps.length : position + 1;
+    // Chased ones belong to the step before them.
+    while (!reveal.checked && run.steps[taken]?.chased) {
+      taken += 1;
+    }
     slider.max = String(shown.length);
     slider.valueAsNumber = cursor;
-    counter.textContent = `after step ${run.skipped + taken} of ${run.skipped + run.steps.length}`;
+    counter.textContent = `after step ${run.steps[taken - 1]?.number ?? run.skipped} of ${run.length}`;
     left.replaceChildren(diagram(run, shown, cursor, go));
     right.replaceChildren(...states(run, taken, run.steps[position]?.parties.map((party) => party[0]) ?? [], filter.value));
   }
