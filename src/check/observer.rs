@@ -105,7 +105,7 @@ impl Product<'_> {
         &self,
         state: &[u64],
         moves: Range<usize>,
-        asleep: u16,
+        asleep: u32,
         scratch: &mut Scratch,
     ) -> Option<Finding> {
         let (spare, words) = (self.engine.layout.spare, state.len());
@@ -197,13 +197,12 @@ impl Space for Product<'_> {
             sleepers,
             &mut scratch.moves,
         );
-        scratch.moves.asleep.resize(scratch.moves.ends.len(), 0);
         if allows_all {
             let counts = scratch
                 .moves
                 .ranges()
                 .zip(&scratch.moves.asleep)
-                .map(|(moves, &asleep)| moves.len() + usize::from(asleep));
+                .map(|(moves, &asleep)| moves.len() + asleep as usize);
             let stuck =
                 states.chunks_exact(words).zip(counts).filter(|entry| self.forbids_deadlock && entry.1 == 0);
             out.flagged.extend(stuck.flat_map(|entry| entry.0));

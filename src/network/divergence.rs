@@ -4,72 +4,96 @@
 //! In a cycle of the network each component goes round a cycle of its own. So a rule is struck out when one
 //! of its parties lies on no cycle of the events that the remaining rules use, until nothing changes.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{ComponentId, Network, Party, Rider, Rule};
 use crate::budget::{Budget, Spent};
 use crate::event::Event;
 
-/// Everything that a rule may move.
-#[derive(Default)]
-struct Footprint {
-    parties: Vec<Party>,
-    /// Components that it may reset.
-    jumps: Vec<ComponentId>,
+/// How many of the remaining rules may do each thing. A group counts once, however many rules use it.
+struct Uses<'a> {
+    network: &'a Network,
+    parties: FxHashMap<Party, isize>,
+    /// For each component.
+    resets: Vec<isize>,
+    groups: Vec<isize>,
+    /// The components to look at again, since their counts have changed.
+    pending: IndexSet<ComponentId, FxBuildHasher>,
 }
 
-fn footprint(rule: &Rule, network: &Network, found: &mut Footprint) {
-    found.parties.extend(&rule.parties);
-    for rider in &rule.riders {
-        match rider {
-            Rider::AnyOf(group) | Rider::Chase(group) => {
-                network.groups[group.index()].iter().for_each(|member| footprint(member, network, found))
-            }
-            Rider::Reset(components) => found.jumps.extend(components.clone().map(ComponentId)),
-            Rider::Unless(_) => {}
+impl Uses<'_> {
+    /// Counts a rule in, with a `change` of 1, or out, with -1.
+    fn count(&mut self, rule: &Rule, change: isize) {
+        for &party in &rule.parties {
+            *self.parties.entry(party).or_default() += change;
+            self.pending.insert(party.component);
         }
+        for rider in &rule.riders {
+            match rider {
+                Rider::AnyOf(group) | Rider::Chase(group) => {
+                    let before = self.groups[group.index()];
+                    self.groups[group.index()] += change;
+                    if before == 0 || before + change == 0 {
+                        for member in &self.network.groups[group.index()] {
+                            self.count(member, change);
+                        }
+                    }
+                }
+                Rider::Reset(components) => {
+                    for component in components.clone().map(ComponentId) {
+                        self.resets[component.index()] += change;
+                        self.pending.insert(component);
+                    }
+                }
+                Rider::Unless(_) => {}
+            }
+        }
+    }
+
+    /// The events on the cycles that the component can go round by the remaining rules.
+    fn cyclic_events(&self, component: ComponentId) -> FxHashSet<Event> {
+        let lts = self.network.components[component.index()].lts();
+        let is_used = |event| self.parties.get(&Party { component, event }).is_some_and(|&count| count > 0);
+        let cycles = lts.components(|edge| is_used(edge.event));
+        let mut events = FxHashSet::default();
+        for state in lts.states() {
+            let on_cycle = lts.edges(state).iter().filter(|edge| cycles.of(edge.target) == cycles.of(state));
+            events.extend(on_cycle.map(|edge| edge.event));
+        }
+        events
     }
 }
 
 /// For each rule, whether it is hidden and might lie on a hidden cycle.
 pub fn cyclic_rules(network: &Network, budget: &Budget) -> Result<Vec<bool>, Spent> {
     let mut alive: Vec<bool> = network.rules.iter().map(|rule| rule.event == Event::TAU).collect();
-    let count = network.components.len();
-    let (mut uses, mut jumps, mut rules_of) =
-        (FxHashMap::<Party, isize>::default(), vec![0isize; count], vec![Vec::new(); count]);
-    let tally = |rule: &Rule, change: isize, uses: &mut FxHashMap<Party, isize>, jumps: &mut [isize]| {
-        let mut found = Footprint::default();
-        footprint(rule, network, &mut found);
-        found.parties.iter().for_each(|&party| *uses.entry(party).or_default() += change);
-        found.jumps.iter().for_each(|component| jumps[component.index()] += change);
-        found.jumps.extend(found.parties.iter().map(|party| party.component));
-        budget.poll().map(|()| found.jumps)
+    let mut rules_of = vec![Vec::new(); network.components.len()];
+    let mut uses = Uses {
+        network,
+        parties: FxHashMap::default(),
+        resets: vec![0; network.components.len()],
+        groups: vec![0; network.groups.len()],
+        pending: IndexSet::default(),
     };
     for (number, rule) in network.rules.iter().enumerate().filter(|entry| alive[entry.0]) {
-        tally(rule, 1, &mut uses, &mut jumps)?;
-        rule.parties.iter().for_each(|party| rules_of[party.component.index()].push((number, party.event)));
-    }
-    let mut pending: indexmap::IndexSet<ComponentId> = (0..count).map(ComponentId::new).collect();
-    while let Some(component) = pending.pop() {
         budget.poll()?;
-        rules_of[component.index()].retain(|entry| alive[entry.0]);
-        if jumps[component.index()] > 0 || rules_of[component.index()].is_empty() {
+        uses.count(rule, 1);
+        for party in &rule.parties {
+            rules_of[party.component.index()].push((number, party.event));
+        }
+    }
+    while let Some(component) = uses.pending.pop() {
+        budget.poll()?;
+        let rules = &mut rules_of[component.index()];
+        rules.retain(|&(number, _)| alive[number]);
+        if uses.resets[component.index()] > 0 || rules.is_empty() {
             continue;
         }
-        let lts = network.components[component.index()].lts();
-        let is_used = |event| uses.get(&Party { component, event }).is_some_and(|&count| count > 0);
-        let cycles = lts.components(|edge| is_used(edge.event));
-        let on_cycle = |state| {
-            let cycles = &cycles;
-            lts.edges(state)
-                .iter()
-                .filter(move |edge| cycles.of(edge.target) == cycles.of(state))
-                .map(|edge| edge.event)
-        };
-        let cyclic: FxHashSet<Event> = lts.states().flat_map(on_cycle).collect();
-        for &(number, _) in rules_of[component.index()].iter().filter(|entry| !cyclic.contains(&entry.1)) {
+        let cyclic = uses.cyclic_events(component);
+        for &(number, _) in rules.iter().filter(|(_, event)| !cyclic.contains(event)) {
             alive[number] = false;
-            pending.extend(tally(&network.rules[number], -1, &mut uses, &mut jumps)?);
+            uses.count(&network.rules[number], -1);
         }
     }
     Ok(alive)

@@ -230,7 +230,7 @@ impl Table {
         };
         let mut buckets = self.buckets + step.max(1);
         // Only whole huge pages spare the address translations, which otherwise cost as much as the misses.
-        let per_page = HUGE_PAGE / BUCKET_BYTES / shards;
+        let per_page = (HUGE_PAGE / Table::bytes_for(self.keys, shards)).max(1);
         if 4 * buckets >= 3 * per_page {
             buckets = ((buckets + per_page / 2) / per_page).max(self.buckets / per_page + 1) * per_page;
         }

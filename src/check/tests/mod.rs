@@ -3,6 +3,7 @@
 mod generate;
 mod laws;
 mod reference;
+mod riders;
 mod temporal;
 
 use std::path::Path;

@@ -11,6 +11,12 @@ pub struct Field {
 }
 
 impl Field {
+    /// Its bits, in their place in its word.
+    #[inline(always)]
+    pub fn bits(self) -> u64 {
+        u64::from(self.mask) << self.shift
+    }
+
     #[inline(always)]
     pub fn get(self, state: &[u64]) -> u32 {
         (state[self.word as usize] >> self.shift) as u32 & self.mask
@@ -24,7 +30,7 @@ impl Field {
     #[inline(always)]
     pub fn set(self, state: &mut [u64], value: u32) {
         let word = &mut state[self.word as usize];
-        *word = *word & !(u64::from(self.mask) << self.shift) | u64::from(value) << self.shift;
+        *word = *word & !self.bits() | u64::from(value) << self.shift;
     }
 }
 

@@ -1,9 +1,15 @@
 //! The successors of packed states. Nothing here allocates for a state.
 
+mod chase;
 mod dense;
+mod explain;
+mod footprint;
+mod index;
 mod layout;
 mod sparse;
 mod stubborn;
+mod targets;
+mod watch;
 
 pub use layout::{Field, Layout};
 pub use sparse::Sparse;
@@ -24,9 +30,9 @@ pub struct Moves {
     pub events: Vec<Event>,
     /// For each state, where its transitions end.
     pub ends: Vec<u32>,
-    /// After [`Engine::expand_awake`], a hint for each transition, and for each state how many were left out.
+    /// After [`Engine::expand_awake`], a hint for each transition or for none, and for each state how many were left out.
     pub hints: Vec<Hint>,
-    pub asleep: Vec<u16>,
+    pub asleep: Vec<u32>,
     enabled: Vec<RuleId>,
     sparse: sparse::Scratch,
     stubborn: stubborn::Scratch,
@@ -35,8 +41,20 @@ pub struct Moves {
 /// The transitions that an observer does not need to see.
 #[derive(Clone, Copy)]
 pub enum Sleepers {
+    None,
     Hidden,
     All,
+}
+
+impl Sleepers {
+    #[inline(always)]
+    fn include(self, event: Event) -> bool {
+        match self {
+            Sleepers::None => false,
+            Sleepers::Hidden => event == Event::TAU,
+            Sleepers::All => true,
+        }
+    }
 }
 
 pub struct Engine {
@@ -57,7 +75,12 @@ impl Engine {
     ) -> Result<Engine, Spent> {
         let layout = Layout::new(network, spare);
         let dense = Dense::new(network, &layout, thresholds.dense);
-        Ok(Engine { sparse: Sparse::new(network, &layout, budget)?, dense, layout, stubborn: None })
+        Ok(Engine {
+            sparse: Sparse::new(network, &layout, thresholds, budget)?,
+            dense,
+            layout,
+            stubborn: None,
+        })
     }
 
     /// What so many transitions cost, in plain ones. With bit masks, most are asleep.
@@ -85,20 +108,22 @@ impl Engine {
         kept as f64 / all as f64
     }
 
-    /// For a breadth-first search that has so far followed every transition. It may leave out some whose targets
-    /// the same level gives anyway. `arrivals` has the hint of a transition that led to each state.
+    /// For a breadth-first search. Of the sleepers, it may leave out self-loops, and transitions whose targets
+    /// the same level gives anyway. `arrivals` has the hint of a transition that led to each state, and must be
+    /// empty unless the search has so far followed every transition.
     pub fn expand_awake(&self, states: &[u64], arrivals: &[Hint], sleepers: Sleepers, moves: &mut Moves) {
         match (&self.dense, &self.stubborn) {
-            (Some(dense), None) => dense.expand(states, arrivals, sleepers, moves),
-            _ => self.expand(states, moves),
+            (Some(dense), None) => dense.expand(&self.sparse, states, arrivals, sleepers, moves),
+            _ => self.expand_sparsely(states, sleepers, moves),
         }
     }
 
     pub fn expand(&self, states: &[u64], moves: &mut Moves) {
+        self.expand_awake(states, &[], Sleepers::None, moves);
+    }
+
+    fn expand_sparsely(&self, states: &[u64], sleepers: Sleepers, moves: &mut Moves) {
         moves.ends.clear();
-        if let (Some(dense), None) = (&self.dense, &self.stubborn) {
-            return dense.expand(states, &[], Sleepers::Hidden, moves);
-        }
         moves.successors.clear();
         moves.events.clear();
         moves.hints.clear();
@@ -108,10 +133,21 @@ impl Engine {
             if let Some(stubborn) = &self.stubborn {
                 stubborn.select(&self.sparse, state, &mut moves.enabled, &mut moves.stubborn);
             }
+            let mut asleep = 0;
             for &rule in &moves.enabled {
+                let event = self.sparse.event(rule);
+                let start = moves.successors.len();
                 let count = self.sparse.fire(rule, state, &mut moves.successors, &mut moves.sparse);
-                moves.events.extend(std::iter::repeat_n(self.sparse.event(rule), count));
+                if count > 1 {
+                    moves.events.extend(std::iter::repeat_n(event, count));
+                } else if sleepers.include(event) && moves.successors[start..].iter().eq(state) {
+                    moves.successors.truncate(start);
+                    asleep += 1;
+                } else {
+                    moves.events.push(event);
+                }
             }
+            moves.asleep.push(asleep);
             moves.ends.push(moves.events.len() as u32);
         }
     }
