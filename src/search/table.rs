@@ -122,6 +122,8 @@ impl Table {
                     (true, _) => self.probe::<u32>(keys, hints, 1, tag, fresh),
                     (_, 1) => self.probe::<u64>(keys, hints, 1, tag, fresh),
                     (_, 2) => self.probe::<u64>(keys, hints, 2, tag, fresh),
+                    (_, 3) => self.probe::<u64>(keys, hints, 3, tag, fresh),
+                    (_, 4) => self.probe::<u64>(keys, hints, 4, tag, fresh),
                     (_, words) => self.probe::<u64>(keys, hints, words, tag, fresh),
                 },
             );
@@ -159,7 +161,9 @@ impl Table {
             |key: u64| ((shard(key) - first_shard) * buckets + home(key << 8, buckets)) * S::PER_BUCKET;
         let fetch = |slot: usize| {
             prefetch(slots_at.wrapping_add(slot));
-            (0..extra.min(3)).for_each(|line| prefetch(tails_at.wrapping_add(slot * extra + line * 8)));
+            if extra == 1 {
+                prefetch(tails_at.wrapping_add(slot));
+            }
         };
         keys.chunks_exact(words).take(LOOK_AHEAD).for_each(|key| fetch(first_slot(key[0])));
         let mut doubtful = [0; BLOCK];
@@ -177,7 +181,16 @@ impl Table {
                         .iter()
                         .zip(&tails[start..start + S::PER_BUCKET])
                         .fold(false, |any, (slot, &tail)| any | slot.holds(wanted) & (tail == keys[at + 1])),
-                    _ => false,
+                    _ => {
+                        // A bucket's longer tails fill several lines, so only the one that matters is fetched.
+                        let stops = (0..).zip(line).fold(1u32 << S::PER_BUCKET, |bits, (place, &slot)| {
+                            bits | u32::from(slot.holds(wanted) | (slot == S::zeroed())) << place
+                        });
+                        let tail = tails_at.wrapping_add((start + stops.trailing_zeros() as usize) * extra);
+                        prefetch(tail);
+                        prefetch(tail.wrapping_add(extra - 1));
+                        false
+                    }
                 };
                 fetch(
                     start + S::PER_BUCKET * usize::from(!is_there & (line[S::PER_BUCKET - 1] != S::zeroed())),

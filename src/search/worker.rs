@@ -116,6 +116,8 @@ impl Worker {
             match keys.words {
                 1 => deal(batch, 1, shift, buffers),
                 2 => deal(batch, 2, shift, buffers),
+                3 => deal(batch, 3, shift, buffers),
+                4 => deal(batch, 4, shift, buffers),
                 words => deal(batch, words, shift, buffers),
             }
             for (partition, buffer) in buffers.iter_mut().enumerate() {

@@ -56,20 +56,47 @@ fn wrapper() -> impl Strategy<Value = &'static str> {
     ])
 }
 
+/// Three facts, learnt by `v.i` or deduced by `h.j`. A fact's part in a deduction is usually that of a
+/// premise or a conclusion, but sometimes makes the order of deductions matter.
+fn spy() -> impl Strategy<Value = String> {
+    let role = select(vec![(1, 1), (1, 1), (1, 1), (1, 1), (1, 1), (1, 1), (1, 1), (0, 0), (0, 1)]);
+    let deduction = (0..PARTS, 1..PARTS, role);
+    let extra = select(vec!["s.i -> F(i, 1)", "s.i -> F(i, 1)", "s.i -> F(i, 0)"]);
+    (vec(deduction, 1..=PARTS), extra).prop_map(|(deductions, extra)| {
+        let mut edges = Vec::new();
+        for (number, (conclusion, offset, (from, to))) in deductions.into_iter().enumerate() {
+            edges.push(format!("({conclusion}, {number}, 0, 1)"));
+            edges.push(format!("({}, {number}, {from}, {to})", (conclusion + offset) % PARTS));
+        }
+        format!(
+            "Edges = {{{}}}\n\
+             F(i, k) = v.i -> F(i, 1) [] k == 1 & {extra}\n\
+             \x20 [] ([] (f, j, from, to) : Edges, f == i, from == k @ h.j -> F(i, to))\n\
+             Alphabet(i) = union({{v.i, s.i}}, {{h.j | (f, j, _, _) <- Edges, f == i}})\n\
+             NET = chase((|| i : {{0..2}} @ [Alphabet(i)] F(i, 0)) \\ {{| h |}})\n",
+            edges.join(", ")
+        )
+    })
+}
+
+/// The definition of `NET`.
+fn network() -> impl Strategy<Value = String> {
+    const RING: &str = "NET = || i : {0..2} @ [{h.i, v.i, s.i, s.((i + 1) % 3)}] P(i, 0)\n";
+    prop_oneof![3 => Vec::from_iter((0..PARTS).map(part)).prop_map(|parts| parts.concat() + RING), 1 => spy()]
+}
+
 fn script() -> impl Strategy<Value = String> {
-    (Vec::from_iter((0..PARTS).map(part)), vec(wrapper(), 1..4)).prop_map(|(parts, wrappers)| {
+    (network(), vec(wrapper(), 1..4)).prop_map(|(network, wrappers)| {
         let process = wrappers.iter().fold("NET".to_owned(), |inner, outer| outer.replace('#', &inner));
         format!(
-            "channel a, b\nchannel h, v, s : {{0..2}}\nexternal chase, prioritise, loop\n{}\
-             NET = || i : {{0..2}} @ [{{h.i, v.i, s.i, s.((i + 1) % 3)}}] P(i, 0)\n\
+            "channel a, b\nchannel h, v, s : {{0..2}}\nexternal chase, prioritise, loop\n{network}\
              IMPL = {process}\n\
              assert IMPL :[deadlock free [F]]\n\
              assert IMPL :[deadlock free [F]] :[partial order reduce]\n\
              assert IMPL :[divergence free] :[partial order reduce]\n\
              assert CHAOS(Events) ||| SKIP [T= IMPL\n\
              assert IMPL [FD= IMPL\n\
-             assert IMPL [F= IMPL :[partial order reduce]\n",
-            parts.concat()
+             assert IMPL [F= IMPL :[partial order reduce]\n"
         )
     })
 }

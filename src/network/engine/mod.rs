@@ -23,6 +23,9 @@ use dense::Dense;
 
 id!(RuleId);
 
+/// The states whose rules the sparse engine fetches together.
+const GATHERED: usize = 32;
+
 /// The transitions of some states, and the working memory for finding them.
 #[derive(Default)]
 pub struct Moves {
@@ -128,28 +131,36 @@ impl Engine {
         moves.events.clear();
         moves.hints.clear();
         moves.asleep.clear();
-        for state in states.chunks_exact(self.layout.words) {
-            self.sparse.enabled(state, &mut moves.enabled, &mut moves.sparse);
-            if let Some(stubborn) = &self.stubborn {
-                stubborn.select(&self.sparse, state, &mut moves.enabled, &mut moves.stubborn);
-            }
-            let mut asleep = 0;
-            for &rule in &moves.enabled {
-                let event = self.sparse.event(rule);
-                let start = moves.successors.len();
-                let count = self.sparse.fire(rule, state, &mut moves.successors, &mut moves.sparse);
-                if count > 1 {
-                    moves.events.extend(std::iter::repeat_n(event, count));
-                } else if sleepers.include(event) && moves.successors[start..].iter().eq(state) {
-                    moves.successors.truncate(start);
-                    asleep += 1;
-                } else {
-                    moves.events.push(event);
+        for some in states.chunks(GATHERED * self.layout.words) {
+            self.sparse.gather(some, &mut moves.sparse);
+            for state in some.chunks_exact(self.layout.words) {
+                self.sparse.next_enabled(state, &mut moves.enabled, &mut moves.sparse);
+                if let Some(stubborn) = &self.stubborn {
+                    stubborn.select(&self.sparse, state, &mut moves.enabled, &mut moves.stubborn);
                 }
+                self.fire_enabled(state, sleepers, moves);
             }
-            moves.asleep.push(asleep);
-            moves.ends.push(moves.events.len() as u32);
         }
+    }
+
+    #[inline(always)]
+    fn fire_enabled(&self, state: &[u64], sleepers: Sleepers, moves: &mut Moves) {
+        let mut asleep = 0;
+        for &rule in &moves.enabled {
+            let event = self.sparse.event(rule);
+            let start = moves.successors.len();
+            let count = self.sparse.fire(rule, state, &mut moves.successors, &mut moves.sparse);
+            if count > 1 {
+                moves.events.extend(std::iter::repeat_n(event, count));
+            } else if sleepers.include(event) && moves.successors[start..].iter().eq(state) {
+                moves.successors.truncate(start);
+                asleep += 1;
+            } else {
+                moves.events.push(event);
+            }
+        }
+        moves.asleep.push(asleep);
+        moves.ends.push(moves.events.len() as u32);
     }
 
     /// The successors of one state, each with its rule's position in the network.

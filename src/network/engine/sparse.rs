@@ -10,6 +10,7 @@ use super::index::{Index, Leaders};
 use super::targets::{Column, MANY, Profile, Profiles, Seat, Targets};
 use super::{Field, Layout, RuleId};
 use crate::budget::{Budget, Spent};
+use crate::cpu::prefetch;
 use crate::event::Event;
 use crate::network::{GroupId, Network, Party, Rider, Rule, Thresholds};
 
@@ -30,13 +31,22 @@ struct RuleSet {
     unfiled: Vec<RuleId>,
 }
 
+/// A rule whose leader is ready in the gathered state with this number.
+#[derive(Clone, Copy)]
+struct Candidate {
+    state: u32,
+    rule: RuleId,
+}
+
 #[derive(Default)]
 pub struct Scratch {
     /// Counts the states looked at, so that `groups` never needs clearing.
     epoch: u64,
     /// Whether each group has an enabled rule, and in which epoch that was found.
     groups: Vec<(u64, bool)>,
-    candidates: Vec<RuleId>,
+    candidates: Vec<Candidate>,
+    next_candidate: usize,
+    next_state: u32,
     pub(super) chases: chase::Scratch,
 }
 
@@ -83,7 +93,9 @@ impl Sparse {
             chases: Chases::new(network, layout, budget)?,
         };
         sparse.main = sparse.add_rules(&network.rules, &profiles, network, layout, budget)?;
-        for rules in &network.groups {
+        // Part of a network may have kept groups that it has no use for.
+        let groups = if network.has_riders() { &network.groups[..] } else { &[] };
+        for rules in groups {
             let group = sparse.add_rules(rules, &profiles, network, layout, budget)?;
             sparse.groups.push(group);
         }
@@ -157,30 +169,65 @@ impl Sparse {
     }
 
     pub fn enabled(&self, state: &[u64], rules: &mut Vec<RuleId>, scratch: &mut Scratch) {
-        rules.clear();
-        scratch.forget_state();
+        self.gather(state, scratch);
+        self.next_enabled(state, rules, scratch);
+    }
+
+    /// Finds the rules that may be enabled in some states, for [`Sparse::next_enabled`].
+    ///
+    /// With many rules, each table that leads to one misses the cache. So there is a pass for each table, in
+    /// which nothing waits for a load.
+    pub fn gather(&self, states: &[u64], scratch: &mut Scratch) {
+        let candidates = &mut scratch.candidates;
+        candidates.clear();
+        for (number, state) in (0..).zip(states.chunks_exact(self.words)) {
+            self.main.leaders.any(
+                state,
+                #[inline(always)]
+                |rules| {
+                    candidates.extend(rules.iter().map(|&rule| Candidate { state: number, rule }));
+                    false
+                },
+            );
+        }
         // Most candidates are refused, and unpredictably, so the first test takes no branch.
         let mut count = 0;
-        self.main.leaders.any(
-            state,
-            #[inline(always)]
-            |candidates| {
-                if scratch.candidates.len() < count + candidates.len() {
-                    scratch.candidates.resize(2 * (count + candidates.len()), RuleId(0));
-                }
-                for &rule in candidates {
-                    scratch.candidates[count] = rule;
-                    count += usize::from(self.targets.may_be_ready(&self.probes[rule.index()], state));
-                }
-                false
-            },
-        );
-        for position in 0..count {
-            let rule = scratch.candidates[position];
-            if self.is_enabled(rule, 1, state, scratch) {
-                rules.push(rule);
+        for position in 0..candidates.len() {
+            let candidate = candidates[position];
+            let state = &states[candidate.state as usize * self.words..];
+            candidates[count] = candidate;
+            count += usize::from(self.targets.may_be_ready(&self.probes[candidate.rule.index()], state));
+        }
+        candidates.truncate(count);
+        for candidate in candidates.iter() {
+            prefetch(&self.rules[candidate.rule.index()]);
+        }
+        for candidate in candidates.iter() {
+            prefetch(self.seats(candidate.rule).as_ptr());
+        }
+        for candidate in candidates.iter() {
+            if let Some(leader) = self.seats(candidate.rule).last() {
+                self.targets.prefetch(&leader.column);
             }
         }
+        scratch.next_state = 0;
+        scratch.next_candidate = 0;
+    }
+
+    /// The enabled rules of `state`, which must be the next of those gathered.
+    #[inline(always)]
+    pub fn next_enabled(&self, state: &[u64], rules: &mut Vec<RuleId>, scratch: &mut Scratch) {
+        rules.clear();
+        scratch.forget_state();
+        while let Some(&candidate) = scratch.candidates.get(scratch.next_candidate)
+            && candidate.state == scratch.next_state
+        {
+            scratch.next_candidate += 1;
+            if self.is_enabled(candidate.rule, 1, state, scratch) {
+                rules.push(candidate.rule);
+            }
+        }
+        scratch.next_state += 1;
         rules.extend(self.main.unfiled.iter().filter(|&&rule| self.is_enabled(rule, 0, state, scratch)));
     }
 

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Field, Layout};
 use crate::budget::{Budget, Spent};
+use crate::cpu::prefetch;
 use crate::event::Event;
 use crate::lts::{Edge, Lts, StateId};
 use crate::network::{ComponentId, Network, Party};
@@ -169,6 +170,12 @@ impl Targets {
     fn cell(&self, column: &Column, state: &[u64]) -> u32 {
         let offset = column.field.get(state).wrapping_sub(column.first).min(column.length);
         self.cells[(column.start + offset) as usize]
+    }
+
+    /// Asks for the start of the column, which for most leaders is all of it.
+    #[inline(always)]
+    pub fn prefetch(&self, column: &Column) {
+        prefetch(&self.cells[column.start as usize]);
     }
 
     /// False only if the column's party is not ready. It takes no branch.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashMap;
 
 use super::flatten::flatten;
-use super::{Dense, Variant};
+use super::{Dense, Variant, horn};
 use crate::event::Event;
 use crate::lts::StateId;
 use crate::network::engine::footprint::footprint;
@@ -20,10 +20,10 @@ const TABLE_LIMIT: usize = 1 << 19;
 const BLOCKER_LIMIT: usize = 64;
 
 /// Sources and their targets, by source.
-type Edges = Vec<(StateId, StateId)>;
+pub type Edges = Vec<(StateId, StateId)>;
 
 /// For each party, the edges that come first for its event in their state, those that come second, and so on.
-type Choices = FxHashMap<Party, Vec<Edges>>;
+pub type Choices = FxHashMap<Party, Vec<Edges>>;
 
 fn choices(network: &Network) -> Choices {
     let mut choices = Choices::default();
@@ -146,6 +146,8 @@ struct Builder<'a> {
     /// For each component, the variants so far that look at it, and those that move it.
     readers: Vec<Vec<u64>>,
     writers: Vec<Vec<u64>>,
+    /// Those of the writers that do nothing to it but add to a Horn closure.
+    learners: Vec<Vec<u64>>,
     /// The variants that change nothing.
     idle: Vec<u64>,
     /// The bits that each group blocks.
@@ -187,12 +189,17 @@ impl Builder<'_> {
         let bit = self.dense.variants.len();
         let mut moves = Vec::new();
         let mut reads = Vec::new();
+        // The components whose states make a difference to what it does.
+        let mut tests = Vec::new();
         for party in &rule.parties {
             let lists = &self.choices[party];
             let edges = &lists[way % lists.len()];
             way /= lists.len();
             self.require(bit, party.component, edges);
             reads.push(party.component);
+            if !horn::only_learns(party, edges, self.network) {
+                tests.push(party.component);
+            }
             if edges.iter().any(|(source, target)| source != target) {
                 moves.push((party.component, edges));
             }
@@ -205,6 +212,7 @@ impl Builder<'_> {
                 Rider::Unless(group) => {
                     self.block(bit, group);
                     reads.extend(self.footprint(group));
+                    tests.extend(self.footprint(group));
                 }
                 Rider::Reset(ref range) => {
                     writes.extend(range.clone().map(ComponentId));
@@ -225,7 +233,8 @@ impl Builder<'_> {
                 Rider::AnyOf(_) => unreachable!("the rules have been flattened"),
             }
         }
-        self.add_sleep_set(bit, &reads, &writes);
+        let learnt = if resets.is_empty() { self.learnt(&effects, &tests) } else { Vec::new() };
+        self.add_sleep_set(bit, &reads, &writes, &learnt);
 
         let dense = &mut self.dense;
         let first_lookup = dense.lookups.len() as u32;
@@ -244,15 +253,39 @@ impl Builder<'_> {
         dense.variants.push(Variant { event: rule.event, lookups: first_lookup..dense.lookups.len() as u32 });
     }
 
-    /// Two variants commute if neither moves a component that the other looks at or moves.
-    fn add_sleep_set(&mut self, bit: usize, reads: &[ComponentId], writes: &BTreeSet<ComponentId>) {
+    /// The facts of a Horn closure, if a variant's effect is to add to it without looking at them.
+    fn learnt(&mut self, effects: &[Rider], tests: &[ComponentId]) -> Vec<ComponentId> {
+        let [Rider::Chase(group)] = *effects else { return Vec::new() };
+        let is_clause = |rule| horn::is_clause(rule, self.network, self.choices);
+        let is_closure = self.network.groups[group.index()].iter().all(is_clause);
+        let facts = self.footprint(group);
+        if is_closure && !tests.iter().any(|tested| facts.contains(tested)) {
+            facts.to_vec()
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Two variants commute if neither moves a component that the other looks at or moves, unless both learn it.
+    fn add_sleep_set(
+        &mut self,
+        bit: usize,
+        reads: &[ComponentId],
+        writes: &BTreeSet<ComponentId>,
+        learnt: &[ComponentId],
+    ) {
         let mut commuting = first_bits(bit, self.dense.width);
-        for component in reads {
+        for component in reads.iter().filter(|component| !writes.contains(component)) {
             clear_bits(&mut commuting, &self.writers[component.index()]);
             set_bit(&mut self.readers[component.index()], bit);
         }
         for component in writes {
-            clear_bits(&mut commuting, &self.readers[component.index()]);
+            let mut rivals = self.readers[component.index()].clone();
+            if learnt.binary_search(component).is_ok() {
+                clear_bits(&mut rivals, &self.learners[component.index()]);
+                set_bit(&mut self.learners[component.index()], bit);
+            }
+            clear_bits(&mut commuting, &rivals);
             set_bit(&mut self.readers[component.index()], bit);
             set_bit(&mut self.writers[component.index()], bit);
         }
@@ -306,6 +339,7 @@ impl Dense {
             allowed: allowed.collect(),
             readers: vec![none.clone(); network.components.len()],
             writers: vec![none.clone(); network.components.len()],
+            learners: vec![none.clone(); network.components.len()],
             idle: none.clone(),
             blocked: FxHashMap::default(),
             footprints: FxHashMap::default(),

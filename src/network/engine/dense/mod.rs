@@ -10,6 +10,7 @@
 
 mod build;
 mod flatten;
+mod horn;
 
 use std::ops::Range;
 
