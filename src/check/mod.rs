@@ -40,12 +40,10 @@ use crate::event::{Event, Model};
 use crate::lts::Lts;
 use crate::network::compile::{Compiled, Compiler, Machines, Remarks};
 use crate::network::graph::NetworkGraph;
+use crate::network::minimise::{EFFORT_LIMIT, Tabulation};
 use crate::network::{Network, Thresholds};
 use crate::process::{Definitions, Halt, Operator, Priority, Processes, TermId};
 use open::OpenStates;
-
-/// The most edges that are ever tabulated in order to compress a process.
-const EFFORT_LIMIT: u64 = 300_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -118,6 +116,10 @@ struct Job<'c, 's> {
     effort: u64,
     /// For a specification that was too large: how many edges may be read before a greater effort is made.
     allowance: Rc<Cell<u64>>,
+    /// Whether the specification has had its share of the effort. A tiny check never asks for that.
+    needs_specification: bool,
+    /// The table of a specification that was too large.
+    unfinished: Option<Box<Tabulation>>,
     outcome: Outcome,
     remarks: Remarks,
     /// The first error that the processes can run into. A counterexample outranks it.
@@ -283,6 +285,8 @@ impl<'s> Checker<'s> {
                 EFFORT_LIMIT
             },
             allowance: Rc::new(Cell::new(u64::MAX)),
+            needs_specification: false,
+            unfinished: None,
             outcome: Outcome::default(),
             remarks: Remarks::default(),
             fault: None,
@@ -335,14 +339,13 @@ impl Job<'_, '_> {
             self.remarks = Remarks::default();
             match attempt(&mut self) {
                 Err(Stop::Grown) => {}
-                Err(Stop::Uncompressed) => self.effort = EFFORT_LIMIT.min(5 * self.effort),
-                Err(Stop::Halt(_)) if self.allowance.replace(u64::MAX) == 0 => {
-                    self.effort = EFFORT_LIMIT.min(5 * self.effort)
-                }
+                Err(Stop::Uncompressed) => self.try_harder(),
+                Err(Stop::Halt(_)) if self.allowance.replace(u64::MAX) == 0 => self.try_harder(),
                 result => break result.err(),
             }
             self.outcome.counterexamples.clear();
         };
+        self.checker.machines.borrow_mut().drop_unfinished_tables();
         self.checker.processes.borrow().definitions.notes().for_each(|note| self.remarks.note(note.clone()));
 
         let holds = self.outcome.counterexamples.is_empty();
@@ -367,6 +370,18 @@ impl Job<'_, '_> {
                 .try_for_each(|found| self.checker.note_offers(found));
         }
         Outcome { reductions: self.remarks.reductions, notes: self.remarks.notes, ..self.outcome }
+    }
+
+    /// Whether the specification is being read on demand, although it may be small enough to minimise.
+    fn has_put_off_specification(&self) -> bool {
+        self.unfinished.is_some() && !self.needs_specification
+    }
+
+    fn try_harder(&mut self) {
+        if !self.has_put_off_specification() {
+            self.effort = EFFORT_LIMIT.min(4 * self.effort);
+        }
+        self.needs_specification = true;
     }
 
     fn compile(&self, state: TermId) -> Result<Compiled, Halt> {

@@ -6,9 +6,12 @@ use super::{Claim, EFFORT_LIMIT, Job};
 use crate::event::{Event, Model};
 use crate::network::engine::{Engine, Stubborn};
 use crate::network::reduce::{Observed, Reducer};
-use crate::network::{Network, Reduction, Rider};
+use crate::network::{Network, Reduction, Rider, pruning};
 use crate::process::Halt;
 use crate::search::Search;
+
+/// The edges beyond which a part that the script compresses may well be smaller in its context.
+const TRUSTED_EFFORT: u64 = 30_000_000;
 
 pub struct Schedule {
     observed: Observed,
@@ -69,7 +72,7 @@ impl Schedule {
         engine: &Engine,
         can_diverge: bool,
     ) -> Result<Option<Stubborn>, Halt> {
-        Ok(Stubborn::new(
+        Ok(pruning::stubborn(
             network,
             &engine.layout,
             matches!(job.claim, Claim::DeadlockFree) && !can_diverge,
@@ -96,6 +99,18 @@ impl Schedule {
             sizes: None,
         });
         Ok(())
+    }
+
+    /// Whether the search has gone on long enough without a compression for that to deserve a greater effort.
+    fn has_outgrown_effort(&self, job: &Job) -> bool {
+        if job.has_put_off_specification() && self.length > job.effort {
+            return true;
+        }
+        // The author of a script compressed a part because the whole needs it, so the search is only a quick
+        // look for an early answer. To compress the whole is to search it, more slowly.
+        let is_trusted = job.remarks.has_skipped_part && job.effort < TRUSTED_EFFORT;
+        let share = if is_trusted { job.effort / 4 } else { 20 * job.effort };
+        job.remarks.has_skipped_compression && job.effort < EFFORT_LIMIT && self.length > share
     }
 
     /// Called after each level. `extra` is other work that a smaller network would save, in transitions.
@@ -129,7 +144,7 @@ impl Schedule {
                 Some(Reduction { method: "cycle analysis", subject, automatic: true, sizes: None });
             return Ok(Decision::Proved);
         }
-        if job.remarks.has_skipped_compression && job.effort < EFFORT_LIMIT && self.length / 40 > job.effort {
+        if self.has_outgrown_effort(job) {
             return Ok(Decision::Compress);
         }
         if is_waning {

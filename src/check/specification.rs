@@ -222,7 +222,14 @@ impl<'c, 's> Job<'c, 's> {
         }
         self.allowance.set(u64::MAX);
         if settings.reduce && known.is_none() && !network.is_partial() {
-            let (thresholds, limit) = (&settings.thresholds, self.effort);
+            let thresholds = &settings.thresholds;
+            let is_settled = !remarks.has_skipped_compression || self.effort >= EFFORT_LIMIT;
+            let limit = match (is_settled, self.needs_specification) {
+                (true, true) => self.effort,
+                (true, false) => thresholds.patience,
+                // The script's own compression has just spent the effort.
+                (false, _) => self.effort / 16,
+            };
             let minimiser = Minimiser {
                 method: Compression::Bbisim,
                 model: self.model,
@@ -231,7 +238,11 @@ impl<'c, 's> Job<'c, 's> {
                 thresholds,
                 budget: self.budget,
             };
-            match minimiser.run(network)? {
+            let minimised = match self.unfinished.take() {
+                Some(tabulation) => minimiser.resume(tabulation)?,
+                None => minimiser.run(network)?,
+            };
+            match minimised {
                 Minimised::Whole(machine, before) => {
                     let (subject, sizes) =
                         ("the specification".to_owned(), Some((before, Size::of(&machine.lts))));
@@ -244,11 +255,15 @@ impl<'c, 's> Job<'c, 's> {
                     }));
                     network = Network::of(machine);
                     remarks.has_skipped_compression = false;
+                    remarks.has_skipped_part = false;
                     specifications.borrow_mut().insert(key, Rc::new((network.clone(), remarks.clone())));
                 }
-                Minimised::TooLarge(reduced) => {
-                    network = reduced;
-                    self.allowance.set(if limit < EFFORT_LIMIT { limit } else { u64::MAX });
+                Minimised::TooLarge(tabulation) => {
+                    network = tabulation.network.clone();
+                    if limit < EFFORT_LIMIT {
+                        self.allowance.set(if is_settled { self.effort } else { 1 + self.effort / 8 });
+                        self.unfinished = is_settled.then_some(tabulation);
+                    }
                 }
             }
         }

@@ -93,6 +93,9 @@ impl Compression {
             }
             Compression::Normal | Compression::Lazynorm => {
                 let small = Compression::Bbisim.apply(lts, model, budget)?;
+                if small.is_deterministic() {
+                    return Ok(small);
+                }
                 match labelled::normal(&small, model, limit, budget)? {
                     Some(normal) => Compression::Sbisim.apply(&normal, model, budget),
                     None => Ok(small),

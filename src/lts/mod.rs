@@ -172,6 +172,13 @@ impl Lts {
         is_stable(self.edges(state))
     }
 
+    /// Whether it has no hidden edge, and no state has two edges with one event.
+    pub fn is_deterministic(&self) -> bool {
+        self.states().all(|state| {
+            self.is_stable(state) && offers(self.edges(state)).count() == self.edges(state).len()
+        })
+    }
+
     /// The events on any edge, sorted, τ included.
     pub fn events(&self) -> Vec<Event> {
         let events: rustc_hash::FxHashSet<Event> = self.edges.iter().map(|edge| edge.event).collect();

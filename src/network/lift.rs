@@ -3,9 +3,9 @@
 //! Each compressed component's share of the path is sought again in the network that it was made from,
 //! and so on down to the leaves.
 
-use super::engine::{Engine, Field, Stubborn};
+use super::engine::{Engine, Field};
 use super::graph::NetworkGraph;
-use super::{Component, LeafId, Network, Origin, Rider, Thresholds};
+use super::{Component, LeafId, Network, Origin, Rider, Thresholds, pruning};
 use crate::budget::Budget;
 use crate::event::Event;
 use crate::lts::follow::{Want, follow};
@@ -93,11 +93,12 @@ impl Lifter<'_> {
                 .filter(|_| !compressed.is_empty())
                 .map(|(&event, target)| engine.sparse.explain(source, event, target));
             let Some(rule) = rule.unwrap_or(Some(Default::default())) else { return Ok(None) };
-            // An event of low priority happens only while those above it are really not on offer.
-            let is_guarded = rule.riders.iter().any(|rider| matches!(rider, Rider::Unless(_)));
             for &number in &compressed {
                 let (component, state) = (&network.components[number], fields[number].state(source));
-                let is_observed = path.rests.contains(&position) || is_guarded && component.is_prioritised;
+                // An event of low priority happens only while those above it are really not on offer.
+                let is_guarded =
+                    component.priorities.iter().any(|&group| rule.riders.contains(&Rider::Unless(group)));
+                let is_observed = is_guarded || path.rests.contains(&position);
                 if let Origin::Compressed { is_bisimilar, .. } = component.machine.origin
                     && is_observed
                     && component.lts().is_stable(state)
@@ -172,7 +173,7 @@ impl Lifter<'_> {
         let (positions, wants): (Vec<usize>, Vec<Want>) = wants.into_iter().unzip();
         let mut graph = NetworkGraph::new(network, self.thresholds, self.budget)?;
         if *is_pruned {
-            graph.engine.stubborn = Stubborn::new(network, &graph.engine.layout, false, self.budget)?;
+            graph.engine.stubborn = pruning::stubborn(network, &graph.engine.layout, false, self.budget)?;
         }
         let Some(walk) = follow(&mut graph, &wants, self.budget)? else { return Ok(false) };
         let mut path = Path::along(&walk.edges, &graph);

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use super::engine::Stubborn;
 use super::graph::NetworkGraph;
 use super::reduce::{Observed, Reducer};
-use super::{Machine, Network, Origin, Size, Thresholds};
+use super::{Machine, Network, Origin, Size, Thresholds, pruning};
 use crate::budget::{Budget, Phase};
 use crate::compress::Compression;
 use crate::event::Model;
 use crate::process::Halt;
+
+/// The most edges that are ever tabulated in order to compress a process.
+pub const EFFORT_LIMIT: u64 = 300_000_000;
 
 pub struct Minimiser<'a> {
     pub method: Compression,
@@ -24,59 +27,80 @@ pub struct Minimiser<'a> {
     pub budget: &'a Budget,
 }
 
+/// A table under construction, which can be taken up again with a higher limit.
+pub struct Tabulation {
+    /// As far as it has been reduced.
+    pub network: Network,
+    graph: NetworkGraph,
+    reducer: Option<Reducer>,
+    /// The edges after which reductions are next tried.
+    effort: u64,
+    is_pruned: bool,
+}
+
 pub enum Minimised {
     /// With the size of the table that was compressed.
     Whole(Rc<Machine>, Size),
-    /// The network, as far as it was reduced.
-    TooLarge(Network),
+    TooLarge(Box<Tabulation>),
 }
 
 impl Minimiser<'_> {
-    pub fn run(&self, mut network: Network) -> Result<Minimised, Halt> {
-        let &Minimiser { model, limit, thresholds, budget, .. } = self;
-        budget.enter(Phase::Compressing);
-        let observed = if model == Model::Traces { Observed::Traces } else { Observed::Everything };
-        let (mut graph, mut reducer) = (NetworkGraph::new(&network, thresholds, budget)?, None);
-        let (mut effort, mut is_pruned) = (thresholds.patience, false);
-        while !graph.tabulate(effort.min(limit))? {
-            if effort >= limit {
-                return Ok(Minimised::TooLarge(network));
+    pub fn run(&self, network: Network) -> Result<Minimised, Halt> {
+        let graph = NetworkGraph::new(&network, self.thresholds, self.budget)?;
+        let effort = self.thresholds.patience;
+        self.resume(Box::new(Tabulation { network, graph, reducer: None, effort, is_pruned: false }))
+    }
+
+    /// It must have been started under the same budget.
+    pub fn resume(&self, mut tabulation: Box<Tabulation>) -> Result<Minimised, Halt> {
+        self.budget.enter(Phase::Compressing);
+        while !tabulation.graph.tabulate(tabulation.effort.min(self.limit))? {
+            if tabulation.effort >= self.limit {
+                return Ok(Minimised::TooLarge(tabulation));
             }
             if self.reduce {
-                let reducer = reducer.get_or_insert_with(|| Reducer::new(&network, observed));
-                // An edge of a table costs several transitions of a search.
-                reducer.work(if is_pruned { 30 } else { 6 } * effort, thresholds, budget)?;
-                let reduced = reducer.take(thresholds);
-                let may_prune = reduced.is_none() && !is_pruned && !model.is_finer_than_failures();
-                let starts_pruning = may_prune && self.pruning_pays(&network, &graph)?;
-                if reduced.is_some() || starts_pruning {
-                    network = reduced.unwrap_or(network);
-                    graph = NetworkGraph::new(&network, thresholds, budget)?;
-                    if is_pruned || starts_pruning {
-                        graph.engine.stubborn = Stubborn::new(&network, &graph.engine.layout, false, budget)?;
-                    }
-                    is_pruned = graph.engine.stubborn.is_some();
-                }
+                self.try_reductions(&mut tabulation)?;
             }
-            effort = 2 * effort + 1;
+            tabulation.effort = 2 * tabulation.effort + 1;
         }
+        let Tabulation { network, graph, is_pruned, .. } = *tabulation;
         let table = graph.into_table();
-        let lts = Arc::new(self.method.apply_within(
-            5_000_000 + 20 * table.edge_count() as u64,
-            &table,
-            model,
-            budget,
-        )?);
-        let origin = Origin::Compressed {
-            network,
-            is_pruned,
-            is_bisimilar: self.method.is_bisimulation() && !is_pruned,
-        };
+        let limit = 5_000_000 + 20 * table.edge_count() as u64;
+        let lts = Arc::new(self.method.apply_within(limit, &table, self.model, self.budget)?);
+        let is_bisimilar = self.method.is_bisimulation() && !is_pruned;
+        let origin = Origin::Compressed { network, is_pruned, is_bisimilar };
         Ok(Minimised::Whole(Rc::new(Machine { lts, origin }), Size::of(&table)))
     }
 
+    /// Starts the table again if they gain enough.
+    fn try_reductions(&self, tabulation: &mut Tabulation) -> Result<(), Halt> {
+        let &Minimiser { model, thresholds, budget, .. } = self;
+        let Tabulation { network, graph, reducer, effort, is_pruned } = tabulation;
+        let reducer = reducer.get_or_insert_with(|| {
+            let observed = if model == Model::Traces { Observed::Traces } else { Observed::Everything };
+            let mut reducer = Reducer::new(network, observed);
+            reducer.spares_last_step = true;
+            reducer
+        });
+        // An edge of a table costs several transitions of a search.
+        reducer.work(if *is_pruned { 30 } else { 6 } * *effort, thresholds, budget)?;
+        if let Some(reduced) = reducer.take(thresholds) {
+            *network = reduced;
+        } else if !*is_pruned && !model.is_finer_than_failures() && self.pruning_pays(network, graph)? {
+            *is_pruned = true;
+        } else {
+            return Ok(());
+        }
+        *graph = NetworkGraph::new(network, thresholds, budget)?;
+        if *is_pruned {
+            graph.engine.stubborn = pruning::stubborn(network, &graph.engine.layout, false, budget)?;
+        }
+        *is_pruned = graph.engine.stubborn.is_some();
+        Ok(())
+    }
+
     fn pruning_pays(&self, network: &Network, graph: &NetworkGraph) -> Result<bool, Halt> {
-        let Some(stubborn) = Stubborn::new(network, &graph.engine.layout, false, self.budget)? else {
+        let Some(stubborn) = pruning::stubborn(network, &graph.engine.layout, false, self.budget)? else {
             return Ok(false);
         };
         let waiting = graph.table().state_count()..graph.states.len();

@@ -7,6 +7,7 @@ pub mod engine;
 pub mod graph;
 pub mod lift;
 pub mod minimise;
+pub mod pruning;
 pub mod reduce;
 mod shape;
 
@@ -34,7 +35,7 @@ id!(
 pub struct Network {
     pub components: Vec<Component>,
     pub rules: Vec<Rule>,
-    /// Rules that act only through the riders of others.
+    /// Rules that act only through the riders of others. Their own riders name only earlier groups.
     pub groups: Vec<Vec<Rule>>,
     /// The initial state of each leaf.
     pub start: Vec<TermId>,
@@ -47,9 +48,12 @@ pub struct Component {
     pub leaves: Vec<LeafId>,
     /// The control component that runs this one, and the states of it in which it does.
     pub gate: Option<(ComponentId, Rc<[bool]>)>,
-    pub is_prioritised: bool,
-    /// An operator above it depends on more than its behaviour, so it must not be merged or minimised.
+    /// The groups by which the `prioritise` operators above it hold events back, innermost first.
+    pub priorities: Vec<GroupId>,
+    /// It is a control, or one runs it.
     pub is_pinned: bool,
+    /// Its graph is unfinished, or `chase` depends on more than its behaviour, so it is never reduced.
+    pub is_opaque: bool,
 }
 
 pub struct Machine {
@@ -159,7 +163,14 @@ impl Size {
 
 impl Component {
     pub fn new(machine: Rc<Machine>, leaves: Vec<LeafId>) -> Component {
-        Component { is_pinned: machine.is_partial(), machine, leaves, gate: None, is_prioritised: false }
+        Component {
+            is_opaque: machine.is_partial(),
+            machine,
+            leaves,
+            gate: None,
+            priorities: Vec::new(),
+            is_pinned: false,
+        }
     }
 
     pub fn lts(&self) -> &Lts {
@@ -184,6 +195,11 @@ impl Machine {
 impl Rule {
     pub fn alone(component: ComponentId, event: Event) -> Rule {
         Rule { parties: [Party { component, event }].into_iter().collect(), riders: Vec::new(), event }
+    }
+
+    /// Whether it is empty, and only keeps a place.
+    pub fn is_spare(&self) -> bool {
+        self.parties.is_empty() && self.riders.is_empty()
     }
 
     /// Both at once, with this one's event.

@@ -338,7 +338,7 @@ fn going_on_after_termination(mut network: Network, any_term: TermId) -> Network
             origin: Origin::Terms { states: vec![any_term; 2], open: Vec::new(), ranks: Arc::from([]) },
         };
         network.components.push(Component {
-            is_pinned: true,
+            is_opaque: true,
             ..Component::new(Rc::new(machine), vec![LeafId::new(network.start.len())])
         });
         network.start.push(any_term);

@@ -122,6 +122,44 @@ pub fn process(extra: Extra) -> BoxedStrategy<String> {
     leaf.prop_map(str::to_owned).prop_recursive(4, 7, 2, recurse).boxed()
 }
 
+/// Layers of priority, hiding and control over small networks, as tools generate them from state machines.
+pub fn layered() -> impl Strategy<Value = String> {
+    let leaf = select(vec![
+        "S(0)",
+        "T(1)",
+        "(S(1) \\ {a})",
+        "(T(0) \\ {| c |})",
+        "RUN({b})",
+        "(a -> b -> SKIP)",
+        "(c?x -> d!x -> a -> SKIP)",
+        "(b -> SKIP [] a -> DIV)",
+        "bbisim((a -> b -> a -> c.0 -> STOP) \\ {a})",
+    ]);
+    let recurse = |inner: BoxedStrategy<String>| {
+        let operator = select(vec!["|||", "[| @ |]", "[| @ |]", "[| {b} |]", "[| @ |>", "/\\", ";", "[]"]);
+        let layer = select(vec![
+            "#",
+            "(# \\ @)",
+            "prioritise(#, <{}, {b}>)",
+            "prioritise(# \\ @, <{}, {b}>)",
+            "(prioritise(#, <{}, {b}>) \\ @)",
+            "(prioritise(#, <{a}, {b}, {| c |}>) \\ @)",
+            "prioritisepo(#, {a, b, c.0}, {(a, b)}, {a, c.0})",
+            "(prioritise(#[[b <- b, b <- d.0]], <{a, c.0}, {b}>) \\ {b})",
+            "(# [| @ |> SKIP)",
+            "loop(a -> #)",
+            "dbisim(#)",
+        ]);
+        (inner.clone(), operator, events(), inner, layer, events()).prop_map(
+            |(left, operator, shared, right, layer, hidden)| {
+                let network = format!("({left} {} {right})", operator.replace('@', shared));
+                layer.replace('@', hidden).replace('#', &network)
+            },
+        )
+    };
+    leaf.prop_map(str::to_owned).prop_recursive(3, 12, 2, recurse)
+}
+
 /// What the processes need.
 pub fn declarations() -> impl Strategy<Value = String> {
     (sequential(), sequential()).prop_map(|(s, t)| format!("{DECLARATIONS}S(n) = {s}\nT(n) = {t}\n"))

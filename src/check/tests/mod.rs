@@ -2,6 +2,7 @@
 
 mod generate;
 mod laws;
+mod reductions;
 mod reference;
 mod riders;
 mod temporal;

@@ -9,9 +9,10 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::minimise::{Minimised, Minimiser};
+use super::minimise::{EFFORT_LIMIT, Minimised, Minimiser, Tabulation};
 use super::{
-    Component, ComponentId, LeafId, Machine, Network, Origin, Reduction, Rule, Shape, Size, Thresholds,
+    Component, ComponentId, GroupId, LeafId, Machine, Network, Origin, Reduction, Rider, Rule, Shape, Size,
+    Thresholds,
 };
 use crate::compress::Compression;
 use crate::event::{Event, Model};
@@ -28,6 +29,8 @@ pub struct Machines {
     controls: u32,
     /// Or else the limit that was not enough.
     compressed: FxHashMap<(TermId, Context), Result<Rc<Compressed>, u64>>,
+    /// The tables that the present check has broken off.
+    unfinished: FxHashMap<(TermId, Context), (Box<Tabulation>, Shape)>,
     /// Templates that take the place of the states which refine them.
     stand_ins: FxHashMap<TermId, Rc<Compressed>>,
 }
@@ -49,6 +52,11 @@ impl Machines {
         };
         self.stand_ins = templates.into_iter().map(stand_in).collect();
         self.compressed.clear();
+        self.unfinished.clear();
+    }
+
+    pub fn drop_unfinished_tables(&mut self) {
+        self.unfinished.clear();
     }
 }
 
@@ -65,6 +73,8 @@ pub struct Remarks {
     pub notes: Vec<String>,
     /// Whether a higher limit might let some compression be applied.
     pub has_skipped_compression: bool,
+    /// Whether one of those is of less than the whole process, so that the search multiplies what it would save.
+    pub has_skipped_part: bool,
     /// An event of each channel that some operator synchronises on, and that one of its sides never offers.
     pub unmatched: Vec<Event>,
 }
@@ -74,6 +84,7 @@ impl Remarks {
         self.reductions.extend_from_slice(&other.reductions);
         self.unmatched.extend_from_slice(&other.unmatched);
         self.has_skipped_compression |= other.has_skipped_compression;
+        self.has_skipped_part |= other.has_skipped_part;
         other.notes.iter().for_each(|note| self.note(note.clone()));
     }
 
@@ -123,6 +134,8 @@ struct Draft {
     controls: Vec<TermId>,
     /// Control components that could not be built.
     refused: FxHashSet<TermId>,
+    /// For each compression that was too large, the leaves of its operand.
+    skipped: Vec<usize>,
 }
 
 impl Draft {
@@ -131,8 +144,7 @@ impl Draft {
         let first = start.len();
         start.extend_from_slice(machine.start());
         let mut component = Component::new(machine, (first..start.len()).map(LeafId::new).collect());
-        component.is_prioritised = context == Context::Priority;
-        component.is_pinned |= matches!(context, Context::Priority | Context::Chase);
+        component.is_opaque |= context == Context::Chase;
         components.push(component);
         (ComponentId::new(components.len() - 1), LeafId::new(first))
     }
@@ -141,6 +153,26 @@ impl Draft {
         let events = machine.lts.events();
         let (component, leaf) = self.add(machine, context);
         (events.into_iter().map(|event| (event, vec![Rule::alone(component, event)])).collect(), leaf)
+    }
+
+    /// The components and groups from these on are those of one `prioritise`.
+    fn note_priority(&mut self, first_component: usize, first_group: usize, fragment: &mut Fragment) {
+        let Network { components, groups, .. } = &mut self.network;
+        let beneath = &mut components[first_component..];
+        let is_compressed =
+            |component: &Component| matches!(component.machine.origin, Origin::Compressed { .. });
+        // Where compression has left no τ, a counterexample must still take the real ones first.
+        let is_urgent = |event: &Event| matches!(*event, Event::TAU | Event::TICK);
+        if beneath.iter().any(is_compressed) && !fragment.keys().any(is_urgent) {
+            let rider = Rider::Unless(GroupId::new(groups.len()));
+            groups.push(Vec::new());
+            for rule in fragment.iter_mut().filter(|entry| entry.0.is_named()).flat_map(|entry| entry.1) {
+                rule.riders.push(rider.clone());
+            }
+        }
+        for component in beneath {
+            component.priorities.extend((first_group..groups.len()).map(GroupId::new));
+        }
     }
 
     fn finish(mut self, fragment: Fragment, shape: Shape) -> Compiled {
@@ -164,6 +196,8 @@ impl<D: Definitions> Compiler<'_, D> {
         };
         let mut draft = Draft::default();
         let (fragment, shape) = self.part(state, context, &mut draft)?;
+        draft.remarks.has_skipped_part =
+            draft.skipped.iter().any(|&leaves| leaves < draft.network.start.len());
         Ok(draft.finish(fragment, shape))
     }
 
@@ -187,9 +221,15 @@ impl<D: Definitions> Compiler<'_, D> {
             _ if operator.roots_network() => context,
             _ => return self.sequential(state, context, draft),
         };
+        let first_component = draft.network.components.len();
         let parts = operands.iter().map(|&operand| deeper(|| self.part(operand, inner, draft)));
         let (fragments, shapes): (Vec<_>, Vec<_>) = parts.collect::<Result<_, _>>()?;
-        Ok((self.combine(&operator, fragments, inner, draft)?, Shape::Operator(operator, shapes)))
+        let first_group = draft.network.groups.len();
+        let mut fragment = self.combine(&operator, fragments, inner, draft)?;
+        if let Operator::Prioritise(_) = operator {
+            draft.note_priority(first_component, first_group, &mut fragment);
+        }
+        Ok((fragment, Shape::Operator(operator, shapes)))
     }
 
     fn sequential(
@@ -250,7 +290,12 @@ impl<D: Definitions> Compiler<'_, D> {
                 Shape::Operator(operator, vec![Shape::Nested(first, compressed.shape.clone())]),
             ));
         }
+        let first = draft.network.components.len();
         let (fragment, shape) = deeper(|| self.part(operand, context, draft))?;
+        let components = &draft.network.components[first..];
+        if method.is_some() && !components.iter().any(|component| component.machine.is_partial()) {
+            draft.skipped.push(components.iter().map(|component| component.leaves.len()).sum());
+        }
         Ok((fragment, Shape::Operator(operator, vec![shape])))
     }
 
@@ -261,47 +306,84 @@ impl<D: Definitions> Compiler<'_, D> {
         context: Context,
         outer: &mut Draft,
     ) -> Result<Option<Rc<Compressed>>, Halt> {
+        let key = (state, context);
         let operand = self.processes.terms[state].operands[0];
         let subject = self.processes.name_of(operand).unwrap_or_else(|| "a process".to_owned());
         let is_new = |known: &Result<_, u64>| known.as_ref().is_err_and(|&tried| tried < self.limit);
-        if self.machines.compressed.get(&(state, context)).is_none_or(is_new) {
-            let mut draft = Draft { controls: outer.controls.clone(), ..Draft::default() };
-            let (fragment, shape) = deeper(|| self.part(operand, context, &mut draft))?;
-            let Compiled { network, shape, mut remarks } = draft.finish(fragment, shape);
-            if self.machines.leaves.complete(&network, self.processes)? {
-                return self.compressed(state, method, context, outer);
-            }
-            let model = match context {
-                Context::Traces => Model::Traces,
-                Context::Failures => Model::Failures,
-                _ => Model::RefusalTestingDivergences,
-            };
-            let (reduce, thresholds, budget) = (self.reduce, self.thresholds, &self.processes.budget);
-            let minimiser = Minimiser { method, model, reduce, limit: self.limit, thresholds, budget };
-            let mut result = Err(self.limit);
-            if !network.is_partial()
-                && let Minimised::Whole(machine, before) = minimiser.run(network)?
-            {
-                let sizes = Some((before, Size::of(&machine.lts)));
-                remarks.reductions.push(Reduction {
-                    method: method.name(),
-                    subject: subject.clone(),
-                    automatic: false,
-                    sizes,
-                });
-                remarks.has_skipped_compression = false;
-                result = Ok(Rc::new(Compressed { machine, shape: Rc::new(shape), remarks }));
-            }
-            self.machines.compressed.insert((state, context), result);
+        if self.machines.compressed.get(&key).is_none_or(is_new) {
+            let result = self.compress(key, method, &subject, outer)?;
+            self.machines.compressed.insert(key, result.ok_or(self.limit));
         }
-        let found = self.machines.compressed[&(state, context)].clone().ok();
+        let found = self.machines.compressed[&key].clone().ok();
         if found.is_none() {
             outer.remarks.has_skipped_compression = true;
-            outer.remarks.note(format!(
-                "`{}` was left out for {subject}, which is large without its context",
-                method.name()
-            ));
+            let name = method.name();
+            outer
+                .remarks
+                .note(format!("`{name}` was left out for {subject}, which is large without its context"));
         }
         Ok(found)
+    }
+
+    /// `None` if the limit is too low.
+    fn compress(
+        &mut self,
+        key: (TermId, Context),
+        method: Compression,
+        subject: &str,
+        outer: &Draft,
+    ) -> Result<Option<Rc<Compressed>>, Halt> {
+        let (state, context) = key;
+        let operand = self.processes.terms[state].operands[0];
+        let Compiled { network, shape, mut remarks } = loop {
+            let mut draft = Draft { controls: outer.controls.clone(), ..Draft::default() };
+            let (fragment, shape) = deeper(|| self.part(operand, context, &mut draft))?;
+            let compiled = draft.finish(fragment, shape);
+            if !self.machines.leaves.complete(&compiled.network, self.processes)? {
+                break compiled;
+            }
+        };
+        if network.is_partial() {
+            return Ok(None);
+        }
+        let model = match context {
+            Context::Traces => Model::Traces,
+            Context::Failures => Model::Failures,
+            _ => Model::RefusalTestingDivergences,
+        };
+        // What holds a part that was too large is seldom smaller, and such compressions nest deeply.
+        let is_innermost = !remarks.has_skipped_compression;
+        let is_last_try = self.limit >= EFFORT_LIMIT;
+        let minimiser = Minimiser {
+            method,
+            model,
+            reduce: self.reduce,
+            limit: if is_innermost || is_last_try { self.limit } else { self.limit / 16 },
+            thresholds: self.thresholds,
+            budget: &self.processes.budget,
+        };
+        // The shape goes with the table: each compilation gives its controls slots of their own.
+        let (minimised, shape) = match self.machines.unfinished.remove(&key) {
+            Some((tabulation, shape)) => (minimiser.resume(tabulation)?, shape),
+            None => (minimiser.run(network)?, shape),
+        };
+        match minimised {
+            Minimised::Whole(machine, before) => {
+                remarks.reductions.push(Reduction {
+                    method: method.name(),
+                    subject: subject.to_owned(),
+                    automatic: false,
+                    sizes: Some((before, Size::of(&machine.lts))),
+                });
+                remarks.has_skipped_compression = false;
+                Ok(Some(Rc::new(Compressed { machine, shape: Rc::new(shape), remarks })))
+            }
+            Minimised::TooLarge(tabulation) => {
+                if is_innermost && !is_last_try {
+                    self.machines.unfinished.insert(key, (tabulation, shape));
+                }
+                Ok(None)
+            }
+        }
     }
 }
