@@ -6,12 +6,15 @@ use super::{Claim, EFFORT_LIMIT, Job};
 use crate::event::{Event, Model};
 use crate::network::engine::{Engine, Stubborn};
 use crate::network::reduce::{Observed, Reducer};
-use crate::network::{Network, Reduction, Rider, pruning};
+use crate::network::{Network, Reduction, Rider};
 use crate::process::Halt;
 use crate::search::Search;
 
 /// The edges beyond which a part that the script compresses may well be smaller in its context.
-const TRUSTED_EFFORT: u64 = 30_000_000;
+const TRUSTED_EFFORT: u64 = 8_000_000;
+
+/// The transitions that a search is expected to reach if the script asks for partial order reduction.
+const ASKED_EFFORT: u64 = 10_000_000;
 
 pub struct Schedule {
     observed: Observed,
@@ -72,7 +75,7 @@ impl Schedule {
         engine: &Engine,
         can_diverge: bool,
     ) -> Result<Option<Stubborn>, Halt> {
-        Ok(pruning::stubborn(
+        Ok(Stubborn::new(
             network,
             &engine.layout,
             matches!(job.claim, Claim::DeadlockFree) && !can_diverge,
@@ -88,6 +91,9 @@ impl Schedule {
         can_diverge: bool,
     ) -> Result<(), Halt> {
         (self.started, self.frontier) = (0, 0);
+        // A request for partial order reduction waits, like the automatic one, if it would be costly to set up.
+        let thresholds = &job.checker.settings.thresholds;
+        self.uses_partial_order &= thresholds.repays_stubborn_sets(self.length.max(ASKED_EFFORT), network);
         if self.uses_partial_order {
             engine.stubborn = self.stubborn(job, network, engine, can_diverge)?;
         }
@@ -106,10 +112,17 @@ impl Schedule {
         if job.has_put_off_specification() && self.length > job.effort {
             return true;
         }
+        // With no observer to multiply its states, a search has nothing to gain from compressing the whole.
+        if matches!(job.claim, Claim::DeadlockFree | Claim::DivergenceFree) && !job.remarks.has_skipped_part {
+            return false;
+        }
         // The author of a script compressed a part because the whole needs it, so the search is only a quick
         // look for an early answer. To compress the whole is to search it, more slowly.
-        let is_trusted = job.remarks.has_skipped_part && job.effort < TRUSTED_EFFORT;
-        let share = if is_trusted { job.effort / 4 } else { 20 * job.effort };
+        let share = match job.remarks.has_skipped_part {
+            true if job.effort < TRUSTED_EFFORT => job.effort / 4,
+            true => 10 * job.effort,
+            false => 40 * job.effort,
+        };
         job.remarks.has_skipped_compression && job.effort < EFFORT_LIMIT && self.length > share
     }
 
@@ -147,7 +160,7 @@ impl Schedule {
         if self.has_outgrown_effort(job) {
             return Ok(Decision::Compress);
         }
-        if is_waning {
+        if is_waning || !thresholds.repays_analysis(spent, network) {
             return Ok(Decision::GoOn);
         }
         let reducer = self.reducer.get_or_insert_with(|| Reducer::new(network, self.observed));
@@ -156,10 +169,10 @@ impl Schedule {
             self.reports[0] = Some(reducer.report());
             return Ok(Decision::StartAgain(Some(reduced)));
         }
-        if self.rounds < 2 {
+        let was_on = engine.stubborn.is_some();
+        if self.rounds < 2 || !was_on && !thresholds.repays_stubborn_sets(spent, network) {
             return Ok(Decision::GoOn);
         }
-        let was_on = engine.stubborn.is_some();
         let stubborn = engine.stubborn.take().map_or_else(
             || self.stubborn(job, network, engine, can_diverge),
             |stubborn| Ok(Some(stubborn)),

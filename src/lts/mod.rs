@@ -181,6 +181,15 @@ impl Lts {
 
     /// The events on any edge, sorted, τ included.
     pub fn events(&self) -> Vec<Event> {
+        let last = self.edges.iter().map(|edge| edge.event.index()).max().unwrap_or(0);
+        // A small graph may have events with high numbers.
+        if last < self.edges.len() {
+            let mut is_used = vec![false; last + 1];
+            for edge in &self.edges {
+                is_used[edge.event.index()] = true;
+            }
+            return (0..=last).filter(|&event| is_used[event]).map(Event::new).collect();
+        }
         let events: rustc_hash::FxHashSet<Event> = self.edges.iter().map(|edge| edge.event).collect();
         let mut events = Vec::from_iter(events);
         events.sort_unstable();

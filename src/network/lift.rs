@@ -3,9 +3,9 @@
 //! Each compressed component's share of the path is sought again in the network that it was made from,
 //! and so on down to the leaves.
 
-use super::engine::{Engine, Field};
+use super::engine::{Engine, Field, Stubborn};
 use super::graph::NetworkGraph;
-use super::{Component, LeafId, Network, Origin, Rider, Thresholds, pruning};
+use super::{Component, LeafId, Network, Origin, Rider, Thresholds};
 use crate::budget::Budget;
 use crate::event::Event;
 use crate::lts::follow::{Want, follow};
@@ -173,7 +173,7 @@ impl Lifter<'_> {
         let (positions, wants): (Vec<usize>, Vec<Want>) = wants.into_iter().unzip();
         let mut graph = NetworkGraph::new(network, self.thresholds, self.budget)?;
         if *is_pruned {
-            graph.engine.stubborn = pruning::stubborn(network, &graph.engine.layout, false, self.budget)?;
+            graph.engine.stubborn = Stubborn::new(network, &graph.engine.layout, false, self.budget)?;
         }
         let Some(walk) = follow(&mut graph, &wants, self.budget)? else { return Ok(false) };
         let mut path = Path::along(&walk.edges, &graph);

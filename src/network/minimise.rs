@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::engine::Stubborn;
 use super::graph::NetworkGraph;
 use super::reduce::{Observed, Reducer};
-use super::{Machine, Network, Origin, Size, Thresholds, pruning};
+use super::{Machine, Network, Origin, Size, Thresholds};
 use crate::budget::{Budget, Phase};
 use crate::compress::Compression;
 use crate::event::Model;
@@ -58,7 +58,7 @@ impl Minimiser<'_> {
             if tabulation.effort >= self.limit {
                 return Ok(Minimised::TooLarge(tabulation));
             }
-            if self.reduce {
+            if self.reduce && self.thresholds.repays_analysis(tabulation.effort, &tabulation.network) {
                 self.try_reductions(&mut tabulation)?;
             }
             tabulation.effort = 2 * tabulation.effort + 1;
@@ -84,23 +84,26 @@ impl Minimiser<'_> {
         });
         // An edge of a table costs several transitions of a search.
         reducer.work(if *is_pruned { 30 } else { 6 } * *effort, thresholds, budget)?;
+        let may_prune = !*is_pruned
+            && !model.is_finer_than_failures()
+            && thresholds.repays_stubborn_sets(*effort, network);
         if let Some(reduced) = reducer.take(thresholds) {
             *network = reduced;
-        } else if !*is_pruned && !model.is_finer_than_failures() && self.pruning_pays(network, graph)? {
+        } else if may_prune && self.pruning_pays(network, graph)? {
             *is_pruned = true;
         } else {
             return Ok(());
         }
         *graph = NetworkGraph::new(network, thresholds, budget)?;
         if *is_pruned {
-            graph.engine.stubborn = pruning::stubborn(network, &graph.engine.layout, false, budget)?;
+            graph.engine.stubborn = Stubborn::new(network, &graph.engine.layout, false, budget)?;
         }
         *is_pruned = graph.engine.stubborn.is_some();
         Ok(())
     }
 
     fn pruning_pays(&self, network: &Network, graph: &NetworkGraph) -> Result<bool, Halt> {
-        let Some(stubborn) = pruning::stubborn(network, &graph.engine.layout, false, self.budget)? else {
+        let Some(stubborn) = Stubborn::new(network, &graph.engine.layout, false, self.budget)? else {
             return Ok(false);
         };
         let waiting = graph.table().state_count()..graph.states.len();

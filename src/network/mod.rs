@@ -7,7 +7,6 @@ pub mod engine;
 pub mod graph;
 pub mod lift;
 pub mod minimise;
-pub mod pruning;
 pub mod reduce;
 mod shape;
 
@@ -137,6 +136,18 @@ impl Default for Thresholds {
     }
 }
 
+impl Thresholds {
+    /// Whether so many transitions of the network cost as much as a look at each of its components.
+    pub fn repays_analysis(&self, transitions: u64, network: &Network) -> bool {
+        self.force_reductions || 16 * transitions >= network.edge_count()
+    }
+
+    /// To set those up, the cycles of a component are sought again whenever a rule is found to lie on none.
+    pub fn repays_stubborn_sets(&self, transitions: u64, network: &Network) -> bool {
+        self.force_reductions || transitions >= 16 * network.edge_count()
+    }
+}
+
 /// One thing done to make a check cheaper.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reduction {
@@ -231,6 +242,11 @@ impl Network {
 
     pub fn is_partial(&self) -> bool {
         self.components.iter().any(|component| component.machine.is_partial())
+    }
+
+    /// Of all the components. To analyse the network or build an engine for it takes a few passes over them.
+    pub fn edge_count(&self) -> u64 {
+        self.components.iter().map(|component| component.lts().edge_count() as u64).sum()
     }
 
     pub fn has_riders(&self) -> bool {

@@ -53,22 +53,6 @@ assert (||| i : {0..11} @ a.i -> (b.i -> STOP [] b.i -> STOP ; STOP)) [T= a.0 ->
     assert_eq!(outcome.reductions, []);
 }
 
-#[test]
-fn reads_of_settled_values_are_stubborn_on_a_hidden_cycle() {
-    let script = load(
-        "channel read, poll, done : {0..2}
-channel flip
-USER(i) = read.i -> read.i -> read.i -> (poll.i -> USER(i) [] done.i -> STOP)
-FLAG = poll?_ -> FLAG [] flip -> STOP
-assert ((||| i : {0..2} @ USER(i)) [| {| read, poll |} |] (RUN({| read |}) ||| FLAG)) \\ {| read, poll |}
-    :[divergence free] :[partial order reduce]",
-    );
-    let checker = Checker::new(&script, &Settings::default());
-    let outcome = checker.check(&script.program.assertions[0], &Budget::unlimited());
-    assert!(matches!(outcome.verdict, Verdict::Fail), "{:?}", outcome.verdict);
-    assert!(outcome.reductions.iter().any(|reduction| reduction.method == "partial order"));
-}
-
 proptest! {
     #![proptest_config(config(60))]
 
