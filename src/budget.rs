@@ -205,6 +205,14 @@ impl Budget {
         self.poll()
     }
 
+    /// The same for work that can be left unfinished, and so need not fail at the limit.
+    pub fn allows_states(&self, states: u64) -> Result<bool, Spent> {
+        match self.count_states(states) {
+            Err(Spent::States) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
     pub fn threads(&self) -> usize {
         self.0.limits.threads.unwrap_or(1)
     }

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::replay::Replay;
 use super::{Checker, Claim, Counterexample, Job, Stop, Violation};
 use crate::budget::{Budget, Phase, Spent};
+use crate::cspm::eval::Bridge;
 use crate::diagnostic::Diagnostic;
 use crate::event::{Event, Model};
 use crate::lts::follow::{Want, follow};
@@ -25,10 +26,10 @@ const UNROLL_LIMIT: usize = 1 << 22;
 
 pub const NOT_LIFTED: &str = "a counterexample did not pass back through a compression";
 
-pub struct Evidence<'e> {
+pub struct Evidence<'e, 'r> {
     pub network: &'e Network,
     pub shape: &'e Shape,
-    pub engine: &'e Engine,
+    pub engine: &'e Engine<'r>,
     pub path: Path,
     pub hides_events: bool,
 }
@@ -59,12 +60,16 @@ pub fn require(holds: bool, otherwise: &'static str) -> Result<(), Stop> {
 impl Job<'_, '_> {
     pub(super) fn replay(&self, evidence: &Evidence, path: &Path, laps: usize) -> Result<Replay, Stop> {
         self.budget.enter(Phase::Explaining);
-        let lifter = Lifter { thresholds: &self.checker.settings.thresholds, budget: self.budget, laps };
+        let thresholds = &self.checker.settings.thresholds;
+        let lifter = Lifter { reference: self.checker.reference(), thresholds, budget: self.budget, laps };
         let stages =
             lifter.lift(evidence.network, evidence.engine, path)?.ok_or(Stop::Unconfirmed(NOT_LIFTED))?;
         let events = (!evidence.hides_events).then_some(&path.events[..]);
         let replay = Replay::new(
-            &mut self.checker.processes.borrow_mut(),
+            Bridge {
+                processes: &mut self.checker.processes.borrow_mut(),
+                store: &self.checker.runtime.store,
+            },
             evidence.shape,
             self.process,
             &evidence.network.start,
@@ -96,8 +101,7 @@ impl Job<'_, '_> {
 
     /// Sorted, τ included.
     pub(super) fn offers(&self, state: TermId) -> Result<Vec<Event>, Halt> {
-        let mut events: Vec<Event> =
-            self.checker.processes.borrow_mut().steps(state)?.iter().map(|step| step.event).collect();
+        let mut events: Vec<Event> = self.checker.steps_shown(state)?.iter().map(|step| step.event).collect();
         events.sort_unstable();
         events.dedup();
         Ok(events)

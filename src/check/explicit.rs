@@ -4,14 +4,12 @@
 use std::time::Instant;
 
 use super::confirm::{Evidence, Wrong};
-use super::open::OpenStates;
 use super::specification::SpecGraph;
 use super::{Counterexample, Doubt, Job, Outcome, Step, Stop, Verdict, Violation};
 use crate::budget::{Budget, Phase};
 use crate::event::{Event, Model};
 use crate::lts::refine::{self, refines};
 use crate::lts::{Edge, Graph, Lts, offers};
-use crate::network::graph::NetworkGraph;
 use crate::network::lift::Path;
 use crate::network::{Network, Shape};
 
@@ -23,15 +21,9 @@ impl Job<'_, '_> {
         shape: &Shape,
     ) -> Result<(), Stop> {
         self.budget.enter(Phase::Searching);
-        let mut graph = NetworkGraph::new(network, &self.checker.settings.thresholds, self.budget)?;
+        let mut graph = self.checker.graph_of(network, self.budget)?;
         let comparison = refines(&mut spec, &mut graph, self.model, self.budget)?;
         (self.outcome.states, self.outcome.transitions) = (comparison.states, comparison.transitions);
-        let is_spec_in_doubt = comparison.specification_fault.is_some();
-        if OpenStates::within(network, &graph).grow(self.checker, comparison.transitions)?
-            | (is_spec_in_doubt && spec.grow(self.checker)?)
-        {
-            return Err(Stop::Grown);
-        }
         let mut rests = Vec::new();
         let (edges, wrong) = if let Some(refine::Counterexample { mut path, observed_stable, violation }) =
             comparison.counterexample

@@ -7,7 +7,6 @@ mod tests;
 
 use super::confirm::{Evidence, Wrong};
 use super::observer::{Finding, Product, Scratch, Table};
-use super::open::OpenStates;
 use super::schedule::{Decision, Schedule};
 use super::specification::{Mode, Specification, settle};
 use super::{Claim, Job, Stop};
@@ -20,21 +19,21 @@ use crate::network::divergence::cyclic_part;
 use crate::network::engine::{Engine, Layout};
 use crate::network::lift::Path;
 use crate::network::{Network, Reduction, Shape};
-use crate::process::{Halt, endless_chase};
+use crate::process::Halt;
 use crate::search::{Lasso, Options, Search};
 use divergence::{Divergences, Divergent};
 
 /// The bits for a node when the specification is too large to be worked out in advance.
 const OPEN_NODE_BITS: u32 = 27;
 
-struct Observer<'c, 's> {
-    specification: Specification<'c, 's>,
+struct Observer<'c> {
+    specification: Specification<'c>,
     table: Table,
     is_complete: bool,
 }
 
-impl<'c, 's> Observer<'c, 's> {
-    fn new(job: &mut Job<'c, 's>, network: &Network) -> Result<Self, Halt> {
+impl<'c> Observer<'c> {
+    fn new(job: &mut Job<'c, '_>, network: &Network) -> Result<Self, Halt> {
         let mut observer = Observer {
             specification: job.specification(network)?,
             table: Table::default(),
@@ -75,14 +74,13 @@ impl<'c, 's> Observer<'c, 's> {
 /// One search, of one version of the network.
 struct Run<'r, 'c, 's> {
     job: &'r mut Job<'c, 's>,
-    observer: &'r mut Observer<'c, 's>,
+    observer: &'r mut Observer<'c>,
     network: &'r Network,
     shape: &'r Shape,
-    engine: Engine,
+    engine: Engine<'c>,
     /// If the rules leave a hidden cycle possible, and the model would see it.
-    cyclic: Option<Divergences<'r>>,
+    cyclic: Option<Divergences<'r, 'c>>,
     search: Search,
-    open: OpenStates,
     hides_events: bool,
     can_fault: bool,
     /// Whether no level has had partial order reduction.
@@ -97,7 +95,7 @@ enum Ending {
     Explodes,
 }
 
-impl<'c, 's> Job<'c, 's> {
+impl Job<'_, '_> {
     pub(super) fn explore(&mut self, mut network: Network, shape: &Shape) -> Result<(), Stop> {
         let mut observer = Observer::new(self, &network)?;
         let mut schedule = Schedule::new(self);
@@ -133,21 +131,20 @@ impl<'c, 's> Job<'c, 's> {
 impl<'r, 'c, 's> Run<'r, 'c, 's> {
     fn new(
         job: &'r mut Job<'c, 's>,
-        observer: &'r mut Observer<'c, 's>,
+        observer: &'r mut Observer<'c>,
         network: &'r Network,
         shape: &'r Shape,
         schedule: &mut Schedule,
     ) -> Result<Self, Stop> {
         let (settings, budget) = (&job.checker.settings, job.budget);
         budget.enter(Phase::Compiling);
-        let new_engine =
-            |network: &Network| Engine::new(network, observer.bits(), &settings.thresholds, budget);
+        let new_engine = |network: &Network| job.checker.engine(network, observer.bits(), budget);
         let mut engine = new_engine(network)?;
         let cyclic = if job.model.sees_divergence() { cyclic_part(network, budget)? } else { None };
         let cyclic = cyclic
             .map(|part| new_engine(&part))
             .transpose()?
-            .map(|cyclic| Divergences::new(network, cyclic, &settings.thresholds, budget));
+            .map(|cyclic| Divergences::new(network, cyclic, job.checker, budget));
         schedule.start(job, network, &mut engine, cyclic.is_some())?;
         let options = Options {
             spill: settings.spill.clone(),
@@ -156,7 +153,6 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         };
         Ok(Run {
             search: Search::new(engine.layout.bits, &engine.initial(), &options, budget)?,
-            open: OpenStates::new(network, &engine.layout),
             hides_events: schedule.hides_events(),
             can_fault: network.can_do(Event::FAULT),
             is_whole: true,
@@ -170,8 +166,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         })
     }
 
-    fn product(&self) -> Product<'_> {
-        let seeks_fault = self.can_fault && self.job.fault.is_none() && !self.open.is_any_reached();
+    fn product(&self) -> Product<'_, 'c> {
+        let seeks_fault = self.can_fault && self.job.fault.is_none();
         Product {
             engine: &self.engine,
             table: &self.observer.table,
@@ -214,10 +210,10 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 is_whole: self.is_whole,
             };
             let flagged = self.search.advance(&product)?;
-            if self.engine.sparse.has_endless_chase() {
-                return Err(endless_chase().into());
-            }
-            for state in flagged.chunks_exact(words) {
+            self.engine.check()?;
+            let mut flagged: Vec<&[u64]> = flagged.chunks_exact(words).collect();
+            flagged.sort_by_cached_key(|state| self.engine.canonical(state));
+            for state in flagged {
                 if !self.has_enough() {
                     self.examine(state)?;
                 }
@@ -250,31 +246,26 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 )? {
                     Decision::GoOn => {}
                     Decision::Proved => return Ok(Ending::Settled),
+                    Decision::UseTables => return Err(Stop::Tabulated),
                     Decision::Compress => return Err(Stop::Uncompressed),
                     Decision::StartAgain(network) => return Ok(Ending::StartAgain(network)),
                 }
             }
         }
-        if self.job.outcome.counterexamples.is_empty() {
-            self.grow()?;
-            if matches!(&self.job.claim, Claim::HasTrace(events) if self.furthest.0.index() < events.len())
-                && self.job.fault.is_none()
-            {
-                let path = self.path_to(&self.furthest.2, self.furthest.1)?;
-                self.report(path, Wrong::Impossible)?;
-            }
+        if self.job.outcome.counterexamples.is_empty()
+            && matches!(&self.job.claim, Claim::HasTrace(events) if self.furthest.0.index() < events.len())
+            && self.job.fault.is_none()
+        {
+            let path = self.path_to(&self.furthest.2, self.furthest.1)?;
+            self.report(path, Wrong::Impossible)?;
         }
         Ok(Ending::Settled)
-    }
-
-    fn grow(&mut self) -> Result<(), Stop> {
-        if self.open.grow(self.job.checker, self.search.transitions())? { Err(Stop::Grown) } else { Ok(()) }
     }
 
     /// Looks over the frontier before it is expanded, for whatever has to be done on one thread.
     fn survey(&mut self) -> Result<(), Halt> {
         let follows_trace = matches!(self.job.claim, Claim::HasTrace(_));
-        if self.observer.is_complete && !self.open.is_watching() && !follows_trace {
+        if self.observer.is_complete && !follows_trace {
             return Ok(());
         }
         let (spare, words, depth) = (self.engine.layout.spare, self.engine.layout.words, self.search.depth());
@@ -283,10 +274,10 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             for state in states.chunks_exact(words) {
                 let node = NodeId(spare.get(state));
                 new.extend((!self.observer.table.has(node)).then_some(node));
-                self.open.see(state);
                 if follows_trace
                     && (node > self.furthest.0
-                        || (node, depth) == (self.furthest.0, self.furthest.1) && *state < *self.furthest.2)
+                        || (node, depth) == (self.furthest.0, self.furthest.1)
+                            && self.engine.canonical(state) < self.engine.canonical(&self.furthest.2))
                 {
                     self.furthest = (node, depth, state.to_vec());
                 }
@@ -312,7 +303,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         let matters =
             |state: &[u64]| !matches!(table.mode(NodeId(spare.get(state))), Mode::Done | Mode::Faulty);
         let found = cyclic.at_frontier(&self.search, &matters, self.is_whole)?;
-        if cyclic.has_endless_chase() { Err(endless_chase().into()) } else { Ok(found) }
+        cyclic.check().map(|()| found)
     }
 
     /// The implementation's side of the way to a pair.
@@ -326,6 +317,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         };
         for pair in path.states.windows(2) {
             self.engine.expand(&pair[0], &mut scratch.moves);
+            self.engine.check()?;
             let finding = product.judge(&pair[0], 0..scratch.moves.events.len(), 0, &mut scratch);
             let step = scratch.moves.iter(state.len()).enumerate().find(|&(position, (_, next))| {
                 *next == *pair[1] && finding != Some(Finding::Forbidden(position))
@@ -339,16 +331,13 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     fn examine(&mut self, state: &[u64]) -> Result<(), Stop> {
         let (mut scratch, spare) = (Scratch::default(), self.engine.layout.spare);
         self.engine.expand(state, &mut scratch.moves);
+        self.engine.check()?;
         let Some(finding) = self.product().judge(state, 0..scratch.moves.events.len(), 0, &mut scratch)
         else {
             return Ok(());
         };
         if finding == Finding::SpecificationFault && self.job.fault.is_some() {
             return Ok(());
-        }
-        if self.job.outcome.counterexamples.is_empty() {
-            // A shorter counterexample may lie beyond an open state.
-            self.grow()?;
         }
         let (mut path, node, table) =
             (self.path_to(state, self.search.depth() - 1)?, NodeId(spare.get(state)), &self.observer.table);
@@ -381,13 +370,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                     .for_each(extend);
                 Wrong::Fault
             }
-            Finding::SpecificationFault => {
-                if matches!(&self.observer.specification, Specification::Normal(normaliser) if normaliser.graph().grow(self.job.checker)?)
-                {
-                    return Err(Stop::Grown);
-                }
-                Wrong::SpecificationFault
-            }
+            Finding::SpecificationFault => Wrong::SpecificationFault,
         };
         match (&self.job.claim, wrong) {
             (Claim::Deterministic, Wrong::Event(_)) => self.nondeterminism(path, None),
@@ -410,10 +393,6 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     }
 
     fn report(&mut self, path: Path, wrong: Wrong) -> Result<(), Stop> {
-        path.states.iter().for_each(|state| self.open.see(state));
-        if self.job.outcome.counterexamples.is_empty() {
-            self.grow()?;
-        }
         self.job.confirm(
             &Evidence {
                 network: self.network,
@@ -455,12 +434,6 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         };
         let mut other = Path::along(&edges, graph);
         other.rests.extend(refused.is_none().then_some(edges.len()));
-        let mut open = OpenStates::new(self.network, &graph.engine.layout);
-        other.states.iter().for_each(|state| open.see(state));
-        path.states.iter().for_each(|state| self.open.see(state));
-        if open.grow(self.job.checker, 0)? || self.open.grow(self.job.checker, 0)? {
-            return Err(Stop::Grown);
-        }
         let evidence = |engine, path| Evidence {
             network: self.network,
             shape: self.shape,

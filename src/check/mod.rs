@@ -1,11 +1,11 @@
 //! Takes one assertion, chooses a strategy, and returns an outcome.
 
 mod confirm;
+mod costs;
 mod deadlock;
 mod explicit;
 mod explore;
 mod observer;
-mod open;
 mod outcome;
 mod replay;
 mod schedule;
@@ -17,7 +17,7 @@ mod tests;
 mod tracker;
 mod warnings;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::rc::Rc;
@@ -30,20 +30,21 @@ pub use explicit::compare;
 pub use outcome::*;
 pub use stepper::Stepper;
 
-use crate::budget::{Budget, Phase};
+use crate::budget::{Budget, Phase, Spent};
 use crate::compress::Compression;
 use crate::cspm::Script;
+use crate::cspm::compiled::{Reference, Runtime};
 use crate::cspm::eval::Evaluator;
-use crate::cspm::program::{self, Assertion, ExprId};
+use crate::cspm::program::{self, Assertion, ExprId, SymbolId};
 use crate::diagnostic::Diagnostic;
 use crate::event::{Event, Model};
 use crate::lts::Lts;
 use crate::network::compile::{Compiled, Compiler, Machines, Remarks};
+use crate::network::engine::Engine;
 use crate::network::graph::NetworkGraph;
 use crate::network::minimise::{EFFORT_LIMIT, Tabulation};
 use crate::network::{Network, Thresholds};
 use crate::process::{Definitions, Halt, Operator, Priority, Processes, TermId};
-use open::OpenStates;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -88,7 +89,10 @@ type Minimised = Rc<(Network, Remarks)>;
 pub struct Checker<'s> {
     script: &'s Script,
     processes: RefCell<Processes<Evaluator<'s>>>,
+    runtime: Runtime,
     machines: RefCell<Machines>,
+    /// The definition that each expression is written in.
+    owners: OnceCell<Vec<Option<SymbolId>>>,
     /// Minimised, for each model.
     specifications: RefCell<FxHashMap<(TermId, Model), Minimised>>,
     settings: Settings,
@@ -119,7 +123,7 @@ struct Job<'c, 's> {
     /// Whether the specification has had its share of the effort. A tiny check never asks for that.
     needs_specification: bool,
     /// The table of a specification that was too large.
-    unfinished: Option<Box<Tabulation>>,
+    unfinished: Option<Box<Tabulation<'c>>>,
     outcome: Outcome,
     remarks: Remarks,
     /// The first error that the processes can run into. A counterexample outranks it.
@@ -131,8 +135,8 @@ struct Job<'c, 's> {
 /// Why a strategy stopped short of a verdict.
 enum Stop {
     Halt(Halt),
-    /// A component has been explored further, so the check starts again.
-    Grown,
+    /// The programs have turned out small enough to be tables, which can be reduced.
+    Tabulated,
     /// The search is long enough for a compression that was left out to deserve a greater effort.
     Uncompressed,
     Unconfirmed(&'static str),
@@ -149,11 +153,14 @@ impl<E: Into<Halt>> From<E> for Stop {
 impl<'s> Checker<'s> {
     pub fn new(script: &'s Script, settings: &Settings) -> Checker<'s> {
         let budget = Budget::unlimited();
-        let processes = RefCell::new(Processes::new(Evaluator::new(script, budget.clone()), budget));
+        let mut evaluator = Evaluator::new(script, budget.clone());
+        evaluator.wide = settings.thresholds.wide;
         Checker {
             script,
-            processes,
+            processes: RefCell::new(Processes::new(evaluator, budget)),
+            runtime: Runtime::new(&script.program),
             machines: RefCell::default(),
+            owners: OnceCell::new(),
             specifications: RefCell::default(),
             settings: settings.clone(),
         }
@@ -203,14 +210,10 @@ impl<'s> Checker<'s> {
     }
 
     fn tabulate(&self, state: TermId, budget: &Budget) -> Result<Lts, Halt> {
-        let lts = loop {
-            let network = self.compile(state, Model::Failures, u64::MAX, budget)?.network;
-            let mut graph = NetworkGraph::new(&network, &self.settings.thresholds, budget)?;
-            graph.tabulate(u64::MAX)?;
-            if !OpenStates::within(&network, &graph).grow(self, graph.table().edge_count() as u64)? {
-                break graph.into_table();
-            }
-        };
+        let network = self.compile(state, Model::Failures, u64::MAX, budget)?.network;
+        let mut graph = self.graph_of(&network, budget)?;
+        graph.tabulate(u64::MAX)?;
+        let lts = graph.into_table();
         if lts.events().contains(&Event::FAULT) {
             return Err(Halt::Error(Rc::new(self.error_after(
                 state,
@@ -221,18 +224,33 @@ impl<'s> Checker<'s> {
         Ok(lts)
     }
 
+    fn reference(&self) -> Reference<'_> {
+        Reference::new(&self.processes, &self.runtime)
+    }
+
+    fn engine(&self, network: &Network, spare: u32, budget: &Budget) -> Result<Engine<'_>, Spent> {
+        Engine::with_programs(network, spare, self.reference(), &self.settings.thresholds, budget)
+    }
+
+    fn graph_of(&self, network: &Network, budget: &Budget) -> Result<NetworkGraph<'_>, Spent> {
+        NetworkGraph::with_programs(network, self.reference(), &self.settings.thresholds, budget)
+    }
+
     pub fn halted(&self, halt: Halt, budget: &Budget) -> Verdict {
-        match halt {
-            Halt::Error(error) => Verdict::Error(Rc::unwrap_or_clone(error)),
-            Halt::Spent(spent) => {
-                let runaway = self.machines.borrow().leaves.runaway(&self.processes.borrow());
-                Verdict::Unknown(Doubt::Limit { spent, phase: budget.progress().phase, runaway })
-            }
-        }
+        self.failed(halt, budget).verdict
     }
 
     fn failed(&self, halt: Halt, budget: &Budget) -> Outcome {
-        Outcome { verdict: self.halted(halt, budget), ..Outcome::default() }
+        let meter = self.take_meter();
+        let progress = budget.progress();
+        let verdict = match halt {
+            Halt::Error(error) => Verdict::Error(Rc::unwrap_or_clone(error)),
+            Halt::Spent(spent) => {
+                let runaway = self.advice(&meter, progress.elapsed);
+                Verdict::Unknown(Doubt::Limit { spent, phase: progress.phase, runaway })
+            }
+        };
+        Outcome { verdict, profile: self.costs(&meter), ..Outcome::default() }
     }
 
     fn job<'c>(&'c self, assertion: &Assertion, budget: &'c Budget) -> Result<Job<'c, 's>, Halt> {
@@ -311,6 +329,7 @@ impl<'s> Checker<'s> {
         let (processes, machines) = (&mut *self.processes.borrow_mut(), &mut *self.machines.borrow_mut());
         Compiler {
             processes,
+            runtime: Some(&self.runtime),
             machines,
             thresholds: &self.settings.thresholds,
             reduce: self.settings.reduce,
@@ -338,20 +357,25 @@ impl Job<'_, '_> {
         let stop = loop {
             self.remarks = Remarks::default();
             match attempt(&mut self) {
-                Err(Stop::Grown) => {}
+                Err(Stop::Tabulated) => {}
                 Err(Stop::Uncompressed) => self.try_harder(),
                 Err(Stop::Halt(_)) if self.allowance.replace(u64::MAX) == 0 => self.try_harder(),
                 result => break result.err(),
             }
             self.outcome.counterexamples.clear();
         };
+        self.unfinished = None;
         self.checker.machines.borrow_mut().drop_unfinished_tables();
         self.checker.processes.borrow().definitions.notes().for_each(|note| self.remarks.note(note.clone()));
 
         let holds = self.outcome.counterexamples.is_empty();
         self.outcome.verdict = match (stop, self.fault.take()) {
             (_, Some(fault)) if holds => Verdict::Error(fault),
-            (Some(Stop::Halt(halt)), _) if holds => self.checker.halted(halt, self.budget),
+            (Some(Stop::Halt(halt)), _) if holds => {
+                let failure = self.checker.failed(halt, self.budget);
+                self.outcome.profile = failure.profile;
+                failure.verdict
+            }
             (Some(Stop::Unconfirmed(why)), _) if holds => Verdict::Unknown(Doubt::Internal(why.to_owned())),
             (Some(Stop::Unproved(why)), _) if holds => Verdict::Unknown(Doubt::Unproved(why)),
             _ if holds != is_negated => Verdict::Pass,
@@ -369,6 +393,7 @@ impl Job<'_, '_> {
                 .chain(witnesses)
                 .try_for_each(|found| self.checker.note_offers(found));
         }
+        self.outcome.profile.extend(self.checker.costs(&self.checker.take_meter()));
         Outcome { reductions: self.remarks.reductions, notes: self.remarks.notes, ..self.outcome }
     }
 

@@ -1,11 +1,14 @@
 //! The product of an implementation and the nodes of a specification, as the search sees it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use super::specification::{Description, Mode};
+use crate::budget::Spent;
 use crate::event::Event;
 use crate::lts::normal::NodeId;
 use crate::network::engine::{Engine, Moves, Sleepers};
+use crate::process::Halt;
 use crate::search::{Batch, Space};
 
 #[derive(Clone)]
@@ -87,8 +90,8 @@ pub struct Scratch {
     offered: Vec<Event>,
 }
 
-pub struct Product<'a> {
-    pub engine: &'a Engine,
+pub struct Product<'a, 'r> {
+    pub engine: &'a Engine<'r>,
     pub table: &'a Table,
     pub forbids_deadlock: bool,
     /// Whether a state may still offer [`Event::FAULT`] unreported.
@@ -97,7 +100,7 @@ pub struct Product<'a> {
     pub is_whole: bool,
 }
 
-impl Product<'_> {
+impl Product<'_, '_> {
     /// Moves the node of each of one state's successors along. One that is not followed becomes the state itself.
     /// `asleep` counts its hidden steps that are not among the moves.
     #[inline(always)]
@@ -181,7 +184,18 @@ impl Product<'_> {
     }
 }
 
-impl Space for Product<'_> {
+impl Space for Product<'_, '_> {
+    fn canonical<'s>(&self, state: &'s [u64]) -> Cow<'s, [u64]> {
+        self.engine.canonical(state)
+    }
+
+    fn check(&self) -> Result<(), Spent> {
+        match self.engine.check() {
+            Err(Halt::Spent(spent)) => Err(spent),
+            _ => Ok(()),
+        }
+    }
+
     fn expand(&self, states: &[u64], out: &mut Batch) {
         let scratch = out
             .scratch

@@ -2,10 +2,12 @@
 
 use super::tracker::Tracker;
 use super::{Checker, Step};
+use crate::cspm::compiled::Word;
+use crate::cspm::eval::Bridge;
 use crate::event::Event;
 use crate::network::Shape;
-use crate::network::lift::{Stage, Update};
-use crate::process::{self, Definitions, Halt, Operator, Processes, TermId, Then};
+use crate::network::lift::{Change, Stage, Update};
+use crate::process::{self, Definitions, Focus, Halt, Operator, Processes, TermId, Then};
 use crate::stack::deeper;
 
 pub struct Replay {
@@ -14,13 +16,13 @@ pub struct Replay {
     pub events: Vec<Event>,
     /// For each stage, the steps taken before its own.
     pub arrivals: Vec<usize>,
-    taken: Vec<process::Step>,
+    taken: Vec<(process::Step, Focus)>,
 }
 
 impl Replay {
     /// `events` has the event of each stage's step, if they are known. `None` means that the rules disagree.
-    pub fn new<D: Definitions>(
-        processes: &mut Processes<D>,
+    pub fn new(
+        mut bridge: Bridge,
         shape: &Shape,
         start: TermId,
         leaves: &[TermId],
@@ -31,9 +33,20 @@ impl Replay {
             Replay { states: vec![start], events: Vec::new(), arrivals: Vec::new(), taken: Vec::new() };
         let mut leaves = leaves.to_vec();
         let mut advance = |replay: &mut Replay, update: &Update, event: Option<Event>| {
-            update.iter().for_each(|&(leaf, term)| leaves[leaf.index()] = term);
-            let wanted = shape.term(&leaves, processes)?;
-            replay.step(processes, event, wanted)
+            let focus = focus(bridge.processes, replay.last(), update, event);
+            for change in update {
+                match *change {
+                    Change::Term(leaf, term) => leaves[leaf.index()] = term,
+                    Change::Word(leaf, event, state) => {
+                        leaves[leaf.index()] = successor(&mut bridge, leaves[leaf.index()], event, state)?
+                    }
+                    Change::Event(_) => {}
+                }
+            }
+            let wanted = shape.term(&leaves, bridge.processes)?;
+            // The focus misses an input that a control component makes, and an error in listing one.
+            let is_found = focus.is_some() && replay.step(bridge.processes, focus, event, wanted)?;
+            Ok::<_, Halt>(is_found || replay.step(bridge.processes, None, event, wanted)?)
         };
         for (position, stage) in stages.iter().enumerate() {
             for update in &stage.before {
@@ -68,35 +81,88 @@ impl Replay {
     fn step<D: Definitions>(
         &mut self,
         processes: &mut Processes<D>,
+        focus: Focus,
         event: Option<Event>,
         wanted: TermId,
     ) -> Result<bool, Halt> {
         let state = self.last();
-        let steps = processes.steps(state)?;
-        for is_choosy in [true, false] {
-            for step in steps.iter().filter(|step| event.is_none_or(|event| event == step.event)) {
-                if (!is_choosy || may_reach(processes, state, step, wanted)?)
-                    && processes.target(state, step)? == wanted
-                {
-                    self.states.push(wanted);
-                    self.events.push(step.event);
-                    self.taken.push(step.clone());
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
+        let found =
+            processes.focused(focus.clone(), |processes| find_step(processes, state, event, wanted))?;
+        let Some(step) = found else { return Ok(false) };
+        self.states.push(wanted);
+        self.events.push(step.event);
+        self.taken.push((step, focus));
+        Ok(true)
     }
 
     /// The steps in the user's terms, and who took them.
     pub fn narrate<'c, 's>(&self, checker: &'c Checker<'s>) -> Result<(Vec<Step>, Tracker<'c, 's>), Halt> {
         let mut tracker = Tracker::new(checker, self.states[0]);
         let mut steps = Vec::new();
-        for (pair, step) in self.states.windows(2).zip(&self.taken) {
-            steps.push(tracker.follow(pair[0], step, pair[1])?);
+        for (pair, (step, focus)) in self.states.windows(2).zip(&self.taken) {
+            checker.processes.borrow_mut().set_focus(focus.clone());
+            let told = tracker.follow(pair[0], step, pair[1]);
+            checker.processes.borrow_mut().set_focus(None);
+            steps.push(told?);
         }
         Ok((steps, tracker))
     }
+}
+
+/// The events of a step, if the state has wide inputs and the events are known.
+fn focus<D: Definitions>(
+    processes: &Processes<D>,
+    state: TermId,
+    update: &Update,
+    event: Option<Event>,
+) -> Focus {
+    let own = update.iter().filter_map(|change| match *change {
+        Change::Word(_, event, _) | Change::Event(event) => Some(event),
+        Change::Term(..) => None,
+    });
+    let mut events: Vec<Event> = own.collect();
+    if events.is_empty() || processes.width(state) == 0 {
+        return None;
+    }
+    events.extend(event);
+    events.sort_unstable();
+    events.dedup();
+    Some(events.into())
+}
+
+/// The term for the compiled state that a leaf comes to by an event. Errors have no identity, so for a faulty
+/// state any that the plain rules give will do.
+fn successor(bridge: &mut Bridge, leaf: TermId, event: Event, state: Word) -> Result<TermId, Halt> {
+    let targets = bridge.processes.focused(Some([event].into()), |processes| {
+        let steps = processes.steps(leaf)?;
+        let steps = steps.iter().filter(|step| step.event == event);
+        steps.map(|step| processes.target(leaf, step)).collect::<Result<Vec<TermId>, Halt>>()
+    })?;
+    let term = bridge.state_of(state)?;
+    if targets.contains(&term) {
+        return Ok(term);
+    }
+    let faulty = targets.iter().copied().find(|&target| bridge.processes.error_in(target).is_some());
+    Ok(faulty.filter(|_| bridge.processes.error_in(term).is_some()).unwrap_or(term))
+}
+
+fn find_step<D: Definitions>(
+    processes: &mut Processes<D>,
+    state: TermId,
+    event: Option<Event>,
+    wanted: TermId,
+) -> Result<Option<process::Step>, Halt> {
+    let steps = processes.steps(state)?;
+    for guesses in [true, false] {
+        for step in steps.iter().filter(|step| event.is_none_or(|event| event == step.event)) {
+            if (!guesses || may_reach(processes, state, step, wanted)?)
+                && processes.target(state, step)? == wanted
+            {
+                return Ok(Some(step.clone()));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// A quick guess, which spares building the target of every step of a large network.

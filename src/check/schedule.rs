@@ -3,6 +3,8 @@
 //! so that every run makes the same choices.
 
 use super::{Claim, EFFORT_LIMIT, Job};
+use crate::budget::Phase;
+use crate::cspm::compiled::Worker;
 use crate::event::{Event, Model};
 use crate::network::engine::{Engine, Stubborn};
 use crate::network::reduce::{Observed, Reducer};
@@ -25,6 +27,8 @@ pub struct Schedule {
     /// The size of the frontier when it started.
     frontier: u64,
     rounds: u32,
+    /// The work that each program has earned for its table.
+    tabulating: u64,
     uses_partial_order: bool,
     reports: [Option<Reduction>; 2],
 }
@@ -33,6 +37,7 @@ pub enum Decision {
     GoOn,
     /// The rules alone show that the claim holds.
     Proved,
+    UseTables,
     Compress,
     StartAgain(Option<Network>),
 }
@@ -54,6 +59,7 @@ impl Schedule {
             started: 0,
             frontier: 0,
             rounds: 0,
+            tabulating: 0,
             uses_partial_order,
             reports: [None, None],
         }
@@ -126,6 +132,24 @@ impl Schedule {
         job.remarks.has_skipped_compression && job.effort < EFFORT_LIMIT && self.length > share
     }
 
+    /// Goes on with their tables, and says whether all are finished.
+    fn tabulates_programs(&self, job: &Job, network: &Network) -> Result<bool, Halt> {
+        job.budget.enter(Phase::Compiling);
+        let programs = || network.components.iter().filter(|component| component.machine.is_program());
+        let limit = self.tabulating / programs().count() as u64;
+        let mut worker = Worker::new(job.checker.reference(), limit / 32, job.budget);
+        for program in programs() {
+            if !job.checker.machines.borrow_mut().leaves.tabulate(
+                program.machine.start()[0],
+                limit,
+                &mut worker,
+            )? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Called after each level. `extra` is other work that a smaller network would save, in transitions.
     pub fn review(
         &mut self,
@@ -162,6 +186,10 @@ impl Schedule {
         }
         if is_waning || !thresholds.repays_analysis(spent, network) {
             return Ok(Decision::GoOn);
+        }
+        self.tabulating += spent / 20;
+        if network.components.len() > 1 && network.has_programs() && self.tabulates_programs(job, network)? {
+            return Ok(Decision::UseTables);
         }
         let reducer = self.reducer.get_or_insert_with(|| Reducer::new(network, self.observed));
         reducer.work(engine.cost_of(spent), thresholds, job.budget)?;

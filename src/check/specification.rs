@@ -6,11 +6,9 @@ use std::rc::Rc;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::open::OpenStates;
 use super::{Checker, Claim, EFFORT_LIMIT, Job};
 use crate::budget::{Budget, Spent};
 use crate::compress::Compression;
-use crate::cspm::eval::Evaluator;
 use crate::event::{Event, Model};
 use crate::lts::normal::{NodeId, Normaliser};
 use crate::lts::{Edge, Graph, Lts, StateId};
@@ -18,7 +16,7 @@ use crate::network::divergence::cyclic_part;
 use crate::network::graph::NetworkGraph;
 use crate::network::minimise::{Minimised, Minimiser};
 use crate::network::{Network, Reduction, Size};
-use crate::process::{Halt, TermGraph, TermId};
+use crate::process::{Halt, TermId};
 
 /// What a node makes of an event for which it has no edge.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,58 +42,40 @@ pub struct Description {
     pub acceptances: Option<Vec<Vec<Event>>>,
 }
 
-pub enum SpecGraph<'c, 's> {
-    /// A sequential process too large to tabulate.
-    Terms(TermGraph<'c, Evaluator<'s>>),
-    /// With the job's allowance.
-    Network(Box<NetworkGraph>, Network, Rc<Cell<u64>>),
+pub struct SpecGraph<'c> {
+    graph: NetworkGraph<'c>,
+    /// The job's.
+    allowance: Rc<Cell<u64>>,
 }
 
-impl Graph for SpecGraph<'_, '_> {
+impl Graph for SpecGraph<'_> {
     type Error = Halt;
 
     #[inline]
     fn edges(&mut self, state: StateId) -> Result<&[Edge], Halt> {
-        match self {
-            SpecGraph::Terms(graph) => graph.edges(state),
-            SpecGraph::Network(graph, _, allowance) => {
-                let edges = graph.edges(state)?;
-                allowance.set(allowance.get().saturating_sub(edges.len() as u64));
-                if allowance.get() == 0 { Err(Spent::States.into()) } else { Ok(edges) }
-            }
-        }
+        let edges = self.graph.edges(state)?;
+        self.allowance.set(self.allowance.get().saturating_sub(edges.len() as u64));
+        if self.allowance.get() == 0 { Err(Spent::States.into()) } else { Ok(edges) }
     }
 }
 
-impl SpecGraph<'_, '_> {
+impl SpecGraph<'_> {
     pub fn state_count(&self) -> usize {
-        match self {
-            SpecGraph::Terms(graph) => graph.state_count(),
-            SpecGraph::Network(graph, ..) => graph.states.len(),
-        }
-    }
-
-    pub fn grow(&self, checker: &Checker) -> Result<bool, Halt> {
-        match self {
-            SpecGraph::Terms(_) => Ok(false),
-            SpecGraph::Network(graph, network, _) => {
-                OpenStates::within(network, graph).grow(checker, graph.states.len() as u64)
-            }
-        }
+        self.graph.states.len()
     }
 }
 
 #[expect(clippy::large_enum_variant, reason = "a check has only one")]
-pub enum Specification<'c, 's> {
+pub enum Specification<'c> {
     Anything,
     Trace(Vec<Event>),
-    Normal(Normaliser<SpecGraph<'c, 's>>),
+    Normal(Normaliser<SpecGraph<'c>>),
     /// A process is deterministic if it refines one deterministic choice of its own behaviours (Lazić).
     /// Each node is a state from which the first τs are followed.
-    Representative(NetworkGraph, IndexSet<StateId, FxBuildHasher>),
+    Representative(NetworkGraph<'c>, IndexSet<StateId, FxBuildHasher>),
     /// Where divergence goes unseen there may be no such choice. Then every stable state must offer all
     /// that the process can do after its trace.
-    Possibilities(Normaliser<NetworkGraph>),
+    Possibilities(Normaliser<NetworkGraph<'c>>),
 }
 
 /// The first hidden edges from a state, as far as a stable one if they reach any.
@@ -116,7 +96,7 @@ pub fn settle(
     Ok(Some((path, state)))
 }
 
-impl Specification<'_, '_> {
+impl Specification<'_> {
     /// The nodes discovered so far.
     pub fn node_count(&self) -> usize {
         match self {
@@ -186,8 +166,8 @@ impl Specification<'_, '_> {
     }
 }
 
-impl<'c, 's> Job<'c, 's> {
-    pub(super) fn specification(&mut self, implementation: &Network) -> Result<Specification<'c, 's>, Halt> {
+impl<'c> Job<'c, '_> {
+    pub(super) fn specification(&mut self, implementation: &Network) -> Result<Specification<'c>, Halt> {
         Ok(match self.claim {
             Claim::DeadlockFree | Claim::DivergenceFree | Claim::Temporal => Specification::Anything,
             Claim::HasTrace(ref events) => Specification::Trace(events.clone()),
@@ -197,8 +177,7 @@ impl<'c, 's> Job<'c, 's> {
                 self.budget.clone(),
             )),
             Claim::Deterministic => {
-                let graph =
-                    NetworkGraph::new(implementation, &self.checker.settings.thresholds, self.budget)?;
+                let graph = self.checker.graph_of(implementation, self.budget)?;
                 if self.model.sees_divergence() || cyclic_part(implementation, self.budget)?.is_none() {
                     Specification::Representative(graph, IndexSet::from_iter([Lts::INITIAL]))
                 } else {
@@ -208,8 +187,8 @@ impl<'c, 's> Job<'c, 's> {
         })
     }
 
-    pub(super) fn specification_graph(&mut self, spec: TermId) -> Result<SpecGraph<'c, 's>, Halt> {
-        let Checker { processes, specifications, settings, .. } = self.checker;
+    pub(super) fn specification_graph(&mut self, spec: TermId) -> Result<SpecGraph<'c>, Halt> {
+        let Checker { specifications, settings, .. } = self.checker;
         let key = (spec, if self.model == Model::FailuresDivergences { Model::Failures } else { self.model });
         let known = specifications.borrow().get(&key).cloned();
         let (mut network, mut remarks) = match &known {
@@ -217,11 +196,10 @@ impl<'c, 's> Job<'c, 's> {
             None => self.compile(spec).map(|compiled| (compiled.network, compiled.remarks))?,
         };
         self.signs.see_specification(&network);
-        if network.is_partial() && network.components.len() == 1 {
-            return Ok(SpecGraph::Terms(TermGraph::new(processes, spec)));
-        }
+        // It has already been too large for one table, and may have no end.
+        let is_one_program = network.has_programs() && network.components.len() == 1;
         self.allowance.set(u64::MAX);
-        if settings.reduce && known.is_none() && !network.is_partial() {
+        if settings.reduce && known.is_none() && !is_one_program {
             let thresholds = &settings.thresholds;
             let is_settled = !remarks.has_skipped_compression || self.effort >= EFFORT_LIMIT;
             let limit = match (is_settled, self.needs_specification) {
@@ -235,6 +213,7 @@ impl<'c, 's> Job<'c, 's> {
                 model: self.model,
                 reduce: true,
                 limit,
+                reference: self.checker.reference(),
                 thresholds,
                 budget: self.budget,
             };
@@ -268,7 +247,9 @@ impl<'c, 's> Job<'c, 's> {
             }
         }
         self.remarks.extend(&remarks);
-        let graph = Box::new(NetworkGraph::new(&network, &settings.thresholds, self.budget)?);
-        Ok(SpecGraph::Network(graph, network, self.allowance.clone()))
+        Ok(SpecGraph {
+            graph: self.checker.graph_of(&network, self.budget)?,
+            allowance: self.allowance.clone(),
+        })
     }
 }

@@ -3,6 +3,7 @@
 mod calls;
 
 use std::collections::hash_map::Entry;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
@@ -15,6 +16,8 @@ use calls::{Bodies, Trail};
 
 /// The most events that are noted for a state in passing.
 const OFFER_LIMIT: usize = 16;
+/// The most values of inputs that are listed only in order to be shown.
+const LISTING_LIMIT: u64 = 100_000;
 
 /// A sequential part of a state, with its component.
 type Part = (TermId, usize);
@@ -77,6 +80,15 @@ pub fn place(processes: &Processes<Evaluator>, state: TermId, last_call: &str) -
 }
 
 impl Checker<'_> {
+    /// The steps of a state. If its inputs are too wide to list, they offer only the events that have been met,
+    /// which include all that a search has seen happen there.
+    pub(super) fn steps_shown(&self, state: TermId) -> Result<Rc<[Step]>, Halt> {
+        let processes = &mut *self.processes.borrow_mut();
+        let met = || (Event::FIRST.0..processes.definitions.horizon().0).map(Event).collect();
+        let focus = (processes.unlisted(state) > LISTING_LIMIT).then(met);
+        processes.focused(focus, |processes| processes.steps(state))
+    }
+
     /// With τ, since a component that can move alone is not waiting.
     fn ready_for(&self, steps: &[Step]) -> Vec<String> {
         let mut names = self.names(steps.iter().map(|step| step.event));
@@ -98,7 +110,7 @@ impl Checker<'_> {
             place.offers = match known.entry(state) {
                 Entry::Occupied(entry) => entry.get().clone(),
                 Entry::Vacant(entry) => {
-                    let steps = self.processes.borrow_mut().steps(state)?;
+                    let steps = self.steps_shown(state)?;
                     let mut names = self.ready_for(&steps[..steps.len().min(OFFER_LIMIT)]);
                     names.extend((steps.len() > OFFER_LIMIT).then(|| "…".to_owned()));
                     entry.insert(names).clone()
@@ -236,7 +248,7 @@ impl<'c, 's> Tracker<'c, 's> {
 
     pub fn finish(mut self) -> Result<Vec<Component>, Halt> {
         for (part, component) in self.parts {
-            let steps = self.checker.processes.borrow_mut().steps(part)?;
+            let steps = self.checker.steps_shown(part)?;
             self.components[component].end = Some(Place {
                 offers: self.checker.ready_for(&steps),
                 ..self.trails[component].place.clone()

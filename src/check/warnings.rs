@@ -15,7 +15,7 @@ const MOST_NAMED: usize = 5;
 
 #[derive(Default)]
 pub struct Signs {
-    /// Unless some component has not been explored whole.
+    /// Unless some component is a program.
     implementation: Option<Events>,
     specification: Option<Events>,
     unmatched: Vec<Event>,
@@ -28,7 +28,7 @@ impl Events {
     fn of(network: &Network) -> Option<Events> {
         let events = || network.rules.iter().map(|rule| rule.event).collect();
         let is_small = network.components.len() <= 32 && network.rules.len() <= 1000;
-        (!network.is_partial()).then(|| Events(events(), is_small.then(|| network.clone())))
+        (!network.has_programs()).then(|| Events(events(), is_small.then(|| network.clone())))
     }
 }
 

@@ -1,9 +1,13 @@
 //! The CSPm front end: text to a typed program, and that to values and process terms.
 
 pub mod builtin;
+pub mod compiled;
 pub mod eval;
+pub mod meter;
 mod outline;
 pub mod program;
+#[cfg(test)]
+pub mod random;
 mod resolve;
 mod syntax;
 pub mod types;

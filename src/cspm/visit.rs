@@ -97,6 +97,44 @@ impl Program {
         }
     }
 
+    /// For each expression, the innermost definition that it is written in.
+    pub fn owners(&self) -> Vec<Option<SymbolId>> {
+        let mut owners = vec![None; self.exprs.len()];
+        let mut pending: Vec<_> =
+            self.declarations.iter().map(|top| (Part::Declaration(top), None)).collect();
+        while let Some((part, owner)) = pending.pop() {
+            match part {
+                Part::Declaration(declaration) => {
+                    let owner = declaration.symbols().last().copied().or(owner);
+                    declaration.parts(&mut |part| pending.push((part, owner)));
+                }
+                Part::Expr(expr) => {
+                    owners[expr.index()] = owner;
+                    self.parts(expr, &mut |part| pending.push((part, owner)));
+                }
+                Part::Pattern(_) => {}
+            }
+        }
+        owners
+    }
+
+    /// Those of a composition. A chain of `[]` or of `|||` counts as one.
+    pub fn operands(&self, expr: ExprId) -> Vec<ExprId> {
+        let ExprKind::Compose(composition, left, right) = &self[expr].kind else { return Vec::new() };
+        let mut operands = vec![*right];
+        let mut left = *left;
+        while let ExprKind::Compose(inner @ (Composition::External | Composition::Interleave), first, second) =
+            &self[left].kind
+            && std::mem::discriminant(inner) == std::mem::discriminant(composition)
+        {
+            operands.push(*second);
+            left = *first;
+        }
+        operands.push(left);
+        operands.reverse();
+        operands
+    }
+
     /// Calls `found` for each use of a symbol in or beneath `part`, in patterns and annotations too.
     pub fn mentions(&self, part: Part, found: &mut dyn FnMut(SymbolId)) {
         match part {
@@ -139,11 +177,13 @@ impl Pairs {
     }
 }
 
-fn type_set(set: &TypeSet, visit: Visit) {
-    match set {
-        TypeSet::Set(expr) => visit(Part::Expr(*expr)),
-        TypeSet::Dotted(members) | TypeSet::Tuple(members) => {
-            members.iter().for_each(|member| type_set(member, visit))
+impl TypeSet {
+    pub fn parts(&self, visit: Visit) {
+        match self {
+            TypeSet::Set(expr) => visit(Part::Expr(*expr)),
+            TypeSet::Dotted(members) | TypeSet::Tuple(members) => {
+                members.iter().for_each(|member| member.parts(visit))
+            }
         }
     }
 }
@@ -162,11 +202,11 @@ impl Declaration {
                 visit(Part::Expr(*value));
             }
             Declaration::Parameter(pattern) => visit(Part::Pattern(pattern)),
-            Declaration::Channel { fields, .. } => fields.iter().for_each(|field| type_set(field, visit)),
+            Declaration::Channel { fields, .. } => fields.iter().for_each(|field| field.parts(visit)),
             Declaration::Datatype { variants, .. } | Declaration::Subtype { variants, .. } => {
-                variants.iter().flat_map(|variant| &variant.fields).for_each(|field| type_set(field, visit));
+                variants.iter().flat_map(|variant| &variant.fields).for_each(|field| field.parts(visit));
             }
-            Declaration::Nametype { set, .. } => type_set(set, visit),
+            Declaration::Nametype { set, .. } => set.parts(visit),
             Declaration::Annotation { .. } => {}
         }
     }

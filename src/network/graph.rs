@@ -5,15 +5,16 @@ use std::ops::Range;
 use super::engine::{Engine, Moves};
 use super::{Network, Thresholds};
 use crate::budget::{Budget, Spent};
+use crate::cspm::compiled::Reference;
 use crate::lts::{Edge, Graph, Lts, StateId};
-use crate::process::{Halt, endless_chase};
+use crate::process::Halt;
 use crate::search::Numbering;
 
 /// Edges are numbered in 32 bits.
 const EDGE_LIMIT: usize = 1 << 31;
 
-pub struct NetworkGraph {
-    pub engine: Engine,
+pub struct NetworkGraph<'r> {
+    pub engine: Engine<'r>,
     pub states: Numbering,
     moves: Moves,
     budget: Budget,
@@ -25,13 +26,32 @@ pub struct NetworkGraph {
     row: Vec<Edge>,
 }
 
-impl NetworkGraph {
-    pub fn new(network: &Network, thresholds: &Thresholds, budget: &Budget) -> Result<NetworkGraph, Spent> {
-        let engine = Engine::new(network, 0, thresholds, budget)?;
+impl<'r> NetworkGraph<'r> {
+    /// For a network of tables.
+    pub fn new(network: &Network, thresholds: &Thresholds, budget: &Budget) -> Result<Self, Spent> {
+        Ok(NetworkGraph::of(Engine::new(network, 0, thresholds, budget)?, budget))
+    }
+
+    pub fn with_programs(
+        network: &Network,
+        reference: Reference<'r>,
+        thresholds: &Thresholds,
+        budget: &Budget,
+    ) -> Result<Self, Spent> {
+        Ok(NetworkGraph::of(Engine::with_programs(network, 0, reference, thresholds, budget)?, budget))
+    }
+
+    fn of(engine: Engine<'r>, budget: &Budget) -> Self {
         let mut states = Numbering::new(engine.layout.words);
         states.insert(&engine.initial());
         let (moves, table, rows, edges, row) = Default::default();
-        Ok(NetworkGraph { engine, states, moves, budget: budget.clone(), table, rows, edges, row })
+        NetworkGraph { engine, states, moves, budget: budget.clone(), table, rows, edges, row }
+    }
+
+    /// As [`Engine::detached`].
+    pub fn detached<'any>(self) -> Option<NetworkGraph<'any>> {
+        let NetworkGraph { engine, states, moves, budget, table, rows, edges, row } = self;
+        Some(NetworkGraph { engine: engine.detached()?, states, moves, budget, table, rows, edges, row })
     }
 
     fn expand(&mut self, states: Range<u32>) -> Result<(), Halt> {
@@ -40,7 +60,7 @@ impl NetworkGraph {
             return Err(Spent::States.into());
         }
         self.engine.expand(self.states.range(states), &mut self.moves);
-        if self.engine.sparse.has_endless_chase() { Err(endless_chase().into()) } else { Ok(()) }
+        self.engine.check()
     }
 
     fn number(&mut self, moves: Range<usize>) {
@@ -79,7 +99,7 @@ impl NetworkGraph {
     }
 }
 
-impl Graph for NetworkGraph {
+impl Graph for NetworkGraph<'_> {
     type Error = Halt;
 
     fn edges(&mut self, state: StateId) -> Result<&[Edge], Halt> {

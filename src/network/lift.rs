@@ -3,10 +3,11 @@
 //! Each compressed component's share of the path is sought again in the network that it was made from,
 //! and so on down to the leaves.
 
-use super::engine::{Engine, Field, Stubborn};
+use super::engine::{Engine, Stubborn};
 use super::graph::NetworkGraph;
-use super::{Component, LeafId, Network, Origin, Rider, Thresholds};
+use super::{Component, ComponentId, LeafId, Network, Origin, Party, Rider, Rule, Thresholds};
 use crate::budget::Budget;
+use crate::cspm::compiled::{Reference, Word};
 use crate::event::Event;
 use crate::lts::follow::{Want, follow};
 use crate::lts::{Edge, StateId, offers};
@@ -47,8 +48,17 @@ impl Path {
     }
 }
 
-/// One step of the user's processes: the leaves that change, and what to.
-pub type Update = Vec<(LeafId, TermId)>;
+/// One step of the user's processes.
+pub type Update = Vec<Change>;
+
+#[derive(Clone, Copy)]
+pub enum Change {
+    Term(LeafId, TermId),
+    /// The leaf does the event, under its own name for it, and comes to a compiled state.
+    Word(LeafId, Event, Word),
+    /// Some leaf does this event.
+    Event(Event),
+}
 
 /// What happens at one position of a path.
 #[derive(Clone, Default)]
@@ -60,6 +70,7 @@ pub struct Stage {
 }
 
 pub struct Lifter<'a> {
+    pub reference: Reference<'a>,
     pub thresholds: &'a Thresholds,
     pub budget: &'a Budget,
     /// How often to go round a cycle. One lap of a compressed cycle may be only part of a real one.
@@ -84,14 +95,18 @@ impl Lifter<'_> {
         };
         let compressed: Vec<usize> =
             (0..fields.len()).filter(|&component| is_compressed(component)).collect();
+        let needs_rules = network
+            .components
+            .iter()
+            .any(|component| !matches!(component.machine.origin, Origin::Terms { .. }));
         let mut stages = vec![Stage::default(); path.states.len()];
         let mut runs = vec![Run::default(); fields.len()];
         for (position, source) in path.states.iter().enumerate() {
             self.budget.poll()?;
             let step = path.events.get(position).zip(path.states.get(position + 1));
-            let rule = step
-                .filter(|_| !compressed.is_empty())
-                .map(|(&event, target)| engine.sparse.explain(source, event, target));
+            let rule =
+                step.filter(|_| needs_rules).map(|(&event, target)| engine.explain(source, event, target));
+            engine.check()?;
             let Some(rule) = rule.unwrap_or(Some(Default::default())) else { return Ok(None) };
             for &number in &compressed {
                 let (component, state) = (&network.components[number], fields[number].state(source));
@@ -110,18 +125,7 @@ impl Lifter<'_> {
                 }
             }
             let Some((_, target)) = step else { break };
-            let changed = network
-                .components
-                .iter()
-                .zip(fields)
-                .filter(|(_, field)| field.get(source) != field.get(target));
-            let leaf_update = |(component, field): (&Component, &Field)| match &component.machine.origin {
-                Origin::Terms { states, .. } => {
-                    Some((component.leaves[0], states[field.get(target) as usize]))
-                }
-                Origin::Compressed { .. } => None,
-            };
-            stages[position].step = Some(changed.filter_map(leaf_update).collect());
+            stages[position].step = Some(update(network, engine, &rule, source, target));
             for party in rule.parties.iter().filter(|party| is_compressed(party.component.index())) {
                 let run = &mut runs[party.component.index()];
                 if party.event == Event::TAU {
@@ -141,10 +145,7 @@ impl Lifter<'_> {
                 if !self.expand(component, std::mem::take(&mut runs[number]).wants, &mut stages)? {
                     return Ok(None);
                 }
-                stages[position]
-                    .step
-                    .get_or_insert_default()
-                    .extend(component.leaves.iter().copied().zip(component.machine.start().iter().copied()));
+                stages[position].step.get_or_insert_default().extend(restart(component));
             }
         }
         for number in compressed {
@@ -171,7 +172,7 @@ impl Lifter<'_> {
             return Ok(true);
         };
         let (positions, wants): (Vec<usize>, Vec<Want>) = wants.into_iter().unzip();
-        let mut graph = NetworkGraph::new(network, self.thresholds, self.budget)?;
+        let mut graph = NetworkGraph::with_programs(network, self.reference, self.thresholds, self.budget)?;
         if *is_pruned {
             graph.engine.stubborn = Stubborn::new(network, &graph.engine.layout, false, self.budget)?;
         }
@@ -190,7 +191,14 @@ impl Lifter<'_> {
         let Some(mut inner) = deeper(|| self.lift(network, &graph.engine, &path))? else { return Ok(false) };
 
         let renumber = |update: Update| -> Update {
-            update.into_iter().map(|(leaf, term)| (component.leaves[leaf.index()], term)).collect()
+            let renumber = |change| match change {
+                Change::Term(leaf, term) => Change::Term(component.leaves[leaf.index()], term),
+                Change::Word(leaf, event, state) => {
+                    Change::Word(component.leaves[leaf.index()], event, state)
+                }
+                Change::Event(_) => change,
+            };
+            update.into_iter().map(renumber).collect()
         };
         let mut done = 0;
         for ((position, want), &end) in positions.into_iter().zip(&wants).zip(&walk.ends) {
@@ -215,6 +223,45 @@ impl Lifter<'_> {
         }
         Ok(true)
     }
+}
+
+fn restart(component: &Component) -> impl Iterator<Item = Change> {
+    component.leaves.iter().zip(component.machine.start()).map(|(&leaf, &term)| Change::Term(leaf, term))
+}
+
+/// What a step does to the components that are not compressed.
+fn update(network: &Network, engine: &Engine, rule: &Rule, source: &[u64], target: &[u64]) -> Update {
+    let mut update = Update::new();
+    for (component, field) in network.components.iter().zip(&engine.layout.fields) {
+        if let Origin::Terms { states, .. } = &component.machine.origin
+            && field.get(source) != field.get(target)
+        {
+            update.push(Change::Term(component.leaves[0], states[field.get(target) as usize]));
+        }
+    }
+    let is_reset = |id: ComponentId| {
+        rule.riders.iter().any(|rider| matches!(rider, Rider::Reset(range) if range.contains(&id.0)))
+    };
+    for &Party { component: id, event } in &rule.parties {
+        let component = &network.components[id.index()];
+        let state = match &component.machine.origin {
+            _ if is_reset(id) => None,
+            Origin::Words { states, .. } => {
+                Some(states[engine.layout.fields[id.index()].get(target) as usize])
+            }
+            _ => engine.program_state(id, target),
+        };
+        update.push(
+            state.map_or(Change::Event(event), |state| Change::Word(component.leaves[0], event, state)),
+        );
+    }
+    for (id, component) in (0..).map(ComponentId).zip(&network.components).filter(|_| !rule.riders.is_empty())
+    {
+        if matches!(component.machine.origin, Origin::Words { .. } | Origin::Program { .. }) && is_reset(id) {
+            update.extend(restart(component));
+        }
+    }
+    update
 }
 
 pub fn is_running(network: &Network, engine: &Engine, mut component: usize, state: &[u64]) -> bool {

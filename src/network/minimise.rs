@@ -9,6 +9,7 @@ use super::reduce::{Observed, Reducer};
 use super::{Machine, Network, Origin, Size, Thresholds};
 use crate::budget::{Budget, Phase};
 use crate::compress::Compression;
+use crate::cspm::compiled::Reference;
 use crate::event::Model;
 use crate::process::Halt;
 
@@ -23,36 +24,45 @@ pub struct Minimiser<'a> {
     pub reduce: bool,
     /// The most edges to tabulate.
     pub limit: u64,
+    pub reference: Reference<'a>,
     pub thresholds: &'a Thresholds,
     pub budget: &'a Budget,
 }
 
 /// A table under construction, which can be taken up again with a higher limit.
-pub struct Tabulation {
+pub struct Tabulation<'r> {
     /// As far as it has been reduced.
     pub network: Network,
-    graph: NetworkGraph,
+    graph: NetworkGraph<'r>,
     reducer: Option<Reducer>,
     /// The edges after which reductions are next tried.
     effort: u64,
     is_pruned: bool,
 }
 
-pub enum Minimised {
-    /// With the size of the table that was compressed.
-    Whole(Rc<Machine>, Size),
-    TooLarge(Box<Tabulation>),
+impl Tabulation<'_> {
+    /// As [`super::engine::Engine::detached`].
+    pub fn detached<'any>(self) -> Option<Box<Tabulation<'any>>> {
+        let Tabulation { network, graph, reducer, effort, is_pruned } = self;
+        Some(Box::new(Tabulation { network, graph: graph.detached()?, reducer, effort, is_pruned }))
+    }
 }
 
-impl Minimiser<'_> {
-    pub fn run(&self, network: Network) -> Result<Minimised, Halt> {
-        let graph = NetworkGraph::new(&network, self.thresholds, self.budget)?;
+pub enum Minimised<'r> {
+    /// With the size of the table that was compressed.
+    Whole(Rc<Machine>, Size),
+    TooLarge(Box<Tabulation<'r>>),
+}
+
+impl<'r> Minimiser<'r> {
+    pub fn run(&self, network: Network) -> Result<Minimised<'r>, Halt> {
+        let graph = NetworkGraph::with_programs(&network, self.reference, self.thresholds, self.budget)?;
         let effort = self.thresholds.patience;
         self.resume(Box::new(Tabulation { network, graph, reducer: None, effort, is_pruned: false }))
     }
 
     /// It must have been started under the same budget.
-    pub fn resume(&self, mut tabulation: Box<Tabulation>) -> Result<Minimised, Halt> {
+    pub fn resume(&self, mut tabulation: Box<Tabulation<'r>>) -> Result<Minimised<'r>, Halt> {
         self.budget.enter(Phase::Compressing);
         while !tabulation.graph.tabulate(tabulation.effort.min(self.limit))? {
             if tabulation.effort >= self.limit {
@@ -73,7 +83,7 @@ impl Minimiser<'_> {
     }
 
     /// Starts the table again if they gain enough.
-    fn try_reductions(&self, tabulation: &mut Tabulation) -> Result<(), Halt> {
+    fn try_reductions(&self, tabulation: &mut Tabulation<'r>) -> Result<(), Halt> {
         let &Minimiser { model, thresholds, budget, .. } = self;
         let Tabulation { network, graph, reducer, effort, is_pruned } = tabulation;
         let reducer = reducer.get_or_insert_with(|| {
@@ -94,7 +104,7 @@ impl Minimiser<'_> {
         } else {
             return Ok(());
         }
-        *graph = NetworkGraph::new(network, thresholds, budget)?;
+        *graph = NetworkGraph::with_programs(network, self.reference, thresholds, budget)?;
         if *is_pruned {
             graph.engine.stubborn = Stubborn::new(network, &graph.engine.layout, false, budget)?;
         }

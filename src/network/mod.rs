@@ -7,6 +7,7 @@ pub mod engine;
 pub mod graph;
 pub mod lift;
 pub mod minimise;
+pub mod program;
 pub mod reduce;
 mod shape;
 
@@ -18,9 +19,11 @@ use smallvec::SmallVec;
 
 pub use shape::Shape;
 
+use crate::cspm::compiled::Word;
 use crate::event::Event;
 use crate::lts::{Lts, StateId};
 use crate::process::TermId;
+use program::Program;
 
 id!(ComponentId);
 id!(GroupId);
@@ -51,7 +54,7 @@ pub struct Component {
     pub priorities: Vec<GroupId>,
     /// It is a control, or one runs it.
     pub is_pinned: bool,
-    /// Its graph is unfinished, or `chase` depends on more than its behaviour, so it is never reduced.
+    /// Its graph is not all there, or `chase` depends on more than its behaviour, so it is never reduced.
     pub is_opaque: bool,
 }
 
@@ -63,10 +66,18 @@ pub struct Machine {
 pub enum Origin {
     Terms {
         states: Vec<TermId>,
-        /// The states that have not been explored. They offer [`Event::FAULT`], so no check passes them by.
+        /// For a local proof, the states that have not been explored. They offer [`Event::FAULT`], so no check passes them by.
         open: Vec<StateId>,
         /// Beneath `chase`, each edge's place in the order of choice.
         ranks: Arc<[u32]>,
+    },
+    /// Tabulated by compiled code.
+    Words { root: TermId, states: Vec<Word> },
+    /// Run on demand. Its graph is one state that loops on all its labels, and so can do whatever it does.
+    Program {
+        program: Rc<Program>,
+        /// The first event that had no number when the labels were chosen.
+        horizon: Event,
     },
     Compressed {
         network: Network,
@@ -105,12 +116,18 @@ pub enum Rider {
 
 /// Sizes at which one method gives way to another. They never change a verdict, and tests shrink them to
 /// take every path with small processes.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Thresholds {
     /// The work for which a process with networks inside it is tried as one flat component.
     pub flat: u64,
-    /// The work for which a sequential process is explored before its context has asked for more.
+    /// The work for which a sequential process is explored through the plain rules, before it is compiled.
+    pub interpreted: u64,
+    /// The work for which it is tabulated, before it is left to run on demand.
     pub eager: u64,
+    /// The most values of an input that a program lists without asking its partners.
+    pub narrow: u64,
+    /// The most that the plain rules list before they have to.
+    pub wide: u64,
     /// The most rules for one event that are multiplied out.
     pub product: usize,
     /// The most rules for the bit-parallel engine.
@@ -126,7 +143,10 @@ impl Default for Thresholds {
     fn default() -> Self {
         Thresholds {
             flat: 20_000,
+            interpreted: 5_000,
             eager: 400_000,
+            narrow: 8,
+            wide: 256,
             product: 256,
             dense: 2048,
             patience: 20_000,
@@ -175,7 +195,7 @@ impl Size {
 impl Component {
     pub fn new(machine: Rc<Machine>, leaves: Vec<LeafId>) -> Component {
         Component {
-            is_opaque: machine.is_partial(),
+            is_opaque: machine.is_partial() || machine.is_program(),
             machine,
             leaves,
             gate: None,
@@ -194,10 +214,16 @@ impl Machine {
         matches!(&self.origin, Origin::Terms { open, .. } if !open.is_empty())
     }
 
+    pub fn is_program(&self) -> bool {
+        matches!(self.origin, Origin::Program { .. })
+    }
+
     /// The initial state of each of its leaves.
     pub fn start(&self) -> &[TermId] {
         match &self.origin {
             Origin::Terms { states, .. } => &states[..1],
+            Origin::Words { root, .. } => std::slice::from_ref(root),
+            Origin::Program { program, .. } => std::slice::from_ref(&program.root),
             Origin::Compressed { network, .. } => &network.start,
         }
     }
@@ -242,6 +268,10 @@ impl Network {
 
     pub fn is_partial(&self) -> bool {
         self.components.iter().any(|component| component.machine.is_partial())
+    }
+
+    pub fn has_programs(&self) -> bool {
+        self.components.iter().any(|component| component.machine.is_program())
     }
 
     /// Of all the components. To analyse the network or build an engine for it takes a few passes over them.

@@ -48,6 +48,17 @@ pub trait Definitions {
     /// even for `P = P`, and the same call always gives the same term.
     fn unfold(&mut self, call: CallId, terms: &mut Terms) -> Result<TermId, Halt>;
 
+    /// The choice of prefixes that an [`super::Operator::Input`] stands for, or `only` its branches with some events.
+    fn list_input(
+        &mut self,
+        input: CallId,
+        only: Option<&[Event]>,
+        terms: &mut Terms,
+    ) -> Result<TermId, Halt>;
+
+    /// Whether it lacks fields, and so is a network's label for a class of events.
+    fn is_class(&self, label: Event) -> bool;
+
     /// Only asked of events that a script can name.
     fn contains(&mut self, set: EventSetId, event: Event) -> Result<bool, Halt>;
 

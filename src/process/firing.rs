@@ -59,6 +59,9 @@ impl<D: Definitions> Processes<D> {
         if let Some(edges) = &self.facts(state).edges {
             return Ok(edges.clone());
         }
+        if self.focus.is_some() {
+            return self.focused(None, |this| this.edges(state));
+        }
         let steps = self.fire(state)?;
         let edges = steps
             .iter()
@@ -88,7 +91,9 @@ impl<D: Definitions> Processes<D> {
         let Term { operator, operands } = self.terms[state].clone();
         let mut moved = |&(position, index): &(u32, u32)| {
             let operand = operands[position as usize];
-            if let Some(edges) = &self.facts(operand).edges {
+            if self.focus.is_none()
+                && let Some(edges) = &self.facts(operand).edges
+            {
                 return Ok(edges[index as usize].1);
             }
             let steps = self.steps(operand)?;
@@ -143,6 +148,10 @@ impl<D: Definitions> Processes<D> {
             }
             Prefix(ref events) => {
                 events.iter().zip(operands.iter()).map(|(&event, &next)| Step::own(event, next)).collect()
+            }
+            Input(input, _) => {
+                let listed = self.listed(input)?;
+                self.fire(listed)?
             }
             Internal => operands.iter().map(|&next| Step::own(Event::TAU, next)).collect(),
             External => inner.into_iter().map(resolving).collect(),

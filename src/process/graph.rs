@@ -32,6 +32,7 @@ impl<'a, D> TermGraph<'a, D> {
     }
 
     /// The states found so far.
+    #[cfg(test)]
     pub fn state_count(&self) -> usize {
         self.states.len()
     }
@@ -44,6 +45,9 @@ impl<D: Definitions> Graph for TermGraph<'_, D> {
         if self.edges[state.index()].is_none() {
             let mut processes = self.processes.borrow_mut();
             let before = processes.terms.work();
+            if processes.unlisted(self.term(state)) > self.allowance {
+                return Err(Spent::States.into());
+            }
             let found = processes.edges(self.term(state))?;
             self.allowance = self
                 .allowance

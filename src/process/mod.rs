@@ -4,6 +4,7 @@ mod choice;
 mod definitions;
 mod firing;
 mod graph;
+mod input;
 mod normal;
 mod term;
 mod watchdog;
@@ -16,6 +17,7 @@ pub use choice::endless_chase;
 pub use definitions::{CallSite, Definitions, Halt};
 pub use firing::{Step, Then};
 pub use graph::TermGraph;
+pub use input::Focus;
 pub use term::*;
 
 use crate::budget::Budget;
@@ -40,6 +42,12 @@ pub struct Processes<D> {
     steps: FxHashMap<TermId, Rc<[Step]>>,
     /// The total length of the lists in `steps`.
     remembered: usize,
+    /// What each wide input has been listed as.
+    inputs: FxHashMap<CallId, TermId>,
+    focus: Focus,
+    /// While there is a focus, the steps without one. Otherwise those under the last one.
+    other_steps: FxHashMap<TermId, Rc<[Step]>>,
+    last_focus: Focus,
     owners: FxHashMap<AlphabetsId, Owners>,
     depth: u32,
 }
@@ -61,6 +69,10 @@ impl<D: Definitions> Processes<D> {
             faults: Vec::new(),
             steps: FxHashMap::default(),
             remembered: 0,
+            inputs: FxHashMap::default(),
+            focus: None,
+            other_steps: FxHashMap::default(),
+            last_focus: None,
             owners: FxHashMap::default(),
             depth: 0,
         }
@@ -69,6 +81,8 @@ impl<D: Definitions> Processes<D> {
     pub fn set_budget(&mut self, budget: &Budget) {
         self.definitions.set_budget(budget.clone());
         self.budget = budget.clone();
+        // A panic may have left one.
+        self.set_focus(None);
     }
 
     /// τ and ✓ are in no set.
@@ -89,7 +103,7 @@ impl<D: Definitions> Processes<D> {
     /// How many of the alphabets hold the event.
     pub fn owner_count(&mut self, alphabets: AlphabetsId, event: Event) -> Result<usize, Halt> {
         let sets = self.terms[alphabets].clone();
-        if sets.len() <= 4 {
+        if sets.len() <= 4 || self.definitions.is_class(event) {
             return sets.iter().map(|&set| self.contains(set, event).map(usize::from)).sum();
         }
         if !self.owners.contains_key(&alphabets) {
@@ -137,7 +151,7 @@ impl<D: Definitions> Processes<D> {
         }
     }
 
-    fn fault(&mut self, error: Rc<Diagnostic>) -> TermId {
+    pub fn fault(&mut self, error: Rc<Diagnostic>) -> TermId {
         self.faults.push(error);
         self.terms.make(Operator::Fault(FaultId::new(self.faults.len() - 1)), &[])
     }
@@ -146,8 +160,10 @@ impl<D: Definitions> Processes<D> {
     pub fn error_in(&self, term: TermId) -> Option<Rc<Diagnostic>> {
         let mut pending = vec![term];
         while let Some(term) = pending.pop() {
-            if let Operator::Fault(fault) = self.terms[term].operator {
-                return Some(self.faults[fault.index()].clone());
+            match self.terms[term].operator {
+                Operator::Fault(fault) => return Some(self.faults[fault.index()].clone()),
+                Operator::Input(input, _) => pending.extend(self.inputs.get(&input)),
+                _ => {}
             }
             pending.extend(self.terms[term].running().rev().map(|operand| operand.1));
         }

@@ -71,6 +71,20 @@ impl<D: Definitions> Processes<D> {
         parts
     }
 
+    /// How many running operands the operators of a state have between them, up to a limit.
+    pub fn operator_count(&self, state: TermId, limit: u64) -> u64 {
+        let mut count = 0;
+        let mut pending = vec![state];
+        while let Some(part) = pending.pop().filter(|_| count < limit) {
+            count += 1;
+            let term = &self.terms[part];
+            pending.extend(
+                term.running().filter(|_| term.operator != Operator::External).map(|operand| operand.1),
+            );
+        }
+        count - 1
+    }
+
     /// The marks that are running in a state.
     pub fn marks(&self, state: TermId) -> Vec<usize> {
         let mark = |part: TermId| {
@@ -190,7 +204,7 @@ impl<D: Definitions> Processes<D> {
                 return Ok(self.state(operator, &[inner]));
             }
             Operator::Chase | Operator::Deter => {
-                let stable = self.chase(operands[0])?;
+                let stable = self.focused(None, |this| this.chase(operands[0]))?;
                 if is_idempotent_on(&operator, &self.terms[stable].operator) {
                     return Ok(stable);
                 }
@@ -228,7 +242,8 @@ impl<D: Definitions> Processes<D> {
                 match self.terms[branch].operator {
                     Operator::Stop => {}
                     Operator::Fault(_) => return branch,
-                    Operator::Prefix(_) | Operator::Skip | Operator::Mark(_) if !seen.insert(branch) => {}
+                    Operator::Prefix(_) | Operator::Input(..) | Operator::Skip | Operator::Mark(_)
+                        if !seen.insert(branch) => {}
                     _ => branches.push(branch),
                 }
             }

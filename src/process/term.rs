@@ -47,6 +47,8 @@ pub enum Operator {
     Mark(usize),
     /// A choice of prefixes: each event leads to the operand in the same position.
     Prefix(Rc<[Event]>),
+    /// A prefix with a wide input, and about how many values that has. It is listed only when it has to be.
+    Input(CallId, u64),
 
     // One or more operands.
     External,

@@ -12,6 +12,7 @@ mod table;
 mod tests;
 mod worker;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -29,6 +30,16 @@ use worker::{Context, Tally};
 pub trait Space: Sync {
     /// Fills the batch with what follows from each of `states`.
     fn expand(&self, states: &[u64], out: &mut Batch);
+
+    /// If the bits of states depend on the threads, a copy of one in bits that do not.
+    fn canonical<'s>(&self, state: &'s [u64]) -> Cow<'s, [u64]> {
+        Cow::Borrowed(state)
+    }
+
+    /// Fails if it has had to give up on some state.
+    fn check(&self) -> Result<(), Spent> {
+        Ok(())
+    }
 }
 
 /// What a space notes about a transition. It gets the note back with the target, if that was the first to reach it.
@@ -221,8 +232,9 @@ impl Search {
     pub fn path_to(&self, space: &dyn Space, state: &[u64], depth: usize) -> Result<Vec<u64>, Spent> {
         let mut path = vec![state.to_vec()];
         let mut batch = Batch::default();
+        let has_fixed_keys = matches!(space.canonical(state), Cow::Borrowed(_));
         for depth in (0..depth).rev() {
-            let mut parent = None;
+            let mut parents = Vec::new();
             let shards =
                 if matches!(&self.store, Store::Memory(store) if store.is_kept(depth)) { 1 } else { SHARDS };
             for shard in 0..shards {
@@ -231,24 +243,31 @@ impl Search {
                     Store::Memory(store) => store.level(depth, shard, &self.context),
                     Store::Disk(store) => store.level(depth, shard, &self.context)?,
                 };
-                parent = self.least_parent(space, &states, &path[path.len() - 1], &mut batch)?;
-                if parent.is_some() {
+                parents.extend(self.parents(space, &states, &path[path.len() - 1], &mut batch)?);
+                if !parents.is_empty() && has_fixed_keys {
                     break;
                 }
             }
+            space.check()?;
+            let keys = self.context.keys;
+            // The least key, so that the choice is the same however the level is stored.
+            let parent = parents.chunks(keys.words).map(<[u64]>::to_vec).min_by_key(|parent| {
+                let mut key = space.canonical(parent).into_owned();
+                keys.encode(if has_fixed_keys { &mut key } else { &mut [] });
+                key
+            });
             path.push(parent.expect("a state has a parent in the level above"));
         }
         Ok(path.into_iter().rev().flatten().collect())
     }
 
-    /// The parent with the least key, so that the choice is the same however the level is stored.
-    fn least_parent(
+    fn parents(
         &self,
         space: &dyn Space,
         states: &[u64],
         child: &[u64],
         batch: &mut Batch,
-    ) -> Result<Option<Vec<u64>>, Spent> {
+    ) -> Result<Vec<u64>, Spent> {
         let keys = self.context.keys;
         let mut leads_there = |states: &[u64]| {
             batch.successors.clear();
@@ -263,9 +282,6 @@ impl Search {
                 parents.extend(some.chunks(keys.words).filter(|state| leads_there(state)).flatten());
             }
         }
-        keys.encode(&mut parents);
-        let mut least = parents.chunks(keys.words).min().map(<[u64]>::to_vec);
-        least.iter_mut().for_each(|key| keys.decode(key));
-        Ok(least)
+        Ok(parents)
     }
 }

@@ -50,6 +50,8 @@ pub struct Local {
     has_started: bool,
     /// A plain check tries again once its search has made this many transitions.
     next_try: Option<(Rc<Subject>, u64)>,
+    /// Or it makes its first try then, for this process.
+    first_try: Option<(TermId, Ending, u64)>,
     /// The network before abstraction, with the readers of its vital channels.
     real: Option<(Network, vital::Vital)>,
 }
@@ -180,13 +182,17 @@ impl Job<'_, '_> {
         if count < 3 && ending == Ending::Deadlock {
             return Ok(false);
         }
+        // The plain rules would take long over a large component, so the search has to earn that first.
+        if compiled.remarks.has_compiled_leaves && count <= MANY_COMPONENTS {
+            self.local.first_try = Some((process, ending, 10 * self.checker.settings.thresholds.eager));
+            return Ok(false);
+        }
         let is_flat = compiled
             .network
             .components
             .iter()
             .all(|component| matches!(component.machine.origin, Origin::Terms { .. }));
-        let can_reuse =
-            is_flat && process == self.process && !(count > MANY_COMPONENTS && compiled.network.is_partial());
+        let can_reuse = is_flat && process == self.process;
         let compiled =
             if can_reuse { compiled.clone() } else { self.flattened(process, count > MANY_COMPONENTS)? };
         let Some(subject) =
@@ -208,6 +214,12 @@ impl Job<'_, '_> {
 
     /// For a plain check, between levels of its search.
     pub(super) fn retry_locally(&mut self, transitions: u64) -> Result<bool, Stop> {
+        if let Some((process, ending, _)) = self.local.first_try.take_if(|first| first.2 <= transitions) {
+            let compiled = self.flattened(process, false)?;
+            let subject = self.subject(process, compiled, ending, None)?;
+            self.local.next_try =
+                subject.filter(|subject| subject.net.nodes.len() >= 3).map(|subject| (Rc::new(subject), 0));
+        }
         let Some((subject, _)) = self.local.next_try.take_if(|next| next.1 <= transitions) else {
             return Ok(false);
         };

@@ -70,7 +70,7 @@ impl Subject {
     pub fn term(&self, component: ComponentId, state: StateId) -> Option<TermId> {
         match &self.network.components[component.index()].machine.origin {
             Origin::Terms { states, .. } => Some(states[self.net[component].origins[state.index()].index()]),
-            Origin::Compressed { .. } => None,
+            _ => None,
         }
     }
 
@@ -110,7 +110,8 @@ impl<'s> Job<'_, 's> {
             (&mut *self.checker.processes.borrow_mut(), &mut *self.checker.machines.borrow_mut());
         let usual = &self.checker.settings.thresholds;
         let patient = Thresholds { flat: 10 * usual.flat, ..usual.clone() };
-        let mut compiler = Compiler { processes, machines, thresholds: usual, reduce: false, limit: 0 };
+        let mut compiler =
+            Compiler { processes, runtime: None, machines, thresholds: usual, reduce: false, limit: 0 };
         let mut compiled = compiler.compile(state, Model::Failures)?;
         if is_thorough && compiled.network.components.iter().any(|component| component.gate.is_some()) {
             compiler.thresholds = &patient;

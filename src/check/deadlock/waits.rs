@@ -61,6 +61,12 @@ impl Job<'_, '_> {
         }
         let compiled = self.flattened(state, false).ok()?;
         let (network, mut rest) = (&compiled.network, running);
+        let is_unexplored = |component: &crate::network::Component| {
+            component.machine.is_partial() && component.lts().state_count() == 1
+        };
+        if network.components.iter().any(is_unexplored) {
+            return None;
+        }
         let (wiring, rules) =
             (Wiring::new(&compiled.shape, network)?, plain_rules(network, self.budget).ok()??);
         let mut parts = Vec::new();

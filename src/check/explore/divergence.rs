@@ -17,9 +17,12 @@ use smallvec::SmallVec;
 
 use super::potential::{Potential, Sample};
 use crate::budget::{Budget, Spent};
+use crate::check::Checker;
+use crate::cspm::compiled::Reference;
 use crate::event::Event;
 use crate::network::engine::{Engine, Moves};
 use crate::network::{Network, Thresholds};
+use crate::process::Halt;
 use crate::search::{Cycles, Lasso, Search};
 
 /// The most states that the sieve follows from one state before it leaves that one in doubt.
@@ -39,12 +42,13 @@ pub type Divergent = (Vec<u64>, Lasso);
 /// Whether a divergence in this pair would be a fault.
 pub type Matters<'a> = &'a (dyn Fn(&[u64]) -> bool + Sync);
 
-pub struct Divergences<'r> {
+pub struct Divergences<'r, 'c> {
     network: &'r Network,
+    reference: Reference<'c>,
     thresholds: &'r Thresholds,
     budget: &'r Budget,
     /// For the rules that a hidden cycle could use.
-    engine: Engine,
+    engine: Engine<'c>,
     cycles: Cycles,
     moves: Moves,
     /// Fitted when it is first needed. It must not change, or a cycle could slip between two of them.
@@ -65,10 +69,12 @@ struct Sieve {
     ahead: Vec<u64>,
 }
 
-impl<'r> Divergences<'r> {
-    pub fn new(network: &'r Network, engine: Engine, thresholds: &'r Thresholds, budget: &'r Budget) -> Self {
+impl<'r, 'c: 'r> Divergences<'r, 'c> {
+    pub fn new(network: &'r Network, engine: Engine<'c>, checker: &'c Checker, budget: &'r Budget) -> Self {
+        let thresholds = &checker.settings.thresholds;
         Divergences {
             network,
+            reference: checker.reference(),
             thresholds,
             budget,
             cycles: Cycles::new(engine.layout.words),
@@ -80,8 +86,9 @@ impl<'r> Divergences<'r> {
         }
     }
 
-    pub fn has_endless_chase(&self) -> bool {
-        self.engine.sparse.has_endless_chase()
+    /// As [`Engine::check`].
+    pub fn check(&self) -> Result<(), Halt> {
+        self.engine.check()
     }
 
     /// If a hidden cycle can be reached, this finds one at some level. `is_whole` promises that the search
@@ -124,7 +131,7 @@ impl<'r> Divergences<'r> {
     /// The least of these states that is found to reach a cycle within the allowance.
     fn first_of(&mut self, states: &[u64], allowance: &mut u64) -> Result<Option<Divergent>, Spent> {
         let mut states: Vec<&[u64]> = states.chunks_exact(self.engine.layout.words).collect();
-        states.sort_unstable();
+        states.sort_by_cached_key(|state| self.engine.canonical(state));
         for state in states {
             if *allowance == 0 {
                 break;
@@ -144,7 +151,9 @@ impl<'r> Divergences<'r> {
         search.visit_frontier(|states| {
             for state in states.chunks_exact(self.engine.layout.words) {
                 if matters(state)
-                    && least.as_ref().is_none_or(|least| *state < *least.0)
+                    && least
+                        .as_ref()
+                        .is_none_or(|least| self.engine.canonical(state) < self.engine.canonical(&least.0))
                     && let Some(lasso) = self.lasso_from(state, &mut { u64::MAX })?
                 {
                     least = Some((state.to_vec(), lasso));
@@ -165,7 +174,7 @@ impl<'r> Divergences<'r> {
         let bound = (u64::MAX / search.frontier()).saturating_mul(wanted);
         search.visit_frontier(|states| {
             for state in states.chunks_exact(self.engine.layout.words) {
-                if FxBuildHasher.hash_one(state) <= bound && matters(state) {
+                if FxBuildHasher.hash_one(self.engine.canonical(state)) <= bound && matters(state) {
                     starts.extend_from_slice(state);
                 }
             }
@@ -201,7 +210,13 @@ impl<'r> Divergences<'r> {
     fn fit_potential(&mut self) -> Result<Potential, Spent> {
         let layout = &self.engine.layout;
         // An engine remembers an endless chase, and the search may never come to where a walk does.
-        let whole = Engine::new(self.network, layout.spare.mask.count_ones(), self.thresholds, self.budget)?;
+        let whole = Engine::with_programs(
+            self.network,
+            layout.spare.mask.count_ones(),
+            self.reference,
+            self.thresholds,
+            self.budget,
+        )?;
         let mut potential = Potential::new(layout);
         let mut sample = Sample::default();
         let mut random = fastrand::Rng::with_seed(0);

@@ -20,8 +20,11 @@ fn check(text: &str, threads: usize, thresholds: Thresholds) -> Vec<Outcome> {
             .expect("the script loads");
     let checker =
         Checker::new(&script, &Settings { threads, reduce: false, thresholds, ..Settings::default() });
-    let check =
-        |assertion| Outcome { elapsed: Default::default(), ..checker.check(assertion, &Budget::unlimited()) };
+    let check = |assertion| Outcome {
+        elapsed: Default::default(),
+        profile: Vec::new(),
+        ..checker.check(assertion, &Budget::unlimited())
+    };
     script.program.assertions.iter().map(check).collect()
 }
 

@@ -7,7 +7,6 @@ mod system;
 
 use std::time::Instant;
 
-use super::open::OpenStates;
 use super::{Checker, Claim, Job, Outcome, Settings, Stop};
 use crate::budget::{Budget, Phase};
 use crate::cspm::Script;
@@ -20,11 +19,23 @@ use crate::process::Halt;
 use system::{Events, Packed};
 
 /// What a search found, with the graph that its runs are in.
-struct Searched<'n, T> {
+struct Searched<'n, 's, T> {
     found: T,
-    system: Packed<'n>,
-    /// A path to a state that is in error, or has yet to be explored.
+    system: Packed<'n, 's>,
+    /// A path to a state that is in error.
     fault: Option<Run>,
+}
+
+/// Places need their marks, which only terms have. Fairness to components needs each rule to name every process
+/// that it moves.
+fn thresholds_for(temporal: &Temporal, usual: &Thresholds) -> Thresholds {
+    if temporal.property.fairness.components.is_some() {
+        Thresholds { interpreted: u64::MAX, flat: 0, product: usize::MAX, ..*usual }
+    } else if !temporal.watches.is_empty() {
+        Thresholds { interpreted: u64::MAX, ..*usual }
+    } else {
+        usual.clone()
+    }
 }
 
 impl<'s> Checker<'s> {
@@ -33,19 +44,14 @@ impl<'s> Checker<'s> {
         let mut checker = Checker::new(script, settings);
         if let program::Claim::Satisfies(temporal) = &assertion.claim {
             checker.processes.get_mut().definitions.watches.clone_from(&temporal.watches);
-            if temporal.property.fairness.components.is_some() {
-                checker.settings.thresholds =
-                    Thresholds { flat: 0, product: usize::MAX, ..settings.thresholds };
-            }
+            checker.settings.thresholds = thresholds_for(temporal, &settings.thresholds);
         }
         checker
     }
 
-    /// Places need their marks. Fairness to components needs each rule to name every process that it moves.
     fn suits(&self, temporal: &Temporal) -> bool {
-        let Thresholds { flat, product, .. } = self.settings.thresholds;
         self.processes.borrow().definitions.watches == temporal.watches
-            && (temporal.property.fairness.components.is_none() || (flat, product) == (0, usize::MAX))
+            && thresholds_for(temporal, &self.settings.thresholds) == self.settings.thresholds
     }
 
     pub(super) fn satisfies(&self, assertion: &Assertion, temporal: &Temporal, budget: &Budget) -> Outcome {
@@ -81,7 +87,7 @@ impl<'s> Checker<'s> {
     }
 }
 
-impl Job<'_, '_> {
+impl<'c, 's> Job<'c, 's> {
     fn events(&self, set: ExprId, has_termination: bool) -> Result<Events, Halt> {
         Ok(Events { named: self.checker.processes.borrow_mut().definitions.event_set(set)?, has_termination })
     }
@@ -92,7 +98,10 @@ impl Job<'_, '_> {
         sets: &[Events],
         fairness: &Fairness,
         work: impl FnOnce(&mut Kripke) -> Result<T, Halt>,
-    ) -> Result<Searched<'n, T>, Stop> {
+    ) -> Result<Searched<'n, 's, T>, Stop>
+    where
+        'c: 'n,
+    {
         self.signs.see_implementation(compiled);
         let mut system = Packed::new(self, compiled, sets, fairness.components.is_some())?;
         self.budget.enter(Phase::Searching);
@@ -104,18 +113,15 @@ impl Job<'_, '_> {
         Ok(Searched { found: found?, system, fault })
     }
 
-    /// Notes the script's error at the end of the path, if it has one, and grows the open states that were met.
+    /// Notes the script's error at the end of the path.
     fn face_fault(&mut self, system: &Packed, path: &Run) -> Result<(), Stop> {
         let replay = self.replay_run(system, path)?;
-        if let Some(error) = self.checker.processes.borrow().error_in(replay.last()) {
-            self.fault.get_or_insert_with(|| self.checker.after_trace((*error).clone(), &replay.trace()));
-        }
-        let mut open = OpenStates::new(&system.compiled.network, &system.engine.layout);
-        system.states.iter().for_each(|state| open.see(state));
-        if open.grow(self.checker, self.outcome.transitions)? {
-            return Err(Stop::Grown);
-        }
-        Err(Stop::Unconfirmed("an error in the script was lost"))
+        // An input fails only once it is listed.
+        self.checker.processes.borrow_mut().steps(replay.last())?;
+        let error = self.checker.processes.borrow().error_in(replay.last());
+        let error = error.ok_or(Stop::Unconfirmed("an error in the script was lost"))?;
+        self.fault.get_or_insert_with(|| self.checker.after_trace((*error).clone(), &replay.trace()));
+        Ok(())
     }
 
     fn decide(&mut self, temporal: &Temporal, is_negated: bool) -> Result<(), Stop> {

@@ -1,9 +1,14 @@
 //! A packed network as a [`System`].
 
-use indexmap::IndexSet;
+use std::collections::hash_map::Entry;
+
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::budget::Spent;
 use crate::check::{Checker, Job};
+use crate::cspm::compiled::Word;
+use crate::cspm::eval::Bridge;
 use crate::event::Event;
 use crate::logic::{Label, LabelId, PlaceId, System, Transition};
 use crate::lts::StateId;
@@ -11,7 +16,7 @@ use crate::network::compile::Compiled;
 use crate::network::engine::{Engine, Moves, RuleId};
 use crate::network::lift::is_running;
 use crate::network::{ComponentId, Network, Origin, Rule};
-use crate::process::{EventSetId, Halt, TermId, endless_chase};
+use crate::process::{EventSetId, Halt, TermId};
 use crate::search::Numbering;
 
 /// One of a property's sets.
@@ -24,20 +29,27 @@ pub struct Events {
 /// The components that can be at a place, each with whether it is there in each of its states.
 type Visitors = Vec<(usize, Vec<bool>)>;
 
-pub struct Packed<'n> {
+pub struct Packed<'n, 's> {
+    checker: &'n Checker<'s>,
     pub compiled: &'n Compiled,
-    pub engine: Engine,
+    pub engine: Engine<'n>,
     pub states: Numbering,
     /// Whether movers are wanted, and some component is really several.
     pub hides_components: bool,
-    labels: Vec<Label>,
-    /// For each rule, if movers are wanted.
-    rule_labels: Option<Vec<LabelId>>,
-    event_labels: FxHashMap<Event, LabelId>,
+    sets: Vec<Events>,
+    /// The lists of movers, the first of them empty, and if they are wanted that of each rule.
+    movers: IndexSet<Vec<usize>, FxBuildHasher>,
+    rule_movers: Option<Vec<usize>>,
+    /// By event and movers, as they are met.
+    labels: IndexMap<(Event, usize), Label, FxBuildHasher>,
     /// For each place.
     places: Vec<Visitors>,
+    /// The places of programs, in the states of theirs that have been met.
+    marks: FxHashMap<Word, Vec<usize>>,
+    /// Those whose states have to be looked into.
+    programs: Vec<ComponentId>,
     moves: Moves,
-    rules: Vec<RuleId>,
+    rules: Vec<Option<RuleId>>,
 }
 
 impl Events {
@@ -56,11 +68,11 @@ fn movers(network: &Network, rule: &Rule) -> Vec<usize> {
     parties().filter(|party| !controls.contains(party)).map(ComponentId::index).collect()
 }
 
-/// The states of each component.
+/// The states of each component that is a table of terms.
 fn terms(network: &Network) -> impl Iterator<Item = &[TermId]> {
     network.components.iter().map(|component| match &component.machine.origin {
         Origin::Terms { states, .. } => &states[..],
-        Origin::Compressed { .. } => unreachable!("nothing is compressed for a temporal check"),
+        _ => &[],
     })
 }
 
@@ -82,57 +94,92 @@ fn places(job: &Job, network: &Network) -> Result<Vec<Visitors>, Halt> {
     Ok(places)
 }
 
-impl<'n> Packed<'n> {
-    pub fn new(job: &Job, compiled: &'n Compiled, sets: &[Events], wants_movers: bool) -> Result<Self, Halt> {
+impl<'n, 's> Packed<'n, 's> {
+    pub fn new<'c: 'n>(
+        job: &Job<'c, 's>,
+        compiled: &'n Compiled,
+        sets: &[Events],
+        wants_movers: bool,
+    ) -> Result<Self, Halt> {
+        let checker = job.checker;
         let network = &compiled.network;
-        let engine = Engine::new(network, 0, &job.checker.settings.thresholds, job.budget)?;
-        let mut states = Numbering::new(engine.layout.words);
-        states.insert(&engine.initial());
-        let mut kinds = IndexSet::<_, FxBuildHasher>::default();
-        let kind = |rule: &Rule| (rule.event, if wants_movers { movers(network, rule) } else { Vec::new() });
-        let rule_labels: Vec<LabelId> =
-            network.rules.iter().map(|rule| LabelId::new(kinds.insert_full(kind(rule)).0)).collect();
-        let event_labels = kinds.iter().zip(0..).map(|(kind, label)| (kind.0, LabelId(label))).collect();
-        let label = |(event, movers)| {
-            job.budget.poll()?;
-            let sets = sets.iter().map(|set| set.contains(event, job.checker)).collect::<Result<_, _>>()?;
-            Ok(Label { sets, movers })
+        let engine = checker.engine(network, 0, job.budget)?;
+        let mut lists = IndexSet::from_iter([Vec::new()]);
+        let rule_movers = wants_movers
+            .then(|| network.rules.iter().map(|rule| lists.insert_full(movers(network, rule)).0).collect());
+        let places = places(job, network)?;
+        let is_watched = |component: &ComponentId| {
+            network.components[component.index()].machine.is_program() && (wants_movers || !places.is_empty())
         };
-        let is_composite = |&term: &TermId| job.checker.processes.borrow().is_composite(term);
-        Ok(Packed {
+        let is_composite = |&term: &TermId| checker.processes.borrow().is_composite(term);
+        let mut system = Packed {
+            checker,
             compiled,
+            states: Numbering::new(engine.layout.words),
             engine,
-            states,
             hides_components: wants_movers && terms(network).flatten().any(is_composite),
-            labels: kinds.into_iter().map(label).collect::<Result<_, Halt>>()?,
-            rule_labels: wants_movers.then_some(rule_labels),
-            event_labels,
-            places: places(job, network)?,
+            sets: sets.to_vec(),
+            movers: lists,
+            rule_movers,
+            labels: IndexMap::default(),
+            programs: (0..network.components.len()).map(ComponentId::new).filter(is_watched).collect(),
+            places,
+            marks: FxHashMap::default(),
             moves: Moves::default(),
             rules: Vec::new(),
-        })
+        };
+        system.states.insert(&system.engine.initial());
+        system.look_into_programs(0)?;
+        Ok(system)
+    }
+
+    /// In the states from `first` on.
+    fn look_into_programs(&mut self, first: usize) -> Result<(), Halt> {
+        for &component in &self.programs {
+            for number in first..self.states.len() {
+                let state = self
+                    .engine
+                    .program_state(component, self.states.get(number as u32))
+                    .ok_or(Spent::Memory)?;
+                if let Entry::Vacant(unknown) = self.marks.entry(state) {
+                    let processes = &mut *self.checker.processes.borrow_mut();
+                    let term = Bridge { processes, store: &self.checker.runtime.store }.state_of(state)?;
+                    self.hides_components |= self.rule_movers.is_some() && processes.is_composite(term);
+                    unknown.insert(processes.marks(term));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn label_of(&mut self, event: Event, movers: usize) -> Result<LabelId, Halt> {
+        if let Some(known) = self.labels.get_index_of(&(event, movers)) {
+            return Ok(LabelId::new(known));
+        }
+        let sets = self.sets.iter().map(|set| set.contains(event, self.checker)).collect::<Result<_, _>>()?;
+        let label = Label { sets, movers: self.movers[movers].clone() };
+        Ok(LabelId::new(self.labels.insert_full((event, movers), label).0))
     }
 }
 
-impl System for Packed<'_> {
+impl System for Packed<'_, '_> {
     fn transitions(&mut self, state: StateId, found: &mut Vec<Transition>) -> Result<(), Halt> {
         let Packed { engine, states, moves, rules, .. } = self;
-        match self.rule_labels {
+        match self.rule_movers {
             Some(_) => engine.expand_by_rule(states.get(state.0), moves, rules),
             None => engine.expand(states.get(state.0), moves),
         }
-        if engine.sparse.has_endless_chase() {
-            return Err(endless_chase().into());
+        engine.check()?;
+        let words = engine.layout.words;
+        let known = states.len();
+        for index in 0..self.moves.events.len() {
+            let event = self.moves.events[index];
+            let movers =
+                self.rule_movers.as_ref().and_then(|movers| Some(movers[self.rules[index]?.index()]));
+            let target = StateId(self.states.insert(&self.moves.successors[index * words..][..words]).0);
+            found.push(Transition { event, target, label: self.label_of(event, movers.unwrap_or(0))? });
         }
-        let count = if self.rule_labels.is_some() { rules.len() } else { moves.events.len() };
-        for (index, target) in moves.successors.chunks_exact(engine.layout.words).take(count).enumerate() {
-            let (event, label) = match &self.rule_labels {
-                Some(labels) => (engine.sparse.event(rules[index]), labels[rules[index].index()]),
-                None => (moves.events[index], self.event_labels[&moves.events[index]]),
-            };
-            found.push(Transition { event, target: StateId(states.insert(target).0), label });
-        }
-        Ok(())
+        self.look_into_programs(known)
     }
 
     fn label(&self, label: LabelId) -> &Label {
@@ -141,9 +188,14 @@ impl System for Packed<'_> {
 
     fn is_at(&self, state: StateId, place: PlaceId) -> bool {
         let state = self.states.get(state.0);
-        self.places[place.index()].iter().any(|(component, is_there)| {
-            is_there[self.engine.layout.fields[*component].get(state) as usize]
-                && is_running(&self.compiled.network, &self.engine, *component, state)
-        })
+        let runs = |component: usize| is_running(&self.compiled.network, &self.engine, component, state);
+        let has_table = self.places[place.index()].iter().any(|(component, is_there)| {
+            is_there[self.engine.layout.fields[*component].get(state) as usize] && runs(*component)
+        });
+        has_table
+            || self.programs.iter().any(|&component| {
+                let marks = self.engine.program_state(component, state).map(|state| &self.marks[&state]);
+                marks.is_some_and(|marks| marks.contains(&place.index())) && runs(component.index())
+            })
     }
 }

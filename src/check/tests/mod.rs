@@ -1,5 +1,6 @@
 //! Holds the whole fast path against the plain rules and a naive reading of each model.
 
+mod data;
 mod generate;
 mod laws;
 mod reductions;
@@ -34,7 +35,7 @@ fn variations() -> Vec<Settings> {
     vec![
         plain(),
         with(false, 2, Thresholds { flat: 0, product: 0, dense: 0, grain: 1, ..usual }),
-        with(false, 1, Thresholds { flat: 0, eager: 0, ..usual }),
+        with(false, 1, Thresholds { flat: 0, eager: 0, narrow: 1, wide: 1, ..usual }),
         with(true, 1, Thresholds { flat: 0, patience: 0, force_reductions: true, ..usual }),
         with(true, 1, Thresholds { patience: 2, force_reductions: true, product: 1, ..usual }),
     ]
@@ -65,13 +66,25 @@ fn assertions(spec: &str, process: &str, trace: [&str; 2]) -> String {
     text
 }
 
+/// Whether those that a limit did not stop are of one kind, and none is an internal fault.
+fn are_alike(verdicts: &[Verdict]) -> bool {
+    let reached =
+        || verdicts.iter().filter(|verdict| !matches!(verdict, Verdict::Unknown(Doubt::Limit { .. })));
+    let kinds: std::collections::HashSet<_> = reached().map(std::mem::discriminant).collect();
+    kinds.len() <= 1 && !reached().any(|verdict| matches!(verdict, Verdict::Unknown(_)))
+}
+
 fn agrees_with_the_reference(text: &str) -> Result<(), TestCaseError> {
+    agrees_under(&variations(), text)
+}
+
+fn agrees_under(variations: &[Settings], text: &str) -> Result<(), TestCaseError> {
     let (script, budget) = (load(text), Budget::unlimited());
     let reference = Checker::new(&script, &plain());
     let expected: Vec<Option<bool>> =
         script.program.assertions.iter().map(|assertion| reference::holds(&reference, assertion)).collect();
-    for settings in variations() {
-        let checker = Checker::new(&script, &settings);
+    for settings in variations {
+        let checker = Checker::new(&script, settings);
         for (assertion, holds) in script
             .program
             .assertions
@@ -124,9 +137,7 @@ proptest! {
         let limits = crate::budget::Limits { states: Some(500), ..Default::default() };
         for assertion in &script.program.assertions {
             let verdicts: Vec<Verdict> = checkers.iter().map(|checker| checker.check(assertion, &Budget::new(&limits)).verdict).collect();
-            let kinds = verdicts.iter().filter(|verdict| !matches!(verdict, Verdict::Unknown(Doubt::Limit { .. }))).map(std::mem::discriminant);
-            let is_internal = verdicts.iter().any(|verdict| matches!(verdict, Verdict::Unknown(Doubt::Internal(_))));
-            prop_assert!(!is_internal && kinds.collect::<std::collections::HashSet<_>>().len() <= 1, "{}: {:?}", assertion.text, verdicts);
+            prop_assert!(are_alike(&verdicts), "{}: {:?}", assertion.text, verdicts);
         }
     }
 
@@ -137,7 +148,7 @@ proptest! {
         let small: Vec<_> = script.program.assertions.iter().step_by(2).filter(|assertion| reference::holds(&reference, assertion).is_some()).collect();
         let [one, two, eight] = [1, 2, 8].map(|threads| {
             let checker = Checker::new(&script, &Settings { threads, reduce: true, thresholds: Thresholds { grain: 1, patience: 20, flat: 10, ..Thresholds::default() }, ..plain() });
-            let outcomes = small.iter().map(|assertion| Outcome { elapsed: Default::default(), ..checker.check(assertion, &Budget::unlimited()) });
+            let outcomes = small.iter().map(|assertion| Outcome { elapsed: Default::default(), profile: Vec::new(), ..checker.check(assertion, &Budget::unlimited()) });
             format!("{:?}", outcomes.collect::<Vec<_>>())
         });
         prop_assert!(one == two && one == eight);

@@ -164,6 +164,7 @@ proptest! {
         let Some(expected) = plain_graph(&checker, process) else { return Ok(()) };
         let network = Compiler {
             processes: &mut checker.processes.borrow_mut(),
+            runtime: None,
             machines: &mut Machines::default(),
             thresholds: &dense,
             reduce: false,

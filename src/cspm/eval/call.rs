@@ -8,6 +8,7 @@ use super::value::{Code, Set, Value};
 use super::{Evaluator, Outcome};
 use crate::budget::Budget;
 use crate::cspm::builtin::Builtin;
+use crate::cspm::compiled::code::Source;
 use crate::cspm::program::{ExprId, ExprKind, PatternKind, SymbolId};
 use crate::event::Event;
 use crate::process::{CallId, CallSite, Definitions, EventSetId, Halt, TermId, Terms};
@@ -76,7 +77,7 @@ impl Evaluator<'_> {
         Event::new(Event::FIRST.index() + self.events.insert_full(value).0)
     }
 
-    fn event_value(&self, event: Event) -> &Value {
+    pub fn event_value(&self, event: Event) -> &Value {
         &self.events[event.index() - Event::FIRST.index()]
     }
 
@@ -101,7 +102,16 @@ impl Evaluator<'_> {
         self.intern_event_set(&set).map_err(|halt| self.locate(halt, expr))
     }
 
-    fn interned_set(&self, set: EventSetId) -> Rc<Set> {
+    fn within_call(&self, halt: Halt, call: CallId) -> Halt {
+        let CallSite { name, variables, span } = self.describe(call);
+        let values: Vec<_> = variables.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+        match name.or_else(|| (!values.is_empty()).then(|| format!("a state where {}", values.join(", ")))) {
+            Some(name) => self.within(halt, |_| (name, span.unwrap_or_default())),
+            None => halt,
+        }
+    }
+
+    pub fn interned_set(&self, set: EventSetId) -> Rc<Set> {
         self.event_sets.get_index(set.index()).expect("the set was interned").0.clone()
     }
 }
@@ -114,30 +124,42 @@ impl Definitions for Evaluator<'_> {
     fn unfold(&mut self, call: CallId, terms: &mut Terms) -> Outcome<TermId> {
         let (site, env) = (self.site(call).0, self.calls[call.index()].clone());
         let term = match site {
-            Site::Expr(expr) | Site::Binding(_, expr) => self.term(expr, &env, terms),
+            Site::Expr(expr) | Site::Binding(_, expr) => {
+                self.metered(Some(Source::Expr(expr)), |this| this.term(expr, &env, terms))
+            }
             Site::Function(code @ (Code::Clauses(_) | Code::Lambda(_))) => {
-                let arguments = self.arguments(code, self.site(call).1).to_vec();
-                self.select(code, &arguments, &env).and_then(|(body, env)| self.term(body, &env, terms))
+                self.metered(code.source(), |this| {
+                    let arguments = this.arguments(code, this.site(call).1).to_vec();
+                    this.select(code, &arguments, &env).and_then(|(body, env)| this.term(body, &env, terms))
+                })
             }
             _ => self.primitive(call, terms),
         };
-        term.and_then(|term| self.marked(call, term, terms)).map_err(|halt| {
-            let CallSite { name, variables, span } = self.describe(call);
-            let values: Vec<_> = variables.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-            match name
-                .or_else(|| (!values.is_empty()).then(|| format!("a state where {}", values.join(", "))))
-            {
-                Some(name) => self.within(halt, |_| (name, span.unwrap_or_default())),
-                None => halt,
-            }
-        })
+        term.and_then(|term| self.marked(call, term, terms)).map_err(|halt| self.within_call(halt, call))
+    }
+
+    fn list_input(&mut self, input: CallId, only: Option<&[Event]>, terms: &mut Terms) -> Outcome<TermId> {
+        let Site::Expr(expr) = self.site(input).0 else { unreachable!("an input is an expression") };
+        let env = self.calls[input.index()].clone();
+        let term = self.metered(Some(Source::Expr(expr)), |this| this.list_prefix(expr, &env, only, terms));
+        term.map_err(|halt| self.within_call(self.locate(halt, expr), input))
+    }
+
+    fn is_class(&self, label: Event) -> bool {
+        label.is_named() && !self.is_complete(self.event_value(label))
     }
 
     fn contains(&mut self, set: EventSetId, event: Event) -> Outcome<bool> {
         if let Some(&known) = self.event_sets[set.index()].get(&event) {
             return Ok(known);
         }
-        let found = self.is_member(&self.event_value(event).clone(), &self.interned_set(set))?;
+        let value = self.event_value(event).clone();
+        let members = self.interned_set(set);
+        let found = if self.is_complete(&value) {
+            self.is_member(&value, &members)?
+        } else {
+            self.covers(&members, &value)
+        };
         self.event_sets[set.index()].insert(event, found);
         Ok(found)
     }

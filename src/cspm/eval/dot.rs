@@ -13,7 +13,7 @@ pub type Fields = Rc<[Rc<Set>]>;
 
 pub struct Constructor<'p> {
     pub name: SymbolId,
-    written: &'p [TypeSet],
+    pub written: &'p [TypeSet],
     fields: Slot<Fields>,
     is_being_sized: bool,
 }

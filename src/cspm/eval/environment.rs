@@ -6,6 +6,7 @@ use std::rc::Rc;
 use super::call::Site;
 use super::value::{Code, Tag, Value};
 use super::{Evaluator, Outcome};
+use crate::cspm::compiled::code::Source;
 use crate::cspm::program::{Declaration, ExprId, PatternKind, SymbolId};
 use crate::diagnostic::Diagnostic;
 
@@ -74,7 +75,9 @@ impl<'p> Evaluator<'p> {
                 Slot::Busy => Err(self.circular(symbol).into()),
                 Slot::Empty => {
                     self.globals[symbol.index()] = Slot::Busy;
-                    let value = self.nested(|this| this.define(symbol, declaration, &Env::default()));
+                    let value = self.metered(Some(Source::Definition(symbol)), |this| {
+                        this.nested(|this| this.define(symbol, declaration, &Env::default()))
+                    });
                     self.globals[symbol.index()] = value.clone().map_or(Slot::Empty, Slot::Full);
                     value
                 }

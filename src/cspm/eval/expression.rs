@@ -21,7 +21,7 @@ pub fn literal(literal: &Literal) -> Value {
     }
 }
 
-fn arithmetic(operator: Binary, left: i64, right: i64) -> Outcome<Value> {
+pub fn arithmetic(operator: Binary, left: i64, right: i64) -> Outcome<Value> {
     // Division rounds down, so a remainder has the divisor's sign.
     let is_inexact_negative = || left % right != 0 && (left < 0) != (right < 0);
     let result = match operator {
@@ -223,7 +223,7 @@ impl<'p> Evaluator<'p> {
             code => {
                 let result = self.nested(|this| {
                     let (body, env) = this.select(code, &arguments, &function.env)?;
-                    this.eval(body, &env)
+                    this.metered(code.source(), |this| this.eval(body, &env))
                 });
                 result.map_err(|halt| {
                     self.within(halt, |this| (this.show_call(code, &arguments), this.span_of(code)))

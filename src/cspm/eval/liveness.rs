@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::environment::{Definition, Env};
 use super::value::Value;
 use super::{Evaluator, Outcome};
+use crate::cspm::compiled::code::Source;
 use crate::cspm::program::{ExprId, ExprKind, SymbolId, SymbolKind};
 use crate::cspm::visit::Part;
 use crate::stack::deeper;
@@ -59,7 +60,15 @@ impl<'p> Evaluator<'p> {
         self.expand_definitions(free)
     }
 
-    fn expand_definitions(&mut self, mut names: Vec<SymbolId>) -> Variables {
+    fn expand_definitions(&mut self, names: Vec<SymbolId>) -> Variables {
+        let mut names = self.with_dependencies(names);
+        names.retain(|name| matches!(self.definitions[name.index()], Definition::Variable));
+        names.sort_unstable();
+        names.into()
+    }
+
+    /// With all the local names that the definitions among them use.
+    fn with_dependencies(&mut self, mut names: Vec<SymbolId>) -> Vec<SymbolId> {
         let mut next = 0;
         while let Some(&name) = names.get(next) {
             next += 1;
@@ -69,9 +78,45 @@ impl<'p> Evaluator<'p> {
                 names.extend(more);
             }
         }
-        names.retain(|name| matches!(self.definitions[name.index()], Definition::Variable));
-        names.sort_unstable();
-        names.into()
+        names
+    }
+
+    /// The `let` expressions around the source whose definitions it uses, from the outside in.
+    pub fn enclosing_lets(&mut self, source: Source) -> Rc<[ExprId]> {
+        let entry = self.program.entry(source);
+        if let Some(known) = self.enclosing_lets.get(&entry) {
+            return known.clone();
+        }
+        let names = match source {
+            Source::Expr(expr) => self.free(expr).to_vec(),
+            Source::Definition(symbol) => vec![symbol],
+        };
+        let mut owners = Vec::new();
+        for name in self.with_dependencies(names) {
+            if let Definition::Local(_, owner) = self.definitions[name.index()] {
+                owners.push(owner);
+            }
+        }
+        // An expression is numbered after its parts.
+        owners.sort_unstable_by(|one, other| other.cmp(one));
+        owners.dedup();
+        self.enclosing_lets.entry(entry).or_insert(owners.into()).clone()
+    }
+
+    /// The variables whose values a call of the source holds, before any arguments.
+    pub fn captured_by(&mut self, source: Source) -> Variables {
+        let symbol = match source {
+            Source::Expr(expr) => return self.live(expr).clone(),
+            Source::Definition(symbol) => symbol,
+        };
+        if !matches!(self.definitions[symbol.index()], Definition::Local(..)) {
+            return Variables::default();
+        }
+        if !self.live_in_functions.contains_key(&symbol) {
+            let live = self.expand_definitions(vec![symbol]);
+            self.live_in_functions.insert(symbol, live);
+        }
+        self.live_in_functions[&symbol].clone()
     }
 
     pub fn live(&mut self, expr: ExprId) -> &Variables {
@@ -94,14 +139,8 @@ impl<'p> Evaluator<'p> {
 
     /// The same for a function.
     pub fn capture_function(&mut self, function: SymbolId, env: &Env) -> Outcome<Vec<Value>> {
-        if !matches!(self.definitions[function.index()], Definition::Local(..)) {
-            return Ok(Vec::new());
-        }
-        if !self.live_in_functions.contains_key(&function) {
-            let live = self.expand_definitions(vec![function]);
-            self.live_in_functions.insert(function, live);
-        }
-        self.values_of(&self.live_in_functions[&function].clone(), env)
+        let captured = self.captured_by(Source::Definition(function));
+        self.values_of(&captured, env)
     }
 
     pub fn values_of(&mut self, variables: &[SymbolId], env: &Env) -> Outcome<Vec<Value>> {

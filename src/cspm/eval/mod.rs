@@ -1,12 +1,16 @@
 //! The lazy evaluator. A process evaluates to an interned call, which is unfolded to a term on demand.
 
+mod alphabet;
+mod bridge;
 mod builtin;
 mod call;
 mod compare;
 mod dot;
 mod environment;
 mod expression;
+mod label;
 mod liveness;
+mod lower;
 mod normal;
 mod pattern;
 mod prefix;
@@ -23,10 +27,15 @@ use std::rc::Rc;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+pub use alphabet::Alphabet;
+pub use bridge::{Asked, Bridge};
+
 use super::Script;
 use super::program::{Declaration, ExprId, ExprKind, Program, SymbolId, Watch};
 use super::types::Types;
 use crate::budget::Budget;
+use crate::cspm::compiled::code::{Entry, Source};
+use crate::cspm::meter::Meter;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::event::Event;
 use crate::process::{CallId, EventSetId, Halt, RelationId};
@@ -56,6 +65,9 @@ pub struct Evaluator<'p> {
     strays: IndexMap<ExprId, String>,
     /// Calls that match one of these leave a mark in their terms. It is set before any call is unfolded.
     pub watches: Vec<Watch>,
+    /// An input of more values than this is listed only when its steps are wanted.
+    pub wide: u64,
+    pub meter: Meter,
 
     definitions: Vec<Definition<'p>>,
     constructors: Vec<Constructor<'p>>,
@@ -64,6 +76,9 @@ pub struct Evaluator<'p> {
     liveness: Vec<Liveness>,
     live_in_functions: FxHashMap<SymbolId, Variables>,
     live_in_pairs: FxHashMap<ExprId, Variables>,
+    enclosing_lets: FxHashMap<Entry, Rc<[ExprId]>>,
+    plain: FxHashMap<ExprId, Option<lower::Plain>>,
+    crossings: bridge::Crossings,
 
     globals: Vec<Slot<Value>>,
     /// The values of expressions without live variables.
@@ -119,6 +134,8 @@ impl<'p> Evaluator<'p> {
             forgives_strays: false,
             strays: IndexMap::new(),
             watches: Vec::new(),
+            wide: u64::MAX,
+            meter: Meter::default(),
             definitions,
             constructors,
             no_fields: Rc::new([]),
@@ -126,6 +143,9 @@ impl<'p> Evaluator<'p> {
             liveness: vec![Liveness::default(); program.exprs.len()],
             live_in_functions: FxHashMap::default(),
             live_in_pairs: FxHashMap::default(),
+            enclosing_lets: FxHashMap::default(),
+            plain: FxHashMap::default(),
+            crossings: bridge::Crossings::default(),
             globals: vec![Slot::Empty; program.symbols.len()],
             constants: vec![None; program.exprs.len()],
             completions: FxHashMap::default(),
@@ -180,6 +200,16 @@ impl<'p> Evaluator<'p> {
         self.depth += 1;
         let result = if self.depth.is_multiple_of(8) { deeper(|| work(self)) } else { work(self) };
         self.depth -= 1;
+        result
+    }
+
+    /// Charges the work to a definition or expression, if there is one.
+    #[inline]
+    fn metered<T>(&mut self, source: Option<Source>, work: impl FnOnce(&mut Self) -> T) -> T {
+        let Some(source) = source else { return work(self) };
+        let caller = self.meter.enter(self.program.entry(source));
+        let result = work(self);
+        self.meter.leave(caller);
         result
     }
 

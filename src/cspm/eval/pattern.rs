@@ -10,7 +10,7 @@ use crate::cspm::program::{ExprId, Pattern, PatternKind, SymbolId};
 use crate::diagnostic::Diagnostic;
 
 /// How many dotted values a pattern takes when it stands between dots.
-fn width(pattern: &Pattern) -> usize {
+pub fn width(pattern: &Pattern) -> usize {
     match &pattern.kind {
         PatternKind::Both(left, right) => width(left).max(width(right)),
         PatternKind::Dot(pieces) if !matches!(pieces[0].kind, PatternKind::Constant(_)) => pieces.len(),

@@ -3,7 +3,7 @@
 use super::call::Site;
 use super::environment::Env;
 use super::expression::literal;
-use super::value::Value;
+use super::value::{Set, Value};
 use super::{Evaluator, Outcome, check_length, error};
 use crate::cspm::program::{ExprId, ExprKind, Field, Pattern, PatternKind};
 use crate::event::Event;
@@ -14,15 +14,65 @@ type Branch = (Value, Env);
 
 impl Evaluator<'_> {
     pub fn prefix(&mut self, expr: ExprId, env: &Env, terms: &mut Terms) -> Outcome<TermId> {
+        match self.input_width(expr, env) {
+            Ok(width) if width > self.wide => {
+                let captured = self.capture(expr, env)?;
+                Ok(terms.make(Operator::Input(self.call(Site::Expr(expr), captured, env), width), &[]))
+            }
+            Err(Halt::Spent(spent)) => Err(spent.into()),
+            _ => self.list_prefix(expr, env, None, terms),
+        }
+    }
+
+    /// About how many values a prefix inputs.
+    fn input_width(&mut self, expr: ExprId, env: &Env) -> Outcome<u64> {
         let ExprKind::Prefix { event, fields, .. } = &self.program[expr].kind else {
             unreachable!("it is a prefix")
         };
+        let is_input = |field: &Field| matches!(field, Field::Input { .. });
+        let Some(first) = fields.iter().position(is_input) else { return Ok(0) };
+        let Field::Input { restriction, internal: false, .. } = fields[first] else { return Ok(0) };
+        let start = (self.eval(*event, env)?, env.clone());
+        let (partial, _) = self.fill(start, &fields[..first], false, None)?.remove(0);
+        let is_unrestricted = |field: &Field| matches!(field, Field::Input { restriction: None, .. });
+        let values = match restriction {
+            Some(set) => self.eval(set, env)?.set(),
+            None if fields[first..].iter().all(is_unrestricted) => self.completions(partial),
+            None => self.next_field(&partial)?,
+        };
+        self.size(&values)
+    }
+
+    /// With all its events, or `only` those among some.
+    pub fn list_prefix(
+        &mut self,
+        expr: ExprId,
+        env: &Env,
+        only: Option<&[Event]>,
+        terms: &mut Terms,
+    ) -> Outcome<TermId> {
+        let ExprKind::Prefix { event, fields, .. } = &self.program[expr].kind else {
+            unreachable!("it is a prefix")
+        };
+        if let Some(events) = only {
+            let start = (self.eval(*event, env)?, env.clone());
+            let mut branches = Vec::new();
+            let numbered = Event::FIRST..self.horizon();
+            for &event in events.iter().filter(|event| numbered.contains(event)) {
+                let wanted = self.event_value(event).clone();
+                if self.extends(&wanted, &start.0) && self.is_complete(&wanted) {
+                    let found = self.fill(start.clone(), fields, true, Some(&wanted))?;
+                    branches.extend(found.into_iter().filter(|branch| branch.0 == wanted));
+                }
+            }
+            return self.offer(expr, branches, env, terms);
+        }
         let chosen =
             fields.iter().take_while(|field| matches!(field, Field::Input { internal: true, .. })).count();
         let start = (self.eval(*event, env)?, env.clone());
         let mut choices = Vec::new();
-        for choice in self.fill(start, &fields[..chosen], chosen == fields.len())? {
-            let branches = self.fill(choice, &fields[chosen..], true)?;
+        for choice in self.fill(start, &fields[..chosen], chosen == fields.len(), None)? {
+            let branches = self.fill(choice, &fields[chosen..], true, None)?;
             choices.push(self.offer(expr, branches, env, terms)?);
         }
         match choices[..] {
@@ -75,7 +125,14 @@ impl Evaluator<'_> {
         }
     }
 
-    fn fill(&mut self, start: Branch, fields: &[Field], ends_event: bool) -> Outcome<Vec<Branch>> {
+    /// If an event is `wanted`, inputs take only the values that it has.
+    fn fill(
+        &mut self,
+        start: Branch,
+        fields: &[Field],
+        ends_event: bool,
+        wanted: Option<&Value>,
+    ) -> Outcome<Vec<Branch>> {
         let mut branches = vec![start];
         for (position, field) in fields.iter().enumerate() {
             match *field {
@@ -97,7 +154,7 @@ impl Evaluator<'_> {
                             && position + 1 == fields.len()
                             && number + 1 == pattern.pieces().len();
                         branches = self.branch_out(&branches, |this, branch, found| {
-                            this.input(branch, piece, takes_rest, found)
+                            this.input(branch, piece, takes_rest, wanted, found)
                         })?;
                     }
                 }
@@ -142,6 +199,7 @@ impl Evaluator<'_> {
         (event, env): &Branch,
         piece: &Pattern,
         takes_rest: bool,
+        wanted: Option<&Value>,
         found: &mut Vec<Branch>,
     ) -> Outcome<()> {
         let fixed = match &piece.kind {
@@ -153,7 +211,13 @@ impl Evaluator<'_> {
             found.extend(self.try_dot(event, &value)?.ok().map(|event| (event, env.clone())));
             return Ok(());
         }
-        let candidates = if takes_rest { self.completions(event.clone()) } else { self.next_field(event)? };
+        let candidates = match wanted {
+            Some(wanted) if !self.extends(wanted, event) => return Ok(()),
+            Some(wanted) if takes_rest => Set::of(vec![wanted.clone()]),
+            Some(wanted) => Set::of(self.remainder(wanted, event).into_iter().take(1).collect()),
+            None if takes_rest => self.completions(event.clone()),
+            None => self.next_field(event)?,
+        };
         let candidates = self.list(&candidates).map_err(|halt| match halt {
             Halt::Error(error) if error.help.is_none() && error.labels.is_empty() => (*error)
                 .clone()

@@ -55,7 +55,7 @@ impl<'p> Evaluator<'p> {
 
     fn build(&mut self, expr: ExprId, env: &Env, terms: &mut Terms) -> Outcome<TermId> {
         let Expr { kind, timed, .. } = &self.program[expr];
-        let (operator, operand) = match *kind {
+        let operand = match *kind {
             ExprKind::If(condition, yes, no) => {
                 let branch = if self.holds(condition, env)? { yes } else { no };
                 return self.term(branch, env, terms);
@@ -67,18 +67,12 @@ impl<'p> Evaluator<'p> {
             ExprKind::Guard(..) if timed.is_none() => return Ok(terms.make(Operator::Stop, &[])),
             ExprKind::Guard(..) => return Ok(terms.call(self.constant_process(Builtin::Stop, *timed))),
             ExprKind::Prefix { .. } => return self.prefix(expr, env, terms),
-            ExprKind::Compose(ref composition, left, right) => {
-                return self.compose(expr, composition, [left, right], env, terms);
-            }
+            ExprKind::Compose(..) => return self.compose(expr, env, terms),
             ExprKind::Replicated(ref replication, ref statements, body) => {
                 return self.replicate(expr, replication, statements, body, env, terms);
             }
-            ExprKind::Hide(process, set) => (Operator::Hide(self.eval_event_set(set, env, None)?), process),
-            ExprKind::Project(process, set) => {
-                (Operator::Project(self.eval_event_set(set, env, None)?), process)
-            }
-            ExprKind::Rename(process, ref pairs) => {
-                (Operator::Rename(self.relation(expr, pairs, false, env, terms)?), process)
+            ExprKind::Hide(process, _) | ExprKind::Project(process, _) | ExprKind::Rename(process, _) => {
+                process
             }
             ExprKind::Apply(function, ref arguments) => {
                 // In a polymorphic definition the type does not show that this is a process.
@@ -88,6 +82,7 @@ impl<'p> Evaluator<'p> {
             }
             _ => return Ok(terms.call(self.eval(expr, env)?.process())),
         };
+        let operator = self.operator(expr, env, terms)?;
         let operand = self.term(operand, env, terms)?;
         Ok(terms.make(operator, &[operand]))
     }
@@ -104,16 +99,19 @@ impl<'p> Evaluator<'p> {
         })
     }
 
-    fn compose(
-        &mut self,
-        expr: ExprId,
-        composition: &'p Composition,
-        [mut left, right]: [ExprId; 2],
-        env: &Env,
-        terms: &mut Terms,
-    ) -> Outcome<TermId> {
+    /// That of a hiding, a renaming or a composition of two.
+    pub fn operator(&mut self, expr: ExprId, env: &Env, terms: &mut Terms) -> Outcome<Operator> {
+        let composition = match self.program[expr].kind {
+            ExprKind::Hide(_, set) => return self.eval_event_set(set, env, None).map(Operator::Hide),
+            ExprKind::Project(_, set) => return self.eval_event_set(set, env, None).map(Operator::Project),
+            ExprKind::Rename(_, ref pairs) => {
+                return self.relation(expr, pairs, false, env, terms).map(Operator::Rename);
+            }
+            ExprKind::Compose(ref composition, ..) => composition,
+            _ => unreachable!("it has an operator"),
+        };
         let tock = self.tock(self.program[expr].timed);
-        let operator = match *composition {
+        Ok(match *composition {
             Composition::External => self.external(tock)?,
             Composition::Interleave => self.interleave(tock)?,
             Composition::Internal => Operator::Internal,
@@ -137,17 +135,12 @@ impl<'p> Evaluator<'p> {
                 Operator::Alphabetised(terms.alphabets(&sets))
             }
             Composition::Linked(ref links) => Operator::Linked(self.relation(expr, links, true, env, terms)?),
-        };
-        let mut exprs = vec![right];
-        while let ExprKind::Compose(inner @ (Composition::External | Composition::Interleave), first, second) =
-            &self.program[left].kind
-            && std::mem::discriminant(inner) == std::mem::discriminant(composition)
-        {
-            exprs.push(*second);
-            left = *first;
-        }
-        exprs.push(left);
-        let operands = exprs.into_iter().rev().enumerate().map(|(position, operand)| {
+        })
+    }
+
+    fn compose(&mut self, expr: ExprId, env: &Env, terms: &mut Terms) -> Outcome<TermId> {
+        let operator = self.operator(expr, env, terms)?;
+        let operands = self.program.operands(expr).into_iter().enumerate().map(|(position, operand)| {
             if operator.runs(position) {
                 self.term(operand, env, terms)
             } else {

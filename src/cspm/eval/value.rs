@@ -10,6 +10,7 @@ use rustc_hash::FxBuildHasher;
 use super::environment::Env;
 use super::sequence::Generation;
 use crate::cspm::builtin::Builtin;
+use crate::cspm::compiled::code::Source;
 use crate::cspm::program::{ExprId, SymbolId};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::process::CallId;
@@ -189,6 +190,16 @@ pub enum Code {
     Clauses(SymbolId),
     Lambda(ExprId),
     Builtin(Builtin),
+}
+
+impl Code {
+    pub fn source(self) -> Option<Source> {
+        match self {
+            Code::Clauses(name) => Some(Source::Definition(name)),
+            Code::Lambda(expr) => Some(Source::Expr(expr)),
+            Code::Builtin(_) => None,
+        }
+    }
 }
 
 pub struct Function {

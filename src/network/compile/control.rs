@@ -15,7 +15,7 @@ use super::{Compiler, Context, Draft, Fragment};
 use crate::event::Event;
 use crate::lts::{Edge, Lts, StateId};
 use crate::network::{Machine, Origin, Rider, Rule, Shape};
-use crate::process::{Definitions, Halt, Operator, Step, TermId};
+use crate::process::{Halt, Operator, Step, TermId};
 use crate::stack::deeper;
 
 const NESTING_LIMIT: usize = 40;
@@ -40,7 +40,7 @@ struct Label {
     event: Event,
 }
 
-impl<D: Definitions> Compiler<'_, D> {
+impl Compiler<'_, '_> {
     /// `None` if the recursion really changes the shape of the network.
     pub(super) fn control(
         &mut self,
@@ -93,6 +93,7 @@ impl<D: Definitions> Compiler<'_, D> {
             let is_too_large =
                 slots.len() > SLOT_LIMIT || lts.edge_count() > EDGE_LIMIT || states.len() > STATE_LIMIT;
             if is_too_large
+                || self.processes.unlisted(state) > EDGE_LIMIT as u64
                 || draft.refused.contains(&root)
                 || self.processes.terms.work() - work > 20 * EDGE_LIMIT as u64
             {

@@ -1,44 +1,50 @@
-//! Sequential components, explored through the plain rules.
+//! Sequential components. A small one is explored through the plain rules, a larger one is tabulated by compiled
+//! code, and one that outgrows that too stays a program.
 //!
-//! One that is huge or infinite alone may be small in its context, so exploration stops after a while and
-//! leaves states open. If a search reaches any, the component grows from there and the check starts again.
+//! Local proofs need tables of terms, so for them a large component is instead left with open states.
 
-use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Instant;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use crate::budget::Spent;
-use crate::diagnostic::Diagnostic;
+use crate::cspm::compiled::Worker;
+use crate::cspm::eval::Evaluator;
+use crate::cspm::meter::Tally;
 use crate::event::Event;
 use crate::lts::{Edge, Lts, StateId};
+use crate::network::program::{Program, Table};
 use crate::network::{Machine, Network, Origin, Thresholds};
-use crate::process::{Definitions, Halt, Processes, TermId};
+use crate::process::{Halt, TermId};
 
-/// The most states of one sequential process.
-pub const STATE_LIMIT: usize = 5_000_000;
-/// The work for which a process is explored further because the script compresses it.
+type Processes<'s> = crate::process::Processes<Evaluator<'s>>;
+
+/// The work for which a process is explored further because a local proof needs all of it.
 const COMPLETION_WORK: u64 = 10_000_000;
 
 #[derive(Default)]
 pub struct Leaves {
     explorations: FxHashMap<TermId, Exploration>,
+    compilations: FxHashMap<TermId, Compilation>,
     /// The states of networks that are cheaper to keep flat.
     small: FxHashSet<TermId>,
-    /// How many components have been left open. Each halves the patience for the next.
-    left_open: u32,
+    /// How many components have been too large. Each halves the patience for the next.
+    too_large: u32,
 }
 
-#[derive(Default)]
+pub enum Compilation {
+    Table(Rc<Machine>),
+    /// With its table so far.
+    Program(Rc<Program>, Box<Table>),
+}
+
+/// A breadth-first search through the plain rules.
 struct Exploration {
     states: IndexSet<TermId, FxBuildHasher>,
-    /// The state from which each was first reached.
-    parents: Vec<StateId>,
-    is_expanded: Vec<bool>,
-    /// Open states, most wanted first. It may hold some that have been expanded since.
-    queue: VecDeque<StateId>,
+    /// The others are open.
+    expanded: usize,
     work: u64,
     is_composite: bool,
     is_settled: bool,
@@ -48,63 +54,55 @@ struct Exploration {
 }
 
 impl Exploration {
-    fn add(&mut self, term: TermId, parent: StateId) {
-        if self.states.insert(term) {
-            self.queue.push_back(StateId::new(self.parents.len()));
-            self.parents.push(parent);
-            self.is_expanded.push(false);
+    /// Expands states while the work stays below the limit, which is another once a network is running. Says
+    /// whether none is left.
+    fn run(&mut self, processes: &mut Processes, limit: u64, composite_limit: u64) -> Result<bool, Halt> {
+        let first = self.expanded;
+        let started = Instant::now();
+        let outcome = self.expand(processes, limit, composite_limit);
+        if self.expanded > first {
+            let tally = Tally { count: (self.expanded - first) as u64, time: started.elapsed() };
+            processes.definitions.meter.components.entry(self.states[0]).or_default().add(tally);
         }
+        outcome
     }
 
-    /// Expands states while `goes_on` allows, and says whether none is left.
-    fn run<D: Definitions>(
-        &mut self,
-        processes: &mut Processes<D>,
-        mut goes_on: impl FnMut(&Self) -> bool,
-    ) -> Result<bool, Halt> {
-        while let Some(&state) = self.queue.front() {
-            if !self.is_expanded[state.index()] {
-                let term = self.states[state.index()];
-                self.is_composite |= processes.is_composite(term);
-                if !goes_on(self) {
-                    return Ok(false);
-                }
-                if self.states.len() > STATE_LIMIT {
-                    return Err(Spent::Component(STATE_LIMIT).into());
-                }
-                processes.budget.count_states(self.states.len() as u64)?;
-                let before = processes.terms.work();
-                let edges = processes.edges(term)?;
-                self.work += 1 + edges.len() as u64 + (processes.terms.work() - before) / 4;
-                edges.iter().for_each(|edge| self.add(edge.1, state));
-                self.is_expanded[state.index()] = true;
-                self.machines = [None, None];
+    fn expand(&mut self, processes: &mut Processes, limit: u64, composite_limit: u64) -> Result<bool, Halt> {
+        while let Some(&term) = self.states.get_index(self.expanded) {
+            self.is_composite |= processes.is_composite(term);
+            let limit = if self.is_composite { composite_limit } else { limit };
+            if self.work.saturating_add(processes.unlisted(term)) >= limit
+                || !processes.budget.allows_states(self.states.len() as u64)?
+            {
+                return Ok(false);
             }
-            self.queue.pop_front();
+            let before = processes.terms.work();
+            let edges = processes.edges(term)?;
+            self.work += 1 + edges.len() as u64 + (processes.terms.work() - before) / 4;
+            self.states.extend(edges.iter().map(|edge| edge.1));
+            self.expanded += 1;
+            self.machines = [None, None];
         }
         Ok(true)
     }
 
-    fn machine<D: Definitions>(
-        &self,
-        is_ranked: bool,
-        processes: &mut Processes<D>,
-    ) -> Result<Machine, Halt> {
-        let (mut lts, mut open, mut ranks, mut row) = (Lts::default(), Vec::new(), Vec::new(), Vec::new());
-        for (state, &term) in (0..).map(StateId).zip(&self.states) {
+    fn machine(&mut self, is_ranked: bool, processes: &mut Processes) -> Result<Rc<Machine>, Halt> {
+        if let Some(machine) = &self.machines[usize::from(is_ranked)] {
+            return Ok(machine.clone());
+        }
+        let mut lts = Lts::default();
+        let mut ranks = Vec::new();
+        let mut row = Vec::new();
+        for (state, &term) in self.states.iter().enumerate() {
             processes.budget.poll()?;
-            let edges = if self.is_expanded[state.index()] {
-                processes.edges(term)?
-            } else {
-                open.push(state);
-                Rc::from([(Event::FAULT, term)])
-            };
-            let number = |term| {
-                StateId::new(self.states.get_index_of(&term).expect("targets are added with their source"))
-            };
-            row.extend(edges.iter().map(|&(event, target)| Edge { event, target: number(target) }));
+            let is_expanded = state < self.expanded;
+            let edges = if is_expanded { processes.edges(term)? } else { Rc::from([(Event::FAULT, term)]) };
+            for &(event, target) in edges.iter() {
+                let target = self.states.get_index_of(&target).expect("targets are added with their source");
+                row.push(Edge { event, target: StateId::new(target) });
+            }
             if is_ranked {
-                let order = if self.is_expanded[state.index()] { processes.ranks(term)? } else { vec![0] };
+                let order = if is_expanded { processes.ranks(term)? } else { vec![0] };
                 let mut ranked: Vec<(Edge, u32)> = row.iter().copied().zip(order).collect();
                 ranked.sort_unstable();
                 ranked.dedup_by_key(|entry| entry.0);
@@ -112,168 +110,131 @@ impl Exploration {
             }
             lts.push_state(&mut row);
         }
-        Ok(Machine {
-            lts: Arc::new(lts),
-            origin: Origin::Terms {
-                states: self.states.iter().copied().collect(),
-                open,
-                ranks: ranks.into(),
-            },
-        })
+        let origin = Origin::Terms {
+            states: self.states.iter().copied().collect(),
+            open: (self.expanded..self.states.len()).map(StateId::new).collect(),
+            ranks: ranks.into(),
+        };
+        Ok(self.machines[usize::from(is_ranked)]
+            .insert(Rc::new(Machine { lts: Arc::new(lts), origin }))
+            .clone())
     }
 }
 
 impl Leaves {
     fn exploration(&mut self, root: TermId) -> &mut Exploration {
-        let exploration = self.explorations.entry(root).or_default();
-        exploration.add(root, Lts::INITIAL);
-        exploration
+        self.explorations.entry(root).or_insert_with(|| Exploration {
+            states: IndexSet::from_iter([root]),
+            expanded: 0,
+            work: 0,
+            is_composite: false,
+            is_settled: false,
+            was_completed: false,
+            machines: [None, None],
+        })
     }
 
-    /// Whether the process runs networks, and is too large to flatten.
-    pub(super) fn needs_control<D: Definitions>(
+    /// The work for which the next process is explored before its context has asked for anything.
+    pub(super) fn allowance(&self, thresholds: &Thresholds) -> u64 {
+        thresholds.eager >> self.too_large.min(4)
+    }
+
+    /// Says whether the plain rules finish the process within the limit.
+    pub(super) fn explore(
         &mut self,
         root: TermId,
-        processes: &mut Processes<D>,
+        limit: u64,
+        processes: &mut Processes,
+    ) -> Result<bool, Halt> {
+        self.exploration(root).run(processes, limit, limit)
+    }
+
+    /// Whether the process starts networks within the limit, and is too large to flatten.
+    pub(super) fn needs_control(
+        &mut self,
+        root: TermId,
+        limit: u64,
+        processes: &mut Processes,
         thresholds: &Thresholds,
     ) -> Result<bool, Halt> {
-        let eager = thresholds.eager >> self.left_open.min(7);
         let exploration = self.exploration(root);
-        let is_whole = exploration
-            .run(processes, |this| this.work < if this.is_composite { thresholds.flat } else { eager })?;
-        Ok(!is_whole && exploration.is_composite)
+        Ok(!exploration.run(processes, limit, thresholds.flat)? && exploration.is_composite)
     }
 
-    pub(super) fn is_small<D: Definitions>(
+    pub(super) fn is_small(
         &mut self,
         root: TermId,
-        processes: &mut Processes<D>,
+        processes: &mut Processes,
         thresholds: &Thresholds,
     ) -> Result<bool, Halt> {
-        if !self.small.contains(&root)
-            && self.exploration(root).run(processes, |this| this.work < thresholds.flat / 50)?
-        {
+        if !self.small.contains(&root) && self.explore(root, thresholds.flat / 50, processes)? {
             self.small.extend(&self.explorations[&root].states);
         }
         Ok(self.small.contains(&root))
     }
 
-    pub(super) fn machine<D: Definitions>(
+    /// The table of terms, in which the states beyond the allowance are open.
+    pub(super) fn machine(
         &mut self,
         root: TermId,
         is_ranked: bool,
-        processes: &mut Processes<D>,
+        processes: &mut Processes,
         thresholds: &Thresholds,
     ) -> Result<Rc<Machine>, Halt> {
-        let eager = thresholds.eager >> self.left_open.min(7);
-        let exploration = self.exploration(root);
-        let is_left_open =
-            !exploration.is_settled && !exploration.run(processes, |this| this.work < eager)?;
-        exploration.is_settled = true;
-        let machine = match exploration.machines[usize::from(is_ranked)].clone() {
-            Some(machine) => machine,
-            None => Rc::new(exploration.machine(is_ranked, processes)?),
-        };
-        exploration.machines[usize::from(is_ranked)] = Some(machine.clone());
-        self.left_open += u32::from(is_left_open);
-        Ok(machine)
+        let allowance = self.allowance(thresholds);
+        let is_settled = std::mem::replace(&mut self.exploration(root).is_settled, true);
+        if !is_settled && !self.explore(root, allowance, processes)? {
+            self.too_large += 1;
+        }
+        self.exploration(root).machine(is_ranked, processes)
     }
 
     /// Makes one larger effort to finish the network's open components, and says whether it tried any.
-    pub fn complete<D: Definitions>(
-        &mut self,
-        network: &Network,
-        processes: &mut Processes<D>,
-    ) -> Result<bool, Halt> {
+    pub fn complete(&mut self, network: &Network, processes: &mut Processes) -> Result<bool, Halt> {
         let mut has_tried = false;
         for component in network.components.iter().filter(|component| component.machine.is_partial()) {
-            let exploration = self.exploration(component.machine.start()[0]);
-            let is_first = !std::mem::replace(&mut exploration.was_completed, true);
+            let root = component.machine.start()[0];
+            let is_first = !std::mem::replace(&mut self.exploration(root).was_completed, true);
             has_tried |= is_first;
-            if !exploration.run(processes, |this| {
-                is_first && this.work < COMPLETION_WORK && this.states.len() < STATE_LIMIT / 5
-            })? {
+            if !self.explore(root, if is_first { COMPLETION_WORK } else { 0 }, processes)? {
                 break;
             }
         }
         Ok(has_tried)
     }
 
-    /// Expands the open states that a search has reached, and goes on from them for about `work` more.
-    pub fn grow<D: Definitions>(
-        &mut self,
-        root: TermId,
-        reached: &[StateId],
-        work: u64,
-        processes: &mut Processes<D>,
-    ) -> Result<(), Halt> {
-        let exploration = self.exploration(root);
-        let others = std::mem::replace(&mut exploration.queue, reached.iter().copied().collect());
-        let limit = exploration.work + work;
-        let mut wanted = reached.iter().filter(|state| !exploration.is_expanded[state.index()]).count();
-        let result = exploration.run(processes, |this| {
-            let is_wanted = wanted > 0;
-            wanted = wanted.saturating_sub(1);
-            is_wanted || this.work < limit
-        });
-        exploration.queue.extend(others);
-        result.map(drop)
+    pub(super) fn compilation(&self, root: TermId) -> Option<&Compilation> {
+        self.compilations.get(&root)
     }
 
-    /// Points at the largest unfinished process, and at the parameter of it that keeps changing.
-    pub fn runaway<D: Definitions>(&self, processes: &Processes<D>) -> Option<Diagnostic> {
-        let unfinished = self.explorations.values().filter(|exploration| {
-            !exploration.queue.is_empty() && (exploration.is_settled || !exploration.is_composite)
-        });
-        let exploration = unfinished.max_by_key(|exploration| exploration.states.len())?;
-        let last = StateId::new(exploration.states.len() - 1);
-        let path = std::iter::successors(Some(last), |state| {
-            (*state != Lts::INITIAL).then(|| exploration.parents[state.index()])
-        });
-        let mut values: indexmap::IndexMap<_, (IndexSet<String>, Option<String>)> = indexmap::IndexMap::new();
-        for state in path.take(200) {
-            let parts = processes.sequential_parts(exploration.states[state.index()], |_| true);
-            for site in parts
-                .iter()
-                .take(8)
-                .filter_map(|&part| processes.calls_of(part))
-                .map(|calls| processes.definitions.describe(calls.0))
-            {
-                for (variable, value) in site.variables {
-                    values
-                        .entry((site.span, variable))
-                        .or_insert_with(|| (IndexSet::new(), site.name.clone()))
-                        .0
-                        .insert(value);
-                }
+    /// Goes on tabulating the process with compiled code until its work has reached the limit. Says whether it
+    /// is a table.
+    pub fn tabulate(&mut self, root: TermId, limit: u64, worker: &mut Worker) -> Result<bool, Halt> {
+        worker.component = root;
+        let (program, mut table) = match self.compilations.remove(&root) {
+            Some(table @ Compilation::Table(_)) => {
+                self.compilations.insert(root, table);
+                return Ok(true);
             }
-        }
-        let count = exploration.states.len();
-        let growing = values
-            .into_iter()
-            .rev()
-            .max_by_key(|(_, (seen, name))| (seen.len() + 2 * usize::from(name.is_some()), seen[0].len()));
-        Some(match growing.filter(|(_, (seen, _))| seen.len() > 2 || seen[0].contains('…')) {
-            Some(((span, variable), (seen, name))) => {
-                let name = name.map_or_else(String::new, |call| {
-                    format!(" of `{}`", call.split('(').next().unwrap_or_default())
-                });
-                let message = format!(
-                    "the parameter `{variable}`{name} keeps growing: after {count} states it has reached {}",
-                    seen[0]
-                );
-                Diagnostic {
-                    labels: Vec::from_iter(span.map(|span| (span, String::new()))),
-                    ..Diagnostic::new(message)
-                }
-                .help("bound it with a guard, or take it modulo a constant")
+            Some(Compilation::Program(program, table)) => (Some(program), table),
+            None => (None, Box::new(Table::new(worker.start(root)?))),
+        };
+        let is_whole = table.extend(limit, worker)?;
+        let compilation = match program {
+            _ if is_whole => {
+                let origin = Origin::Words { root, states: table.states.into_iter().collect() };
+                Compilation::Table(Rc::new(Machine { lts: Arc::new(table.lts), origin }))
             }
+            Some(program) => Compilation::Program(program, table),
             None => {
-                let name = processes.name_of(exploration.states[0]).unwrap_or_else(|| "a process".to_owned());
-                let message = format!("{name} has {count} states so far, and its operators keep piling up");
-                Diagnostic::new(message)
-                    .help("look for recursion through parallel, renaming, interrupt or the left of `;`")
+                self.too_large += 1;
+                let alphabet =
+                    worker.ask(|bridge| bridge.processes.definitions.alphabet(root, &bridge.processes.terms));
+                let alphabet = alphabet.ok_or_else(|| worker.cause())?;
+                Compilation::Program(Rc::new(Program::new(root, table.states[0], alphabet)), table)
             }
-        })
+        };
+        self.compilations.insert(root, compilation);
+        Ok(is_whole)
     }
 }

@@ -1,9 +1,11 @@
 //! Terms to networks.
 
 mod control;
+mod labels;
 mod leaf;
 mod rules;
 
+use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -15,10 +17,14 @@ use super::{
     Thresholds,
 };
 use crate::compress::Compression;
+use crate::cspm::compiled::{Reference, Runtime, Worker};
+use crate::cspm::eval::Evaluator;
 use crate::event::{Event, Model};
 use crate::lts::Lts;
-use crate::process::{Definitions, Halt, Operator, Processes, Term, TermId};
+use crate::process::{Halt, Operator, Processes, Term, TermId};
 use crate::stack::deeper;
+use labels::Labels;
+use leaf::Compilation;
 pub use leaf::Leaves;
 
 /// What the assertions of one script share.
@@ -30,7 +36,7 @@ pub struct Machines {
     /// Or else the limit that was not enough.
     compressed: FxHashMap<(TermId, Context), Result<Rc<Compressed>, u64>>,
     /// The tables that the present check has broken off.
-    unfinished: FxHashMap<(TermId, Context), (Box<Tabulation>, Shape)>,
+    unfinished: FxHashMap<(TermId, Context), (Box<Tabulation<'static>>, Shape)>,
     /// Templates that take the place of the states which refine them.
     stand_ins: FxHashMap<TermId, Rc<Compressed>>,
 }
@@ -75,6 +81,8 @@ pub struct Remarks {
     pub has_skipped_compression: bool,
     /// Whether one of those is of less than the whole process, so that the search multiplies what it would save.
     pub has_skipped_part: bool,
+    /// Whether some sequential process was too large for the plain rules.
+    pub has_compiled_leaves: bool,
     /// An event of each channel that some operator synchronises on, and that one of its sides never offers.
     pub unmatched: Vec<Event>,
 }
@@ -85,6 +93,7 @@ impl Remarks {
         self.unmatched.extend_from_slice(&other.unmatched);
         self.has_skipped_compression |= other.has_skipped_compression;
         self.has_skipped_part |= other.has_skipped_part;
+        self.has_compiled_leaves |= other.has_compiled_leaves;
         other.notes.iter().for_each(|note| self.note(note.clone()));
     }
 
@@ -115,8 +124,10 @@ enum Context {
 /// The rules of a part of the network, by their events.
 type Fragment = FxHashMap<Event, Vec<Rule>>;
 
-pub struct Compiler<'a, D> {
-    pub processes: &'a mut Processes<D>,
+pub struct Compiler<'a, 's> {
+    pub processes: &'a mut Processes<Evaluator<'s>>,
+    /// Without one, every component is a table of terms, and a large one has open states.
+    pub runtime: Option<&'a Runtime>,
     pub machines: &'a mut Machines,
     pub thresholds: &'a Thresholds,
     /// Whether to apply reductions that the script did not ask for.
@@ -130,6 +141,7 @@ pub struct Compiler<'a, D> {
 struct Draft {
     network: Network,
     remarks: Remarks,
+    labels: Labels,
     /// The terms whose control components are being built.
     controls: Vec<TermId>,
     /// Control components that could not be built.
@@ -186,7 +198,7 @@ impl Draft {
     }
 }
 
-impl<D: Definitions> Compiler<'_, D> {
+impl Compiler<'_, '_> {
     /// The network is equivalent to the state in `model`.
     pub fn compile(&mut self, state: TermId, model: Model) -> Result<Compiled, Halt> {
         let context = match model {
@@ -194,11 +206,22 @@ impl<D: Definitions> Compiler<'_, D> {
             Model::Failures | Model::FailuresDivergences => Context::Failures,
             _ => Context::FinerModel,
         };
-        let mut draft = Draft::default();
-        let (fragment, shape) = self.part(state, context, &mut draft)?;
-        draft.remarks.has_skipped_part =
-            draft.skipped.iter().any(|&leaves| leaves < draft.network.start.len());
-        Ok(draft.finish(fragment, shape))
+        self.network(state, context, &[])
+    }
+
+    /// `controls` are those being built around it.
+    fn network(&mut self, state: TermId, context: Context, controls: &[TermId]) -> Result<Compiled, Halt> {
+        let mut labels = Labels::default();
+        loop {
+            let mut draft = Draft { labels, controls: controls.to_vec(), ..Draft::default() };
+            let (fragment, shape) = deeper(|| self.part(state, context, &mut draft))?;
+            let Some(revised) = draft.labels.revised(&mut self.processes.definitions)? else {
+                draft.remarks.has_skipped_part =
+                    draft.skipped.iter().any(|&leaves| leaves < draft.network.start.len());
+                return Ok(draft.finish(fragment, shape));
+            };
+            labels = revised;
+        }
     }
 
     fn part(
@@ -215,6 +238,9 @@ impl<D: Definitions> Compiler<'_, D> {
         let Term { operator, operands } = self.processes.terms[state].clone();
         let inner = match operator {
             Operator::Compress(method) => return self.compression(state, method, context, draft),
+            Operator::Chase if context != Context::Chase && !self.can_rank(state)? => {
+                return self.compiled(state, 0, context, draft);
+            }
             Operator::Chase => Context::Chase,
             Operator::Prioritise(_) if context != Context::Chase => Context::Priority,
             Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_) => context,
@@ -240,11 +266,19 @@ impl<D: Definitions> Compiler<'_, D> {
     ) -> Result<(Fragment, Shape), Halt> {
         // The order of choice beneath `chase` is defined on leaves, so no control component goes there.
         let may_control = context != Context::Chase && !draft.refused.contains(&state);
-        if may_control && self.machines.leaves.needs_control(state, self.processes, self.thresholds)? {
+        let allowance = self.machines.leaves.allowance(self.thresholds);
+        let interpreted =
+            if self.runtime.is_some() { allowance.min(self.thresholds.interpreted) } else { allowance };
+        if may_control
+            && self.machines.leaves.needs_control(state, interpreted, self.processes, self.thresholds)?
+        {
             if let Some(part) = self.control(state, context, draft)? {
                 return Ok(part);
             }
             draft.refused.insert(state);
+        }
+        if self.runtime.is_some() && !self.machines.leaves.explore(state, interpreted, self.processes)? {
+            return self.compiled(state, if interpreted < allowance { allowance } else { 0 }, context, draft);
         }
         let machine = self.machines.leaves.machine(
             state,
@@ -252,6 +286,50 @@ impl<D: Definitions> Compiler<'_, D> {
             self.processes,
             self.thresholds,
         )?;
+        let (fragment, leaf) = draft.add_alone(machine, context);
+        Ok((fragment, Shape::Leaf(leaf)))
+    }
+
+    /// Whether the plain rules can tabulate every process beneath a `chase`, and so give its order of choice.
+    /// Otherwise they run the whole of it.
+    fn can_rank(&mut self, chase: TermId) -> Result<bool, Halt> {
+        let terms = &self.processes.terms;
+        let leaves = self.processes.sequential_parts(chase, |part| {
+            let operator = &terms[part].operator;
+            operator.roots_network()
+                || matches!(operator, Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_))
+        });
+        for leaf in leaves.into_iter().filter(|_| self.runtime.is_some()) {
+            if !self.machines.leaves.explore(leaf, 5 * self.thresholds.eager, self.processes)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// A table, if compiled code can finish one within the limit, or else a program.
+    fn compiled(
+        &mut self,
+        state: TermId,
+        limit: u64,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<(Fragment, Shape), Halt> {
+        let leaves = &mut self.machines.leaves;
+        if let (None, Some(runtime)) = (leaves.compilation(state), self.runtime) {
+            let budget = self.processes.budget.clone();
+            let processes = RefCell::new(&mut *self.processes);
+            leaves.tabulate(
+                state,
+                limit,
+                &mut Worker::new(Reference::new(&processes, runtime), limit / 32, &budget),
+            )?;
+        }
+        let machine = match leaves.compilation(state).expect("it has been compiled") {
+            Compilation::Table(machine) => machine.clone(),
+            Compilation::Program(program, _) => Rc::new(draft.labels.machine(program.clone())),
+        };
+        draft.remarks.has_compiled_leaves = true;
         let (fragment, leaf) = draft.add_alone(machine, context);
         Ok((fragment, Shape::Leaf(leaf)))
     }
@@ -293,7 +371,7 @@ impl<D: Definitions> Compiler<'_, D> {
         let first = draft.network.components.len();
         let (fragment, shape) = deeper(|| self.part(operand, context, draft))?;
         let components = &draft.network.components[first..];
-        if method.is_some() && !components.iter().any(|component| component.machine.is_partial()) {
+        if method.is_some() && !components.iter().any(|component| component.machine.is_program()) {
             draft.skipped.push(components.iter().map(|component| component.leaves.len()).sum());
         }
         Ok((fragment, Shape::Operator(operator, vec![shape])))
@@ -335,17 +413,8 @@ impl<D: Definitions> Compiler<'_, D> {
     ) -> Result<Option<Rc<Compressed>>, Halt> {
         let (state, context) = key;
         let operand = self.processes.terms[state].operands[0];
-        let Compiled { network, shape, mut remarks } = loop {
-            let mut draft = Draft { controls: outer.controls.clone(), ..Draft::default() };
-            let (fragment, shape) = deeper(|| self.part(operand, context, &mut draft))?;
-            let compiled = draft.finish(fragment, shape);
-            if !self.machines.leaves.complete(&compiled.network, self.processes)? {
-                break compiled;
-            }
-        };
-        if network.is_partial() {
-            return Ok(None);
-        }
+        let Some(runtime) = self.runtime else { return Ok(None) };
+        let Compiled { network, shape, mut remarks } = self.network(operand, context, &outer.controls)?;
         let model = match context {
             Context::Traces => Model::Traces,
             Context::Failures => Model::Failures,
@@ -354,19 +423,24 @@ impl<D: Definitions> Compiler<'_, D> {
         // What holds a part that was too large is seldom smaller, and such compressions nest deeply.
         let is_innermost = !remarks.has_skipped_compression;
         let is_last_try = self.limit >= EFFORT_LIMIT;
+        let budget = self.processes.budget.clone();
+        let processes = RefCell::new(&mut *self.processes);
         let minimiser = Minimiser {
             method,
             model,
             reduce: self.reduce,
             limit: if is_innermost || is_last_try { self.limit } else { self.limit / 16 },
             thresholds: self.thresholds,
-            budget: &self.processes.budget,
+            reference: Reference::new(&processes, runtime),
+            budget: &budget,
         };
         // The shape goes with the table: each compilation gives its controls slots of their own.
-        let (minimised, shape) = match self.machines.unfinished.remove(&key) {
-            Some((tabulation, shape)) => (minimiser.resume(tabulation)?, shape),
-            None => (minimiser.run(network)?, shape),
-        };
+        let unfinished = self.machines.unfinished.remove(&key);
+        let (minimised, shape) =
+            match unfinished.and_then(|(tabulation, shape)| Some((tabulation.detached()?, shape))) {
+                Some((tabulation, shape)) => (minimiser.resume(tabulation)?, shape),
+                None => (minimiser.run(network)?, shape),
+            };
         match minimised {
             Minimised::Whole(machine, before) => {
                 remarks.reductions.push(Reduction {
@@ -379,7 +453,7 @@ impl<D: Definitions> Compiler<'_, D> {
                 Ok(Some(Rc::new(Compressed { machine, shape: Rc::new(shape), remarks })))
             }
             Minimised::TooLarge(tabulation) => {
-                if is_innermost && !is_last_try {
+                if let Some(tabulation) = tabulation.detached().filter(|_| is_innermost && !is_last_try) {
                     self.machines.unfinished.insert(key, (tabulation, shape));
                 }
                 Ok(None)

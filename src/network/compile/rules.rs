@@ -5,7 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Compiler, Context, Draft, Fragment};
 use crate::event::Event;
-use crate::network::{GroupId, Rider, Rule};
+use crate::network::{GroupId, Party, Rider, Rule};
 use crate::process::{Definitions, EventSetId, Halt, Operator, PriorityId};
 
 /// For each event, the rules of each operand that has any.
@@ -36,7 +36,7 @@ impl Draft {
     }
 }
 
-impl<D: Definitions> Compiler<'_, D> {
+impl Compiler<'_, '_> {
     pub(super) fn combine(
         &mut self,
         operator: &Operator,
@@ -51,7 +51,7 @@ impl<D: Definitions> Compiler<'_, D> {
         match *operator {
             Operator::Hide(set) | Operator::Project(set) => {
                 let hidden = if *operator == Operator::Hide(set) {
-                    self.events_in(&fragment, set)?
+                    self.events_in(&fragment, set, draft)?
                 } else {
                     self.events_by(&fragment, set, false)?
                 };
@@ -80,13 +80,18 @@ impl<D: Definitions> Compiler<'_, D> {
     }
 
     /// Goes through whichever is smaller, the set or the fragment.
-    fn events_in(&mut self, fragment: &Fragment, set: EventSetId) -> Result<Vec<Event>, Halt> {
-        match self.processes.definitions.members(set, fragment.len())? {
-            Some(members) => {
-                Ok(members.iter().copied().filter(|event| fragment.contains_key(event)).collect())
-            }
-            None => self.events_by(fragment, set, true),
+    fn events_in(&mut self, fragment: &Fragment, set: EventSetId, draft: &Draft) -> Result<Vec<Event>, Halt> {
+        let classes = &draft.labels.classes;
+        let limit = fragment.len().saturating_sub(classes.len());
+        let Some(members) = self.processes.definitions.members(set, limit)? else {
+            return self.events_by(fragment, set, true);
+        };
+        let mut events: Vec<Event> =
+            members.iter().copied().filter(|event| fragment.contains_key(event)).collect();
+        for &class in classes.iter().filter(|class| fragment.contains_key(class)) {
+            events.extend(self.processes.contains(set, class)?.then_some(class));
         }
+        Ok(events)
     }
 
     /// The named events that are, or are not, in the set.
@@ -114,9 +119,9 @@ impl<D: Definitions> Compiler<'_, D> {
             // Each event that is not the operand's alone, with the name under which it waits for partners.
             let same = |events: Vec<Event>| events.into_iter().map(|event| (event, event)).collect();
             let shared: Vec<(Event, Event)> = match *operator {
-                Operator::Shared(set) => same(self.events_in(fragment, set)?),
+                Operator::Shared(set) => same(self.events_in(fragment, set, draft)?),
                 Operator::Alphabetised(alphabets) => {
-                    same(self.events_in(fragment, self.processes.terms[alphabets][position])?)
+                    same(self.events_in(fragment, self.processes.terms[alphabets][position], draft)?)
                 }
                 Operator::Linked(links) => self.processes.terms[links]
                     .iter()
@@ -165,7 +170,13 @@ impl<D: Definitions> Compiler<'_, D> {
         let count = alternatives.iter().fold(1, |count: usize, rules| count.saturating_mul(rules.len()));
         let longest =
             (0..alternatives.len()).max_by_key(|&position| alternatives[position].len()).unwrap_or_default();
-        if count > self.thresholds.product && context != Context::Chase {
+        // All the parties to a class must take the same event of it, which a group could not promise.
+        let is_class = |party: &Party| {
+            draft.labels.classes.binary_search(&party.event).is_ok()
+                && draft.network.components[party.component.index()].machine.is_program()
+        };
+        let has_class = || alternatives.iter().flatten().flat_map(|rule| &rule.parties).any(is_class);
+        if count > self.thresholds.product && context != Context::Chase && !has_class() {
             // The longest list stays, so that the rules still have parties to be found by.
             for (_, rules) in alternatives
                 .iter_mut()

@@ -130,7 +130,7 @@ impl Chases {
         }
         let ranks = network.components.iter().map(|component| match &component.machine.origin {
             Origin::Terms { ranks, .. } => ranks.clone(),
-            Origin::Compressed { .. } => Arc::from([]),
+            _ => Arc::from([]),
         });
         let identity = IDENTITIES.fetch_add(1, Relaxed);
         Ok(Chases { identity, groups, ranks: ranks.collect(), has_endless: false.into() })

@@ -71,6 +71,19 @@ impl Layout {
         }
     }
 
+    /// The bits that are free in the last word.
+    pub fn room(&self) -> u32 {
+        (64 * self.words - self.bits) as u32
+    }
+
+    /// Adds some bits within one word, and then some whole words. Gives the word and shift of the first.
+    pub fn append(&mut self, bits: u32, words: usize) -> (usize, u32) {
+        let start = if bits <= self.room() { self.bits } else { 64 * self.words };
+        self.words = start / 64 + 1 + words;
+        self.bits = if words == 0 { start + bits as usize } else { 64 * self.words };
+        (start / 64, (start % 64) as u32)
+    }
+
     pub fn bits_for(count: usize) -> u32 {
         count.next_power_of_two().trailing_zeros()
     }

@@ -6,6 +6,7 @@ mod explain;
 mod footprint;
 mod index;
 mod layout;
+mod on_demand;
 mod sparse;
 mod stubborn;
 mod targets;
@@ -15,11 +16,16 @@ pub use layout::{Field, Layout};
 pub use sparse::Sparse;
 pub use stubborn::Stubborn;
 
-use super::{Network, Thresholds};
+use std::borrow::Cow;
+
+use super::{ComponentId, Network, Rule, Thresholds};
 use crate::budget::{Budget, Spent};
+use crate::cspm::compiled::{Reference, Word};
 use crate::event::Event;
+use crate::process::{Halt, endless_chase};
 use crate::search::Hint;
 use dense::Dense;
+use on_demand::OnDemand;
 
 id!(RuleId);
 
@@ -60,30 +66,82 @@ impl Sleepers {
     }
 }
 
-pub struct Engine {
+pub struct Engine<'r> {
     pub layout: Layout,
     pub sparse: Sparse,
     dense: Option<Dense>,
+    on_demand: Option<OnDemand<'r>>,
     /// If set, only some of the transitions are made.
     pub stubborn: Option<Stubborn>,
 }
 
-impl Engine {
-    /// States get a field of `spare` bits, which steps leave alone.
+impl<'r> Engine<'r> {
+    /// For a network of tables. States get a field of `spare` bits, which steps leave alone.
     pub fn new(
         network: &Network,
         spare: u32,
         thresholds: &Thresholds,
         budget: &Budget,
-    ) -> Result<Engine, Spent> {
+    ) -> Result<Engine<'r>, Spent> {
+        assert!(!network.has_programs());
         let layout = Layout::new(network, spare);
         let dense = Dense::new(network, &layout, thresholds.dense);
-        Ok(Engine {
-            sparse: Sparse::new(network, &layout, thresholds, budget)?,
-            dense,
-            layout,
-            stubborn: None,
-        })
+        let sparse = Sparse::new(network, &layout, thresholds, budget)?;
+        Ok(Engine { sparse, dense, on_demand: None, layout, stubborn: None })
+    }
+
+    /// The same for any network.
+    pub fn with_programs(
+        network: &Network,
+        spare: u32,
+        reference: Reference<'r>,
+        thresholds: &Thresholds,
+        budget: &Budget,
+    ) -> Result<Engine<'r>, Spent> {
+        if !network.has_programs() {
+            return Engine::new(network, spare, thresholds, budget);
+        }
+        let mut layout = Layout::new(network, spare);
+        let mut on_demand = OnDemand::new(network, &mut layout, reference, thresholds, budget)?;
+        let sparse = Sparse::new(network, &layout, thresholds, budget)?;
+        on_demand.file_rules(&sparse, network, &layout)?;
+        Ok(Engine { sparse, dense: None, on_demand: Some(on_demand), layout, stubborn: None })
+    }
+
+    /// An engine for tables alone needs nothing from outside.
+    pub fn detached<'any>(self) -> Option<Engine<'any>> {
+        let Engine { layout, sparse, dense, on_demand, stubborn } = self;
+        on_demand.is_none().then_some(Engine { layout, sparse, dense, on_demand: None, stubborn })
+    }
+
+    /// Nothing that it has found can be trusted unless this succeeds afterwards.
+    pub fn check(&self) -> Result<(), Halt> {
+        if let Some(spent) = self.on_demand.as_ref().and_then(OnDemand::failure) {
+            return Err(spent.clone().into());
+        }
+        if self.sparse.has_endless_chase() { Err(endless_chase().into()) } else { Ok(()) }
+    }
+
+    /// What to choose among states by, so that the choice is the same on any number of threads.
+    pub fn canonical<'s>(&self, state: &'s [u64]) -> Cow<'s, [u64]> {
+        let mut state = Cow::Borrowed(state);
+        if let Some(on_demand) = &self.on_demand {
+            on_demand.make_canonical(state.to_mut());
+        }
+        state
+    }
+
+    /// The state of a component that is a program.
+    pub fn program_state(&self, component: ComponentId, state: &[u64]) -> Option<Word> {
+        self.on_demand.as_ref()?.state_of(component, state)
+    }
+
+    /// A rule that leads from `source` to `target`, with a member put in place of each `AnyOf`.
+    pub fn explain(&self, source: &[u64], event: Event, target: &[u64]) -> Option<Rule> {
+        match &self.on_demand {
+            Some(on_demand) => on_demand.explain(&self.sparse, source, event, target),
+            None => self.sparse.explain(source, event, target),
+        }
     }
 
     /// What so many transitions cost, in plain ones. With bit masks, most are asleep.
@@ -126,11 +184,10 @@ impl Engine {
     }
 
     fn expand_sparsely(&self, states: &[u64], sleepers: Sleepers, moves: &mut Moves) {
-        moves.ends.clear();
-        moves.successors.clear();
-        moves.events.clear();
-        moves.hints.clear();
-        moves.asleep.clear();
+        moves.clear();
+        if let Some(on_demand) = &self.on_demand {
+            return on_demand.expand(&self.sparse, states, self.layout.words, sleepers, moves, None);
+        }
         for some in states.chunks(GATHERED * self.layout.words) {
             self.sparse.gather(some, &mut moves.sparse);
             for state in some.chunks_exact(self.layout.words) {
@@ -163,19 +220,31 @@ impl Engine {
         moves.ends.push(moves.events.len() as u32);
     }
 
-    /// The successors of one state, each with its rule's position in the network.
-    pub fn expand_by_rule(&self, state: &[u64], moves: &mut Moves, rules: &mut Vec<RuleId>) {
-        moves.successors.clear();
+    /// The transitions of one state, each with its rule's position in the network. An error may have none.
+    pub fn expand_by_rule(&self, state: &[u64], moves: &mut Moves, rules: &mut Vec<Option<RuleId>>) {
+        moves.clear();
         rules.clear();
+        if let Some(on_demand) = &self.on_demand {
+            return on_demand.expand(&self.sparse, state, state.len(), Sleepers::None, moves, Some(rules));
+        }
         self.sparse.enabled(state, &mut moves.enabled, &mut moves.sparse);
         for &rule in &moves.enabled {
             let count = self.sparse.fire(rule, state, &mut moves.successors, &mut moves.sparse);
-            rules.extend(std::iter::repeat_n(rule, count));
+            rules.extend(std::iter::repeat_n(Some(rule), count));
+            moves.events.extend(std::iter::repeat_n(self.sparse.event(rule), count));
         }
     }
 }
 
 impl Moves {
+    fn clear(&mut self) {
+        self.ends.clear();
+        self.successors.clear();
+        self.events.clear();
+        self.hints.clear();
+        self.asleep.clear();
+    }
+
     pub fn iter(&self, words: usize) -> impl Iterator<Item = (Event, &[u64])> {
         self.events.iter().copied().zip(self.successors.chunks_exact(words))
     }

@@ -127,7 +127,7 @@ impl Reducer {
     fn minimise_singles(&mut self, limit: u64, thresholds: &Thresholds, budget: &Budget) -> Result<(), Halt> {
         let is_due = |single: &mut ComponentId| {
             let machine = &self.network.components[single.index()].machine;
-            matches!(machine.origin, Origin::Terms { .. }) || machine.lts.edge_count() as u64 <= limit
+            !matches!(machine.origin, Origin::Compressed { .. }) || machine.lts.edge_count() as u64 <= limit
         };
         let due: Vec<ComponentId> = self.singles.extract_if(.., is_due).collect();
         if due.is_empty() {

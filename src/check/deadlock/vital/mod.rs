@@ -246,7 +246,7 @@ impl Job<'_, '_> {
 }
 
 struct Starving<'a> {
-    engine: &'a Engine,
+    engine: &'a Engine<'static>,
     inputs: &'a FxHashSet<Event>,
     /// Each reader, with the states in which it refuses. `None` if some vital event is always refused.
     readers: Option<Vec<(Field, Vec<bool>)>>,

@@ -1,0 +1,265 @@
+//! A compiled state as some bits of a network's state.
+//!
+//! The plainest way is the offset of the interned state. But where a process has about as many states as the
+//! whole search, that stores each twice. Its values are then laid out in the bits themselves, by plans made
+//! from a sample. A state that does not fit its plan is interned after all, so each has one packed form.
+
+use indexmap::{IndexMap, IndexSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::firing::Listing;
+use super::store::{self, Store};
+use super::word::{Header, Kind, Sort, Word};
+use super::{Draft, Worker};
+use crate::budget::Spent;
+
+const SAMPLE: usize = 1000;
+const OFFSET_BITS: u32 = 32;
+
+/// Where one item of a state lies.
+#[derive(Clone, Copy, Debug)]
+struct Lane {
+    word: usize,
+    shift: u32,
+    bits: u32,
+    /// What is taken off first: the sort, and the least number. Without one, the sort is kept.
+    base: Option<u64>,
+}
+
+#[derive(Debug)]
+struct Plan {
+    header: Header,
+    lanes: Vec<Lane>,
+}
+
+#[derive(Debug, Default)]
+pub struct Packing {
+    plans: Vec<Plan>,
+    numbers: FxHashMap<Header, usize>,
+    /// The lowest bits hold the number of the plan, or one more than the last for an offset.
+    plan_bits: u32,
+    /// The width of the first word. Any others are whole.
+    pub first_bits: u32,
+    pub words: usize,
+}
+
+/// The lanes that each kind of state in a sample needs.
+#[derive(Debug)]
+pub struct Survey(IndexMap<Header, Vec<Lane>, FxBuildHasher>);
+
+/// The values that a sample has in one position of one kind of state.
+type Column = FxHashSet<Word>;
+
+/// A lane that is wide enough for the column and a good deal more.
+fn lane_for(column: &Column, states: usize) -> Lane {
+    let sort = column.iter().next().map_or(Sort::Int, |word| word.sort());
+    let length = |number: u64| u64::BITS - number.leading_zeros();
+    let (bits, base) = if column.iter().any(|word| word.sort() != sort || word.is_interned()) {
+        (if 8 * column.len() > states { OFFSET_BITS + 3 } else { 27 }, None)
+    } else if sort == Sort::Int {
+        let numbers = || column.iter().filter_map(|word| word.as_int());
+        let least = numbers().min().unwrap_or(0);
+        let least = if least < -1 { least.saturating_mul(16).max(-1 << 59) } else { -1 };
+        (length(numbers().max().unwrap_or(0).abs_diff(least)) + 2, Some((least << 3) as u64))
+    } else {
+        let margin = if sort == Sort::Bool { 0 } else { 1 };
+        let greatest = column.iter().map(|word| word.payload()).max().unwrap_or(0);
+        (length(greatest | 1) + margin, Some(sort as u64))
+    };
+    Lane { word: 0, shift: 0, bits: bits.min(Word::PAYLOAD_BITS), base }
+}
+
+/// Places the lanes in words that have so many bits `used` of their `sizes`, and shares out what is left.
+fn place(lanes: &mut [Lane], mut used: Vec<u32>, sizes: &[u32]) -> Option<()> {
+    let starts = used.clone();
+    let mut widest_first: Vec<&mut Lane> = lanes.iter_mut().collect();
+    widest_first.sort_by_key(|lane| std::cmp::Reverse(lane.bits));
+    for lane in &mut widest_first {
+        lane.word = (0..sizes.len()).max_by_key(|&word| sizes[word].saturating_sub(used[word]))?;
+        used[lane.word] += lane.bits;
+        if used[lane.word] > sizes[lane.word] {
+            return None;
+        }
+    }
+    for (word, mut shift) in starts.into_iter().enumerate() {
+        let is_boolean = |lane: &Lane| lane.base == Some(Sort::Bool as u64);
+        let growing = lanes.iter().filter(|lane| lane.word == word && !is_boolean(lane)).count() as u32;
+        for lane in lanes.iter_mut().filter(|lane| lane.word == word) {
+            if !is_boolean(lane) {
+                lane.bits = (lane.bits + (sizes[word] - used[word]) / growing).min(Word::PAYLOAD_BITS);
+            }
+            lane.shift = shift;
+            shift += lane.bits;
+        }
+    }
+    Some(())
+}
+
+impl Packing {
+    pub const MOST_WORDS: usize = 6;
+
+    pub fn by_offset() -> Packing {
+        Packing { first_bits: OFFSET_BITS, words: 1, ..Packing::default() }
+    }
+
+    /// `room` is what the rest of the network leaves free in some word.
+    pub fn by_values(Survey(kinds): &Survey, room: u32) -> Packing {
+        let plan_bits = usize::BITS - kinds.len().leading_zeros();
+        let first_bits = if room >= plan_bits + OFFSET_BITS { room } else { u64::BITS };
+        for words in 1..=Packing::MOST_WORDS {
+            let mut sizes = vec![u64::BITS; words];
+            let mut used = vec![0; words];
+            sizes[0] = first_bits;
+            used[0] = plan_bits;
+            let plan = |(&header, lanes): (&Header, &Vec<Lane>)| {
+                let mut lanes = lanes.clone();
+                place(&mut lanes, used.clone(), &sizes)?;
+                Some(Plan { header, lanes })
+            };
+            if let Some(plans) = kinds.iter().map(plan).collect::<Option<Vec<Plan>>>() {
+                let numbers = kinds.keys().copied().zip(0..).collect();
+                return Packing { plans, numbers, plan_bits, first_bits, words };
+            }
+        }
+        Packing::by_offset()
+    }
+
+    #[inline(always)]
+    fn by_plan(&self, header: Header, items: &[Word], bits: &mut [u64]) -> bool {
+        let number = match self.plans.first() {
+            None => return false,
+            Some(plan) if plan.header == header => 0,
+            Some(_) => match self.numbers.get(&header) {
+                Some(&number) => number,
+                None => return false,
+            },
+        };
+        let mut first = number as u64;
+        let mut excess = 0;
+        for (lane, item) in self.plans[number].lanes.iter().zip(items) {
+            let code = match lane.base {
+                Some(base) => item.0.wrapping_sub(base).rotate_right(3),
+                None => item.shortened(),
+            };
+            excess |= code >> lane.bits;
+            if lane.word == 0 {
+                first |= code << lane.shift;
+            } else {
+                bits[lane.word] |= code << lane.shift;
+            }
+        }
+        bits[0] = first;
+        excess == 0
+    }
+
+    /// The bits must be zero.
+    #[inline(always)]
+    pub fn pack(&self, state: Draft, worker: &mut Worker, bits: &mut [u64]) -> Result<(), Spent> {
+        if !self.by_plan(state.header, worker.items(state), bits) {
+            let state = worker.intern(state).ok_or(Spent::Memory)?;
+            self.by_word(state, bits);
+        }
+        Ok(())
+    }
+
+    pub fn pack_word(&self, state: Word, store: &Store, bits: &mut [u64]) {
+        let node = store.node(state);
+        if !self.by_plan(node.header, node.items, bits) {
+            self.by_word(state, bits);
+        }
+    }
+
+    fn by_word(&self, state: Word, bits: &mut [u64]) {
+        if bits.len() > 1 {
+            bits.fill(0);
+        }
+        bits[0] = u64::from(state.offset()) << self.plan_bits | self.plans.len() as u64;
+    }
+
+    /// Gives the header, and replaces the items.
+    #[inline(always)]
+    pub fn unpack(&self, bits: &[u64], store: &Store, items: &mut Vec<Word>) -> Header {
+        items.clear();
+        let Some(plan) = self.plans.get((bits[0] & ((1 << self.plan_bits) - 1)) as usize) else {
+            let node = store.node(store.word_at((bits[0] >> self.plan_bits) as u32));
+            items.extend_from_slice(node.items);
+            return node.header;
+        };
+        items.extend(plan.lanes.iter().map(|lane| {
+            let code = bits[lane.word] >> lane.shift & ((1 << lane.bits) - 1);
+            match lane.base {
+                Some(base) => Word((code << 3).wrapping_add(base)),
+                None if Word(code).is_interned() => store.word_at(Word(code).offset()),
+                None => Word(code),
+            }
+        }));
+        plan.header
+    }
+
+    /// A hash that does not depend on the order in which threads have interned things.
+    pub fn fingerprint(&self, bits: &[u64], store: &Store) -> u64 {
+        let mut items = Vec::new();
+        let header = self.unpack(bits, store, &mut items);
+        store::hash(header, &items)
+    }
+}
+
+impl Worker<'_> {
+    pub fn survey(&mut self, start: Word) -> Result<Survey, Spent> {
+        let sample = self.sample(start)?;
+        let mut kinds = IndexMap::<Header, Vec<Column>, FxBuildHasher>::default();
+        for &state in &sample {
+            let node = self.node(state);
+            let columns =
+                kinds.entry(node.header).or_insert_with(|| vec![Column::default(); node.items.len()]);
+            for (column, &item) in columns.iter_mut().zip(node.items) {
+                column.insert(item);
+            }
+        }
+        let lanes =
+            |columns: Vec<Column>| columns.iter().map(|column| lane_for(column, sample.len())).collect();
+        Ok(Survey(kinds.into_iter().map(|(header, columns)| (header, lanes(columns))).collect()))
+    }
+
+    /// Some states of a process on its own, from long random walks.
+    fn sample(&mut self, start: Word) -> Result<IndexSet<Word, FxBuildHasher>, Spent> {
+        let mut states = IndexSet::<_, FxBuildHasher>::from_iter([start]);
+        let mut random = fastrand::Rng::with_seed(0);
+        let mut state = start;
+        let mut work = 0;
+        while work < 20 * SAMPLE && states.len() < SAMPLE {
+            let node = self.node(state);
+            self.expand(node.header, node.items, Listing::Narrow)?;
+            if let Some(&input) =
+                random.choice(&self.inputs).filter(|_| random.bool() || self.steps.is_empty())
+                && let Some(event) = self.some_completion(input, &mut random)
+            {
+                self.expand(node.header, node.items, Listing::Answers(event))?;
+            }
+            work += 10 + self.steps.len() / 8;
+            // Alone it may go where no search would, so it keeps away from whatever could be costly.
+            let target =
+                random.choice(&self.steps).map(|step| step.target).filter(|&target| self.is_light(target));
+            state = match target.filter(|_| random.u32(..200) > 0) {
+                Some(target) => self.intern(target).ok_or(Spent::Memory)?,
+                None => start,
+            };
+            states.insert(state);
+        }
+        Ok(states)
+    }
+
+    fn is_light(&self, state: Draft) -> bool {
+        let is_small = |item: &Word| !item.is_interned() || self.node(*item).items.len() < 64;
+        state.header.kind() != Kind::Term
+            && state.header.length() < 64
+            && self.items(state).iter().all(|item| item.sort() != Sort::Foreign && is_small(item))
+    }
+
+    fn some_completion(&mut self, partial: Word, random: &mut fastrand::Rng) -> Option<Word> {
+        let seed = random.u64(..);
+        let event = self.ask(|bridge| bridge.some_completion(partial, seed));
+        self.is_failing = false;
+        event?
+    }
+}

@@ -1,0 +1,349 @@
+//! The enabled rules of one state, and their targets.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::filing::{ByTables, Filing};
+use super::{Instance, OnDemand, ProgramId, Session};
+use crate::budget::Spent;
+use crate::cspm::compiled::Word;
+use crate::event::Event;
+use crate::network::engine::{RuleId, Sparse};
+use crate::network::{GroupId, Party, Rider, Rule};
+
+pub struct Firing<'a, 'r> {
+    engine: &'a OnDemand<'r>,
+    sparse: &'a Sparse,
+    state: &'a [u64],
+    pub session: &'a mut Session<'r>,
+}
+
+impl<'r> OnDemand<'r> {
+    #[inline]
+    pub(super) fn firing<'a>(
+        &'a self,
+        sparse: &'a Sparse,
+        state: &'a [u64],
+        session: &'a mut Session<'r>,
+    ) -> Result<Firing<'a, 'r>, Spent> {
+        session.instances.clear();
+        session.groups.fill(None);
+        for (program, offers) in self.programs.iter().zip(&mut session.offers) {
+            offers.visit(program, state, self.memory, &mut session.worker, &mut session.items)?;
+        }
+        Ok(Firing { engine: self, sparse, state, session })
+    }
+}
+
+impl<'a> Firing<'a, '_> {
+    /// Pushes the enabled instances of some rules, or at least one if that is enough.
+    pub fn find(&mut self, filing: &'a Filing, one_will_do: bool) -> Result<(), Spent> {
+        let enough = if one_will_do { self.session.instances.len() + 1 } else { usize::MAX };
+        self.by_tables(&filing.without_programs, enough)?;
+        for &program in &filing.programs {
+            for number in 0..self.session.offers[program.index()].listed().len() {
+                let names = self.session.offers[program.index()].listed()[number].names;
+                for &rule in filing.by_label.get(&(program, names.label)).into_iter().flatten() {
+                    if self.session.instances.len() >= enough {
+                        return Ok(());
+                    }
+                    let event = (names.label != names.event).then_some((names.word, names.event));
+                    let instance = Instance { rule, event };
+                    if self.tables_are_ready(rule)
+                        && self.programs_are_ready(instance, Some(program))?
+                        && self.riders_allow(rule)?
+                    {
+                        self.session.instances.push(instance);
+                    }
+                }
+            }
+            let mut last = None;
+            for number in 0..self.session.offers[program.index()].inputs().len() {
+                let channel = self.session.offers[program.index()].inputs()[number].channel;
+                if last.replace(channel) == Some(channel) {
+                    continue;
+                }
+                for cohort in filing.cohorts.get(&(program, channel)).into_iter().flatten() {
+                    let inputs_there = |&(other, channel): &(ProgramId, Word)| {
+                        self.session.offers[other.index()]
+                            .inputs()
+                            .iter()
+                            .any(|input| input.channel == channel)
+                    };
+                    if cohort.others.iter().all(inputs_there) {
+                        self.by_tables(&cohort.rules, enough)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// For rules whose events no program lists.
+    #[inline]
+    fn by_tables(&mut self, rules: &'a ByTables, enough: usize) -> Result<(), Spent> {
+        let mut outcome = Ok(());
+        let state = self.state;
+        let mut visit = |rules: &[RuleId]| {
+            for &rule in rules {
+                if outcome.is_err() || self.session.instances.len() >= enough {
+                    return true;
+                }
+                if self.tables_are_ready(rule) {
+                    outcome = self.try_unlisted(rule, enough);
+                }
+            }
+            false
+        };
+        if !rules.leaders.any(state, &mut visit) {
+            visit(&rules.unfiled);
+        }
+        outcome
+    }
+
+    fn try_unlisted(&mut self, rule: RuleId, enough: usize) -> Result<(), Spent> {
+        let demand = &self.engine.demands[rule.index()];
+        let Some(class) = demand.class else {
+            let instance = Instance { rule, event: None };
+            if self.programs_are_ready(instance, None)? && self.riders_allow(rule)? {
+                self.session.instances.push(instance);
+            }
+            return Ok(());
+        };
+        let first = demand.parties[0].0.index();
+        for partial in self.shared_inputs(rule, class)? {
+            if !self.riders_allow(rule)? {
+                break;
+            }
+            let Session { offers, worker, .. } = &mut *self.session;
+            let Some(events) = offers[first].completions(partial, worker)? else {
+                self.session.is_faulty = true;
+                continue;
+            };
+            for &word in events.iter() {
+                let Session { offers, worker, instances, .. } = &mut *self.session;
+                if instances.len() >= enough {
+                    return Ok(());
+                }
+                self.engine.budget.poll()?;
+                let names = offers[first].names(word, &self.engine.programs[first], worker)?;
+                let instance = Instance { rule, event: Some((word, names.event)) };
+                if names.label == class && self.programs_are_ready(instance, None)? {
+                    self.session.instances.push(instance);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The beginnings of the events of the class that all the parties might input. None extends another.
+    fn shared_inputs(&mut self, rule: RuleId, class: Event) -> Result<SmallVec<[Word; 4]>, Spent> {
+        let Session { offers, worker, .. } = &mut *self.session;
+        let parties = &self.engine.demands[rule.index()].parties;
+        let mut shared: SmallVec<[Word; 4]> =
+            SmallVec::from_slice(&[offers[parties[0].0.index()].word(class, worker)?]);
+        for (program, _) in parties {
+            let mut narrower = SmallVec::<[Word; 4]>::new();
+            for &known in &shared {
+                for input in offers[program.index()].inputs() {
+                    let longer =
+                        match (worker.extends(known, input.partial), worker.extends(input.partial, known)) {
+                            (true, _) => known,
+                            (_, true) => input.partial,
+                            _ => continue,
+                        };
+                    if !narrower.iter().any(|&other| worker.extends(longer, other)) {
+                        narrower.retain(|other| !worker.extends(*other, longer));
+                        narrower.push(longer);
+                    }
+                }
+            }
+            shared = narrower;
+        }
+        Ok(shared)
+    }
+
+    #[inline]
+    fn tables_are_ready(&self, rule: RuleId) -> bool {
+        self.sparse.seats(rule).iter().rev().all(|seat| self.sparse.targets.is_ready(seat, self.state))
+    }
+
+    #[inline]
+    fn word(&mut self, instance: Instance, (program, label): (ProgramId, Event)) -> Result<Word, Spent> {
+        match instance.event {
+            Some((word, _)) => Ok(word),
+            None => self.session.offers[program.index()].word(label, &mut self.session.worker),
+        }
+    }
+
+    #[inline]
+    fn answered(&mut self, program: ProgramId, event: Word) -> Result<Range<u32>, Spent> {
+        let Session { offers, worker, items, .. } = &mut *self.session;
+        offers[program.index()].answered_targets(&self.engine.programs[program.index()], event, worker, items)
+    }
+
+    /// So that each instance is found once, it also fails unless `lister` is the first party to list its event.
+    #[inline]
+    fn programs_are_ready(&mut self, instance: Instance, lister: Option<ProgramId>) -> Result<bool, Spent> {
+        let mut may_list = false;
+        for &party in &self.engine.demands[instance.rule.index()].parties {
+            if Some(party.0) == lister {
+                may_list = true;
+                continue;
+            }
+            let event = self.word(instance, party)?;
+            let is_listed = !self.session.offers[party.0.index()].listed_targets(event).is_empty();
+            let is_ready = if is_listed { may_list } else { !self.answered(party.0, event)?.is_empty() };
+            if !is_ready {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn riders_allow(&mut self, rule: RuleId) -> Result<bool, Spent> {
+        for rider in self.sparse.riders(rule) {
+            let allows = match *rider {
+                Rider::AnyOf(group) => self.has_enabled(group)?,
+                Rider::Unless(group) => !self.has_enabled(group)?,
+                Rider::Reset(_) | Rider::Chase(_) => true,
+            };
+            if !allows {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn has_enabled(&mut self, group: GroupId) -> Result<bool, Spent> {
+        if let Some(known) = self.session.groups[group.index()] {
+            return Ok(known);
+        }
+        let start = self.session.instances.len();
+        let was_faulty = std::mem::take(&mut self.session.is_faulty);
+        self.find(&self.engine.groups[group.index()], true)?;
+        // An input with too many values to list has some.
+        let found = self.session.instances.len() > start || self.session.is_faulty;
+        self.session.is_faulty |= was_faulty;
+        self.session.instances.truncate(start);
+        self.session.groups[group.index()] = Some(found);
+        Ok(found)
+    }
+
+    fn members(&mut self, group: GroupId) -> Result<SmallVec<[Instance; 8]>, Spent> {
+        let start = self.session.instances.len();
+        self.find(&self.engine.groups[group.index()], false)?;
+        Ok(self.session.instances.drain(start..).collect())
+    }
+
+    /// Adds the effects to each of the successors from `start` on, multiplying them where there is a choice.
+    #[inline]
+    pub fn fire(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
+        self.move_parties(instance, out, start)?;
+        for rider in self.sparse.riders(instance.rule) {
+            let Rider::AnyOf(group) = *rider else {
+                self.affect(rider, &mut out[start..]);
+                continue;
+            };
+            let end = out.len();
+            for member in self.members(group)? {
+                let copy = out.len();
+                out.extend_from_within(start..end);
+                self.fire(member, out, copy)?;
+            }
+            out.drain(start..end);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn move_parties(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
+        self.sparse.move_parties(instance.rule, self.state, out, start);
+        for &party in &self.engine.demands[instance.rule.index()].parties {
+            let event = self.word(instance, party)?;
+            let answered = self.answered(party.0, event)?;
+            let program = &self.engine.programs[party.0.index()];
+            let offers = &self.session.offers[party.0.index()];
+            let length = out.len() - start;
+            let mut copy = start;
+            for targets in [offers.listed_targets(event), answered] {
+                let mut targets = &offers.targets[targets.start as usize..targets.end as usize];
+                while let Some(target) = targets.split_off(..program.packing.words) {
+                    if copy > start {
+                        out.extend_from_within(start..start + length);
+                    }
+                    while copy < out.len() {
+                        program.set(&mut out[copy..], target);
+                        copy += self.state.len();
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn affect(&mut self, rider: &Rider, successors: &mut [u64]) {
+        for next in successors.chunks_exact_mut(self.state.len()) {
+            self.sparse.affect(rider, self.state, next, &mut self.session.sparse);
+            if let Rider::Reset(components) = rider {
+                for program in
+                    self.engine.programs.iter().filter(|program| components.contains(&program.component.0))
+                {
+                    program.set(next, &program.initial);
+                }
+            }
+        }
+    }
+
+    pub fn explain(&mut self, event: Event, target: &[u64]) -> Result<Option<Rule>, Spent> {
+        self.find(&self.engine.main, false)?;
+        for instance in self.session.instances.clone() {
+            if self.engine.event(instance, self.sparse) != event {
+                continue;
+            }
+            for way in self.ways(instance)? {
+                let mut rule = Rule { event, ..Rule::default() };
+                let mut out = self.state.to_vec();
+                for member in way {
+                    self.move_parties(member, &mut out, 0)?;
+                    rule.riders.extend_from_slice(self.sparse.riders(member.rule));
+                    rule.parties.extend(self.sparse.seats(member.rule).iter().map(
+                        |seat| match member.event {
+                            Some((_, event)) if self.engine.program_of(seat.party.component).is_some() => {
+                                Party { event, ..seat.party }
+                            }
+                            _ => seat.party,
+                        },
+                    ));
+                }
+                for rider in &rule.riders {
+                    self.affect(rider, &mut out);
+                }
+                if out.chunks_exact(target.len()).any(|next| next == target) {
+                    return Ok(Some(rule));
+                }
+            }
+        }
+        // An input that cannot be listed is an error without a rule.
+        Ok((event == Event::FAULT).then(|| Rule { event, ..Rule::default() }))
+    }
+
+    /// Each choice of members for the `AnyOf`s of the instance, followed by it.
+    fn ways(&mut self, instance: Instance) -> Result<Vec<Vec<Instance>>, Spent> {
+        let mut ways = vec![vec![instance]];
+        for rider in self.sparse.riders(instance.rule) {
+            let Rider::AnyOf(group) = *rider else { continue };
+            let mut inner = Vec::new();
+            for member in self.members(group)? {
+                inner.extend(self.ways(member)?);
+            }
+            ways = ways
+                .iter()
+                .flat_map(|way| inner.iter().map(move |members| [&members[..], way].concat()))
+                .collect();
+        }
+        Ok(ways)
+    }
+}

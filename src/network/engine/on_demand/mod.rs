@@ -1,0 +1,349 @@
+//! The engine for networks with programs: components that are evaluated as the search reaches their states.
+//!
+//! To the rules a program is one state that loops on all its labels, so [`Sparse`] deals with the other parties,
+//! and this with the programs. A rule is found from an event that one of them lists. If they all have it among
+//! their unlisted inputs, it is found from its other parties, and only failing those are the values listed.
+
+mod filing;
+mod firing;
+mod offers;
+
+use std::sync::{Mutex, OnceLock};
+
+use super::{Layout, Moves, RuleId, Sleepers, Sparse, sparse};
+use crate::budget::{Budget, Spent};
+use crate::cspm::compiled::store::lock;
+use crate::cspm::compiled::{Listing, Packing, Reference, Word, Worker};
+use crate::event::Event;
+use crate::lts::Lts;
+use crate::network::{ComponentId, Network, Origin, Rule, Thresholds};
+use crate::process::TermId;
+use filing::{Demand, Filing};
+use offers::Offers;
+
+id!(ProgramId);
+
+/// A program's state, with its first word shifted down. Only the first [`Packing::words`] count.
+type Bits = [u64; Packing::MOST_WORDS];
+
+struct Program {
+    component: ComponentId,
+    root: TermId,
+    /// Its one state, with the labels.
+    lts: std::sync::Arc<Lts>,
+    horizon: Event,
+    packing: Packing,
+    /// Where it starts in a packed state. Further words follow that one.
+    word: usize,
+    shift: u32,
+    /// Its initial state is subtracted, so that like every component it starts at zero.
+    initial: Bits,
+}
+
+impl Program {
+    #[inline(always)]
+    fn mask(&self) -> u64 {
+        u64::MAX >> (u64::BITS - self.packing.first_bits)
+    }
+
+    #[inline(always)]
+    fn get(&self, state: &[u64]) -> Bits {
+        let mut bits = self.initial;
+        bits[0] ^= state[self.word] >> self.shift & self.mask();
+        for word in 1..self.packing.words {
+            bits[word] ^= state[self.word + word];
+        }
+        bits
+    }
+
+    #[inline(always)]
+    fn set(&self, state: &mut [u64], bits: &[u64]) {
+        state[self.word] =
+            state[self.word] & !(self.mask() << self.shift) | (bits[0] ^ self.initial[0]) << self.shift;
+        for word in 1..self.packing.words {
+            state[self.word + word] = bits[word] ^ self.initial[word];
+        }
+    }
+}
+
+/// A rule, with the event that its classes stand for if it has any.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Instance {
+    rule: RuleId,
+    event: Option<(Word, Event)>,
+}
+
+pub struct OnDemand<'r> {
+    reference: Reference<'r>,
+    budget: Budget,
+    narrow: u64,
+    /// How many offers a thread keeps for each program.
+    memory: usize,
+    programs: Vec<Program>,
+    /// For each rule, those of groups included.
+    demands: Vec<Demand>,
+    main: Filing,
+    groups: Vec<Filing>,
+    /// There is one component, and no rider.
+    is_alone: bool,
+    /// Idle threads' working memory.
+    sessions: Mutex<Vec<Box<Session<'r>>>>,
+    failure: OnceLock<Spent>,
+}
+
+struct Session<'r> {
+    worker: Worker<'r>,
+    /// For each program.
+    offers: Vec<Offers>,
+    items: Vec<Word>,
+    /// A stack, as groups are looked at in the middle of other rules.
+    instances: Vec<Instance>,
+    /// Whether each group has an enabled rule in the current state, if that is known.
+    groups: Vec<Option<bool>>,
+    /// Some input has to be listed in the current state, and cannot be.
+    is_faulty: bool,
+    sparse: sparse::Scratch,
+}
+
+impl<'r> OnDemand<'r> {
+    /// Makes room in the layout for the programs.
+    pub fn new(
+        network: &Network,
+        layout: &mut Layout,
+        reference: Reference<'r>,
+        thresholds: &Thresholds,
+        budget: &Budget,
+    ) -> Result<OnDemand<'r>, Spent> {
+        let count = network.components.iter().filter(|component| component.machine.is_program()).count();
+        let is_alone = network.components.len() == 1 && !network.has_riders();
+        let mut worker = Worker::new(reference, thresholds.narrow, budget);
+        let mut programs = Vec::new();
+        for (number, component) in network.components.iter().enumerate() {
+            let Origin::Program { ref program, horizon } = component.machine.origin else { continue };
+            let (root, start) = (program.root, program.start);
+            worker.component = root;
+            let packing = match count {
+                1 => Packing::by_values(program.survey(&mut worker)?, layout.room()),
+                _ => Packing::by_offset(),
+            };
+            let (word, shift) = layout.append(packing.first_bits, packing.words - 1);
+            let mut initial = Bits::default();
+            packing.pack_word(start, &reference.runtime.store, &mut initial[..packing.words]);
+            let lts = component.machine.lts.clone();
+            programs.push(Program {
+                component: ComponentId::new(number),
+                root,
+                lts,
+                horizon,
+                packing,
+                word,
+                shift,
+                initial,
+            });
+        }
+        Ok(OnDemand {
+            reference,
+            budget: budget.clone(),
+            narrow: thresholds.narrow,
+            memory: 512 * thresholds.grain,
+            programs,
+            demands: Vec::new(),
+            main: Filing::default(),
+            groups: Vec::new(),
+            is_alone,
+            sessions: Mutex::default(),
+            failure: OnceLock::new(),
+        })
+    }
+
+    /// The last step of construction, since the sparse engine needs the finished layout.
+    pub fn file_rules(&mut self, sparse: &Sparse, network: &Network, layout: &Layout) -> Result<(), Spent> {
+        self.main = self.file(&network.rules, sparse, network, layout)?;
+        for rules in &network.groups {
+            let filing = self.file(rules, sparse, network, layout)?;
+            self.groups.push(filing);
+        }
+        Ok(())
+    }
+
+    /// Why nothing that was found since can be trusted.
+    pub fn failure(&self) -> Option<&Spent> {
+        self.failure.get()
+    }
+
+    fn program_of(&self, component: ComponentId) -> Option<ProgramId> {
+        self.programs.binary_search_by_key(&component, |program| program.component).ok().map(ProgramId::new)
+    }
+
+    fn with_session<T>(&self, work: impl FnOnce(&mut Session<'r>) -> T) -> T {
+        let idle = lock(&self.sessions).pop();
+        let mut session = idle.unwrap_or_else(|| {
+            Box::new(Session {
+                worker: Worker::new(self.reference, self.narrow, &self.budget),
+                offers: self.programs.iter().map(Offers::new).collect(),
+                items: Vec::new(),
+                instances: Vec::new(),
+                groups: vec![None; self.groups.len()],
+                is_faulty: false,
+                sparse: sparse::Scratch::default(),
+            })
+        });
+        let result = work(&mut session);
+        lock(&self.sessions).push(session);
+        result
+    }
+
+    /// `rules`, if given, gets the rule of each transition. That of an input which cannot be listed is missing.
+    pub fn expand(
+        &self,
+        sparse: &Sparse,
+        states: &[u64],
+        words: usize,
+        sleepers: Sleepers,
+        moves: &mut Moves,
+        mut rules: Option<&mut Vec<Option<RuleId>>>,
+    ) {
+        self.with_session(|session| {
+            for state in states.chunks_exact(words) {
+                let first = moves.events.len();
+                session.is_faulty = false;
+                let outcome = match (self.is_alone, &mut rules) {
+                    (true, None) => self.expand_alone(sparse, state, session, moves),
+                    (_, rules) => self.expand_by_rules(sparse, state, session, moves, rules.as_deref_mut()),
+                };
+                if let Err(spent) = outcome {
+                    _ = self.failure.set(spent);
+                    session.is_faulty = true;
+                    moves.successors.truncate(moves.events.len() * words);
+                }
+                if session.is_faulty {
+                    moves.events.push(Event::FAULT);
+                    moves.successors.extend_from_slice(state);
+                    rules.iter_mut().for_each(|rules| rules.push(None));
+                }
+                let asleep = drop_loops(state, first, sleepers, moves);
+                moves.asleep.push(asleep);
+                moves.ends.push(moves.events.len() as u32);
+            }
+        });
+    }
+
+    /// Each state is met once, so nothing is kept. Nobody else can fix an input either.
+    #[inline]
+    fn expand_alone(
+        &self,
+        sparse: &Sparse,
+        state: &[u64],
+        session: &mut Session<'r>,
+        moves: &mut Moves,
+    ) -> Result<(), Spent> {
+        let program = &self.programs[0];
+        let Session { worker, offers, items, .. } = session;
+        let header = program.packing.unpack(&program.get(state), &self.reference.runtime.store, items);
+        worker.component = program.root;
+        worker.expand(header, items, Listing::Narrow)?;
+        if !worker.inputs.is_empty() {
+            if !offers[0].lists_inputs(self, worker)? {
+                return self.expand_by_rules(sparse, state, session, moves, None);
+            }
+            worker.expand(header, items, Listing::Everything)?;
+        }
+        for number in 0..worker.steps.len() {
+            let step = worker.steps[number];
+            let mut bits = Bits::default();
+            program.packing.pack(step.target, worker, &mut bits[..program.packing.words])?;
+            for &event in offers[0].results(step.event, self, sparse, worker)? {
+                let start = moves.successors.len();
+                match *state {
+                    [word] => moves.successors.push(word),
+                    _ => moves.successors.extend_from_slice(state),
+                }
+                program.set(&mut moves.successors[start..], &bits);
+                moves.events.push(event);
+            }
+        }
+        Ok(())
+    }
+
+    fn expand_by_rules(
+        &self,
+        sparse: &Sparse,
+        state: &[u64],
+        session: &mut Session<'r>,
+        moves: &mut Moves,
+        mut rules: Option<&mut Vec<Option<RuleId>>>,
+    ) -> Result<(), Spent> {
+        let mut firing = self.firing(sparse, state, session)?;
+        firing.find(&self.main, false)?;
+        for number in 0..firing.session.instances.len() {
+            let instance = firing.session.instances[number];
+            let start = moves.successors.len();
+            moves.successors.extend_from_slice(state);
+            firing.fire(instance, &mut moves.successors, start)?;
+            let count = if moves.successors.len() - start == state.len() {
+                1
+            } else {
+                (moves.successors.len() - start) / state.len()
+            };
+            moves.events.extend(std::iter::repeat_n(self.event(instance, sparse), count));
+            if let Some(rules) = &mut rules {
+                rules.extend(std::iter::repeat_n(Some(instance.rule), count));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn event(&self, instance: Instance, sparse: &Sparse) -> Event {
+        let label = sparse.event(instance.rule);
+        match instance.event {
+            Some((_, event)) if label != Event::TAU => event,
+            _ => label,
+        }
+    }
+
+    /// As [`Sparse::explain`], with the event itself in place of each class.
+    pub fn explain(&self, sparse: &Sparse, source: &[u64], event: Event, target: &[u64]) -> Option<Rule> {
+        let rule = self.with_session(|session| self.firing(sparse, source, session)?.explain(event, target));
+        rule.unwrap_or_else(|spent| {
+            _ = self.failure.set(spent);
+            None
+        })
+    }
+
+    /// The state of a component, if it is a program.
+    pub fn state_of(&self, component: ComponentId, state: &[u64]) -> Option<Word> {
+        let program = &self.programs[self.program_of(component)?.index()];
+        let store = &self.reference.runtime.store;
+        let mut items = Vec::new();
+        let header = program.packing.unpack(&program.get(state), store, &mut items);
+        store.intern(header, &items)
+    }
+
+    /// Replaces the programs' bits, which depend on what the threads happened to intern first, by some that do not.
+    pub fn make_canonical(&self, state: &mut Vec<u64>) {
+        for program in &self.programs {
+            state.push(program.packing.fingerprint(&program.get(state), &self.reference.runtime.store));
+            program.set(state, &program.initial);
+        }
+    }
+}
+
+/// Leaves out the sleepers from `first` on that lead back to the state, and counts them.
+#[inline]
+fn drop_loops(state: &[u64], first: usize, sleepers: Sleepers, moves: &mut Moves) -> u32 {
+    if !matches!(sleepers, Sleepers::All | Sleepers::Hidden) || state.len() > 1 {
+        return 0;
+    }
+    let mut kept = first;
+    for position in first..moves.events.len() {
+        let event = moves.events[position];
+        moves.events[kept] = event;
+        moves.successors[kept] = moves.successors[position];
+        kept += usize::from(moves.successors[kept] != state[0] || !sleepers.include(event));
+    }
+    let asleep = moves.events.len() - kept;
+    moves.events.truncate(kept);
+    moves.successors.truncate(kept);
+    asleep as u32
+}

@@ -1,0 +1,315 @@
+//! What one thread remembers of one program: the offers of the states that it has lately seen.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Bits, Instance, OnDemand, Program, ProgramId};
+use crate::budget::Spent;
+use crate::cspm::compiled::{Listing, Word, Worker};
+use crate::event::Event;
+use crate::lts::Lts;
+use crate::network::engine::Sparse;
+use crate::search::Numbering;
+
+/// An event under its three names.
+#[derive(Clone, Copy)]
+pub struct Names {
+    pub word: Word,
+    pub event: Event,
+    pub label: Event,
+}
+
+#[derive(Clone)]
+pub struct Offer {
+    pub names: Names,
+    /// In [`Offers::targets`].
+    pub targets: Range<u32>,
+}
+
+#[derive(Clone, Default)]
+struct Row {
+    offers: Range<u32>,
+    inputs: Range<u32>,
+}
+
+/// The beginning of the events of an input that was not listed.
+#[derive(Clone, Copy)]
+pub struct Input {
+    pub channel: Word,
+    pub partial: Word,
+}
+
+pub struct Offers {
+    states: Numbering,
+    rows: Vec<Row>,
+    /// Those of each state are in the order of their words.
+    offers: Vec<Offer>,
+    /// Those of each state are in the order of their channels.
+    inputs: Vec<Input>,
+    pub targets: Vec<u64>,
+    answers: FxHashMap<(u32, Word), Range<u32>>,
+    /// The state that the program is in.
+    current: u32,
+    row: Row,
+
+    names: FxHashMap<Word, Names>,
+    words: FxHashMap<Event, Word>,
+    /// `None` if there are too many.
+    completions: FxHashMap<Word, Option<Arc<[Word]>>>,
+    /// For a program that is alone: the events that the rules make of each of its own, and whether the rules
+    /// want every value of an input.
+    results: FxHashMap<Word, SmallVec<[Event; 2]>>,
+    wanted: FxHashMap<Word, bool>,
+}
+
+fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
+    &items[range.start as usize..range.end as usize]
+}
+
+impl Offers {
+    pub fn new(program: &Program) -> Offers {
+        Offers {
+            states: Numbering::new(program.packing.words),
+            rows: Vec::new(),
+            offers: Vec::new(),
+            inputs: Vec::new(),
+            targets: Vec::new(),
+            answers: FxHashMap::default(),
+            current: 0,
+            row: Row::default(),
+            names: FxHashMap::default(),
+            words: FxHashMap::default(),
+            completions: FxHashMap::default(),
+            results: FxHashMap::default(),
+            wanted: FxHashMap::default(),
+        }
+    }
+
+    #[inline]
+    pub fn listed(&self) -> &[Offer] {
+        slice(&self.offers, &self.row.offers)
+    }
+
+    #[inline]
+    pub fn inputs(&self) -> &[Input] {
+        slice(&self.inputs, &self.row.inputs)
+    }
+
+    /// Makes the program's part of a state the current one.
+    #[inline]
+    pub fn visit(
+        &mut self,
+        program: &Program,
+        state: &[u64],
+        memory: usize,
+        worker: &mut Worker,
+        items: &mut Vec<Word>,
+    ) -> Result<(), Spent> {
+        if self.targets.len() + self.rows.len() + self.answers.len() > memory {
+            self.forget(program);
+        }
+        let bits = program.get(state);
+        self.current = self.states.insert(&bits[..program.packing.words]).0;
+        if self.current as usize == self.rows.len() {
+            let row = self.evaluate(program, worker, items).inspect_err(|_| self.forget(program))?;
+            self.rows.push(row);
+        }
+        self.row = self.rows[self.current as usize].clone();
+        Ok(())
+    }
+
+    fn forget(&mut self, program: &Program) {
+        self.states = Numbering::new(program.packing.words);
+        self.rows.clear();
+        self.offers.clear();
+        self.inputs.clear();
+        self.targets.clear();
+        self.answers.clear();
+    }
+
+    fn expand(
+        &self,
+        program: &Program,
+        listing: Listing,
+        worker: &mut Worker,
+        items: &mut Vec<Word>,
+    ) -> Result<(), Spent> {
+        let header = program.packing.unpack(self.states.get(self.current), worker.store(), items);
+        worker.component = program.root;
+        worker.expand(header, items, listing)
+    }
+
+    /// Adds the targets of some of the worker's steps, without repeats.
+    fn add_targets(
+        &mut self,
+        program: &Program,
+        steps: Range<usize>,
+        worker: &mut Worker,
+    ) -> Result<Range<u32>, Spent> {
+        let words = program.packing.words;
+        let start = self.targets.len();
+        for number in steps {
+            let mut bits = Bits::default();
+            program.packing.pack(worker.steps[number].target, worker, &mut bits[..words])?;
+            if !self.targets[start..].chunks(words).take(8).any(|known| *known == bits[..words]) {
+                self.targets.extend_from_slice(&bits[..words]);
+            }
+        }
+        Ok(start as u32..u32::try_from(self.targets.len()).map_err(|_| Spent::Memory)?)
+    }
+
+    fn evaluate(
+        &mut self,
+        program: &Program,
+        worker: &mut Worker,
+        items: &mut Vec<Word>,
+    ) -> Result<Row, Spent> {
+        self.expand(program, Listing::Narrow, worker, items)?;
+        let first_offer = self.offers.len();
+        worker.steps.sort_by_key(|step| step.event);
+        let mut start = 0;
+        while let Some(word) = worker.steps.get(start).map(|step| step.event) {
+            let end = start + worker.steps[start..].iter().take_while(|step| step.event == word).count();
+            let offer = Offer {
+                names: self.names(word, program, worker)?,
+                targets: self.add_targets(program, start..end, worker)?,
+            };
+            self.offers.push(offer);
+            start = end;
+        }
+        let first_input = self.inputs.len();
+        for &partial in &worker.inputs {
+            self.inputs.push(Input { channel: worker.tag_of(partial).unwrap_or(partial), partial });
+        }
+        self.inputs[first_input..].sort_unstable_by_key(|input| (input.channel, input.partial));
+        Ok(Row {
+            offers: first_offer as u32..self.offers.len() as u32,
+            inputs: first_input as u32..self.inputs.len() as u32,
+        })
+    }
+
+    #[inline]
+    pub fn listed_targets(&self, event: Word) -> Range<u32> {
+        let listed = self.listed();
+        listed
+            .binary_search_by_key(&event, |offer| offer.names.word)
+            .map_or(0..0, |found| listed[found].targets.clone())
+    }
+
+    /// Where the event leads through the inputs that were not listed.
+    #[inline]
+    pub fn answered_targets(
+        &mut self,
+        program: &Program,
+        event: Word,
+        worker: &mut Worker,
+        items: &mut Vec<Word>,
+    ) -> Result<Range<u32>, Spent> {
+        if self.row.inputs.is_empty() || !event.is_named() {
+            return Ok(0..0);
+        }
+        let channel = worker.tag_of(event);
+        let may_take = |input: &Input| {
+            Some(input.channel) == channel
+                && (input.partial == input.channel || worker.extends(event, input.partial))
+        };
+        if event.is_data() && !self.inputs().iter().any(may_take) {
+            return Ok(0..0);
+        }
+        if let Some(known) = self.answers.get(&(self.current, event)) {
+            return Ok(known.clone());
+        }
+        self.expand(program, Listing::Answers(event), worker, items)?;
+        let targets = self.add_targets(program, 0..worker.steps.len(), worker)?;
+        self.answers.insert((self.current, event), targets.clone());
+        Ok(targets)
+    }
+
+    /// Numbers the event if it has not been met before.
+    #[inline]
+    pub fn names(&mut self, word: Word, program: &Program, worker: &mut Worker) -> Result<Names, Spent> {
+        if let Some(&known) = self.names.get(&word) {
+            return Ok(known);
+        }
+        let horizon = program.horizon;
+        let names = worker.ask(|bridge| {
+            let event = bridge.event(word);
+            Ok(Names {
+                word,
+                event,
+                label: bridge.processes.definitions.label(event, horizon).unwrap_or(event),
+            })
+        });
+        let names = names.ok_or_else(|| worker.cause())?;
+        // Without a label the event would be blocked in silence.
+        assert!(!program.lts.after(Lts::INITIAL, names.label).is_empty(), "a process left its alphabet");
+        self.names.insert(word, names);
+        Ok(names)
+    }
+
+    #[inline]
+    pub fn word(&mut self, label: Event, worker: &mut Worker) -> Result<Word, Spent> {
+        if let Some(&known) = self.words.get(&label) {
+            return Ok(known);
+        }
+        let word = worker.ask(|bridge| Ok(bridge.word_of(label))).ok_or_else(|| worker.cause())?;
+        self.words.insert(label, word);
+        Ok(word)
+    }
+
+    pub fn completions(&mut self, partial: Word, worker: &mut Worker) -> Result<Option<Arc<[Word]>>, Spent> {
+        if let Some(known) = self.completions.get(&partial) {
+            return Ok(known.clone());
+        }
+        let events = worker.ask(|bridge| bridge.completions(partial)).map(Arc::from);
+        worker.carry_on()?;
+        self.completions.insert(partial, events.clone());
+        Ok(events)
+    }
+
+    #[inline]
+    pub fn results(
+        &mut self,
+        word: Word,
+        engine: &OnDemand,
+        sparse: &Sparse,
+        worker: &mut Worker,
+    ) -> Result<&[Event], Spent> {
+        if !self.results.contains_key(&word) {
+            let names = self.names(word, &engine.programs[0], worker)?;
+            let rules = engine.main.by_label.get(&(ProgramId(0), names.label)).into_iter().flatten();
+            let event = (names.label != names.event).then_some((word, names.event));
+            self.results
+                .insert(word, rules.map(|&rule| engine.event(Instance { rule, event }, sparse)).collect());
+        }
+        Ok(&self.results[&word])
+    }
+
+    /// Whether a program that is alone may as well list the worker's inputs. An alphabet can rule most out.
+    pub fn lists_inputs(&mut self, engine: &OnDemand, worker: &mut Worker) -> Result<bool, Spent> {
+        for number in 0..worker.inputs.len() {
+            let partial = worker.inputs[number];
+            if !self.wanted.contains_key(&partial) {
+                let horizon = engine.programs[0].horizon;
+                let facts = worker.ask(|bridge| {
+                    let event = bridge.event(partial);
+                    Ok((bridge.width(partial)?, bridge.processes.definitions.label(event, horizon)))
+                });
+                worker.carry_on()?;
+                let is_wanted = facts.is_some_and(|(width, label)| {
+                    width < 1 << 12
+                        || label
+                            .is_some_and(|label| engine.main.by_label.contains_key(&(ProgramId(0), label)))
+                });
+                self.wanted.insert(partial, is_wanted);
+            }
+            if !self.wanted[&partial] {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
