@@ -8,6 +8,7 @@ use crate::cspm::compiled::store::lock;
 use crate::cspm::compiled::word::Kind;
 use crate::cspm::eval::Bridge;
 use crate::cspm::meter::{Meter, Peak};
+use crate::cspm::program::{Binary, ExprKind, SymbolId};
 use crate::diagnostic::Diagnostic;
 use crate::process::{Definitions, TermId};
 use crate::report::counted;
@@ -83,13 +84,28 @@ impl Checker<'_> {
             Source::Definition(symbol) => symbol,
             Source::Expr(expr) => self.owners()[expr.index()]?,
         };
+        if self.runtime.store.node(peak.state).items[position].as_int().is_some() && !self.may_count_up(owner)
+        {
+            return None;
+        }
         let owner = &program[owner];
         let message =
             format!("the parameter `{variable}` of `{}` keeps growing: it has reached {value}", owner.name);
         Some(Diagnostic::at(owner.span, message).help("bound it with a guard, or take it modulo a constant"))
     }
 
-    fn owners(&self) -> &[Option<crate::cspm::program::SymbolId>] {
+    /// Whether the definition makes larger numbers, and takes no remainder that might bound them.
+    fn may_count_up(&self, definition: SymbolId) -> bool {
+        let written =
+            || self.script.program.exprs.iter().zip(self.owners()).filter(|it| *it.1 == Some(definition));
+        let uses = |wanted: &[Binary]| {
+            written()
+                .any(|(expr, _)| matches!(expr.kind, ExprKind::Binary(found, ..) if wanted.contains(&found)))
+        };
+        uses(&[Binary::Add, Binary::Subtract, Binary::Multiply]) && !uses(&[Binary::Modulo])
+    }
+
+    fn owners(&self) -> &[Option<SymbolId>] {
         self.owners.get_or_init(|| self.script.program.owners())
     }
 }

@@ -56,18 +56,27 @@ impl Step {
 impl<D: Definitions> Processes<D> {
     /// The transitions of a state, in the order of its steps.
     pub fn edges(&mut self, state: TermId) -> Result<Edges, Halt> {
+        Ok(self.edges_within(state, u64::MAX)?.expect("there is no limit"))
+    }
+
+    /// `None` if their targets take more than so much work.
+    pub fn edges_within(&mut self, state: TermId, limit: u64) -> Result<Option<Edges>, Halt> {
         if let Some(edges) = &self.facts(state).edges {
-            return Ok(edges.clone());
+            return Ok(Some(edges.clone()));
         }
         if self.focus.is_some() {
-            return self.focused(None, |this| this.edges(state));
+            return self.focused(None, |this| this.edges_within(state, limit));
         }
         let steps = self.fire(state)?;
-        let edges = steps
-            .iter()
-            .map(|step| Ok((step.event, self.target(state, step)?)))
-            .collect::<Result<Edges, Halt>>()?;
-        Ok(self.facts(state).edges.insert(edges).clone())
+        let before = self.terms.work();
+        let mut edges = Vec::with_capacity(steps.len());
+        for step in &steps {
+            if self.terms.work() - before > limit {
+                return Ok(None);
+            }
+            edges.push((step.event, self.target(state, step)?));
+        }
+        Ok(Some(self.facts(state).edges.insert(edges.into()).clone()))
     }
 
     pub fn steps(&mut self, state: TermId) -> Result<Rc<[Step]>, Halt> {

@@ -71,6 +71,7 @@ pub enum Operation {
     Dot(Code, Box<[Code]>),
     Tuple(Box<[Code]>),
     Singleton(Code),
+    SequenceOfOne(Code),
     Collection(Collection, Items, Box<[Statement]>),
     /// Keys and values in turn.
     Map(Box<[Code]>),

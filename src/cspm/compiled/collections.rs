@@ -1,58 +1,69 @@
-//! Sets, sequences and maps as words.
+//! Sequences and maps as words, and the built-in functions on all collections.
+
+use std::ops::{Deref, Range};
 
 use super::Worker;
+use super::inline::{Items, Map, Sequence};
+use super::store::Store;
 use super::word::{Header, Kind, Sort, Word};
 use crate::cspm::builtin::Builtin;
-use crate::lts::is_subset;
 
 /// Longer sequences are left to the interpreter. Every tail would be a copy here.
 pub const SEQUENCE_LIMIT: usize = 2048;
 
-/// The members of a set, in the order of their words.
-#[derive(Clone)]
-pub enum Members<'r> {
-    Small(u64),
-    Listed(std::slice::Iter<'r, Word>),
+/// The items of a collection, as a node has them.
+pub enum Contents<'r> {
+    Node(&'r [Word]),
+    Inline(Items),
 }
 
-impl Iterator for Members<'_> {
-    type Item = Word;
+impl Deref for Contents<'_> {
+    type Target = [Word];
 
-    #[inline(always)]
-    fn next(&mut self) -> Option<Word> {
+    fn deref(&self) -> &[Word] {
         match self {
-            Members::Small(0) => None,
-            Members::Small(bits) => {
-                let least = bits.trailing_zeros();
-                *bits &= *bits - 1;
-                Some(Word::count(least as usize))
-            }
-            Members::Listed(members) => members.next().copied(),
+            Contents::Node(items) => items,
+            Contents::Inline(items) => items,
         }
     }
 }
 
-/// Its bit in a small set.
-#[inline(always)]
-fn bit(member: Word) -> Option<u64> {
-    let number = member.0.rotate_right(3);
-    (number < Word::PAYLOAD_BITS.into()).then(|| 1 << number)
+/// A sequence whose items are read in place.
+#[derive(Clone, Copy)]
+pub enum Indexed<'r> {
+    Node(&'r [Word]),
+    Inline(Sequence, &'r Store),
 }
 
-/// The set, if it is one of the small ones.
-pub fn small_set(members: &[Word]) -> Option<Word> {
-    let mut bits = 0;
-    for &member in members {
-        bits |= bit(member)?;
+impl Indexed<'_> {
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        match self {
+            Indexed::Node(items) => items.len(),
+            Indexed::Inline(sequence, _) => sequence.length as usize,
+        }
     }
-    Some(Word::new(Sort::Small, bits))
+
+    #[inline(always)]
+    pub fn at(self, position: usize) -> Word {
+        match self {
+            Indexed::Node(items) => items[position],
+            Indexed::Inline(sequence, store) => sequence.get(position as u32, store),
+        }
+    }
+
+    #[inline(always)]
+    pub fn items(self) -> impl Iterator<Item = Word> {
+        (0..self.len()).map(move |position| self.at(position))
+    }
 }
 
-fn operation(builtin: Builtin) -> Word {
+pub fn operation(builtin: Builtin) -> Word {
     Word::new(Sort::Tag, builtin as u64)
 }
 
 impl<'r> Worker<'r> {
+    /// Of a node alone.
     #[inline(always)]
     pub(super) fn items_of(&self, word: Word, kind: Kind) -> Option<&'r [Word]> {
         if word.sort() != Sort::Node {
@@ -62,56 +73,31 @@ impl<'r> Worker<'r> {
         (node.header.kind() == kind).then_some(node.items)
     }
 
-    #[inline(always)]
-    pub(super) fn members(&self, set: Word) -> Option<Members<'r>> {
-        if set.sort() == Sort::Small {
-            return Some(Members::Small(set.payload()));
+    pub(super) fn contents(&self, word: Word, kind: Kind) -> Option<Contents<'r>> {
+        match self.store().spelled_out(word) {
+            Some((found, items)) => (found == kind).then_some(Contents::Inline(items)),
+            None => self.items_of(word, kind).map(Contents::Node),
         }
-        Some(Members::Listed(self.items_of(set, Kind::Set)?.iter()))
-    }
-
-    pub(super) fn size(&self, set: Word) -> Option<usize> {
-        Some(match self.members(set)? {
-            Members::Small(bits) => bits.count_ones() as usize,
-            Members::Listed(members) => members.len(),
-        })
     }
 
     #[inline(always)]
-    pub(super) fn is_member(&self, member: Word, set: Word) -> Option<bool> {
-        if !member.is_data() {
-            return None;
+    pub(super) fn sequence(&self, word: Word) -> Option<Indexed<'r>> {
+        match Sequence::of(word) {
+            Some(sequence) => Some(Indexed::Inline(sequence, self.store())),
+            None => self.items_of(word, Kind::Seq).map(Indexed::Node),
         }
-        Some(match self.members(set)? {
-            Members::Small(bits) => bit(member).is_some_and(|bit| bits & bit != 0),
-            Members::Listed(members) => members.as_slice().binary_search(&member).is_ok(),
-        })
     }
 
-    pub(super) fn is_subset(&self, small: Word, large: Word) -> Option<bool> {
-        Some(match (self.members(small)?, self.members(large)?) {
-            (Members::Small(small), Members::Small(large)) => small & !large == 0,
-            (Members::Listed(small), Members::Listed(large)) => is_subset(small.as_slice(), large.as_slice()),
-            (mut small, _) => small.all(|member| self.is_member(member, large) == Some(true)),
-        })
-    }
-
-    /// The set of the words from `start` on, which it pops.
-    pub(super) fn pop_set(&mut self, start: usize) -> Option<Word> {
-        if let Some(set) = small_set(&self.stack[start..]) {
-            self.stack.truncate(start);
-            return Some(set);
-        }
-        self.stack[start..].sort_unstable();
-        let mut end = start + 1;
-        for position in start + 1..self.stack.len() {
-            if self.stack[position] != self.stack[end - 1] {
-                self.stack[end] = self.stack[position];
-                end += 1;
+    /// `word` and `sequence` are the same value.
+    #[inline(always)]
+    pub(super) fn slice(&mut self, word: Word, sequence: Indexed<'r>, range: Range<usize>) -> Option<Word> {
+        match sequence {
+            Indexed::Inline(sequence, _) => Some(sequence.slice(range.start as u32..range.end as u32).word()),
+            Indexed::Node(items) => {
+                let ends = Word::new(Sort::Small, (range.start as u64) << 30 | range.end as u64);
+                self.cached(ends, word, word, |this| this.make(Kind::Seq, &[&items[range]]))
             }
         }
-        self.stack.truncate(end);
-        self.pop_node(Header::new(Kind::Set, 0, end - start), start)
     }
 
     pub(super) fn pop_sequence(&mut self, start: usize) -> Option<Word> {
@@ -133,6 +119,7 @@ impl<'r> Worker<'r> {
         self.pop_node(Header::new(Kind::Map, 0, 2 * entries.len()), start)
     }
 
+    #[inline(never)]
     pub(super) fn make(&mut self, kind: Kind, parts: &[&[Word]]) -> Option<Word> {
         let start = self.stack.len();
         for part in parts {
@@ -145,28 +132,30 @@ impl<'r> Worker<'r> {
     }
 
     #[inline(always)]
-    pub(super) fn singleton(&mut self, member: Word) -> Option<Word> {
-        if let Some(bit) = bit(member) {
-            return Some(Word::new(Sort::Small, bit));
+    pub(super) fn sequence_of_one(&mut self, item: Word) -> Option<Word> {
+        match Sequence::singleton(item, self.store()) {
+            Some(sequence) => Some(sequence.word()),
+            None => self.make(Kind::Seq, &[&[item]]),
         }
-        if !member.is_data() {
-            return None;
-        }
-        self.cached(operation(Builtin::PowerSet), member, member, |this| this.make(Kind::Set, &[&[member]]))
     }
 
     pub(super) fn append(&mut self, left: Word, right: Word) -> Option<Word> {
+        if let (Some(left), Some(right)) = (Sequence::of(left), Sequence::of(right))
+            && let Some(both) = left.append(right)
+        {
+            return Some(both.word());
+        }
         self.cached(operation(Builtin::AllSeqs), left, right, |this| {
-            this.make(Kind::Seq, &[this.items_of(left, Kind::Seq)?, this.items_of(right, Kind::Seq)?])
+            this.make(Kind::Seq, &[&this.contents(left, Kind::Seq)?, &this.contents(right, Kind::Seq)?])
         })
     }
 
-    fn entries(&self, map: Word) -> Option<&'r [[Word; 2]]> {
-        Some(self.items_of(map, Kind::Map)?.as_chunks().0)
-    }
-
     pub(super) fn updated(&mut self, map: Word, key: Word, value: Word) -> Option<Word> {
-        let entries = self.entries(map)?;
+        if let Some(updated) = Map::of(map).and_then(|map| map.with(key, value, self.store())) {
+            return Some(updated.word());
+        }
+        let contents = self.contents(map, Kind::Map)?;
+        let entries = contents.as_chunks::<2>().0;
         let (before, after) = match entries.binary_search_by_key(&key, |entry| entry[0]) {
             Ok(position) if entries[position][1] == value => return Some(map),
             Ok(position) => (&entries[..position], &entries[position + 1..]),
@@ -175,14 +164,37 @@ impl<'r> Worker<'r> {
         self.make(Kind::Map, &[before.as_flattened(), &[key, value], after.as_flattened()])
     }
 
+    /// The inner `None` is a key that the map lacks.
+    #[inline(always)]
+    fn look_up(&self, map: Word, key: Word) -> Option<Option<Word>> {
+        if let Some(map) = Map::of(map) {
+            return Some(map.get(key, self.store()));
+        }
+        let entries = self.items_of(map, Kind::Map)?.as_chunks::<2>().0;
+        Some(entries.binary_search_by_key(&key, |entry| entry[0]).ok().map(|position| entries[position][1]))
+    }
+
+    fn deleted(&mut self, map: Word, key: Word) -> Option<Word> {
+        if let Some(map) = Map::of(map) {
+            return Some(map.without(key, self.store()).word());
+        }
+        let entries = self.items_of(map, Kind::Map)?.as_chunks::<2>().0;
+        let Ok(position) = entries.binary_search_by_key(&key, |entry| entry[0]) else { return Some(map) };
+        self.make(Kind::Map, &[entries[..position].as_flattened(), entries[position + 1..].as_flattened()])
+    }
+
     #[inline(always)]
     pub(super) fn unary(&mut self, builtin: Builtin, argument: Word) -> Option<Word> {
         match builtin {
             Builtin::Card => Some(Word::count(self.size(argument)?)),
             Builtin::Empty => argument.is_data().then(|| Word::bool(argument == Word::EMPTY_SET)),
-            Builtin::Length => Some(Word::count(self.items_of(argument, Kind::Seq)?.len())),
-            Builtin::Null => Some(Word::bool(self.items_of(argument, Kind::Seq)?.is_empty())),
-            Builtin::Head => self.items_of(argument, Kind::Seq)?.first().copied(),
+            Builtin::Length => Some(Word::count(self.sequence(argument)?.len())),
+            Builtin::Null => Some(Word::bool(self.sequence(argument)?.len() == 0)),
+            Builtin::Head => self.sequence(argument)?.items().next(),
+            Builtin::Tail => {
+                let sequence = self.sequence(argument).filter(|sequence| sequence.len() > 0)?;
+                self.slice(argument, sequence, 1..sequence.len())
+            }
             _ => self.cached(operation(builtin), argument, argument, |this| {
                 let start = this.stack.len();
                 let result = this.convert(builtin, argument);
@@ -196,15 +208,14 @@ impl<'r> Worker<'r> {
     fn convert(&mut self, builtin: Builtin, argument: Word) -> Option<Word> {
         let start = self.stack.len();
         match builtin {
-            Builtin::Tail => self.make(Kind::Seq, &[self.items_of(argument, Kind::Seq)?.get(1..)?]),
             Builtin::ToSet => {
-                self.stack.extend_from_slice(self.items_of(argument, Kind::Seq)?);
+                self.stack.extend(self.sequence(argument)?.items());
                 self.pop_set(start)
             }
             Builtin::ToSeq => self.make(Kind::Seq, &[&self.ascending(argument)?]),
             Builtin::Concat => {
-                for &sequence in self.items_of(argument, Kind::Seq)? {
-                    self.stack.extend_from_slice(self.items_of(sequence, Kind::Seq)?);
+                for sequence in self.sequence(argument)?.items() {
+                    self.stack.extend(self.sequence(sequence)?.items());
                 }
                 self.pop_sequence(start)
             }
@@ -217,16 +228,16 @@ impl<'r> Worker<'r> {
             Builtin::InterAll => {
                 let mut sets = self.members(argument)?;
                 let first = sets.next().unwrap_or(Word::EMPTY_SET);
-                sets.try_fold(first, |all, set| self.binary(Builtin::Inter, all, set))
+                sets.try_fold(first, |all, set| self.combine(Builtin::Inter, all, set))
             }
             Builtin::MapFromList => {
-                for &pair in self.items_of(argument, Kind::Seq)? {
+                for pair in self.sequence(argument)?.items() {
                     self.stack.extend_from_slice(self.items_of(pair, Kind::Tuple)?);
                 }
                 self.pop_map(start)
             }
             Builtin::MapToList => {
-                let mut entries = self.entries(argument)?.to_vec();
+                let mut entries = self.contents(argument, Kind::Map)?.as_chunks::<2>().0.to_vec();
                 entries.sort_unstable_by(|one, other| self.order(one[0], other[0]));
                 for entry in entries {
                     let pair = self.make(Kind::Tuple, &[&entry])?;
@@ -240,67 +251,27 @@ impl<'r> Worker<'r> {
 
     #[inline(always)]
     pub(super) fn binary(&mut self, builtin: Builtin, left: Word, right: Word) -> Option<Word> {
-        if left.sort() == Sort::Small && right.sort() == Sort::Small {
-            match builtin {
-                Builtin::Union => return Some(Word(left.0 | right.0)),
-                Builtin::Diff => return Some(Word::new(Sort::Small, left.payload() & !right.payload())),
-                Builtin::Inter => return Some(Word(left.0 & right.0)),
-                _ => {}
-            }
+        match builtin {
+            Builtin::Union | Builtin::Inter | Builtin::Diff => self.combine(builtin, left, right),
+            _ => self.other_binary(builtin, left, right),
         }
-        self.on_nodes(builtin, left, right)
     }
 
-    fn on_nodes(&mut self, builtin: Builtin, left: Word, right: Word) -> Option<Word> {
+    fn other_binary(&mut self, builtin: Builtin, left: Word, right: Word) -> Option<Word> {
         if !left.is_data() || !right.is_data() {
             return None;
         }
         match builtin {
             Builtin::Member => self.is_member(left, right).map(Word::bool),
-            Builtin::Elem => Some(Word::bool(self.items_of(right, Kind::Seq)?.contains(&left))),
-            Builtin::Union | Builtin::Inter | Builtin::Diff => {
-                self.cached(operation(builtin), left, right, |this| this.merge(builtin, left, right))
-            }
-            Builtin::MapLookup | Builtin::MapMember | Builtin::MapDelete => {
-                let entries = self.entries(left)?;
-                match (builtin, entries.binary_search_by_key(&right, |entry| entry[0]).ok()) {
-                    (Builtin::MapMember, position) => Some(Word::bool(position.is_some())),
-                    (Builtin::MapLookup, position) => Some(entries[position?][1]),
-                    (_, None) => Some(left),
-                    (_, Some(position)) => {
-                        let after = entries[position + 1..].as_flattened();
-                        self.make(Kind::Map, &[entries[..position].as_flattened(), after])
-                    }
-                }
-            }
-            Builtin::MapUpdateMultiple => {
-                self.items_of(right, Kind::Seq)?.iter().try_fold(left, |map, &pair| {
-                    let pair = self.items_of(pair, Kind::Tuple)?;
-                    self.updated(map, pair[0], pair[1])
-                })
-            }
+            Builtin::Elem => Some(Word::bool(self.sequence(right)?.items().any(|item| item == left))),
+            Builtin::MapLookup => self.look_up(left, right)?,
+            Builtin::MapMember => Some(Word::bool(self.look_up(left, right)?.is_some())),
+            Builtin::MapDelete => self.deleted(left, right),
+            Builtin::MapUpdateMultiple => self.sequence(right)?.items().try_fold(left, |map, pair| {
+                let pair = self.items_of(pair, Kind::Tuple)?;
+                self.updated(map, pair[0], pair[1])
+            }),
             _ => None,
         }
-    }
-
-    fn merge(&mut self, builtin: Builtin, left: Word, right: Word) -> Option<Word> {
-        let ours = self.members(left)?;
-        let mut theirs = self.members(right)?.peekable();
-        let start = self.stack.len();
-        for member in ours {
-            while let Some(earlier) = theirs.next_if(|&other| other < member) {
-                if builtin == Builtin::Union {
-                    self.stack.push(earlier);
-                }
-            }
-            let is_shared = theirs.next_if_eq(&member).is_some();
-            if builtin == Builtin::Union || is_shared == (builtin == Builtin::Inter) {
-                self.stack.push(member);
-            }
-        }
-        if builtin == Builtin::Union {
-            self.stack.extend(theirs);
-        }
-        self.pop_set(start)
     }
 }

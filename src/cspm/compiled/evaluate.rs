@@ -153,7 +153,7 @@ impl<'r> Worker<'r> {
             Operation::Unary(Unary::Negate, operand) => Word::int(-self.int(operand, frame)?),
             Operation::Unary(Unary::Length, operand) => {
                 let sequence = self.value(operand, frame)?;
-                Some(Word::count(self.items_of(sequence, Kind::Seq)?.len()))
+                Some(Word::count(self.sequence(sequence)?.len()))
             }
             Operation::If(condition, yes, no) => {
                 let branch = if self.holds(condition, frame)? { yes } else { no };
@@ -198,6 +198,10 @@ impl<'r> Worker<'r> {
                 let is_set = *collection == Collection::Set;
                 self.solve(statements, frame, false, &mut |this| this.push_items(items, frame))?;
                 if is_set { self.pop_set(start) } else { self.pop_sequence(start) }
+            }
+            Operation::SequenceOfOne(item) => {
+                let item = self.data(item, frame)?;
+                self.sequence_of_one(item)
             }
             Operation::Map(entries) => {
                 self.push_data(entries, frame)?;
@@ -415,8 +419,8 @@ impl<'r> Worker<'r> {
             Statement::Generator(pattern, source) => {
                 self.poll()?;
                 let source = self.value(source, frame)?;
-                if let Some(items) = self.items_of(source, Kind::Seq) {
-                    for &item in items {
+                if let Some(sequence) = self.sequence(source) {
+                    for item in sequence.items() {
                         each(self, pattern, item)?;
                     }
                 } else if is_ordered {

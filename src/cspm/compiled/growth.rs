@@ -16,7 +16,7 @@ impl Worker<'_> {
     fn magnitude(&self, word: Word, depth: u32) -> u64 {
         match word.sort() {
             Sort::Int => (word.0 as i64 >> 3).unsigned_abs(),
-            Sort::Small => word.payload().count_ones().into(),
+            Sort::Small | Sort::Inline => self.store().spelled_out(word).map_or(0, |it| it.1.len() as u64),
             // Each is new, and mostly too long to be compiled.
             Sort::Foreign => word.payload() + super::SEQUENCE_LIMIT as u64 * u64::from(word.payload() > 100),
             Sort::Node if depth < 4 => {

@@ -6,16 +6,19 @@
 
 pub mod code;
 mod collections;
+mod dictionary;
 mod enter;
 mod evaluate;
 mod firing;
 mod growth;
+mod inline;
 mod offers;
 mod order;
 mod packing;
 mod pattern;
 mod questions;
 mod reference;
+mod sets;
 pub mod store;
 #[cfg(test)]
 mod tests;
@@ -24,7 +27,7 @@ pub mod word;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, OnceLock};
 
-pub use collections::{SEQUENCE_LIMIT, small_set};
+pub use collections::SEQUENCE_LIMIT;
 pub use firing::{Listing, Step};
 pub use packing::{Packing, Survey};
 pub use reference::Reference;
@@ -64,7 +67,7 @@ impl Runtime {
             (0..program.exprs.len() + program.symbols.len()).map(|_| OnceLock::new()).collect()
         }
         Runtime {
-            store: Store::default(),
+            store: Store::new(program),
             constants: program.exprs.iter().map(|_| Word::UNSET.0.into()).collect(),
             functions: units(program),
             processes: units(program),
@@ -245,6 +248,9 @@ impl<'r> Worker<'r> {
 
 #[inline]
 fn intern(store: &Store, recent: &mut [Word; CACHE_SIZE], header: Header, items: &[Word]) -> Option<Word> {
+    if let Some(word) = store.inline(header.kind(), items) {
+        return Some(word);
+    }
     let hash = store::hash(header, items);
     let known = &mut recent[(hash >> 8) as usize % CACHE_SIZE];
     if !(known.has_hash(hash) && known.is_interned() && store.is(*known, header, items)) {

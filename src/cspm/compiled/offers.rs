@@ -168,7 +168,7 @@ impl<'r> Worker<'r> {
         if self.size(set)? as u64 <= self.narrow {
             return Some(false);
         }
-        let fits = self.cached(Word::new(Sort::Char, 0), event, set, |this| {
+        let fits = self.cached(Word::new(Sort::Scalar, 0), event, set, |this| {
             for member in this.members(set)? {
                 if this.try_dot(event, member)?.is_none() {
                     return Some(Word::bool(false));

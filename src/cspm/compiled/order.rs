@@ -11,14 +11,14 @@ impl<'r> Worker<'r> {
     #[inline(always)]
     pub(super) fn is_at_most(&self, left: Word, right: Word) -> Option<bool> {
         match left.sort() {
-            Sort::Int | Sort::Char => Some(left.0 as i64 <= right.0 as i64),
+            Sort::Int | Sort::Scalar => Some(left.0 as i64 <= right.0 as i64),
             _ => self.is_included(left, right),
         }
     }
 
     fn is_included(&self, left: Word, right: Word) -> Option<bool> {
-        if let Some(prefix) = self.items_of(left, Kind::Seq) {
-            return Some(self.items_of(right, Kind::Seq)?.starts_with(prefix));
+        if let Some(prefix) = self.contents(left, Kind::Seq) {
+            return Some(self.contents(right, Kind::Seq)?.starts_with(&prefix));
         }
         if self.items_of(left, Kind::Tuple).is_some() {
             return Some(self.order(left, right).is_le());
@@ -38,7 +38,7 @@ impl<'r> Worker<'r> {
         if left == right {
             return Ordering::Equal;
         }
-        if matches!(left.sort(), Sort::Int | Sort::Bool | Sort::Char) {
+        if matches!(left.sort(), Sort::Int | Sort::Scalar) {
             return (left.0 as i64).cmp(&(right.0 as i64));
         }
         self.tag_of(left).cmp(&self.tag_of(right)).then_with(|| {
@@ -55,10 +55,13 @@ impl<'r> Worker<'r> {
         if let Some(members) = self.ascending(word) {
             return members;
         }
-        if let Some(entries) = self.items_of(word, Kind::Map) {
+        if let Some(entries) = self.contents(word, Kind::Map) {
             let mut entries = entries.as_chunks::<2>().0.to_vec();
             entries.sort_unstable_by(|one, other| self.order(one[0], other[0]));
             return entries.into_flattened();
+        }
+        if let Some(items) = self.contents(word, Kind::Seq) {
+            return items.to_vec();
         }
         if word.is_interned() { self.node(word).items.to_vec() } else { Vec::new() }
     }

@@ -8,13 +8,15 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::firing::Listing;
-use super::store::{self, Store};
+use super::store::{Store, mix};
 use super::word::{Header, Kind, Sort, Word};
 use super::{Draft, Worker};
 use crate::budget::Spent;
 
 const SAMPLE: usize = 1000;
 const OFFSET_BITS: u32 = 32;
+/// How far into a state's values a fingerprint looks.
+const FINGERPRINT_DEPTH: u32 = 6;
 
 /// Where one item of a state lies.
 #[derive(Clone, Copy, Debug)]
@@ -50,23 +52,49 @@ pub struct Survey(IndexMap<Header, Vec<Lane>, FxBuildHasher>);
 /// The values that a sample has in one position of one kind of state.
 type Column = FxHashSet<Word>;
 
+/// With a base, any higher bit shows a value of another sort. Without, one is left for the number of the plan.
+fn widest(base: Option<u64>) -> u32 {
+    if base.is_some() { Word::PAYLOAD_BITS } else { u64::BITS - 1 }
+}
+
+/// It does not depend on the order in which threads have interned things or given them codes.
+fn fingerprint(header: Header, items: &[Word], store: &Store, depth: u32) -> u64 {
+    let of_item = |item: &Word| match store.spelled_out(*item) {
+        None if !item.is_interned() => item.0,
+        _ if depth == 0 => 0,
+        Some((kind, items)) => fingerprint(Header::new(kind, 0, items.len()), &items, store, depth - 1),
+        None => fingerprint(store.node(*item).header, store.node(*item).items, store, depth - 1),
+    };
+    // The members of a set and the entries of a map may come in any order.
+    let group = match header.kind() {
+        Kind::Set => 1,
+        Kind::Map => 2,
+        _ => items.len().max(1),
+    };
+    let of_group = |group: &[Word]| group.iter().map(of_item).fold(header.0, mix);
+    items.chunks(group).map(of_group).fold(header.0, u64::wrapping_add)
+}
+
 /// A lane that is wide enough for the column and a good deal more.
 fn lane_for(column: &Column, states: usize) -> Lane {
     let sort = column.iter().next().map_or(Sort::Int, |word| word.sort());
     let length = |number: u64| u64::BITS - number.leading_zeros();
-    let (bits, base) = if column.iter().any(|word| word.sort() != sort || word.is_interned()) {
-        (if 8 * column.len() > states { OFFSET_BITS + 3 } else { 27 }, None)
+    let is_mixed = |word: &Word| word.sort() != sort || word.is_interned() || sort == Sort::Inline;
+    let (bits, base) = if column.iter().any(is_mixed) {
+        let for_offsets = if 8 * column.len() > states { OFFSET_BITS + 3 } else { 27 };
+        let bits = |word: &Word| if word.is_interned() { for_offsets } else { length(word.0) + 3 };
+        (column.iter().map(bits).max().unwrap_or(0), None)
     } else if sort == Sort::Int {
         let numbers = || column.iter().filter_map(|word| word.as_int());
         let least = numbers().min().unwrap_or(0);
         let least = if least < -1 { least.saturating_mul(16).max(-1 << 59) } else { -1 };
         (length(numbers().max().unwrap_or(0).abs_diff(least)) + 2, Some((least << 3) as u64))
     } else {
-        let margin = if sort == Sort::Bool { 0 } else { 1 };
         let greatest = column.iter().map(|word| word.payload()).max().unwrap_or(0);
+        let margin = if sort == Sort::Scalar && greatest < 2 { 0 } else { 1 };
         (length(greatest | 1) + margin, Some(sort as u64))
     };
-    Lane { word: 0, shift: 0, bits: bits.min(Word::PAYLOAD_BITS), base }
+    Lane { word: 0, shift: 0, bits: bits.min(widest(base)), base }
 }
 
 /// Places the lanes in words that have so many bits `used` of their `sizes`, and shares out what is left.
@@ -82,11 +110,11 @@ fn place(lanes: &mut [Lane], mut used: Vec<u32>, sizes: &[u32]) -> Option<()> {
         }
     }
     for (word, mut shift) in starts.into_iter().enumerate() {
-        let is_boolean = |lane: &Lane| lane.base == Some(Sort::Bool as u64);
+        let is_boolean = |lane: &Lane| lane.base == Some(Sort::Scalar as u64) && lane.bits == 1;
         let growing = lanes.iter().filter(|lane| lane.word == word && !is_boolean(lane)).count() as u32;
         for lane in lanes.iter_mut().filter(|lane| lane.word == word) {
             if !is_boolean(lane) {
-                lane.bits = (lane.bits + (sizes[word] - used[word]) / growing).min(Word::PAYLOAD_BITS);
+                lane.bits = (lane.bits + (sizes[word] - used[word]) / growing).min(widest(lane.base));
             }
             lane.shift = shift;
             shift += lane.bits;
@@ -196,11 +224,11 @@ impl Packing {
         plan.header
     }
 
-    /// A hash that does not depend on the order in which threads have interned things.
+    /// A hash that is the same on any number of threads.
     pub fn fingerprint(&self, bits: &[u64], store: &Store) -> u64 {
         let mut items = Vec::new();
         let header = self.unpack(bits, store, &mut items);
-        store::hash(header, &items)
+        fingerprint(header, &items, store, FINGERPRINT_DEPTH)
     }
 }
 

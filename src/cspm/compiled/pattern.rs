@@ -30,21 +30,23 @@ impl<'r> Worker<'r> {
             Pattern::Equal(expected) => expected.is_data().then_some(word == *expected),
             Pattern::Tuple(members) => self.match_all(members, self.items_of(word, Kind::Tuple)?, frame),
             Pattern::Seq { front, middle, back } => {
-                let items = self.items_of(word, Kind::Seq)?;
+                let sequence = self.sequence(word)?;
                 let fixed = front.len() + back.len();
-                if items.len() < fixed || middle.is_none() && items.len() > fixed {
+                if sequence.len() < fixed || middle.is_none() && sequence.len() > fixed {
                     return Some(false);
                 }
-                let (init, last) = items.split_at(items.len() - back.len());
-                if !self.match_all(front, init, frame)? || !self.match_all(back, last, frame)? {
-                    return Some(false);
+                let end = sequence.len() - back.len();
+                for (start, patterns) in [(0, front), (end, back)] {
+                    for (offset, pattern) in patterns.iter().enumerate() {
+                        if !self.matches(pattern, sequence.at(start + offset), frame)? {
+                            return Some(false);
+                        }
+                    }
                 }
                 let Some(middle) = middle.as_deref().filter(|middle| !matches!(middle, Pattern::Any)) else {
                     return Some(true);
                 };
-                let ends = Word::new(Sort::Small, (front.len() as u64) << 30 | back.len() as u64);
-                let between =
-                    self.cached(ends, word, word, |this| this.make(Kind::Seq, &[&init[front.len()..]]))?;
+                let between = self.slice(word, sequence, front.len()..end)?;
                 self.matches(middle, between, frame)
             }
             Pattern::Set(None) => Some(word == Word::EMPTY_SET),

@@ -5,7 +5,9 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use hashbrown::HashTable;
 use memmap2::{MmapMut, MmapRaw};
 
+use super::dictionary::Dictionary;
 use super::word::{Header, Word};
+use crate::cspm::program::Program;
 
 const BLOCK_BITS: u32 = 20;
 const BLOCK_WORDS: usize = 1 << BLOCK_BITS;
@@ -35,6 +37,7 @@ struct Index {
 }
 
 pub struct Store {
+    pub dictionary: Dictionary,
     blocks: Box<[OnceLock<MmapRaw>]>,
     shards: Box<[Shard]>,
     /// The first offset that no shard has taken.
@@ -51,7 +54,6 @@ pub fn mix(hash: u64, word: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
-/// The same on any number of threads.
 #[inline]
 pub fn hash(header: Header, items: &[Word]) -> u64 {
     items.iter().fold(mix(0, header.0), |hash, item| mix(hash, item.content()))
@@ -62,17 +64,16 @@ fn table_hash(word: Word) -> u64 {
     mix(0, word.content())
 }
 
-impl Default for Store {
-    fn default() -> Store {
+impl Store {
+    pub fn new(program: &Program) -> Store {
         Store {
+            dictionary: Dictionary::new(program),
             blocks: (0..1 << (32 - BLOCK_BITS)).map(|_| OnceLock::new()).collect(),
             shards: (0..SHARDS).map(|_| Shard::default()).collect(),
             end: Mutex::new(0),
         }
     }
-}
 
-impl Store {
     #[inline(always)]
     fn address(&self, offset: usize, length: usize) -> *mut Word {
         let block = self.blocks[offset >> BLOCK_BITS].get().expect("the word is from this store");
@@ -109,9 +110,10 @@ impl Store {
 
     /// `None` if the node is too long, or there is no memory for it.
     pub fn intern(&self, header: Header, items: &[Word]) -> Option<Word> {
-        self.intern_hashed(hash(header, items), header, items)
+        self.inline(header.kind(), items).or_else(|| self.intern_hashed(hash(header, items), header, items))
     }
 
+    /// For what does not fit in a word.
     pub fn intern_hashed(&self, hash: u64, header: Header, items: &[Word]) -> Option<Word> {
         if items.len() > LENGTH_LIMIT {
             return None;

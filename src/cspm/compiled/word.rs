@@ -12,8 +12,10 @@ pub enum Sort {
     Int,
     /// A set of numbers below [`Word::PAYLOAD_BITS`], as a bit mask. No such set is ever a node.
     Small,
-    Bool,
-    Char,
+    /// False, true, and after those the characters.
+    Scalar,
+    /// Any other collection that fits, as `inline` lays it out.
+    Inline,
     /// A channel or constructor with no field given.
     Tag,
     /// Interned data, all of whose parts are data too.
@@ -62,7 +64,15 @@ impl Word {
 
     #[inline(always)]
     pub fn bool(truth: bool) -> Word {
-        Word::new(Sort::Bool, truth.into())
+        Word::new(Sort::Scalar, truth.into())
+    }
+
+    pub fn char(letter: char) -> Word {
+        Word::new(Sort::Scalar, u64::from(letter) + 2)
+    }
+
+    pub fn as_char(self) -> Option<char> {
+        char::from_u32(self.payload().checked_sub(2).filter(|_| self.sort() == Sort::Scalar)? as u32)
     }
 
     #[inline(always)]
@@ -70,8 +80,8 @@ impl Word {
         match self.0 & 7 {
             0 => Sort::Int,
             1 => Sort::Small,
-            2 => Sort::Bool,
-            3 => Sort::Char,
+            2 => Sort::Scalar,
+            3 => Sort::Inline,
             4 => Sort::Tag,
             5 => Sort::Node,
             6 => Sort::Foreign,
@@ -91,7 +101,7 @@ impl Word {
 
     #[inline(always)]
     pub fn as_bool(self) -> Option<bool> {
-        (self.sort() == Sort::Bool).then_some(self.payload() != 0)
+        (self.sort() == Sort::Scalar).then_some(self.payload() != 0)
     }
 
     /// Whether no other word has the same value, so that it can be compared and put into other data.

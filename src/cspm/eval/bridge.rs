@@ -11,10 +11,10 @@ use super::value::{Code, Function, Set, SetForm, Tag, Value};
 use super::{Evaluator, Outcome};
 use crate::budget::Spent;
 use crate::cspm::builtin::Builtin;
+use crate::cspm::compiled::SEQUENCE_LIMIT;
 use crate::cspm::compiled::code::{Entry, Question, Source};
 use crate::cspm::compiled::store::Store;
 use crate::cspm::compiled::word::{Header, Kind, Sort, Word};
-use crate::cspm::compiled::{SEQUENCE_LIMIT, small_set};
 use crate::cspm::program::{Declaration, ExprId, SymbolId};
 use crate::event::Event;
 use crate::process::{CallId, EventSetId, Halt, Operator, Processes, RelationId, TermId};
@@ -102,7 +102,7 @@ impl Evaluator<'_> {
         let word = match value {
             Value::Int(number) => Word::int(*number),
             Value::Bool(truth) => Some(Word::bool(*truth)),
-            Value::Char(letter) => Some(Word::new(Sort::Char, u64::from(*letter))),
+            Value::Char(letter) => Some(Word::char(*letter)),
             Value::Data(tag, fields) if fields.is_empty() => Some(Word::new(Sort::Tag, tag.0.into())),
             Value::Process(call) => self.import_call(*call, store),
             _ => deeper(|| self.import_node(value, store)),
@@ -133,9 +133,6 @@ impl Evaluator<'_> {
             }
             Value::Set(set) if matches!(set.form, SetForm::Listed(_)) => {
                 let mut members = self.import_data(set.members(), store)?;
-                if let Some(small) = small_set(&members) {
-                    return Some(small);
-                }
                 members.sort_unstable();
                 (Kind::Set, 0, members)
             }
@@ -189,12 +186,11 @@ impl Evaluator<'_> {
         let payload = word.payload();
         match word.sort() {
             Sort::Int => Value::Int(word.0 as i64 >> 3),
-            Sort::Small => {
-                let members = (0..Word::PAYLOAD_BITS.into()).filter(|number| payload >> number & 1 == 1);
-                Value::Set(Set::new(SetForm::Listed(members.map(Value::Int).collect())))
+            Sort::Scalar => word.as_char().map_or(Value::Bool(payload != 0), Value::Char),
+            Sort::Small | Sort::Inline => {
+                let (kind, items) = store.spelled_out(word).expect("it is a collection");
+                deeper(|| self.export_items(Header::new(kind, 0, items.len()), &items, store))
             }
-            Sort::Bool => Value::Bool(payload != 0),
-            Sort::Char => Value::Char(char::from_u32(payload as u32).expect("it was a character")),
             Sort::Tag => Value::Data(Tag(payload as u32), self.no_fields.clone()),
             Sort::Foreign => self.crossings.foreign[payload as usize].clone(),
             Sort::Node | Sort::Process => deeper(|| self.export_node(word, store)),
@@ -206,8 +202,16 @@ impl Evaluator<'_> {
         if let Some(known) = self.crossings.large.get(&word) {
             return known.clone();
         }
-        let items: Vec<Value> = node.items.iter().map(|&item| self.export(item, store)).collect();
-        let value = match node.header.kind() {
+        let value = self.export_items(node.header, node.items, store);
+        if node.items.len() > LARGE || word.sort() == Sort::Process {
+            self.crossings.large.insert(word, value.clone());
+        }
+        value
+    }
+
+    fn export_items(&mut self, header: Header, items: &[Word], store: &Store) -> Value {
+        let items: Vec<Value> = items.iter().map(|&item| self.export(item, store)).collect();
+        match header.kind() {
             Kind::Tuple => Value::Tuple(items.into()),
             Kind::Seq => Value::list(items),
             Kind::Set => Value::Set(Set::of(items)),
@@ -217,21 +221,17 @@ impl Evaluator<'_> {
                 entries.sort();
                 Value::Map(entries.into())
             }
-            Kind::Data => Value::Data(Tag(node.header.detail()), items.into()),
+            Kind::Data => Value::Data(Tag(header.detail()), items.into()),
             Kind::Dot => Value::Dot(items.into()),
             Kind::Stop => Value::Process(self.constant_process(Builtin::Stop, None)),
             Kind::Skip => Value::Process(self.constant_process(Builtin::Skip, None)),
             Kind::Delay => Value::Process(self.after_tocks(&items[0], items[1].int(), items[2].process())),
             Kind::Call | Kind::Choice | Kind::Internal => {
-                Value::Process(self.call_at(Entry(node.header.detail()), items))
+                Value::Process(self.call_at(Entry(header.detail()), items))
             }
-            Kind::Function | Kind::Lambda => self.function_at(Entry(node.header.detail()), items),
+            Kind::Function | Kind::Lambda => self.function_at(Entry(header.detail()), items),
             _ => unreachable!("no value is a term or has an operator"),
-        };
-        if node.items.len() > LARGE || word.sort() == Sort::Process {
-            self.crossings.large.insert(word, value.clone());
         }
-        value
     }
 
     fn function_at(&mut self, entry: Entry, captured: Vec<Value>) -> Value {

@@ -77,7 +77,11 @@ impl Exploration {
                 return Ok(false);
             }
             let before = processes.terms.work();
-            let edges = processes.edges(term)?;
+            // Each target may have as many steps again, so one wide state can pass the limit.
+            let Some(edges) = processes.edges_within(term, (limit - self.work).saturating_mul(4))? else {
+                self.work = limit;
+                return Ok(false);
+            };
             self.work += 1 + edges.len() as u64 + (processes.terms.work() - before) / 4;
             self.states.extend(edges.iter().map(|edge| edge.1));
             self.expanded += 1;

@@ -104,8 +104,14 @@ impl Lowering<'_, '_> {
         let statements = self.statements(statements);
         let items = match *items {
             Items::Listed(ref members) => match members[..] {
-                [only] if collection == Collection::Set && statements.is_empty() => {
-                    return Some(Operation::Singleton(self.value(only)));
+                [only] if statements.is_empty() => {
+                    let only = self.value(only);
+                    let is_set = collection == Collection::Set;
+                    return Some(if is_set {
+                        Operation::Singleton(only)
+                    } else {
+                        Operation::SequenceOfOne(only)
+                    });
                 }
                 _ => code::Items::Listed(self.values(members)),
             },

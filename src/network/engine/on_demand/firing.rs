@@ -117,19 +117,19 @@ impl<'a> Firing<'a, '_> {
                 break;
             }
             let Session { offers, worker, .. } = &mut *self.session;
-            let Some(events) = offers[first].completions(partial, worker)? else {
+            let Some(events) =
+                offers[first].completions(partial, class, &self.engine.programs[first], worker)?
+            else {
                 self.session.is_faulty = true;
                 continue;
             };
-            for &word in events.iter() {
-                let Session { offers, worker, instances, .. } = &mut *self.session;
-                if instances.len() >= enough {
+            for names in events.iter() {
+                if self.session.instances.len() >= enough {
                     return Ok(());
                 }
                 self.engine.budget.poll()?;
-                let names = offers[first].names(word, &self.engine.programs[first], worker)?;
-                let instance = Instance { rule, event: Some((word, names.event)) };
-                if names.label == class && self.programs_are_ready(instance, None)? {
+                let instance = Instance { rule, event: Some((names.word, names.event)) };
+                if self.programs_are_ready(instance, None)? {
                     self.session.instances.push(instance);
                 }
             }

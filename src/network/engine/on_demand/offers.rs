@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Bits, Instance, OnDemand, Program, ProgramId};
 use crate::budget::Spent;
+use crate::cspm::compiled::store::mix;
 use crate::cspm::compiled::{Listing, Word, Worker};
 use crate::event::Event;
 use crate::lts::Lts;
@@ -42,6 +43,16 @@ pub struct Input {
     pub partial: Word,
 }
 
+const ANSWERS: usize = 1 << 11;
+
+/// Where an event leads from a state. A blank one is for τ, which no input takes.
+#[derive(Clone, Default)]
+struct Answer {
+    state: u32,
+    event: Word,
+    targets: Range<u32>,
+}
+
 pub struct Offers {
     states: Numbering,
     rows: Vec<Row>,
@@ -50,7 +61,8 @@ pub struct Offers {
     /// Those of each state are in the order of their channels.
     inputs: Vec<Input>,
     pub targets: Vec<u64>,
-    answers: FxHashMap<(u32, Word), Range<u32>>,
+    /// Direct-mapped. A larger memory would be slower than the evaluator.
+    answers: Box<[Answer; ANSWERS]>,
     /// The state that the program is in.
     current: u32,
     row: Row,
@@ -58,7 +70,7 @@ pub struct Offers {
     names: FxHashMap<Word, Names>,
     words: FxHashMap<Event, Word>,
     /// `None` if there are too many.
-    completions: FxHashMap<Word, Option<Arc<[Word]>>>,
+    completions: FxHashMap<(Word, Event), Option<Arc<[Names]>>>,
     /// For a program that is alone: the events that the rules make of each of its own, and whether the rules
     /// want every value of an input.
     results: FxHashMap<Word, SmallVec<[Event; 2]>>,
@@ -77,7 +89,7 @@ impl Offers {
             offers: Vec::new(),
             inputs: Vec::new(),
             targets: Vec::new(),
-            answers: FxHashMap::default(),
+            answers: Box::new(std::array::from_fn(|_| Answer::default())),
             current: 0,
             row: Row::default(),
             names: FxHashMap::default(),
@@ -108,7 +120,7 @@ impl Offers {
         worker: &mut Worker,
         items: &mut Vec<Word>,
     ) -> Result<(), Spent> {
-        if self.targets.len() + self.rows.len() + self.answers.len() > memory {
+        if self.targets.len() + self.rows.len() > memory {
             self.forget(program);
         }
         let bits = program.get(state);
@@ -127,7 +139,7 @@ impl Offers {
         self.offers.clear();
         self.inputs.clear();
         self.targets.clear();
-        self.answers.clear();
+        self.answers.fill(Answer::default());
     }
 
     fn expand(
@@ -211,6 +223,11 @@ impl Offers {
         if self.row.inputs.is_empty() || !event.is_named() {
             return Ok(0..0);
         }
+        let place = mix(self.current.into(), event.0.rotate_left(32)) as usize % ANSWERS;
+        let known = &self.answers[place];
+        if (known.state, known.event) == (self.current, event) {
+            return Ok(known.targets.clone());
+        }
         let channel = worker.tag_of(event);
         let may_take = |input: &Input| {
             Some(input.channel) == channel
@@ -219,12 +236,9 @@ impl Offers {
         if event.is_data() && !self.inputs().iter().any(may_take) {
             return Ok(0..0);
         }
-        if let Some(known) = self.answers.get(&(self.current, event)) {
-            return Ok(known.clone());
-        }
         self.expand(program, Listing::Answers(event), worker, items)?;
         let targets = self.add_targets(program, 0..worker.steps.len(), worker)?;
-        self.answers.insert((self.current, event), targets.clone());
+        self.answers[place] = Answer { state: self.current, event, targets: targets.clone() };
         Ok(targets)
     }
 
@@ -260,13 +274,26 @@ impl Offers {
         Ok(word)
     }
 
-    pub fn completions(&mut self, partial: Word, worker: &mut Worker) -> Result<Option<Arc<[Word]>>, Spent> {
-        if let Some(known) = self.completions.get(&partial) {
+    /// The events that start like this and have no label but the class.
+    pub fn completions(
+        &mut self,
+        partial: Word,
+        class: Event,
+        program: &Program,
+        worker: &mut Worker,
+    ) -> Result<Option<Arc<[Names]>>, Spent> {
+        if let Some(known) = self.completions.get(&(partial, class)) {
             return Ok(known.clone());
         }
-        let events = worker.ask(|bridge| bridge.completions(partial)).map(Arc::from);
+        let words = worker.ask(|bridge| bridge.completions(partial));
         worker.carry_on()?;
-        self.completions.insert(partial, events.clone());
+        let mut events = Vec::new();
+        for &word in words.iter().flatten() {
+            worker.budget.poll()?;
+            events.extend(Some(self.names(word, program, worker)?).filter(|names| names.label == class));
+        }
+        let events = words.map(|_| Arc::from(events));
+        self.completions.insert((partial, class), events.clone());
         Ok(events)
     }
 
