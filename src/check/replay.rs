@@ -162,7 +162,9 @@ fn find_step<D: Definitions>(
             }
         }
     }
-    Ok(None)
+    // An engine that cannot list an input stays where it is, while the plain rules go to the error.
+    let may_be_fault = wanted == state && event.is_none_or(|event| event == Event::FAULT);
+    Ok(steps.iter().find(|step| may_be_fault && step.event == Event::FAULT).cloned())
 }
 
 /// A quick guess, which spares building the target of every step of a large network.

@@ -279,6 +279,11 @@ impl Network {
         self.components.iter().map(|component| component.lts().edge_count() as u64).sum()
     }
 
+    /// Part of a network may have kept groups that it has no use for.
+    pub fn groups_in_use(&self) -> &[Vec<Rule>] {
+        if self.has_riders() { &self.groups } else { &[] }
+    }
+
     pub fn has_riders(&self) -> bool {
         self.rules.iter().any(|rule| !rule.riders.is_empty())
     }

@@ -93,9 +93,7 @@ impl Sparse {
             chases: Chases::new(network, layout, budget)?,
         };
         sparse.main = sparse.add_rules(&network.rules, &profiles, network, layout, budget)?;
-        // Part of a network may have kept groups that it has no use for.
-        let groups = if network.has_riders() { &network.groups[..] } else { &[] };
-        for rules in groups {
+        for rules in network.groups_in_use() {
             let group = sparse.add_rules(rules, &profiles, network, layout, budget)?;
             sparse.groups.push(group);
         }

@@ -159,7 +159,7 @@ impl<'r> OnDemand<'r> {
     /// The last step of construction, since the sparse engine needs the finished layout.
     pub fn file_rules(&mut self, sparse: &Sparse, network: &Network, layout: &Layout) -> Result<(), Spent> {
         self.main = self.file(&network.rules, sparse, network, layout)?;
-        for rules in &network.groups {
+        for rules in network.groups_in_use() {
             let filing = self.file(rules, sparse, network, layout)?;
             self.groups.push(filing);
         }
