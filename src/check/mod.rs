@@ -356,7 +356,14 @@ impl Job<'_, '_> {
     fn run(mut self, is_negated: bool, mut attempt: impl FnMut(&mut Self) -> Result<(), Stop>) -> Outcome {
         let stop = loop {
             self.remarks = Remarks::default();
+            let had_fault = self.fault.is_some();
             match attempt(&mut self) {
+                // The behaviour that stood for all others may have run into the error, and so hidden a failure.
+                Ok(())
+                    if matches!(self.claim, Claim::Deterministic)
+                        && !had_fault
+                        && self.fault.is_some()
+                        && self.outcome.counterexamples.is_empty() => {}
                 Err(Stop::Tabulated) => {}
                 Err(Stop::Uncompressed) => self.try_harder(),
                 Err(Stop::Halt(_)) if self.allowance.replace(u64::MAX) == 0 => self.try_harder(),

@@ -73,7 +73,8 @@ pub enum Specification<'c> {
     /// A process is deterministic if it refines one deterministic choice of its own behaviours (Lazić).
     /// Each node is a state from which the first τs are followed.
     Representative(NetworkGraph<'c>, IndexSet<StateId, FxBuildHasher>),
-    /// Where divergence goes unseen there may be no such choice. Then every stable state must offer all
+    /// Where divergence goes unseen, or there is an error, there may be no such choice.
+    /// Then every stable state must offer all
     /// that the process can do after its trace.
     Possibilities(Normaliser<NetworkGraph<'c>>),
 }
@@ -119,14 +120,12 @@ impl Specification<'_> {
 
     pub fn describe(&mut self, node: NodeId, model: Model, budget: &Budget) -> Result<Description, Halt> {
         let only = |mode| Description { mode, ..Description::default() };
-        let all_of = |edges: Vec<(Event, NodeId)>| match edges.iter().any(|edge| edge.0 == Event::FAULT) {
-            // The search finds the fault for itself.
-            true => Description { mode: Mode::Ignore, edges, acceptances: None },
-            false => Description {
-                mode: Mode::Forbid,
-                acceptances: Some(vec![edges.iter().map(|edge| edge.0).collect()]),
-                edges,
-            },
+        let all_of = |edges: Vec<(Event, NodeId)>| Description {
+            mode: Mode::Forbid,
+            acceptances: Some(vec![
+                edges.iter().map(|edge| edge.0).filter(|&event| event != Event::FAULT).collect(),
+            ]),
+            edges,
         };
         Ok(match self {
             Specification::Anything => only(Mode::Allow),
@@ -151,13 +150,14 @@ impl Specification<'_> {
                     // The search finds this divergence for itself.
                     None => only(Mode::Ignore),
                     Some((_, stable)) => {
+                        let is_faulty = graph.edges(stable)?.iter().any(|edge| edge.event == Event::FAULT);
                         let firsts =
                             graph.edges(stable)?.chunk_by(|a, b| a.event == b.event).map(|run| run[0]);
-                        all_of(
-                            firsts
-                                .map(|edge| (edge.event, NodeId::new(states.insert_full(edge.target).0)))
-                                .collect(),
-                        )
+                        let edges = firsts
+                            .map(|edge| (edge.event, NodeId::new(states.insert_full(edge.target).0)))
+                            .collect();
+                        // The search finds the fault for itself.
+                        if is_faulty { Description { edges, ..only(Mode::Ignore) } } else { all_of(edges) }
                     }
                 }
             }
@@ -178,7 +178,9 @@ impl<'c> Job<'c, '_> {
             )),
             Claim::Deterministic => {
                 let graph = self.checker.graph_of(implementation, self.budget)?;
-                if self.model.sees_divergence() || cyclic_part(implementation, self.budget)?.is_none() {
+                let can_settle =
+                    self.model.sees_divergence() || cyclic_part(implementation, self.budget)?.is_none();
+                if can_settle && self.fault.is_none() {
                     Specification::Representative(graph, IndexSet::from_iter([Lts::INITIAL]))
                 } else {
                     Specification::Possibilities(Normaliser::new(graph, Model::Traces, self.budget.clone()))
