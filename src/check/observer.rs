@@ -11,10 +11,16 @@ use crate::network::engine::{Engine, Moves, Sleepers};
 use crate::process::Halt;
 use crate::search::{Batch, Space};
 
+/// The most cells in all columns. They only pay while they stay in the cache.
+const COLUMN_LIMIT: usize = 1 << 17;
+
 #[derive(Clone)]
 struct Row {
     mode: Mode,
     edges: Range<u32>,
+    /// If the events are many and close together, the node after each one from `first` on.
+    column: Range<u32>,
+    first: Event,
     acceptances: Option<Range<u32>>,
 }
 
@@ -23,6 +29,7 @@ struct Row {
 pub struct Table {
     rows: Vec<Option<Row>>,
     edges: Vec<(Event, NodeId)>,
+    columns: Vec<Option<NodeId>>,
     acceptances: Vec<Range<u32>>,
     events: Vec<Event>,
 }
@@ -44,17 +51,38 @@ impl Table {
     }
 
     pub fn add(&mut self, node: NodeId, description: Description) {
+        let first = description.edges.first().map_or(Event::TAU, |edge| edge.0);
+        let span = description.edges.last().map_or(0, |edge| edge.0.index() + 1 - first.index());
+        let mut column = 0..0;
+        if description.edges.len() > 2
+            && span <= 2 * description.edges.len()
+            && self.columns.len() < COLUMN_LIMIT
+        {
+            column = append(&mut self.columns, std::iter::repeat_n(None, span));
+            for &(event, next) in &description.edges {
+                self.columns[(column.start + event.0 - first.0) as usize] = Some(next);
+            }
+        }
         let edges = append(&mut self.edges, description.edges);
         let acceptances = description.acceptances.map(|sets| {
             append(&mut self.acceptances, sets.into_iter().map(|set| append(&mut self.events, set)))
         });
         self.rows.resize(self.rows.len().max(node.index() + 1), None);
-        self.rows[node.index()] = Some(Row { mode: description.mode, edges, acceptances });
+        self.rows[node.index()] = Some(Row { mode: description.mode, edges, column, first, acceptances });
     }
 
     #[inline]
     fn row(&self, node: NodeId) -> &Row {
         self.rows[node.index()].as_ref().expect("a node is described before its pairs are expanded")
+    }
+
+    #[inline(always)]
+    fn after(&self, row: &Row, event: Event) -> Option<NodeId> {
+        if row.column.is_empty() {
+            let edges = slice(&self.edges, &row.edges);
+            return edges.binary_search_by_key(&event, |edge| edge.0).ok().map(|found| edges[found].1);
+        }
+        *slice(&self.columns, &row.column).get(event.0.wrapping_sub(row.first.0) as usize)?
     }
 
     pub fn mode(&self, node: NodeId) -> Mode {
@@ -120,7 +148,6 @@ impl Product<'_, '_> {
             return (row.mode == Mode::Faulty).then_some(Finding::SpecificationFault);
         }
         let (mut finding, mut is_faulty, mut visible) = (None, false, 0);
-        let edges = slice(&self.table.edges, &row.edges);
         for (block, events) in events.chunks(64).enumerate() {
             // Hidden steps are most of them, and need nothing done.
             let mut pending =
@@ -133,17 +160,17 @@ impl Product<'_, '_> {
                 );
                 pending &= pending - 1;
                 let next = &mut successors[position * words..][..words];
-                match edges.binary_search_by_key(&event, |edge| edge.0) {
+                match self.table.after(row, event) {
                     _ if event == Event::FAULT => {
                         is_faulty = true;
                         next.copy_from_slice(state);
                     }
-                    Ok(edge) => spare.set(next, edges[edge].1.0),
-                    Err(_) if row.mode == Mode::Allow => {}
-                    Err(_) if row.mode == Mode::Ignore => next.copy_from_slice(state),
+                    Some(node) => spare.set(next, node.0),
+                    None if row.mode == Mode::Allow => {}
+                    None if row.mode == Mode::Ignore => next.copy_from_slice(state),
                     // The first such successor is left for the counterexample.
-                    Err(_) if finding.is_none() => finding = Some(Finding::Forbidden(position)),
-                    Err(_) => next.copy_from_slice(state),
+                    None if finding.is_none() => finding = Some(Finding::Forbidden(position)),
+                    None => next.copy_from_slice(state),
                 }
             }
         }

@@ -123,7 +123,10 @@ impl<'r, 'c: 'r> Divergences<'r, 'c> {
             let Some(left) = allowance.checked_sub(1) else { return false };
             *allowance = left;
             self.engine.expand(state, &mut self.moves);
-            out.extend_from_slice(&self.moves.successors);
+            // An input that cannot be listed leaves a loop, which the search reports as an error.
+            for (_, target) in self.moves.iter(state.len()).filter(|step| step.0 != Event::FAULT) {
+                out.extend_from_slice(target);
+            }
             true
         })
     }

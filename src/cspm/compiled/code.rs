@@ -2,6 +2,7 @@
 //! further inputs.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
 
 use super::word::{Header, Kind, Word};
 use crate::cspm::builtin::Builtin;
@@ -78,12 +79,20 @@ pub enum Operation {
     Append(Code, Code),
     Builtin1(Builtin, Code),
     Builtin2(Builtin, Code, Code),
+    /// The union or difference of a set and one member.
+    WithMember(Builtin, Code, Code),
+    /// `member(x, {from..to})`.
+    Within(Code, Code, Code),
     MapUpdate(Code, Code, Code),
     Call(Entry, Box<[Code]>),
     /// A process or function as a value, with its inputs so far.
     Suspend(Header, Box<[Code]>),
     /// A call of a function that is a value, and whether it is known to give a process.
     Apply(Code, Box<[Code]>, bool),
+    /// A whole expression of a process, with a call or a loop in it, and how often it has run out of fuel.
+    Attempt(Code, AtomicU32),
+    /// An endless sequence, of which only the whole expression knows how much it needs.
+    Endless,
     Interpret,
 }
 

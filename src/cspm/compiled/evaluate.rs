@@ -1,18 +1,23 @@
 //! Compiled expressions to words.
 
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::code::{Code, Compound, Entry, Items, Operation, Slot, Statement, Unit};
 use super::store::{Node, mix};
 use super::word::{Header, Kind, Sort, Word};
 use super::{CACHE_SIZE, Worker};
+use crate::cspm::builtin::Builtin;
 use crate::cspm::program::{Binary, Collection, ExprId, Unary};
 use crate::stack::deeper;
 
 // Eager evaluation may run into work that the interpreter would never start. Past these limits, it takes over.
 const DEPTH_LIMIT: u32 = 2000;
-const FUEL: u32 = 3_000_000;
-const RANGE_LIMIT: i64 = 1 << 20;
+const FUEL: u64 = 3_000_000;
+/// The interpreter keeps a longer range symbolic.
+const RANGE_LIMIT: i64 = 4096;
+/// An expression that has run out of fuel this often is not tried again.
+const ATTEMPTS: u32 = 4;
 
 /// Where the slots of a unit start on the stack.
 #[derive(Clone, Copy)]
@@ -92,6 +97,7 @@ impl<'r> Worker<'r> {
             Operation::Singleton(member) => {
                 self.value(member, frame).and_then(|member| self.singleton(member))
             }
+            Operation::WithMember(builtin, set, member) => self.with_member(*builtin, set, member, frame),
             Operation::Builtin2(builtin, left, right) => match self.value(left, frame) {
                 Some(left) => self.value(right, frame).and_then(|right| self.binary(*builtin, left, right)),
                 _ => None,
@@ -111,13 +117,54 @@ impl<'r> Worker<'r> {
     }
 
     /// A failure deep in a recursion is put to the interpreter once, from outside, and not at every level.
+    /// Without fuel, this part may be just as costly there, and only the whole expression may not need it.
     #[cold]
     fn recover(&mut self, compound: &'r Compound, frame: Frame) -> Option<Word> {
-        if self.is_failing && self.depth > 0 {
+        if self.fuel == 0 || self.is_failing && self.depth > 0 {
             return None;
         }
         self.is_failing = false;
         self.ask_value(&compound.question, frame)
+    }
+
+    fn attempt(&mut self, code: &'r Code, exhaustions: &AtomicU32, frame: Frame) -> Option<Word> {
+        if exhaustions.load(Relaxed) >= ATTEMPTS {
+            return None;
+        }
+        self.fuelled(|this| {
+            let result = this.value(code, frame);
+            if this.fuel == 0 {
+                exhaustions.fetch_add(1, Relaxed);
+            }
+            result
+        })
+    }
+
+    #[inline(always)]
+    pub(super) fn fuelled(&mut self, work: impl FnOnce(&mut Self) -> Option<Word>) -> Option<Word> {
+        self.fuel = FUEL;
+        let result = work(self);
+        self.fuel = u64::MAX;
+        result
+    }
+
+    fn exhaust<T>(&mut self) -> Option<T> {
+        self.fuel = 0;
+        None
+    }
+
+    #[inline(always)]
+    fn with_member(
+        &mut self,
+        builtin: Builtin,
+        set: &'r Code,
+        member: &'r Code,
+        frame: Frame,
+    ) -> Option<Word> {
+        let set = self.value(set, frame)?;
+        let member = self.value(member, frame)?;
+        let singleton = self.singleton(member)?;
+        self.combine(builtin, set, singleton)
     }
 
     #[inline(always)]
@@ -195,9 +242,19 @@ impl<'r> Worker<'r> {
                 self.pop_node(Header::new(Kind::Tuple, 0, members.len()), start)
             }
             Operation::Collection(collection, items, statements) => {
-                let is_set = *collection == Collection::Set;
-                self.solve(statements, frame, false, &mut |this| this.push_items(items, frame))?;
-                if is_set { self.pop_set(start) } else { self.pop_sequence(start) }
+                let solved = self.solve(statements, frame, false, &mut |this| this.push_items(items, frame));
+                match collection {
+                    Collection::Set => solved.and_then(|()| self.pop_set(start)),
+                    // It may be very long, or have an error in an item that nobody needs.
+                    Collection::Seq if !statements.is_empty() || matches!(items, Items::Range(..)) => {
+                        solved.and_then(|()| self.pop_sequence(start)).or_else(|| self.exhaust())
+                    }
+                    Collection::Seq => solved.and_then(|()| self.pop_sequence(start)),
+                }
+            }
+            Operation::Within(member, from, to) => {
+                let member = self.int(member, frame)?;
+                Some(Word::bool((self.int(from, frame)?..=self.int(to, frame)?).contains(&member)))
             }
             Operation::SequenceOfOne(item) => {
                 let item = self.data(item, frame)?;
@@ -242,10 +299,13 @@ impl<'r> Worker<'r> {
                     (true, _) => None,
                 }
             }
+            Operation::Attempt(code, exhaustions) => self.attempt(code, exhaustions, frame),
+            Operation::Endless => self.exhaust(),
             Operation::Interpret => None,
             Operation::Arithmetic(..)
             | Operation::Compare(..)
             | Operation::Singleton(_)
+            | Operation::WithMember(..)
             | Operation::Builtin2(..) => {
                 unreachable!("these are the commonest")
             }
@@ -315,16 +375,20 @@ impl<'r> Worker<'r> {
             Items::Listed(members) => self.push_data(members, frame)?,
             Items::Range(from, to) => {
                 let range = self.range(from, to, frame)?;
+                if range.end - range.start > RANGE_LIMIT {
+                    return self.exhaust();
+                }
+                self.fuel = self.fuel.saturating_sub(range.clone().count() as u64);
                 self.stack.extend(range.filter_map(Word::int));
             }
         }
-        (self.stack.len() < 4 * RANGE_LIMIT as usize).then_some(())
+        Some(())
     }
 
     fn range(&mut self, from: &'r Code, to: &'r Code, frame: Frame) -> Option<std::ops::Range<i64>> {
         let from = self.int(from, frame)?;
         let to = self.int(to, frame)?;
-        (to - from < RANGE_LIMIT).then_some(from..to + 1)
+        Some(from..to + 1)
     }
 
     /// The body of the first clause that matches the inputs, which start the frame and end the stack.
@@ -347,11 +411,8 @@ impl<'r> Worker<'r> {
 
     /// Pops the inputs, unless it fails.
     pub(super) fn call(&mut self, entry: Entry, frame: Frame) -> Option<Word> {
-        if self.depth == 0 {
-            self.fuel = FUEL;
-        }
         if self.depth == DEPTH_LIMIT {
-            return self.fail();
+            return self.exhaust();
         }
         self.burn()?;
         let body = self.select(self.function(entry), frame)?;
@@ -370,10 +431,7 @@ impl<'r> Worker<'r> {
 
     #[inline(always)]
     fn burn(&mut self) -> Option<()> {
-        if self.fuel == 0 {
-            return self.fail();
-        }
-        self.fuel -= 1;
+        self.fuel = self.fuel.checked_sub(1)?;
         Some(())
     }
 
@@ -398,6 +456,7 @@ impl<'r> Worker<'r> {
     ) -> Option<()> {
         let rest = &statements[1..];
         let mut each = |this: &mut Self, pattern, member| {
+            this.burn()?;
             if this.matches(pattern, member, frame)? {
                 this.solve(rest, frame, is_ordered, found)
             } else {
@@ -412,7 +471,12 @@ impl<'r> Worker<'r> {
             }
             Statement::Range(pattern, from, to) => {
                 self.poll()?;
-                for number in self.range(from, to, frame)? {
+                let range = self.range(from, to, frame)?;
+                // Outside any attempt, this is what leaves a set that is too large to the interpreter.
+                if range.end - range.start > FUEL as i64 {
+                    return None;
+                }
+                for number in range {
                     each(self, pattern, Word::int(number)?)?;
                 }
             }

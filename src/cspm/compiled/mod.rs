@@ -29,6 +29,7 @@ use std::sync::{Mutex, OnceLock};
 
 pub use collections::SEQUENCE_LIMIT;
 pub use firing::{Listing, Step};
+pub use offers::Input;
 pub use packing::{Packing, Survey};
 pub use reference::Reference;
 pub use word::Word;
@@ -111,9 +112,10 @@ pub struct Worker<'r> {
 
     /// Frames, and the items of values under construction.
     stack: Vec<Word>,
-    /// The function calls in progress, and how many more the outermost may make.
+    /// The function calls in progress.
     depth: u32,
-    fuel: u32,
+    /// How many more calls and members of generators the current attempt may take.
+    fuel: u64,
     /// The process calls and operators in progress.
     nesting: u32,
     /// Set while a failure is on its way out. Only laziness further out could avoid it.
@@ -122,8 +124,8 @@ pub struct Worker<'r> {
 
     /// What the last state to be expanded can do.
     pub steps: Vec<Step>,
-    /// The beginnings of the events of its inputs that were not listed.
-    pub inputs: Vec<Word>,
+    /// Its inputs that were not listed.
+    pub inputs: Vec<Input>,
     drafts: Vec<Word>,
 
     /// Recently interned nodes, and recent results of operations, by hash.
@@ -160,7 +162,7 @@ impl<'r> Worker<'r> {
             narrow,
             stack: Vec::new(),
             depth: 0,
-            fuel: 0,
+            fuel: u64::MAX,
             nesting: 0,
             is_failing: false,
             spent: None,

@@ -7,7 +7,21 @@ use super::pattern::Pieces;
 use super::word::{Header, Kind, Sort, Word};
 use super::{Draft, Worker};
 
+/// An input that was not listed.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Input {
+    /// The beginning of its events.
+    pub partial: Word,
+    /// The set that the rest of them comes from.
+    pub restriction: Option<Word>,
+}
+
 impl<'r> Worker<'r> {
+    /// The events of an input with a restriction.
+    pub fn restricted_events(&mut self, partial: Word, restriction: Word) -> Option<Vec<Word>> {
+        self.members(restriction)?.map(|member| self.dot(partial, member)).collect()
+    }
+
     #[inline]
     pub(super) fn fire_choice(&mut self, header: Header, items: &[Word], listing: Listing) -> Option<()> {
         let frame = Frame(self.stack.len());
@@ -122,7 +136,11 @@ impl<'r> Worker<'r> {
                 (Listing::Answers(whole), true) => return self.answer(prefix, event, whole, frame),
                 (Listing::Answers(_), false) | (Listing::Nothing, true) => return Some(()),
                 (_, true) => {
-                    self.inputs.push(event);
+                    let restriction = match field {
+                        Field::Restricted(_, set) => Some(self.value(set, frame)?),
+                        _ => None,
+                    };
+                    self.inputs.push(Input { partial: event, restriction });
                     return Some(());
                 }
                 (_, false) => {}
@@ -181,10 +199,10 @@ impl<'r> Worker<'r> {
 
     /// Performs `whole`, if the open fields can make it from `event`.
     fn answer(&mut self, prefix: &'r Prefix, event: Word, whole: Word, frame: Frame) -> Option<()> {
-        let mut pieces = Pieces::new();
         if !whole.is_data() {
             return None;
         }
+        let mut pieces = Pieces::new();
         if !self.remainder(whole, event, &mut pieces) {
             return Some(());
         }
@@ -229,7 +247,7 @@ impl<'r> Worker<'r> {
         let tocks = match delay.duration {
             Some(duration) => {
                 self.stack.push(event);
-                self.call(duration, Frame(self.stack.len() - 1))?
+                self.fuelled(|this| this.call(duration, Frame(this.stack.len() - 1)))?
             }
             None => Word::count(1),
         };

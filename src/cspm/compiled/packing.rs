@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::firing::Listing;
 use super::store::{Store, mix};
 use super::word::{Header, Kind, Sort, Word};
-use super::{Draft, Worker};
+use super::{Draft, Input, Worker};
 use crate::budget::Spent;
 
 const SAMPLE: usize = 1000;
@@ -26,6 +26,17 @@ struct Lane {
     bits: u32,
     /// What is taken off first: the sort, and the least number. Without one, the sort is kept.
     base: Option<u64>,
+}
+
+impl Lane {
+    /// It has more than the lane's bits if the item does not fit.
+    #[inline(always)]
+    fn code(&self, item: Word) -> u64 {
+        match self.base {
+            Some(base) => item.0.wrapping_sub(base).rotate_right(3),
+            None => item.shortened(),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -165,10 +176,7 @@ impl Packing {
         let mut first = number as u64;
         let mut excess = 0;
         for (lane, item) in self.plans[number].lanes.iter().zip(items) {
-            let code = match lane.base {
-                Some(base) => item.0.wrapping_sub(base).rotate_right(3),
-                None => item.shortened(),
-            };
+            let code = lane.code(*item);
             excess |= code >> lane.bits;
             if lane.word == 0 {
                 first |= code << lane.shift;
@@ -178,6 +186,26 @@ impl Packing {
         }
         bits[0] = first;
         excess == 0
+    }
+
+    /// As [`Packing::pack`], where a state takes one word.
+    #[inline(always)]
+    pub fn pack_one(&self, state: Draft, worker: &mut Worker) -> Result<u64, Spent> {
+        if let Some(plan) = self.plans.first().filter(|plan| plan.header == state.header) {
+            let mut bits = 0;
+            let mut excess = 0;
+            for (lane, &item) in plan.lanes.iter().zip(worker.items(state)) {
+                let code = lane.code(item);
+                excess |= code >> lane.bits;
+                bits |= code << lane.shift;
+            }
+            if excess == 0 {
+                return Ok(bits);
+            }
+        }
+        let mut bits = [0];
+        self.pack(state, worker, &mut bits)?;
+        Ok(bits[0])
     }
 
     /// The bits must be zero.
@@ -284,9 +312,10 @@ impl Worker<'_> {
             && self.items(state).iter().all(|item| item.sort() != Sort::Foreign && is_small(item))
     }
 
-    fn some_completion(&mut self, partial: Word, random: &mut fastrand::Rng) -> Option<Word> {
+    fn some_completion(&mut self, input: Input, random: &mut fastrand::Rng) -> Option<Word> {
         let seed = random.u64(..);
-        let event = self.ask(|bridge| bridge.some_completion(partial, seed));
+        // The order of a restriction's members depends on the threads, so it is ignored.
+        let event = self.ask(|bridge| bridge.some_completion(input.partial, seed));
         self.is_failing = false;
         event?
     }

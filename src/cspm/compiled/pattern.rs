@@ -125,7 +125,10 @@ impl<'r> Worker<'r> {
         let Some((shared, further)) = self.fields_of(whole).split_at_checked(given.len()) else {
             return false;
         };
-        pieces.extend(further.iter().rev().copied());
+        // Quicker than `extend` for the usual one or two.
+        for &piece in further.iter().rev() {
+            pieces.push(piece);
+        }
         match given.split_last() {
             Some((&last, init)) => {
                 shared.starts_with(init) && self.remainder(shared[init.len()], last, pieces)

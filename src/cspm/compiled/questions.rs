@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::code::{Choice, Code, Entry, Process, Question, Unit};
 use super::evaluate::Frame;
-use super::word::{Header, Word};
+use super::word::{Header, Sort, Word};
 use super::{Units, Worker};
 use crate::cspm::eval::{Asked, Bridge, Evaluator};
 use crate::cspm::program::ExprId;
@@ -134,7 +134,7 @@ impl<'r> Worker<'r> {
     }
 
     /// The inner `None` is a value out of its field's range.
-    #[inline]
+    #[inline(never)]
     pub(super) fn try_dot(&mut self, left: Word, right: Word) -> Option<Option<Word>> {
         match self.answers.dots.get(&[left, right]) {
             Some(&known) => Some(known),
@@ -142,9 +142,9 @@ impl<'r> Worker<'r> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn dot(&mut self, left: Word, right: Word) -> Option<Word> {
-        self.try_dot(left, right)?
+        self.cached(Word::new(Sort::Scalar, 1), left, right, |this| this.try_dot(left, right)?)
     }
 
     #[cold]

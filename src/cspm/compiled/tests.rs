@@ -32,7 +32,11 @@ fn steps(worker: &mut Worker, state: Word, listing: Listing) -> BTreeSet<(Word, 
 fn steps_on_demand(worker: &mut Worker, state: Word) -> BTreeSet<(Word, Word)> {
     let mut found = steps(worker, state, Listing::Narrow);
     for input in worker.inputs.clone() {
-        for event in worker.ask(|bridge| bridge.completions(input)).unwrap() {
+        let events = match input.restriction {
+            Some(set) => worker.restricted_events(input.partial, set),
+            None => worker.ask(|bridge| bridge.class_members(input.partial, None, Event::FIRST)),
+        };
+        for event in events.unwrap() {
             found.extend(steps(worker, state, Listing::Answers(event)));
         }
     }

@@ -530,15 +530,20 @@ impl Bridge<'_, '_> {
         Ok(pairs)
     }
 
-    /// The events that start like this.
-    pub fn completions(&mut self, partial: Word) -> Outcome<Vec<Word>> {
+    /// The events that start like this and have this label.
+    pub fn class_members(
+        &mut self,
+        partial: Word,
+        class: Option<Event>,
+        horizon: Event,
+    ) -> Outcome<Vec<Word>> {
         let partial = self.export(partial);
-        let completions = self.processes.definitions.completions(partial);
-        let completions = self.processes.definitions.list(&completions)?;
-        Ok(completions.members().iter().map(|event| self.import(event)).collect())
+        let mut members = Vec::new();
+        self.processes.definitions.add_class_members(partial, class, horizon, &mut members)?;
+        Ok(Set::of(members).members().iter().map(|event| self.import(event)).collect())
     }
 
-    /// One of them, unless a field has very many values.
+    /// An event that starts like this, unless a field has very many values.
     pub fn some_completion(&mut self, partial: Word, seed: u64) -> Outcome<Option<Word>> {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut event = self.export(partial);

@@ -8,9 +8,11 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::set::SMALL;
 use super::value::{Set, SetForm, Tag, Value};
 use super::{Evaluator, Outcome};
 use crate::event::Event;
+use crate::process::Definitions;
 use crate::stack::deeper;
 
 /// Without its last piece.
@@ -73,23 +75,66 @@ impl Evaluator<'_> {
     }
 
     /// The event itself and its beginnings, longest first, if they have numbers.
-    fn numbered_beginnings(&self, event: Event) -> impl Iterator<Item = Event> {
-        let beginnings = std::iter::successors(Some(self.event_value(event).clone()), shortened);
+    fn numbered_beginnings(&self, event: &Value) -> impl Iterator<Item = Event> {
+        let beginnings = std::iter::successors(Some(event.clone()), shortened);
         let numbers = beginnings.filter_map(|partial| self.events.get_index_of(&partial));
         numbers.map(|number| Event::new(Event::FIRST.index() + number))
     }
 
     /// The label of an event in a network that was compiled at this horizon.
     pub fn label(&self, event: Event, horizon: Event) -> Option<Event> {
-        if event < horizon {
-            Some(event)
-        } else {
-            self.numbered_beginnings(event).find(|&label| label < horizon)
+        if event < horizon { Some(event) } else { self.label_of(self.event_value(event), horizon) }
+    }
+
+    fn label_of(&self, event: &Value, horizon: Event) -> Option<Event> {
+        self.numbered_beginnings(event).find(|&label| label < horizon)
+    }
+
+    /// Adds the completions that have this label. Other classes are never listed, as they may be infinite.
+    pub(super) fn add_class_members(
+        &mut self,
+        partial: Value,
+        class: Option<Event>,
+        horizon: Event,
+        members: &mut Vec<Value>,
+    ) -> Outcome<()> {
+        self.budget.poll()?;
+        if self.label_of(&partial, horizon) != class {
+            return Ok(());
         }
+        let completions = self.completions(partial.clone());
+        if self.size(&completions)? <= SMALL || !self.has_subclass(&partial, horizon) {
+            let completions = self.list(&completions)?;
+            let is_member = |event: &&Value| self.label_of(event, horizon) == class;
+            members.extend(completions.members().iter().filter(is_member).cloned());
+            return Ok(());
+        }
+        let mut fields = vec![self.next_field(&partial)?];
+        while let Some(field) = fields.pop() {
+            let pieces = match &field.form {
+                SetForm::Union(parts) => {
+                    fields.extend_from_slice(parts);
+                    continue;
+                }
+                SetForm::Completions(constructor) => Set::of(vec![constructor.clone()]),
+                _ => self.list(&field)?,
+            };
+            for piece in pieces.members() {
+                if let Ok(longer) = self.try_dot(&partial, piece)? {
+                    self.nested(|this| this.add_class_members(longer, class, horizon, members))?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn has_subclass(&self, partial: &Value, horizon: Event) -> bool {
+        let mut labels = self.events.iter().take(horizon.index() - Event::FIRST.index());
+        labels.any(|label| label != partial && self.extends(label, partial) && !self.is_complete(label))
     }
 
     /// For each of the beginnings, the numbered events and classes that start with it.
-    pub fn labels_under(&self, beginnings: &[Event]) -> Outcome<FxHashMap<Event, Vec<Event>>> {
+    pub fn labels_under(&mut self, beginnings: &[Event]) -> Outcome<FxHashMap<Event, Vec<Event>>> {
         let mut labels: FxHashMap<Event, Vec<Event>> =
             beginnings.iter().map(|&event| (event, Vec::new())).collect();
         let channels: FxHashSet<Option<Tag>> =
@@ -97,9 +142,17 @@ impl Evaluator<'_> {
         for label in (Event::FIRST.0..self.horizon().0).map(Event) {
             self.budget.poll()?;
             if channels.contains(&channel(self.event_value(label))) {
-                for beginning in self.numbered_beginnings(label) {
+                for beginning in self.numbered_beginnings(self.event_value(label)) {
                     labels.entry(beginning).and_modify(|labels| labels.push(label));
                 }
+            }
+        }
+        // If every event has a label of its own, the classes are empty.
+        for (&beginning, labels) in &mut labels {
+            let completions = self.completions(self.event_value(beginning).clone());
+            let events: Vec<Event> = labels.iter().copied().filter(|&label| !self.is_class(label)).collect();
+            if self.size(&completions).is_ok_and(|size| size == events.len() as u64) {
+                *labels = events;
             }
         }
         Ok(labels)

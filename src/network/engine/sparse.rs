@@ -112,7 +112,7 @@ impl Sparse {
         let mut unfiled = Vec::new();
         for rule in rules {
             budget.poll()?;
-            let id = self.add_rule(rule, profiles);
+            let id = self.add_rule(rule, profiles, network);
             match self.seats(id).last() {
                 Some(leader) if rules.len() > FEW_RULES => filed.push((leader.party, id)),
                 _ => unfiled.push(id),
@@ -122,9 +122,13 @@ impl Sparse {
         Ok(RuleSet { leaders: Leaders::new(index, network, layout), unfiled })
     }
 
-    fn add_rule(&mut self, rule: &Rule, profiles: &Profiles) -> RuleId {
+    /// Programs get no seats, since `on_demand` deals with them.
+    fn add_rule(&mut self, rule: &Rule, profiles: &Profiles, network: &Network) -> RuleId {
         let mut order = SmallVec::<[(Party, Profile); 4]>::new();
         for &party in &rule.parties {
+            if network.components[party.component.index()].machine.is_program() {
+                continue;
+            }
             let mut profile = profiles.get(&party).copied().unwrap_or_default();
             profile.column.field = self.fields[party.component.index()];
             order.push((party, profile));

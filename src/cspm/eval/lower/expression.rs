@@ -22,8 +22,17 @@ impl Lowering<'_, '_> {
         if self.evaluator.live(expr).is_empty() {
             return Code::Closed(expr);
         }
-        let operation = self.nested(1, |this| this.operation(expr)).flatten();
-        self.compound(expr, operation.unwrap_or(Operation::Interpret))
+        let was_inner = std::mem::replace(&mut self.is_inner, true);
+        self.may_loop &= was_inner;
+        let operation = self.nested(1, |this| this.operation(expr)).flatten().unwrap_or(Operation::Interpret);
+        self.is_inner = was_inner;
+        self.may_loop |= may_loop(&operation);
+        let code = self.compound(expr, operation);
+        if self.may_loop && !was_inner {
+            self.compound(expr, Operation::Attempt(code, 0.into()))
+        } else {
+            code
+        }
     }
 
     fn compound(&mut self, expr: ExprId, operation: Operation) -> Code {
@@ -115,6 +124,7 @@ impl Lowering<'_, '_> {
                 }
                 _ => code::Items::Listed(self.values(members)),
             },
+            Items::Range(_, None) if collection == Collection::Seq => return Some(Operation::Endless),
             Items::Range(from, to) => code::Items::Range(self.value(from), self.value(to?)),
         };
         Some(Operation::Collection(collection, items, statements))
@@ -122,6 +132,21 @@ impl Lowering<'_, '_> {
 
     fn builtin(&mut self, builtin: Builtin, arguments: &[ExprId]) -> Option<Operation> {
         use Builtin::*;
+        if let &[left, right] = arguments
+            && let ExprKind::Collection(Collection::Set, items, statements) = &self.program[right].kind
+            && statements.is_empty()
+            && !self.evaluator.live(right).is_empty()
+        {
+            match (builtin, items) {
+                (Union | Diff, Items::Listed(members)) if members.len() == 1 => {
+                    return Some(Operation::WithMember(builtin, self.value(left), self.value(members[0])));
+                }
+                (Member, &Items::Range(from, Some(to))) => {
+                    return Some(Operation::Within(self.value(left), self.value(from), self.value(to)));
+                }
+                _ => {}
+            }
+        }
         Some(match (builtin, arguments) {
             (
                 UnionAll | InterAll | Card | Empty | ToSet | ToSeq | Length | Null | Head | Tail | Concat
@@ -173,6 +198,21 @@ impl Lowering<'_, '_> {
         let whole = self.compound(*value, whole);
         let pattern = self.pattern(pattern);
         Some(Operation::Select(whole, pattern, self.variables[&symbol]))
+    }
+}
+
+/// Whether its cost is not bounded by the size of its operands. A definition may hide anything.
+fn may_loop(operation: &Operation) -> bool {
+    match operation {
+        Operation::Collection(_, code::Items::Listed(_), statements) => !statements.is_empty(),
+        Operation::Collection(..)
+        | Operation::Call(..)
+        | Operation::Apply(..)
+        | Operation::Lazy(..)
+        | Operation::Shared(..)
+        | Operation::Select(..)
+        | Operation::Endless => true,
+        _ => false,
     }
 }
 

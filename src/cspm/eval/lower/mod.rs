@@ -34,6 +34,10 @@ struct Lowering<'e, 'p> {
     /// By their values' expressions: a slot, and the code once it is known.
     definitions: FxHashMap<ExprId, (Slot, Progress)>,
     nesting: usize,
+    /// Whether an expression here is part of a larger one, or of a function.
+    is_inner: bool,
+    /// Whether the outermost expression so far has a call or a loop.
+    may_loop: bool,
 }
 
 #[derive(Clone)]
@@ -51,7 +55,7 @@ struct DirectCall {
 
 impl<'p> Evaluator<'p> {
     pub fn lower_function(&mut self, store: &Store, entry: Entry) -> Unit<Code> {
-        Lowering::new(self, store).unit(entry, Lowering::value)
+        Lowering { is_inner: true, ..Lowering::new(self, store) }.unit(entry, Lowering::value)
     }
 
     pub fn lower_process(&mut self, store: &Store, entry: Entry) -> Unit<Process> {
@@ -126,6 +130,8 @@ impl<'e, 'p> Lowering<'e, 'p> {
             lets: FxHashSet::default(),
             definitions: FxHashMap::default(),
             nesting: 0,
+            is_inner: false,
+            may_loop: false,
         }
     }
 

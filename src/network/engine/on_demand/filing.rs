@@ -9,15 +9,25 @@ use super::{OnDemand, ProgramId};
 use crate::budget::Spent;
 use crate::cspm::compiled::Word;
 use crate::cspm::compiled::word::Sort;
+use crate::cspm::eval::Bridge;
 use crate::event::Event;
 use crate::network::engine::{Layout, RuleId, Sparse};
 use crate::network::{Network, Rule};
 use crate::process::Definitions;
 
+/// A program's part in a rule.
+#[derive(Clone, Copy)]
+pub struct Role {
+    pub program: ProgramId,
+    pub label: Event,
+    /// The label, as compiled code has it.
+    pub word: Word,
+}
+
 /// What a rule asks of programs.
 #[derive(Default)]
 pub struct Demand {
-    pub parties: SmallVec<[(ProgramId, Event); 2]>,
+    pub parties: SmallVec<[Role; 2]>,
     /// The label that they all have, if it is a class. No operator pairs a class with anything else.
     pub class: Option<Event>,
 }
@@ -39,7 +49,7 @@ pub struct Cohort {
 /// The rules of the network, or of one of its groups.
 #[derive(Default)]
 pub struct Filing {
-    pub without_programs: ByTables,
+    pub without_programs: Option<ByTables>,
     pub by_label: FxHashMap<(ProgramId, Event), SmallVec<[RuleId; 2]>>,
     /// By their first program and its channel.
     pub cohorts: FxHashMap<(ProgramId, Word), Vec<Cohort>>,
@@ -62,33 +72,23 @@ impl OnDemand<'_> {
         for rule in rules {
             self.budget.poll()?;
             let id = RuleId::new(self.demands.len());
-            let parties: SmallVec<[(ProgramId, Event); 2]> = rule
-                .parties
-                .iter()
-                .filter_map(|party| Some((self.program_of(party.component)?, party.event)))
-                .collect();
-            let (class, channels) = self.reference.with(|processes| {
-                let definitions = &processes.definitions;
-                let channel = |&(program, label): &(ProgramId, Event)| {
-                    Some((program, Word::new(Sort::Tag, definitions.channel(label)? as u64)))
-                };
-                let class = parties.iter().map(|party| party.1).find(|&label| definitions.is_class(label));
-                (class, parties.iter().map(channel).collect::<Option<Vec<_>>>())
-            });
-            for &party in &parties {
-                filing.by_label.entry(party).or_default().push(id);
-                filing.programs.push(party.0);
+            let (demand, channels) = self.demand(rule);
+            for role in &demand.parties {
+                filing.by_label.entry((role.program, role.label)).or_default().push(id);
+                filing.programs.push(role.program);
             }
             match channels {
                 Some(channels) if channels.is_empty() => without_programs.push(id),
                 Some(channels) => cohorts.entry(channels).or_default().push(id),
                 None => {}
             }
-            self.demands.push(Demand { parties, class });
+            self.demands.push(demand);
         }
         filing.programs.sort_unstable();
         filing.programs.dedup();
-        filing.without_programs = self.by_tables(&without_programs, sparse, network, layout)?;
+        if !without_programs.is_empty() {
+            filing.without_programs = Some(self.by_tables(&without_programs, sparse, network, layout)?);
+        }
         for (channels, rules) in cohorts {
             let rules = self.by_tables(&rules, sparse, network, layout)?;
             filing
@@ -98,6 +98,25 @@ impl OnDemand<'_> {
                 .push(Cohort { others: channels[1..].to_vec(), rules });
         }
         Ok(filing)
+    }
+
+    /// With each program's channel, unless one has an event without.
+    fn demand(&self, rule: &Rule) -> (Demand, Option<Vec<(ProgramId, Word)>>) {
+        let programs =
+            rule.parties.iter().filter_map(|party| Some((self.program_of(party.component)?, party.event)));
+        let programs: SmallVec<[(ProgramId, Event); 2]> = programs.collect();
+        let store = &self.reference.runtime.store;
+        self.reference.with(|processes| {
+            let definitions = &processes.definitions;
+            let channel = |&(program, label): &(ProgramId, Event)| {
+                Some((program, Word::new(Sort::Tag, definitions.channel(label)? as u64)))
+            };
+            let channels = programs.iter().map(channel).collect();
+            let class = programs.iter().map(|party| party.1).find(|&label| definitions.is_class(label));
+            let mut bridge = Bridge { processes, store };
+            let role = |&(program, label)| Role { program, label, word: bridge.word_of(label) };
+            (Demand { parties: programs.iter().map(role).collect(), class }, channels)
+        })
     }
 
     fn by_tables(
@@ -112,9 +131,7 @@ impl OnDemand<'_> {
         for &rule in rules {
             // The last is the one most seldom ready.
             match sparse.seats(rule).last().map(|seat| seat.party) {
-                Some(leader) if rules.len() > 2 && self.program_of(leader.component).is_none() => {
-                    filed.push((leader, rule))
-                }
+                Some(leader) if rules.len() > 2 => filed.push((leader, rule)),
                 _ => unfiled.push(rule),
             }
         }

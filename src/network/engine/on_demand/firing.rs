@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::filing::{ByTables, Filing};
+use super::filing::{ByTables, Filing, Role};
 use super::{Instance, OnDemand, ProgramId, Session};
 use crate::budget::Spent;
-use crate::cspm::compiled::Word;
+use crate::cspm::compiled::{Input, Word};
 use crate::event::Event;
 use crate::network::engine::{RuleId, Sparse};
 use crate::network::{GroupId, Party, Rider, Rule};
@@ -19,6 +19,13 @@ pub struct Firing<'a, 'r> {
     pub session: &'a mut Session<'r>,
 }
 
+impl Instance {
+    #[inline(always)]
+    fn word(self, role: Role) -> Word {
+        self.event.map_or(role.word, |event| event.0)
+    }
+}
+
 impl<'r> OnDemand<'r> {
     #[inline]
     pub(super) fn firing<'a>(
@@ -28,7 +35,9 @@ impl<'r> OnDemand<'r> {
         session: &'a mut Session<'r>,
     ) -> Result<Firing<'a, 'r>, Spent> {
         session.instances.clear();
-        session.groups.fill(None);
+        if !session.groups.is_empty() {
+            session.groups.fill(None);
+        }
         for (program, offers) in self.programs.iter().zip(&mut session.offers) {
             offers.visit(program, state, self.memory, &mut session.worker, &mut session.items)?;
         }
@@ -40,7 +49,9 @@ impl<'a> Firing<'a, '_> {
     /// Pushes the enabled instances of some rules, or at least one if that is enough.
     pub fn find(&mut self, filing: &'a Filing, one_will_do: bool) -> Result<(), Spent> {
         let enough = if one_will_do { self.session.instances.len() + 1 } else { usize::MAX };
-        self.by_tables(&filing.without_programs, enough)?;
+        if let Some(rules) = &filing.without_programs {
+            self.by_tables(rules, enough)?;
+        }
         for &program in &filing.programs {
             for number in 0..self.session.offers[program.index()].listed().len() {
                 let names = self.session.offers[program.index()].listed()[number].names;
@@ -66,10 +77,7 @@ impl<'a> Firing<'a, '_> {
                 }
                 for cohort in filing.cohorts.get(&(program, channel)).into_iter().flatten() {
                     let inputs_there = |&(other, channel): &(ProgramId, Word)| {
-                        self.session.offers[other.index()]
-                            .inputs()
-                            .iter()
-                            .any(|input| input.channel == channel)
+                        self.session.offers[other.index()].inputs().iter().any(|open| open.channel == channel)
                     };
                     if cohort.others.iter().all(inputs_there) {
                         self.by_tables(&cohort.rules, enough)?;
@@ -102,24 +110,30 @@ impl<'a> Firing<'a, '_> {
         outcome
     }
 
+    #[inline(always)]
     fn try_unlisted(&mut self, rule: RuleId, enough: usize) -> Result<(), Spent> {
-        let demand = &self.engine.demands[rule.index()];
-        let Some(class) = demand.class else {
-            let instance = Instance { rule, event: None };
-            if self.programs_are_ready(instance, None)? && self.riders_allow(rule)? {
-                self.session.instances.push(instance);
-            }
-            return Ok(());
-        };
-        let first = demand.parties[0].0.index();
-        for partial in self.shared_inputs(rule, class)? {
+        if let Some(class) = self.engine.demands[rule.index()].class {
+            return self.try_class(rule, class, enough);
+        }
+        let instance = Instance { rule, event: None };
+        if self.programs_are_ready(instance, None)? && self.riders_allow(rule)? {
+            self.session.instances.push(instance);
+        }
+        Ok(())
+    }
+
+    /// All the parties are inputting, so the values have to be listed.
+    #[inline(never)]
+    fn try_class(&mut self, rule: RuleId, class: Event, enough: usize) -> Result<(), Spent> {
+        let start = self.session.instances.len();
+        let sources = self.sources(rule);
+        for &(program, input) in &sources {
             if !self.riders_allow(rule)? {
                 break;
             }
             let Session { offers, worker, .. } = &mut *self.session;
-            let Some(events) =
-                offers[first].completions(partial, class, &self.engine.programs[first], worker)?
-            else {
+            let lister = &self.engine.programs[program.index()];
+            let Some(events) = offers[program.index()].completions(input, class, lister, worker)? else {
                 self.session.is_faulty = true;
                 continue;
             };
@@ -134,25 +148,36 @@ impl<'a> Firing<'a, '_> {
                 }
             }
         }
+        if sources.iter().any(|source| source.1.restriction.is_some()) {
+            let mut found = self.session.instances.split_off(start);
+            found.sort_unstable_by_key(|instance| instance.event);
+            found.dedup();
+            self.session.instances.append(&mut found);
+        }
         Ok(())
     }
 
-    /// The beginnings of the events of the class that all the parties might input. None extends another.
-    fn shared_inputs(&mut self, rule: RuleId, class: Event) -> Result<SmallVec<[Word; 4]>, Spent> {
-        let Session { offers, worker, .. } = &mut *self.session;
+    /// Inputs that between them have every event that the parties can agree on: those with a restriction, and
+    /// the beginnings that all the parties take without one. None of the latter extends another.
+    fn sources(&self, rule: RuleId) -> SmallVec<[(ProgramId, Input); 4]> {
+        let Session { offers, worker, .. } = &*self.session;
         let parties = &self.engine.demands[rule.index()].parties;
-        let mut shared: SmallVec<[Word; 4]> =
-            SmallVec::from_slice(&[offers[parties[0].0.index()].word(class, worker)?]);
-        for (program, _) in parties {
+        let class = parties[0].word;
+        let common = |one, other| match (worker.extends(one, other), worker.extends(other, one)) {
+            (true, _) => Some(one),
+            (_, true) => Some(other),
+            _ => None,
+        };
+        let mut sources = SmallVec::new();
+        let mut shared = SmallVec::<[Word; 4]>::from_slice(&[class]);
+        for role in parties {
             let mut narrower = SmallVec::<[Word; 4]>::new();
-            for &known in &shared {
-                for input in offers[program.index()].inputs() {
-                    let longer =
-                        match (worker.extends(known, input.partial), worker.extends(input.partial, known)) {
-                            (true, _) => known,
-                            (_, true) => input.partial,
-                            _ => continue,
-                        };
+            for input in offers[role.program.index()].inputs().iter().map(|open| open.input) {
+                if input.restriction.is_some() {
+                    sources.extend(common(class, input.partial).map(|_| (role.program, input)));
+                    continue;
+                }
+                for longer in shared.iter().filter_map(|&known| common(known, input.partial)) {
                     if !narrower.iter().any(|&other| worker.extends(longer, other)) {
                         narrower.retain(|other| !worker.extends(*other, longer));
                         narrower.push(longer);
@@ -161,20 +186,15 @@ impl<'a> Firing<'a, '_> {
             }
             shared = narrower;
         }
-        Ok(shared)
+        sources.extend(
+            shared.into_iter().map(|partial| (parties[0].program, Input { partial, restriction: None })),
+        );
+        sources
     }
 
     #[inline]
     fn tables_are_ready(&self, rule: RuleId) -> bool {
         self.sparse.seats(rule).iter().rev().all(|seat| self.sparse.targets.is_ready(seat, self.state))
-    }
-
-    #[inline]
-    fn word(&mut self, instance: Instance, (program, label): (ProgramId, Event)) -> Result<Word, Spent> {
-        match instance.event {
-            Some((word, _)) => Ok(word),
-            None => self.session.offers[program.index()].word(label, &mut self.session.worker),
-        }
     }
 
     #[inline]
@@ -184,17 +204,17 @@ impl<'a> Firing<'a, '_> {
     }
 
     /// So that each instance is found once, it also fails unless `lister` is the first party to list its event.
-    #[inline]
+    #[inline(always)]
     fn programs_are_ready(&mut self, instance: Instance, lister: Option<ProgramId>) -> Result<bool, Spent> {
         let mut may_list = false;
-        for &party in &self.engine.demands[instance.rule.index()].parties {
-            if Some(party.0) == lister {
+        for &role in &self.engine.demands[instance.rule.index()].parties {
+            if Some(role.program) == lister {
                 may_list = true;
                 continue;
             }
-            let event = self.word(instance, party)?;
-            let is_listed = !self.session.offers[party.0.index()].listed_targets(event).is_empty();
-            let is_ready = if is_listed { may_list } else { !self.answered(party.0, event)?.is_empty() };
+            let event = instance.word(role);
+            let is_listed = !self.session.offers[role.program.index()].listed_targets(event).is_empty();
+            let is_ready = if is_listed { may_list } else { !self.answered(role.program, event)?.is_empty() };
             if !is_ready {
                 return Ok(false);
             }
@@ -202,7 +222,7 @@ impl<'a> Firing<'a, '_> {
         Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn riders_allow(&mut self, rule: RuleId) -> Result<bool, Spent> {
         for rider in self.sparse.riders(rule) {
             let allows = match *rider {
@@ -217,6 +237,7 @@ impl<'a> Firing<'a, '_> {
         Ok(true)
     }
 
+    #[inline(never)]
     fn has_enabled(&mut self, group: GroupId) -> Result<bool, Spent> {
         if let Some(known) = self.session.groups[group.index()] {
             return Ok(known);
@@ -224,7 +245,7 @@ impl<'a> Firing<'a, '_> {
         let start = self.session.instances.len();
         let was_faulty = std::mem::take(&mut self.session.is_faulty);
         self.find(&self.engine.groups[group.index()], true)?;
-        // An input with too many values to list has some.
+        // Nobody knows whether an input that cannot be listed has a value, so its error stands.
         let found = self.session.instances.len() > start || self.session.is_faulty;
         self.session.is_faulty |= was_faulty;
         self.session.instances.truncate(start);
@@ -239,9 +260,17 @@ impl<'a> Firing<'a, '_> {
     }
 
     /// Adds the effects to each of the successors from `start` on, multiplying them where there is a choice.
-    #[inline]
+    #[inline(always)]
     pub fn fire(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
         self.move_parties(instance, out, start)?;
+        if self.sparse.riders(instance.rule).is_empty() {
+            Ok(())
+        } else {
+            self.apply_riders(instance, out, start)
+        }
+    }
+
+    fn apply_riders(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
         for rider in self.sparse.riders(instance.rule) {
             let Rider::AnyOf(group) = *rider else {
                 self.affect(rider, &mut out[start..]);
@@ -258,26 +287,27 @@ impl<'a> Firing<'a, '_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn move_parties(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
         self.sparse.move_parties(instance.rule, self.state, out, start);
-        for &party in &self.engine.demands[instance.rule.index()].parties {
-            let event = self.word(instance, party)?;
-            let answered = self.answered(party.0, event)?;
-            let program = &self.engine.programs[party.0.index()];
-            let offers = &self.session.offers[party.0.index()];
+        for &role in &self.engine.demands[instance.rule.index()].parties {
+            let event = instance.word(role);
+            let mut targets = self.session.offers[role.program.index()].listed_targets(event);
+            if targets.is_empty() {
+                targets = self.answered(role.program, event)?;
+            }
+            let program = &self.engine.programs[role.program.index()];
+            let offers = &self.session.offers[role.program.index()];
+            let mut targets = &offers.targets[targets.start as usize..targets.end as usize];
             let length = out.len() - start;
             let mut copy = start;
-            for targets in [offers.listed_targets(event), answered] {
-                let mut targets = &offers.targets[targets.start as usize..targets.end as usize];
-                while let Some(target) = targets.split_off(..program.packing.words) {
-                    if copy > start {
-                        out.extend_from_within(start..start + length);
-                    }
-                    while copy < out.len() {
-                        program.set(&mut out[copy..], target);
-                        copy += self.state.len();
-                    }
+            while let Some(target) = targets.split_off(..program.packing.words) {
+                if copy > start {
+                    out.extend_from_within(start..start + length);
+                }
+                while copy < out.len() {
+                    program.set(&mut out[copy..], target);
+                    copy += self.state.len();
                 }
             }
         }
@@ -309,14 +339,14 @@ impl<'a> Firing<'a, '_> {
                 for member in way {
                     self.move_parties(member, &mut out, 0)?;
                     rule.riders.extend_from_slice(self.sparse.riders(member.rule));
-                    rule.parties.extend(self.sparse.seats(member.rule).iter().map(
-                        |seat| match member.event {
-                            Some((_, event)) if self.engine.program_of(seat.party.component).is_some() => {
-                                Party { event, ..seat.party }
-                            }
-                            _ => seat.party,
-                        },
-                    ));
+                    rule.parties.extend(self.sparse.seats(member.rule).iter().map(|seat| seat.party));
+                    for role in &self.engine.demands[member.rule.index()].parties {
+                        let component = self.engine.programs[role.program.index()].component;
+                        rule.parties.push(Party {
+                            component,
+                            event: member.event.map_or(role.label, |event| event.1),
+                        });
+                    }
                 }
                 for rider in &rule.riders {
                     self.affect(rider, &mut out);

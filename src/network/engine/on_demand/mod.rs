@@ -1,6 +1,6 @@
 //! The engine for networks with programs: components that are evaluated as the search reaches their states.
 //!
-//! To the rules a program is one state that loops on all its labels, so [`Sparse`] deals with the other parties,
+//! To the rules a program is one state that loops on all its labels. [`Sparse`] deals with the other parties,
 //! and this with the programs. A rule is found from an event that one of them lists. If they all have it among
 //! their unlisted inputs, it is found from its other parties, and only failing those are the values listed.
 
@@ -56,10 +56,15 @@ impl Program {
         bits
     }
 
+    /// A word of a state, with the program's first word put in.
+    #[inline(always)]
+    fn placed(&self, word: u64, bits: u64) -> u64 {
+        word & !(self.mask() << self.shift) | (bits ^ self.initial[0]) << self.shift
+    }
+
     #[inline(always)]
     fn set(&self, state: &mut [u64], bits: &[u64]) {
-        state[self.word] =
-            state[self.word] & !(self.mask() << self.shift) | (bits[0] ^ self.initial[0]) << self.shift;
+        state[self.word] = self.placed(state[self.word], bits[0]);
         for word in 1..self.packing.words {
             state[self.word + word] = bits[word] ^ self.initial[word];
         }
@@ -248,16 +253,21 @@ impl<'r> OnDemand<'r> {
             }
             worker.expand(header, items, Listing::Everything)?;
         }
+        let offers = &mut offers[0];
         for number in 0..worker.steps.len() {
             let step = worker.steps[number];
+            if let [word] = *state
+                && let Some(event) = offers.recent_result(step.event)
+            {
+                moves.successors.push(program.placed(word, program.packing.pack_one(step.target, worker)?));
+                moves.events.push(event);
+                continue;
+            }
             let mut bits = Bits::default();
             program.packing.pack(step.target, worker, &mut bits[..program.packing.words])?;
-            for &event in offers[0].results(step.event, self, sparse, worker)? {
+            for &event in offers.results(step.event, self, sparse, worker)? {
                 let start = moves.successors.len();
-                match *state {
-                    [word] => moves.successors.push(word),
-                    _ => moves.successors.extend_from_slice(state),
-                }
+                moves.successors.extend_from_slice(state);
                 program.set(&mut moves.successors[start..], &bits);
                 moves.events.push(event);
             }
@@ -278,16 +288,16 @@ impl<'r> OnDemand<'r> {
         for number in 0..firing.session.instances.len() {
             let instance = firing.session.instances[number];
             let start = moves.successors.len();
-            moves.successors.extend_from_slice(state);
+            match *state {
+                [word] => moves.successors.push(word),
+                _ => moves.successors.extend_from_slice(state),
+            }
             firing.fire(instance, &mut moves.successors, start)?;
-            let count = if moves.successors.len() - start == state.len() {
-                1
-            } else {
-                (moves.successors.len() - start) / state.len()
-            };
-            moves.events.extend(std::iter::repeat_n(self.event(instance, sparse), count));
-            if let Some(rules) = &mut rules {
-                rules.extend(std::iter::repeat_n(Some(instance.rule), count));
+            while moves.events.len() * state.len() < moves.successors.len() {
+                moves.events.push(self.event(instance, sparse));
+                if let Some(rules) = &mut rules {
+                    rules.push(Some(instance.rule));
+                }
             }
         }
         Ok(())

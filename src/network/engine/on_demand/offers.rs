@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{Bits, Instance, OnDemand, Program, ProgramId};
 use crate::budget::Spent;
 use crate::cspm::compiled::store::mix;
-use crate::cspm::compiled::{Listing, Word, Worker};
+use crate::cspm::compiled::{Input, Listing, Word, Worker};
 use crate::event::Event;
 use crate::lts::Lts;
 use crate::network::engine::Sparse;
@@ -26,7 +26,7 @@ pub struct Names {
 #[derive(Clone)]
 pub struct Offer {
     pub names: Names,
-    /// In [`Offers::targets`].
+    /// In [`Offers::targets`]. Those that the inputs give for the same event are among them.
     pub targets: Range<u32>,
 }
 
@@ -36,13 +36,14 @@ struct Row {
     inputs: Range<u32>,
 }
 
-/// The beginning of the events of an input that was not listed.
+/// An input that was not listed.
 #[derive(Clone, Copy)]
-pub struct Input {
+pub struct Open {
     pub channel: Word,
-    pub partial: Word,
+    pub input: Input,
 }
 
+const RESULTS: usize = 1 << 10;
 const ANSWERS: usize = 1 << 11;
 
 /// Where an event leads from a state. A blank one is for τ, which no input takes.
@@ -59,7 +60,7 @@ pub struct Offers {
     /// Those of each state are in the order of their words.
     offers: Vec<Offer>,
     /// Those of each state are in the order of their channels.
-    inputs: Vec<Input>,
+    inputs: Vec<Open>,
     pub targets: Vec<u64>,
     /// Direct-mapped. A larger memory would be slower than the evaluator.
     answers: Box<[Answer; ANSWERS]>,
@@ -68,13 +69,14 @@ pub struct Offers {
     row: Row,
 
     names: FxHashMap<Word, Names>,
-    words: FxHashMap<Event, Word>,
     /// `None` if there are too many.
-    completions: FxHashMap<(Word, Event), Option<Arc<[Names]>>>,
+    completions: FxHashMap<(Input, Event), Option<Arc<[Names]>>>,
     /// For a program that is alone: the events that the rules make of each of its own, and whether the rules
     /// want every value of an input.
     results: FxHashMap<Word, SmallVec<[Event; 2]>>,
     wanted: FxHashMap<Word, bool>,
+    /// Direct-mapped, for the events that have one result.
+    recent_results: Box<[(Word, Event); RESULTS]>,
 }
 
 fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
@@ -93,10 +95,10 @@ impl Offers {
             current: 0,
             row: Row::default(),
             names: FxHashMap::default(),
-            words: FxHashMap::default(),
             completions: FxHashMap::default(),
             results: FxHashMap::default(),
             wanted: FxHashMap::default(),
+            recent_results: Box::new([(Word::UNSET, Event::TAU); RESULTS]),
         }
     }
 
@@ -106,7 +108,7 @@ impl Offers {
     }
 
     #[inline]
-    pub fn inputs(&self) -> &[Input] {
+    pub fn inputs(&self) -> &[Open] {
         slice(&self.inputs, &self.row.inputs)
     }
 
@@ -140,6 +142,7 @@ impl Offers {
         self.inputs.clear();
         self.targets.clear();
         self.answers.fill(Answer::default());
+        self.completions.retain(|(input, _), _| input.restriction.is_none());
     }
 
     fn expand(
@@ -164,6 +167,13 @@ impl Offers {
         let words = program.packing.words;
         let start = self.targets.len();
         for number in steps {
+            if words == 1 {
+                let bits = program.packing.pack_one(worker.steps[number].target, worker)?;
+                if !self.targets[start..].iter().take(8).any(|&known| known == bits) {
+                    self.targets.push(bits);
+                }
+                continue;
+            }
             let mut bits = Bits::default();
             program.packing.pack(worker.steps[number].target, worker, &mut bits[..words])?;
             if !self.targets[start..].chunks(words).take(8).any(|known| *known == bits[..words]) {
@@ -193,14 +203,23 @@ impl Offers {
             start = end;
         }
         let first_input = self.inputs.len();
-        for &partial in &worker.inputs {
-            self.inputs.push(Input { channel: worker.tag_of(partial).unwrap_or(partial), partial });
+        for &input in &worker.inputs {
+            self.inputs.push(Open { channel: worker.tag_of(input.partial).unwrap_or(input.partial), input });
         }
-        self.inputs[first_input..].sort_unstable_by_key(|input| (input.channel, input.partial));
-        Ok(Row {
+        self.inputs[first_input..].sort_unstable_by_key(|open| (open.channel, open.input));
+        self.row = Row {
             offers: first_offer as u32..self.offers.len() as u32,
             inputs: first_input as u32..self.inputs.len() as u32,
-        })
+        };
+        for number in first_offer..self.offers.len() {
+            let Offer { names, targets: own } = self.offers[number].clone();
+            let answered = self.answer(program, names.word, worker, items)?;
+            if !answered.is_empty() {
+                self.targets.extend_from_within(own.start as usize..own.end as usize);
+                self.offers[number].targets = answered.start..self.targets.len() as u32;
+            }
+        }
+        Ok(self.row.clone())
     }
 
     #[inline]
@@ -228,18 +247,33 @@ impl Offers {
         if (known.state, known.event) == (self.current, event) {
             return Ok(known.targets.clone());
         }
+        let targets = self.answer(program, event, worker, items)?;
+        self.answers[place] = Answer { state: self.current, event, targets: targets.clone() };
+        Ok(targets)
+    }
+
+    /// The same, afresh, so that they are the last of the targets.
+    #[inline]
+    fn answer(
+        &mut self,
+        program: &Program,
+        event: Word,
+        worker: &mut Worker,
+        items: &mut Vec<Word>,
+    ) -> Result<Range<u32>, Spent> {
+        if self.row.inputs.is_empty() || !event.is_named() {
+            return Ok(0..0);
+        }
         let channel = worker.tag_of(event);
-        let may_take = |input: &Input| {
-            Some(input.channel) == channel
-                && (input.partial == input.channel || worker.extends(event, input.partial))
+        let may_take = |open: &Open| {
+            Some(open.channel) == channel
+                && (open.input.partial == open.channel || worker.extends(event, open.input.partial))
         };
         if event.is_data() && !self.inputs().iter().any(may_take) {
             return Ok(0..0);
         }
         self.expand(program, Listing::Answers(event), worker, items)?;
-        let targets = self.add_targets(program, 0..worker.steps.len(), worker)?;
-        self.answers[place] = Answer { state: self.current, event, targets: targets.clone() };
-        Ok(targets)
+        self.add_targets(program, 0..worker.steps.len(), worker)
     }
 
     /// Numbers the event if it has not been met before.
@@ -264,28 +298,22 @@ impl Offers {
         Ok(names)
     }
 
-    #[inline]
-    pub fn word(&mut self, label: Event, worker: &mut Worker) -> Result<Word, Spent> {
-        if let Some(&known) = self.words.get(&label) {
-            return Ok(known);
-        }
-        let word = worker.ask(|bridge| Ok(bridge.word_of(label))).ok_or_else(|| worker.cause())?;
-        self.words.insert(label, word);
-        Ok(word)
-    }
-
-    /// The events that start like this and have no label but the class.
+    /// The events of the input that have no label but the class.
     pub fn completions(
         &mut self,
-        partial: Word,
+        input: Input,
         class: Event,
         program: &Program,
         worker: &mut Worker,
     ) -> Result<Option<Arc<[Names]>>, Spent> {
-        if let Some(known) = self.completions.get(&(partial, class)) {
+        if let Some(known) = self.completions.get(&(input, class)) {
             return Ok(known.clone());
         }
-        let words = worker.ask(|bridge| bridge.completions(partial));
+        let horizon = program.horizon;
+        let words = match input.restriction {
+            Some(set) => worker.restricted_events(input.partial, set),
+            None => worker.ask(|bridge| bridge.class_members(input.partial, Some(class), horizon)),
+        };
         worker.carry_on()?;
         let mut events = Vec::new();
         for &word in words.iter().flatten() {
@@ -293,11 +321,18 @@ impl Offers {
             events.extend(Some(self.names(word, program, worker)?).filter(|names| names.label == class));
         }
         let events = words.map(|_| Arc::from(events));
-        self.completions.insert((partial, class), events.clone());
+        self.completions.insert((input, class), events.clone());
         Ok(events)
     }
 
-    #[inline]
+    /// The one event that the rules make of this, if that has lately been looked up.
+    #[inline(always)]
+    pub fn recent_result(&self, word: Word) -> Option<Event> {
+        let (known, event) = self.recent_results[mix(0, word.0) as usize % RESULTS];
+        (known == word).then_some(event)
+    }
+
+    #[inline(never)]
     pub fn results(
         &mut self,
         word: Word,
@@ -312,13 +347,17 @@ impl Offers {
             self.results
                 .insert(word, rules.map(|&rule| engine.event(Instance { rule, event }, sparse)).collect());
         }
-        Ok(&self.results[&word])
+        let results = &self.results[&word];
+        if let [only] = results[..] {
+            self.recent_results[mix(0, word.0) as usize % RESULTS] = (word, only);
+        }
+        Ok(results)
     }
 
     /// Whether a program that is alone may as well list the worker's inputs. An alphabet can rule most out.
     pub fn lists_inputs(&mut self, engine: &OnDemand, worker: &mut Worker) -> Result<bool, Spent> {
         for number in 0..worker.inputs.len() {
-            let partial = worker.inputs[number];
+            let partial = worker.inputs[number].partial;
             if !self.wanted.contains_key(&partial) {
                 let horizon = engine.programs[0].horizon;
                 let facts = worker.ask(|bridge| {
