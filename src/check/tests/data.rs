@@ -89,6 +89,62 @@ fn on_demand() -> Vec<Settings> {
     ]
 }
 
+/// A state machine whose branches each use a few of its variables, in the ways that a branch can.
+fn machine() -> impl Strategy<Value = String> {
+    let variable = || select(vec!["x", "y", "z"]);
+    let guard =
+        select(vec!["", "", "# < 2 & ", "member(#, s) & ", "[] i : s @ ", "let i = # within i != 1 & "]);
+    let event = select(vec!["a", "b", "num!#", "num?#", "num?_:s", "pair.#?_"]);
+    let target = select(vec![
+        "M(x, y, z, s)",
+        "M((x + 1) % 3, y, z, s)",
+        "M(x, #, z, s)",
+        "M(y, x, z, s)",
+        "M(x, y, 1, s)",
+        "M(x, y, z, union(s, {#}))",
+        "M(x, y, z, diff(s, {#}))",
+        "(if # == 0 then M(x, y, 2, s) else M(1, y, z, s))",
+        "BY(#, x, y, z, s)",
+        "BY(#, z, y, x, s)",
+        "b -> M(x, 2, z, s)",
+        "STOP",
+    ]);
+    let branch = (guard, variable(), event, variable(), target, variable()).prop_map(
+        |(guard, tested, event, sent, target, used)| {
+            let parts = [guard.replace('#', tested), event.replace('#', sent), target.replace('#', used)];
+            format!("({}{} -> {})", parts[0], parts[1], parts[2])
+        },
+    );
+    proptest::collection::vec(branch, 3..8).prop_map(|branches| {
+        format!(
+            "channel a, b\nchannel num : {{0..2}}\nchannel pair : {{0..2}}.Bool\n\
+             BY(0, x, y, z, s) = M(x, (y + 1) % 3, z, s)\nBY(_, x, y, z, s) = M(x, y, z, s)\n\
+             PART(z, y, x, s) = {}\nM(x, y, z, s) = PART(z, y, x, s) [] {}\n\
+             assert M(0, 1, 2, {{0}}) :[deadlock free]\n",
+            branches[0],
+            branches[1..].join(" [] ")
+        )
+    })
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    #[test]
+    fn cached_branches_give_the_graph_of_the_plain_rules(text in machine()) {
+        let script = load(&text);
+        let budget = Budget::unlimited();
+        let checker = Checker::new(&script, &on_demand().remove(2));
+        let state = checker.state(script.program.assertions[0].process, None).unwrap();
+        let found = checker.tabulate(state, &budget).unwrap();
+        let expected = super::riders::plain_graph(&checker, state).unwrap();
+        for (spec, implementation) in [(&expected, &found), (&found, &expected)] {
+            let comparison = crate::lts::refine::refines(spec, implementation, Model::Failures, &budget).unwrap();
+            prop_assert!(comparison.counterexample.is_none(), "{}", text);
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(config(60))]
 

@@ -102,7 +102,7 @@ fn script() -> impl Strategy<Value = String> {
 }
 
 /// `None` if a `chase` does not end.
-fn plain_graph(checker: &Checker, state: TermId) -> Option<Lts> {
+pub fn plain_graph(checker: &Checker, state: TermId) -> Option<Lts> {
     let mut graph = TermGraph::new(&checker.processes, state);
     let mut lts = Lts::default();
     while lts.state_count() < graph.state_count() {

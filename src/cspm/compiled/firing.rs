@@ -43,11 +43,8 @@ impl Worker<'_> {
     /// Replaces [`Worker::steps`] and [`Worker::inputs`] by those of a state.
     #[inline]
     pub fn expand(&mut self, header: Header, items: &[Word], listing: Listing) -> Result<(), Spent> {
-        self.steps.clear();
-        self.inputs.clear();
-        self.drafts.clear();
-        self.stack.clear();
-        self.expansions += 1;
+        self.clear();
+        self.count_expansion();
         let is_sampled = self.expansions <= EXACT || self.expansions.is_multiple_of(PERIOD.into());
         let outcome = if is_sampled {
             self.fire_timed(header, items, listing)
@@ -55,6 +52,25 @@ impl Worker<'_> {
             self.fire(header, items, listing)
         };
         outcome.or_else(|| self.interpret(header, items, listing)).ok_or_else(|| self.cause())
+    }
+
+    #[inline(always)]
+    pub(super) fn clear(&mut self) {
+        self.steps.clear();
+        self.inputs.clear();
+        self.drafts.clear();
+        self.stack.clear();
+    }
+
+    #[inline(always)]
+    pub fn count_expansion(&mut self) {
+        self.expansions += 1;
+    }
+
+    /// Whether the profile can do without the next state, given that it wants the first `warm_up`.
+    #[inline(always)]
+    pub fn may_go_unmeasured(&self, warm_up: u64) -> bool {
+        self.expansions >= warm_up && !(self.expansions + 1).is_multiple_of(PERIOD.into())
     }
 
     #[cold]

@@ -4,6 +4,7 @@
 //! an error, an endless value or a rare operator, it asks the interpreter and remembers the answer. So laziness
 //! and every message have one definition.
 
+mod branches;
 pub mod code;
 mod collections;
 mod dictionary;

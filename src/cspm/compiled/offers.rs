@@ -40,7 +40,7 @@ impl<'r> Worker<'r> {
     }
 
     #[inline(always)]
-    fn offer(&mut self, offers: &'r Offers, frame: Frame, listing: Listing) -> Option<()> {
+    pub(super) fn offer(&mut self, offers: &'r Offers, frame: Frame, listing: Listing) -> Option<()> {
         match offers {
             Offers::Prefix(prefix) => self.prefix(prefix, frame, listing),
             _ => self.offer_among(offers, frame, listing),

@@ -163,6 +163,29 @@ impl Packing {
         Packing::by_offset()
     }
 
+    pub fn plan_count(&self) -> usize {
+        self.plans.len()
+    }
+
+    /// The number of the plan by which a state is packed, unless it is interned.
+    #[inline(always)]
+    pub fn plan_of(&self, bits: &[u64]) -> Option<usize> {
+        Some((bits[0] & ((1 << self.plan_bits) - 1)) as usize).filter(|&plan| plan < self.plans.len())
+    }
+
+    pub fn header(&self, plan: usize) -> Header {
+        self.plans[plan].header
+    }
+
+    /// Inverts the lanes of a set of items.
+    pub fn flip_lanes(&self, plan: usize, items: u64, bits: &mut [u64]) {
+        for (position, lane) in self.plans[plan].lanes.iter().enumerate() {
+            if items >> position & 1 == 1 {
+                bits[lane.word] ^= ((1 << lane.bits) - 1) << lane.shift;
+            }
+        }
+    }
+
     #[inline(always)]
     fn by_plan(&self, header: Header, items: &[Word], bits: &mut [u64]) -> bool {
         let number = match self.plans.first() {
@@ -236,7 +259,7 @@ impl Packing {
     #[inline(always)]
     pub fn unpack(&self, bits: &[u64], store: &Store, items: &mut Vec<Word>) -> Header {
         items.clear();
-        let Some(plan) = self.plans.get((bits[0] & ((1 << self.plan_bits) - 1)) as usize) else {
+        let Some(plan) = self.plan_of(bits).map(|plan| &self.plans[plan]) else {
             let node = store.node(store.word_at((bits[0] >> self.plan_bits) as u32));
             items.extend_from_slice(node.items);
             return node.header;

@@ -4,6 +4,8 @@
 //! and this with the programs. A rule is found from an event that one of them lists. If they all have it among
 //! their unlisted inputs, it is found from its other parties, and only failing those are the values listed.
 
+mod alone;
+mod branch_cache;
 mod filing;
 mod firing;
 mod offers;
@@ -13,11 +15,12 @@ use std::sync::{Mutex, OnceLock};
 use super::{Layout, Moves, RuleId, Sleepers, Sparse, sparse};
 use crate::budget::{Budget, Spent};
 use crate::cspm::compiled::store::lock;
-use crate::cspm::compiled::{Listing, Packing, Reference, Word, Worker};
+use crate::cspm::compiled::{Packing, Reference, Word, Worker};
 use crate::event::Event;
 use crate::lts::Lts;
 use crate::network::{ComponentId, Network, Origin, Rule, Thresholds};
 use crate::process::TermId;
+use alone::{Branches, Results};
 use filing::{Demand, Filing};
 use offers::Offers;
 
@@ -84,6 +87,8 @@ pub struct OnDemand<'r> {
     narrow: u64,
     /// How many offers a thread keeps for each program.
     memory: usize,
+    /// How many states a thread expands before it starts to cache branches.
+    warm_up: u64,
     programs: Vec<Program>,
     /// For each rule, those of groups included.
     demands: Vec<Demand>,
@@ -101,6 +106,9 @@ struct Session<'r> {
     /// For each program.
     offers: Vec<Offers>,
     items: Vec<Word>,
+    /// For a program that is alone. It has branches for each plan of its packing.
+    results: Results,
+    branches: Vec<Option<Box<Branches>>>,
     /// A stack, as groups are looked at in the middle of other rules.
     instances: Vec<Instance>,
     /// Whether each group has an enabled rule in the current state, if that is known.
@@ -151,6 +159,7 @@ impl<'r> OnDemand<'r> {
             budget: budget.clone(),
             narrow: thresholds.narrow,
             memory: 512 * thresholds.grain,
+            warm_up: 4 * thresholds.grain as u64,
             programs,
             demands: Vec::new(),
             main: Filing::default(),
@@ -187,6 +196,8 @@ impl<'r> OnDemand<'r> {
                 worker: Worker::new(self.reference, self.narrow, &self.budget),
                 offers: self.programs.iter().map(Offers::new).collect(),
                 items: Vec::new(),
+                results: Results::default(),
+                branches: (0..self.programs[0].packing.plan_count()).map(|_| None).collect(),
                 instances: Vec::new(),
                 groups: vec![None; self.groups.len()],
                 is_faulty: false,
@@ -231,48 +242,6 @@ impl<'r> OnDemand<'r> {
                 moves.ends.push(moves.events.len() as u32);
             }
         });
-    }
-
-    /// Each state is met once, so nothing is kept. Nobody else can fix an input either.
-    #[inline]
-    fn expand_alone(
-        &self,
-        sparse: &Sparse,
-        state: &[u64],
-        session: &mut Session<'r>,
-        moves: &mut Moves,
-    ) -> Result<(), Spent> {
-        let program = &self.programs[0];
-        let Session { worker, offers, items, .. } = session;
-        let header = program.packing.unpack(&program.get(state), &self.reference.runtime.store, items);
-        worker.component = program.root;
-        worker.expand(header, items, Listing::Narrow)?;
-        if !worker.inputs.is_empty() {
-            if !offers[0].lists_inputs(self, worker)? {
-                return self.expand_by_rules(sparse, state, session, moves, None);
-            }
-            worker.expand(header, items, Listing::Everything)?;
-        }
-        let offers = &mut offers[0];
-        for number in 0..worker.steps.len() {
-            let step = worker.steps[number];
-            if let [word] = *state
-                && let Some(event) = offers.recent_result(step.event)
-            {
-                moves.successors.push(program.placed(word, program.packing.pack_one(step.target, worker)?));
-                moves.events.push(event);
-                continue;
-            }
-            let mut bits = Bits::default();
-            program.packing.pack(step.target, worker, &mut bits[..program.packing.words])?;
-            for &event in offers.results(step.event, self, sparse, worker)? {
-                let start = moves.successors.len();
-                moves.successors.extend_from_slice(state);
-                program.set(&mut moves.successors[start..], &bits);
-                moves.events.push(event);
-            }
-        }
-        Ok(())
     }
 
     fn expand_by_rules(

@@ -4,15 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::{Bits, Instance, OnDemand, Program, ProgramId};
+use super::{Bits, Program};
 use crate::budget::Spent;
 use crate::cspm::compiled::store::mix;
 use crate::cspm::compiled::{Input, Listing, Word, Worker};
 use crate::event::Event;
 use crate::lts::Lts;
-use crate::network::engine::Sparse;
 use crate::search::Numbering;
 
 /// An event under its three names.
@@ -43,7 +41,6 @@ pub struct Open {
     pub input: Input,
 }
 
-const RESULTS: usize = 1 << 10;
 const ANSWERS: usize = 1 << 11;
 
 /// Where an event leads from a state. A blank one is for τ, which no input takes.
@@ -71,12 +68,6 @@ pub struct Offers {
     names: FxHashMap<Word, Names>,
     /// `None` if there are too many.
     completions: FxHashMap<(Input, Event), Option<Arc<[Names]>>>,
-    /// For a program that is alone: the events that the rules make of each of its own, and whether the rules
-    /// want every value of an input.
-    results: FxHashMap<Word, SmallVec<[Event; 2]>>,
-    wanted: FxHashMap<Word, bool>,
-    /// Direct-mapped, for the events that have one result.
-    recent_results: Box<[(Word, Event); RESULTS]>,
 }
 
 fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
@@ -96,9 +87,6 @@ impl Offers {
             row: Row::default(),
             names: FxHashMap::default(),
             completions: FxHashMap::default(),
-            results: FxHashMap::default(),
-            wanted: FxHashMap::default(),
-            recent_results: Box::new([(Word::UNSET, Event::TAU); RESULTS]),
         }
     }
 
@@ -323,59 +311,5 @@ impl Offers {
         let events = words.map(|_| Arc::from(events));
         self.completions.insert((input, class), events.clone());
         Ok(events)
-    }
-
-    /// The one event that the rules make of this, if that has lately been looked up.
-    #[inline(always)]
-    pub fn recent_result(&self, word: Word) -> Option<Event> {
-        let (known, event) = self.recent_results[mix(0, word.0) as usize % RESULTS];
-        (known == word).then_some(event)
-    }
-
-    #[inline(never)]
-    pub fn results(
-        &mut self,
-        word: Word,
-        engine: &OnDemand,
-        sparse: &Sparse,
-        worker: &mut Worker,
-    ) -> Result<&[Event], Spent> {
-        if !self.results.contains_key(&word) {
-            let names = self.names(word, &engine.programs[0], worker)?;
-            let rules = engine.main.by_label.get(&(ProgramId(0), names.label)).into_iter().flatten();
-            let event = (names.label != names.event).then_some((word, names.event));
-            self.results
-                .insert(word, rules.map(|&rule| engine.event(Instance { rule, event }, sparse)).collect());
-        }
-        let results = &self.results[&word];
-        if let [only] = results[..] {
-            self.recent_results[mix(0, word.0) as usize % RESULTS] = (word, only);
-        }
-        Ok(results)
-    }
-
-    /// Whether a program that is alone may as well list the worker's inputs. An alphabet can rule most out.
-    pub fn lists_inputs(&mut self, engine: &OnDemand, worker: &mut Worker) -> Result<bool, Spent> {
-        for number in 0..worker.inputs.len() {
-            let partial = worker.inputs[number].partial;
-            if !self.wanted.contains_key(&partial) {
-                let horizon = engine.programs[0].horizon;
-                let facts = worker.ask(|bridge| {
-                    let event = bridge.event(partial);
-                    Ok((bridge.width(partial)?, bridge.processes.definitions.label(event, horizon)))
-                });
-                worker.carry_on()?;
-                let is_wanted = facts.is_some_and(|(width, label)| {
-                    width < 1 << 12
-                        || label
-                            .is_some_and(|label| engine.main.by_label.contains_key(&(ProgramId(0), label)))
-                });
-                self.wanted.insert(partial, is_wanted);
-            }
-            if !self.wanted[&partial] {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 }
