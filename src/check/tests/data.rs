@@ -4,6 +4,7 @@ use proptest::sample::select;
 
 use super::*;
 use crate::cspm::random::{STARTS, definitions};
+use crate::lts::{Edge, StateId};
 
 const DECLARATIONS: &str = "
 channel a, b, tock
@@ -108,6 +109,8 @@ fn machine() -> impl Strategy<Value = String> {
         "BY(#, z, y, x, s)",
         "b -> M(x, 2, z, s)",
         "STOP",
+        "(M(x, y, z, s) |~| M(#, y, z, s))",
+        "(a -> SKIP ; M(x, y, #, s))",
     ]);
     let branch = (guard, variable(), event, variable(), target, variable()).prop_map(
         |(guard, tested, event, sent, target, used)| {
@@ -127,6 +130,23 @@ fn machine() -> impl Strategy<Value = String> {
     })
 }
 
+/// If they are, a step to each is one step after minimisation.
+fn are_bisimilar(one: &Lts, other: &Lts) -> bool {
+    let starts = [1, 1 + one.state_count()];
+    let mut both = Lts::default();
+    both.push_state(
+        &mut starts.map(|start| Edge { event: Event::TICK, target: StateId::new(start) }).to_vec(),
+    );
+    for (lts, start) in [one, other].into_iter().zip(starts) {
+        for state in lts.states() {
+            let shifted = |edge: &Edge| Edge { target: StateId::new(start + edge.target.index()), ..*edge };
+            both.push_state(&mut lts.edges(state).iter().map(shifted).collect());
+        }
+    }
+    let minimal = Compression::Sbisim.apply(&both, Model::Failures, &Budget::unlimited()).unwrap();
+    minimal.edges(Lts::INITIAL).len() == 1
+}
+
 proptest! {
     #![proptest_config(config(300))]
 
@@ -138,10 +158,7 @@ proptest! {
         let state = checker.state(script.program.assertions[0].process, None).unwrap();
         let found = checker.tabulate(state, &budget).unwrap();
         let expected = super::riders::plain_graph(&checker, state).unwrap();
-        for (spec, implementation) in [(&expected, &found), (&found, &expected)] {
-            let comparison = crate::lts::refine::refines(spec, implementation, Model::Failures, &budget).unwrap();
-            prop_assert!(comparison.counterexample.is_none(), "{}", text);
-        }
+        prop_assert!(are_bisimilar(&expected, &found), "{}", text);
     }
 }
 

@@ -320,7 +320,12 @@ impl Sparse {
     /// Moves the parties in each of the successors from `start` on, multiplying them where there is a choice.
     #[inline(always)]
     pub(super) fn move_parties(&self, rule: RuleId, source: &[u64], out: &mut Vec<u64>, start: usize) {
-        for seat in self.seats(rule) {
+        self.move_seats(self.seats(rule), source, out, start);
+    }
+
+    #[inline(always)]
+    pub(super) fn move_seats(&self, seats: &[Seat], source: &[u64], out: &mut Vec<u64>, start: usize) {
+        for seat in seats {
             let target = self.targets.target(seat, source);
             if target != MANY && out.len() - start == self.words {
                 seat.column.field.set(&mut out[start..], target);

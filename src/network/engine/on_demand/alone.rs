@@ -67,8 +67,8 @@ impl<'r> OnDemand<'r> {
                 .take()
                 .unwrap_or_else(|| self.branches(plan, state.len(), &session.worker));
             let is_done = match *state {
-                [word] => self.expand_by_branches(sparse, &[word], &mut branches, session, moves),
-                _ => self.expand_by_branches(sparse, state, &mut branches, session, moves),
+                [word] => self.expand_by_branches(&[word], &mut branches, session, moves),
+                _ => self.expand_by_branches(state, &mut branches, session, moves),
             };
             session.branches[plan] = Some(branches);
             if is_done? {
@@ -87,7 +87,7 @@ impl<'r> OnDemand<'r> {
             }
             worker.expand(header, items, Listing::Everything)?;
         }
-        self.add_steps(sparse, state, session, moves)
+        self.add_steps(state, session, moves)
     }
 
     fn branches(&self, plan: usize, words: usize, worker: &Worker) -> Box<Branches> {
@@ -123,18 +123,20 @@ impl<'r> OnDemand<'r> {
     #[inline(always)]
     fn expand_by_branches(
         &self,
-        sparse: &Sparse,
         state: &[u64],
         branches: &mut Branches,
         session: &mut Session<'r>,
         moves: &mut Moves,
     ) -> Result<bool, Spent> {
+        if branches.cached.is_empty() {
+            return Ok(false);
+        }
         for (position, cache) in branches.cached.iter_mut().enumerate() {
             if cache.replay(state, moves) {
                 continue;
             }
             let first = moves.events.len();
-            if !self.evaluate_branches(sparse, state, &[cache.number], session, moves)? {
+            if !self.evaluate_branches(state, &[cache.number], session, moves)? {
                 return Ok(false);
             }
             if !cache.remember(state, moves, first) {
@@ -143,13 +145,12 @@ impl<'r> OnDemand<'r> {
             }
         }
         Ok(branches.uncached.is_empty()
-            || self.evaluate_branches(sparse, state, &branches.uncached, session, moves)?)
+            || self.evaluate_branches(state, &branches.uncached, session, moves)?)
     }
 
     #[inline(never)]
     fn evaluate_branches(
         &self,
-        sparse: &Sparse,
         state: &[u64],
         numbers: &[usize],
         session: &mut Session<'r>,
@@ -164,19 +165,13 @@ impl<'r> OnDemand<'r> {
                 && worker.expand_branches(header, items, numbers, Listing::Everything);
         }
         if is_listed {
-            self.add_steps(sparse, state, session, moves)?;
+            self.add_steps(state, session, moves)?;
         }
         Ok(is_listed)
     }
 
     /// Turns the worker's steps into moves.
-    fn add_steps(
-        &self,
-        sparse: &Sparse,
-        state: &[u64],
-        session: &mut Session<'r>,
-        moves: &mut Moves,
-    ) -> Result<(), Spent> {
+    fn add_steps(&self, state: &[u64], session: &mut Session<'r>, moves: &mut Moves) -> Result<(), Spent> {
         let program = &self.programs[0];
         for number in 0..session.worker.steps.len() {
             let step = session.worker.steps[number];
@@ -191,8 +186,7 @@ impl<'r> OnDemand<'r> {
             }
             let mut bits = Bits::default();
             program.packing.pack(step.target, &mut session.worker, &mut bits[..program.packing.words])?;
-            let events =
-                if known == step.event { &[event] } else { self.results(step.event, sparse, session)? };
+            let events = if known == step.event { &[event] } else { self.results(step.event, session)? };
             for &event in events {
                 let start = moves.successors.len();
                 moves.successors.extend_from_slice(state);
@@ -204,20 +198,13 @@ impl<'r> OnDemand<'r> {
     }
 
     #[inline(never)]
-    fn results<'s>(
-        &self,
-        word: Word,
-        sparse: &Sparse,
-        session: &'s mut Session<'r>,
-    ) -> Result<&'s [Event], Spent> {
+    fn results<'s>(&self, word: Word, session: &'s mut Session<'r>) -> Result<&'s [Event], Spent> {
         let Session { worker, offers, results, .. } = session;
         if !results.all.contains_key(&word) {
             let names = offers[0].names(word, &self.programs[0], worker)?;
             let rules = self.main.by_label.get(&(ProgramId(0), names.label)).into_iter().flatten();
             let event = (names.label != names.event).then_some((word, names.event));
-            results
-                .all
-                .insert(word, rules.map(|&rule| self.event(Instance { rule, event }, sparse)).collect());
+            results.all.insert(word, rules.map(|&rule| self.event(Instance { rule, event })).collect());
         }
         let events = &results.all[&word];
         if let [only] = events[..] {

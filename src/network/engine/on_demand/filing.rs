@@ -5,6 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::super::index::{Index, Leaders};
+use super::super::targets::Seat;
 use super::{OnDemand, ProgramId};
 use crate::budget::Spent;
 use crate::cspm::compiled::Word;
@@ -24,9 +25,12 @@ pub struct Role {
     pub word: Word,
 }
 
-/// What a rule asks of programs.
-#[derive(Default)]
+/// What a rule asks of programs, and a copy of what else is needed to fire it, which saves two cache misses.
 pub struct Demand {
+    /// Of its tables, with the leader last.
+    pub seats: SmallVec<[Seat; 1]>,
+    pub event: Event,
+    pub has_riders: bool,
     pub parties: SmallVec<[Role; 2]>,
     /// The label that they all have, if it is a class. No operator pairs a class with anything else.
     pub class: Option<Event>,
@@ -72,7 +76,7 @@ impl OnDemand<'_> {
         for rule in rules {
             self.budget.poll()?;
             let id = RuleId::new(self.demands.len());
-            let (demand, channels) = self.demand(rule);
+            let (demand, channels) = self.demand(rule, sparse.seats(id));
             for role in &demand.parties {
                 filing.by_label.entry((role.program, role.label)).or_default().push(id);
                 filing.programs.push(role.program);
@@ -101,12 +105,12 @@ impl OnDemand<'_> {
     }
 
     /// With each program's channel, unless one has an event without.
-    fn demand(&self, rule: &Rule) -> (Demand, Option<Vec<(ProgramId, Word)>>) {
+    fn demand(&self, rule: &Rule, seats: &[Seat]) -> (Demand, Option<Vec<(ProgramId, Word)>>) {
         let programs =
             rule.parties.iter().filter_map(|party| Some((self.program_of(party.component)?, party.event)));
         let programs: SmallVec<[(ProgramId, Event); 2]> = programs.collect();
         let store = &self.reference.runtime.store;
-        self.reference.with(|processes| {
+        let (parties, class, channels) = self.reference.with(|processes| {
             let definitions = &processes.definitions;
             let channel = |&(program, label): &(ProgramId, Event)| {
                 Some((program, Word::new(Sort::Tag, definitions.channel(label)? as u64)))
@@ -115,8 +119,10 @@ impl OnDemand<'_> {
             let class = programs.iter().map(|party| party.1).find(|&label| definitions.is_class(label));
             let mut bridge = Bridge { processes, store };
             let role = |&(program, label)| Role { program, label, word: bridge.word_of(label) };
-            (Demand { parties: programs.iter().map(role).collect(), class }, channels)
-        })
+            (programs.iter().map(role).collect(), class, channels)
+        });
+        let has_riders = !rule.riders.is_empty();
+        (Demand { seats: seats.into(), event: rule.event, has_riders, parties, class }, channels)
     }
 
     fn by_tables(

@@ -61,7 +61,7 @@ impl<'a> Firing<'a, '_> {
                     }
                     let event = (names.label != names.event).then_some((names.word, names.event));
                     let instance = Instance { rule, event };
-                    if self.tables_are_ready(rule)
+                    if self.tables_are_ready(rule, 0)
                         && self.programs_are_ready(instance, Some(program))?
                         && self.riders_allow(rule)?
                     {
@@ -93,19 +93,22 @@ impl<'a> Firing<'a, '_> {
     fn by_tables(&mut self, rules: &'a ByTables, enough: usize) -> Result<(), Spent> {
         let mut outcome = Ok(());
         let state = self.state;
-        let mut visit = |rules: &[RuleId]| {
+        let mut visit = |rules: &[RuleId], known: usize| {
             for &rule in rules {
-                if outcome.is_err() || self.session.instances.len() >= enough {
+                if self.session.instances.len() >= enough {
                     return true;
                 }
-                if self.tables_are_ready(rule) {
-                    outcome = self.try_unlisted(rule, enough);
+                if self.tables_are_ready(rule, known)
+                    && let Err(spent) = self.try_unlisted(rule, enough)
+                {
+                    outcome = Err(spent);
+                    return true;
                 }
             }
             false
         };
-        if !rules.leaders.any(state, &mut visit) {
-            visit(&rules.unfiled);
+        if !rules.leaders.any(state, |led| !led.is_empty() && visit(led, 1)) && !rules.unfiled.is_empty() {
+            visit(&rules.unfiled, 0);
         }
         outcome
     }
@@ -192,9 +195,11 @@ impl<'a> Firing<'a, '_> {
         sources
     }
 
-    #[inline]
-    fn tables_are_ready(&self, rule: RuleId) -> bool {
-        self.sparse.seats(rule).iter().rev().all(|seat| self.sparse.targets.is_ready(seat, self.state))
+    /// The last `known` are known to be ready.
+    #[inline(always)]
+    fn tables_are_ready(&self, rule: RuleId, known: usize) -> bool {
+        let seats = &self.engine.demands[rule.index()].seats;
+        seats[..seats.len() - known].iter().rev().all(|seat| self.sparse.targets.is_ready(seat, self.state))
     }
 
     #[inline]
@@ -224,6 +229,9 @@ impl<'a> Firing<'a, '_> {
 
     #[inline(always)]
     fn riders_allow(&mut self, rule: RuleId) -> Result<bool, Spent> {
+        if !self.engine.demands[rule.index()].has_riders {
+            return Ok(true);
+        }
         for rider in self.sparse.riders(rule) {
             let allows = match *rider {
                 Rider::AnyOf(group) => self.has_enabled(group)?,
@@ -263,11 +271,10 @@ impl<'a> Firing<'a, '_> {
     #[inline(always)]
     pub fn fire(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
         self.move_parties(instance, out, start)?;
-        if self.sparse.riders(instance.rule).is_empty() {
-            Ok(())
-        } else {
-            self.apply_riders(instance, out, start)
+        if self.engine.demands[instance.rule.index()].has_riders {
+            self.apply_riders(instance, out, start)?;
         }
+        Ok(())
     }
 
     fn apply_riders(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
@@ -289,7 +296,7 @@ impl<'a> Firing<'a, '_> {
 
     #[inline(always)]
     fn move_parties(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
-        self.sparse.move_parties(instance.rule, self.state, out, start);
+        self.sparse.move_seats(&self.engine.demands[instance.rule.index()].seats, self.state, out, start);
         for &role in &self.engine.demands[instance.rule.index()].parties {
             let event = instance.word(role);
             let mut targets = self.session.offers[role.program.index()].listed_targets(event);
@@ -330,7 +337,7 @@ impl<'a> Firing<'a, '_> {
     pub fn explain(&mut self, event: Event, target: &[u64]) -> Result<Option<Rule>, Spent> {
         self.find(&self.engine.main, false)?;
         for instance in self.session.instances.clone() {
-            if self.engine.event(instance, self.sparse) != event {
+            if self.engine.event(instance) != event {
                 continue;
             }
             for way in self.ways(instance)? {

@@ -263,7 +263,7 @@ impl<'r> OnDemand<'r> {
             }
             firing.fire(instance, &mut moves.successors, start)?;
             while moves.events.len() * state.len() < moves.successors.len() {
-                moves.events.push(self.event(instance, sparse));
+                moves.events.push(self.event(instance));
                 if let Some(rules) = &mut rules {
                     rules.push(Some(instance.rule));
                 }
@@ -273,8 +273,8 @@ impl<'r> OnDemand<'r> {
     }
 
     #[inline]
-    fn event(&self, instance: Instance, sparse: &Sparse) -> Event {
-        let label = sparse.event(instance.rule);
+    fn event(&self, instance: Instance) -> Event {
+        let label = self.demands[instance.rule.index()].event;
         match instance.event {
             Some((_, event)) if label != Event::TAU => event,
             _ => label,
