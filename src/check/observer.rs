@@ -32,6 +32,9 @@ pub struct Table {
     columns: Vec<Option<NodeId>>,
     acceptances: Vec<Range<u32>>,
     events: Vec<Event>,
+    /// Whether some node ends the search there, so that even hidden steps must not be followed.
+    has_ends: bool,
+    has_acceptances: bool,
 }
 
 fn slice<'a, T>(items: &'a [T], range: &Range<u32>) -> &'a [T] {
@@ -51,6 +54,8 @@ impl Table {
     }
 
     pub fn add(&mut self, node: NodeId, description: Description) {
+        self.has_ends |= matches!(description.mode, Mode::Done | Mode::Faulty);
+        self.has_acceptances |= description.acceptances.is_some();
         let first = description.edges.first().map_or(Event::TAU, |edge| edge.0);
         let span = description.edges.last().map_or(0, |edge| edge.0.index() + 1 - first.index());
         let mut column = 0..0;
@@ -116,6 +121,8 @@ pub enum Finding {
 pub struct Scratch {
     pub moves: Moves,
     offered: Vec<Event>,
+    /// The position of each visible step of a batch, and the node after it.
+    visible: Vec<(u32, NodeId)>,
 }
 
 pub struct Product<'a, 'r> {
@@ -129,7 +136,8 @@ pub struct Product<'a, 'r> {
 }
 
 impl Product<'_, '_> {
-    /// Moves the node of each of one state's successors along. One that is not followed becomes the state itself.
+    /// The plain way, one state at a time. Moves the node of each of its successors along.
+    /// One that is not followed becomes the state itself.
     /// `asleep` counts its hidden steps that are not among the moves.
     #[inline(always)]
     pub fn judge(
@@ -148,41 +156,35 @@ impl Product<'_, '_> {
             return (row.mode == Mode::Faulty).then_some(Finding::SpecificationFault);
         }
         let (mut finding, mut is_faulty, mut visible) = (None, false, 0);
-        for (block, events) in events.chunks(64).enumerate() {
-            // Hidden steps are most of them, and need nothing done.
-            let mut pending =
-                events.iter().rev().fold(0u64, |bits, &event| bits << 1 | u64::from(event != Event::TAU));
-            visible += pending.count_ones() as usize;
-            while pending != 0 {
-                let (event, position) = (
-                    events[pending.trailing_zeros() as usize],
-                    64 * block + pending.trailing_zeros() as usize,
-                );
-                pending &= pending - 1;
-                let next = &mut successors[position * words..][..words];
-                match self.table.after(row, event) {
-                    _ if event == Event::FAULT => {
-                        is_faulty = true;
-                        next.copy_from_slice(state);
-                    }
-                    Some(node) => spare.set(next, node.0),
-                    None if row.mode == Mode::Allow => {}
-                    None if row.mode == Mode::Ignore => next.copy_from_slice(state),
-                    // The first such successor is left for the counterexample.
-                    None if finding.is_none() => finding = Some(Finding::Forbidden(position)),
-                    None => next.copy_from_slice(state),
+        for (position, &event) in events.iter().enumerate().filter(|step| *step.1 != Event::TAU) {
+            visible += 1;
+            let next = &mut successors[position * words..][..words];
+            match self.table.after(row, event) {
+                _ if event == Event::FAULT => {
+                    is_faulty = true;
+                    next.copy_from_slice(state);
                 }
+                Some(node) => spare.set(next, node.0),
+                None if row.mode == Mode::Allow => {}
+                None if row.mode == Mode::Ignore => next.copy_from_slice(state),
+                // The first such successor is left for the counterexample.
+                None if finding.is_none() => finding = Some(Finding::Forbidden(position)),
+                None => next.copy_from_slice(state),
             }
         }
         let is_stable = visible == events.len() && asleep == 0 && !is_faulty;
-        if finding.is_none()
-            && is_stable
-            && (self.forbids_deadlock && events.is_empty()
-                || row.acceptances.is_some() && !self.accepts(state, events, &mut scratch.offered))
-        {
+        if finding.is_none() && is_stable && self.refuses_too_much(state, events, &mut scratch.offered) {
             return Some(Finding::Refusal);
         }
         finding.or((is_faulty && self.seeks_fault).then_some(Finding::Fault))
+    }
+
+    /// The state must be stable.
+    #[inline(always)]
+    fn refuses_too_much(&self, state: &[u64], events: &[Event], offered: &mut Vec<Event>) -> bool {
+        let row = self.table.row(NodeId(self.engine.layout.spare.get(state)));
+        self.forbids_deadlock && events.is_empty()
+            || row.acceptances.is_some() && !self.accepts(state, events, offered)
     }
 
     fn accepts(&self, state: &[u64], events: &[Event], offered: &mut Vec<Event>) -> bool {
@@ -195,8 +197,55 @@ impl Product<'_, '_> {
             .any(|set| crate::lts::is_subset(set, offered))
     }
 
+    /// Moves the nodes of a whole batch along, if every step is allowed. Otherwise it changes nothing.
+    /// Most steps are hidden, and it passes those by without a branch.
+    #[inline(always)]
+    fn advance_all(&self, words: usize, scratch: &mut Scratch) -> bool {
+        let Scratch { moves, visible, .. } = scratch;
+        let spare = self.engine.layout.spare;
+        visible.resize(visible.len().max(moves.events.len()), (0, NodeId::INITIAL));
+        let mut count = 0;
+        for (position, &event) in (0..).zip(&moves.events) {
+            visible[count].0 = position;
+            count += usize::from(event != Event::TAU);
+        }
+        for (position, after) in &mut visible[..count] {
+            let event = moves.events[*position as usize];
+            // A successor still has the node of its source.
+            let node = NodeId(spare.get(&moves.successors[*position as usize * words..]));
+            let row = self.table.row(node);
+            *after = match self.table.after(row, event) {
+                _ if event == Event::FAULT => return false,
+                Some(next) => next,
+                None if row.mode == Mode::Allow => node,
+                None => return false,
+            };
+        }
+        for &(position, after) in &visible[..count] {
+            spare.set(&mut moves.successors[position as usize * words..], after.0);
+        }
+        true
+    }
+
+    #[inline(always)]
+    fn flag_refusals(&self, words: usize, states: &[u64], scratch: &mut Scratch, flagged: &mut Vec<u64>) {
+        let Scratch { moves, offered, .. } = scratch;
+        for ((state, range), &asleep) in states.chunks_exact(words).zip(moves.ranges()).zip(&moves.asleep) {
+            let events = &moves.events[range];
+            if asleep == 0 && !events.contains(&Event::TAU) && self.refuses_too_much(state, events, offered) {
+                flagged.extend_from_slice(state);
+            }
+        }
+    }
+
     #[inline(always)]
     fn judge_all(&self, words: usize, states: &[u64], scratch: &mut Scratch, flagged: &mut Vec<u64>) {
+        if !self.table.has_ends && self.advance_all(words, scratch) {
+            if self.forbids_deadlock || self.table.has_acceptances {
+                self.flag_refusals(words, states, scratch, flagged);
+            }
+            return;
+        }
         let mut start = 0;
         for (number, state) in states.chunks_exact(words).enumerate() {
             let end = scratch.moves.ends[number] as usize;

@@ -58,7 +58,8 @@ impl<D: Definitions> Processes<D> {
         let mut seen = FxHashSet::default();
         while let Some(step) = self.first_hidden(state)? {
             if !seen.insert(state) {
-                let fault = self.fault(Rc::new(endless_chase()));
+                let fault = self.endless.unwrap_or_else(|| self.fault(Rc::new(endless_chase())));
+                self.endless = Some(fault);
                 return self.normal(fault);
             }
             state = self.target(state, &step)?;

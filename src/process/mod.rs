@@ -39,6 +39,8 @@ pub struct Processes<D> {
     pub slot_events: FxHashMap<TermId, Vec<Event>>,
     facts: Vec<Facts>,
     faults: Vec<Rc<Diagnostic>>,
+    /// The fault of an endless chase. A step must have the same target each time that it is followed.
+    endless: Option<TermId>,
     steps: FxHashMap<TermId, Rc<[Step]>>,
     /// The total length of the lists in `steps`.
     remembered: usize,
@@ -67,6 +69,7 @@ impl<D: Definitions> Processes<D> {
             slot_events: FxHashMap::default(),
             facts: Vec::new(),
             faults: Vec::new(),
+            endless: None,
             steps: FxHashMap::default(),
             remembered: 0,
             inputs: FxHashMap::default(),
