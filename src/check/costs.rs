@@ -49,8 +49,10 @@ impl Checker<'_> {
     /// Something that keeps growing, or else a definition that took most of the time.
     pub(super) fn advice(&self, meter: &Meter, elapsed: Duration) -> Option<Diagnostic> {
         let states = |root: &TermId| meter.components.get(root).map_or(0, |tally| tally.count);
-        let growing =
-            meter.peaks.iter().filter(|(_, peak)| peak.is_recent).max_by_key(|(root, _)| states(root));
+        // One that has had far fewer states than another is not what the time went into.
+        let most = meter.peaks.keys().map(states).max().unwrap_or(0);
+        let suspects = meter.peaks.iter().filter(|(root, peak)| peak.is_recent && 16 * states(root) >= most);
+        let growing = suspects.max_by_key(|(root, _)| states(root));
         if let Some(advice) = growing.and_then(|(&root, peak)| self.growth(root, peak)) {
             return Some(advice);
         }

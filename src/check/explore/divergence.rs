@@ -256,7 +256,7 @@ impl Sieve {
         let mut start = 0;
         for (number, state) in states.chunks_exact(words).enumerate() {
             let end = self.moves.ends[number] as usize * words;
-            keep_no_lower(state, &self.moves.successors[start..end], potential, &mut self.ahead);
+            potential.keep_no_lower(state, &self.moves.successors[start..end], &mut self.ahead);
             start = end;
             if !self.ahead.is_empty() && matters(state) && !self.soon_falls(state, engine, potential) {
                 self.doubtful.extend_from_slice(state);
@@ -274,19 +274,9 @@ impl Sieve {
                 break;
             }
             engine.expand(&self.ahead, &mut self.further);
-            keep_no_lower(floor, &self.further.successors, potential, &mut self.ahead);
+            potential.keep_no_lower(floor, &self.further.successors, &mut self.ahead);
         }
         self.followed += followed.min(SIEVE_REACH) as u64;
         self.ahead.is_empty()
-    }
-}
-
-#[inline(always)]
-fn keep_no_lower(floor: &[u64], states: &[u64], potential: &Potential, kept: &mut Vec<u64>) {
-    kept.clear();
-    for state in states.chunks_exact(floor.len()) {
-        if potential.rise(floor, state) >= 0 {
-            kept.extend_from_slice(state);
-        }
     }
 }

@@ -11,6 +11,8 @@ use crate::network::engine::{Field, Layout};
 
 /// A component with more states than this shares its weights among them.
 const MOST_WEIGHTS: u32 = 1 << 12;
+/// The most values for which neighbouring fields share a table of heights.
+const DIGIT_VALUES: u64 = 1 << 10;
 /// Fitting stops after this many passes, since there may be no weights under which every step falls.
 const MOST_PASSES: usize = 64;
 
@@ -41,6 +43,8 @@ pub struct Potential {
     /// For each word and bit of a state, the field that it lies in.
     scales: Vec<[Scale; 64]>,
     weights: Vec<i32>,
+    /// For a state of one word with narrow fields: runs of its bits, each with the height for every value.
+    digits: Vec<(Scale, Vec<i64>)>,
 }
 
 /// The different steps that have been seen, each as the changes that it makes.
@@ -56,7 +60,7 @@ impl Potential {
             scales[word as usize][bits].fill(Scale { shift, mask, start });
             start += mask.min(MOST_WEIGHTS - 1) + 1;
         }
-        Potential { scales, weights: vec![0; start as usize] }
+        Potential { scales, weights: vec![0; start as usize], digits: Vec::new() }
     }
 
     /// A step changes few fields, so this costs little however many there are.
@@ -77,6 +81,47 @@ impl Potential {
     fn rise_by(&self, change: Change) -> i64 {
         let height = |state: u32| i64::from(self.weights[change.position(state)]) - i64::from(state);
         height(change.to) - height(change.from)
+    }
+
+    /// Those of the states that lie no lower than `floor`.
+    #[inline(always)]
+    pub fn keep_no_lower(&self, floor: &[u64], states: &[u64], kept: &mut Vec<u64>) {
+        kept.clear();
+        if self.digits.is_empty() {
+            for state in states.chunks_exact(floor.len()).filter(|state| self.rise(floor, state) >= 0) {
+                kept.extend_from_slice(state);
+            }
+        } else if !states.is_empty() {
+            let least = self.height(floor[0]);
+            kept.extend(states.iter().filter(|&&state| self.height(state) >= least));
+        }
+    }
+
+    #[inline(always)]
+    fn height(&self, state: u64) -> i64 {
+        let of_digit = |(scale, heights): &(Scale, Vec<i64>)| {
+            heights[((state >> scale.shift) as u32 & scale.mask) as usize]
+        };
+        self.digits.iter().map(of_digit).sum()
+    }
+
+    /// A few lookups give a whole height, where [`Potential::rise`] needs several for each field that changes.
+    fn tabulate(&mut self) {
+        let [scales] = &self.scales[..] else { return };
+        let mut runs = Vec::<Scale>::new();
+        for (bit, scale) in (0..).zip(scales).filter(|(bit, scale)| scale.mask != 0 && scale.shift == *bit) {
+            match runs.last_mut() {
+                _ if scale.mask >= MOST_WEIGHTS => return,
+                Some(run) if u64::from(scale.mask) << (bit - run.shift) < DIGIT_VALUES => {
+                    run.mask |= scale.mask << (bit - run.shift);
+                }
+                _ => runs.push(*scale),
+            }
+        }
+        let heights = |run: Scale| {
+            (0..=run.mask).map(|value| self.rise(&[0], &[u64::from(value) << run.shift])).collect()
+        };
+        self.digits = runs.into_iter().map(|run| (run, heights(run))).collect();
     }
 
     /// The height of `target` less that of `source`.
@@ -111,9 +156,10 @@ impl Potential {
                 }
             }
             if all_fall {
-                return;
+                break;
             }
         }
+        self.tabulate();
     }
 
     fn shift(&mut self, position: usize, amount: i32) {

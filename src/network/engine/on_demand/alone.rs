@@ -105,7 +105,7 @@ impl<'r> OnDemand<'r> {
         for (number, footprint) in footprints.iter().enumerate() {
             match footprint {
                 Some(footprint) if (footprint.reads.count_ones() as usize) < header.length() => {
-                    let limit = 16 * self.memory / footprints.len();
+                    let limit = 64 * self.memory / footprints.len();
                     branches.cached.push(BranchCache::new(
                         number,
                         mask(footprint.reads),

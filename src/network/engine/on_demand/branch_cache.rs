@@ -6,6 +6,9 @@ use crate::cspm::compiled::store::mix;
 use crate::event::Event;
 use crate::network::engine::Moves;
 
+/// The misses after which a cache has to show some hits.
+const PROBATION: usize = 1 << 15;
+
 pub struct BranchCache {
     /// The branch's place in its choice.
     pub number: usize,
@@ -66,10 +69,10 @@ impl BranchCache {
     /// Takes the moves from `first` on as the branch's steps. It gives false once the cache is not worth keeping.
     pub fn remember(&mut self, state: &[u64], moves: &Moves, first: usize) -> bool {
         self.misses += 1;
-        if self.entries.len().max(self.misses) > self.limit {
-            if self.hits < self.misses {
-                return false;
-            }
+        if self.misses >= PROBATION.min(self.limit) && 4 * self.hits < self.misses {
+            return false;
+        }
+        if self.entries.len() > self.limit {
             self.index.clear();
             self.entries.clear();
             self.hits = 0;
