@@ -65,7 +65,6 @@ impl SpecGraph<'_> {
     }
 }
 
-#[expect(clippy::large_enum_variant, reason = "a check has only one")]
 pub enum Specification<'c> {
     Anything,
     Trace(Vec<Event>),

@@ -1,6 +1,8 @@
 //! A network that is one program. Nobody else can fix an input, and each state is met once, so its offers are
 //! not kept. What is kept are the steps of each branch of a choice, by the part of the state that it reads.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -200,13 +202,15 @@ impl<'r> OnDemand<'r> {
     #[inline(never)]
     fn results<'s>(&self, word: Word, session: &'s mut Session<'r>) -> Result<&'s [Event], Spent> {
         let Session { worker, offers, results, .. } = session;
-        if !results.all.contains_key(&word) {
-            let names = offers[0].names(word, &self.programs[0], worker)?;
-            let rules = self.main.by_label.get(&(ProgramId(0), names.label)).into_iter().flatten();
-            let event = (names.label != names.event).then_some((word, names.event));
-            results.all.insert(word, rules.map(|&rule| self.event(Instance { rule, event })).collect());
-        }
-        let events = &results.all[&word];
+        let events = match results.all.entry(word) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(unknown) => {
+                let names = offers[0].names(word, &self.programs[0], worker)?;
+                let rules = self.main.by_label.get(&(ProgramId(0), names.label)).into_iter().flatten();
+                let event = (names.label != names.event).then_some((word, names.event));
+                unknown.insert(rules.map(|&rule| self.event(Instance { rule, event })).collect())
+            }
+        };
         if let [only] = events[..] {
             results.recent[recent_place(word)] = (word, only);
         }
@@ -217,7 +221,7 @@ impl<'r> OnDemand<'r> {
     fn lists_inputs(&self, results: &mut Results, worker: &mut Worker) -> Result<bool, Spent> {
         for number in 0..worker.inputs.len() {
             let partial = worker.inputs[number].partial;
-            if !results.wanted.contains_key(&partial) {
+            if let Entry::Vacant(unknown) = results.wanted.entry(partial) {
                 let horizon = self.programs[0].horizon;
                 let facts = worker.ask(|bridge| {
                     let event = bridge.event(partial);
@@ -227,7 +231,7 @@ impl<'r> OnDemand<'r> {
                 let has_rule = |label| self.main.by_label.contains_key(&(ProgramId(0), label));
                 let is_wanted =
                     facts.is_some_and(|(width, label)| width < 1 << 12 || label.is_some_and(has_rule));
-                results.wanted.insert(partial, is_wanted);
+                unknown.insert(is_wanted);
             }
             if !results.wanted[&partial] {
                 return Ok(false);

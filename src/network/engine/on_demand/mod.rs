@@ -97,7 +97,7 @@ pub struct OnDemand<'r> {
     /// There is one component, and no rider.
     is_alone: bool,
     /// Idle threads' working memory.
-    sessions: Mutex<Vec<Box<Session<'r>>>>,
+    sessions: Mutex<Vec<Session<'r>>>,
     failure: OnceLock<Spent>,
 }
 
@@ -191,18 +191,16 @@ impl<'r> OnDemand<'r> {
 
     fn with_session<T>(&self, work: impl FnOnce(&mut Session<'r>) -> T) -> T {
         let idle = lock(&self.sessions).pop();
-        let mut session = idle.unwrap_or_else(|| {
-            Box::new(Session {
-                worker: Worker::new(self.reference, self.narrow, &self.budget),
-                offers: self.programs.iter().map(Offers::new).collect(),
-                items: Vec::new(),
-                results: Results::default(),
-                branches: (0..self.programs[0].packing.plan_count()).map(|_| None).collect(),
-                instances: Vec::new(),
-                groups: vec![None; self.groups.len()],
-                is_faulty: false,
-                sparse: sparse::Scratch::default(),
-            })
+        let mut session = idle.unwrap_or_else(|| Session {
+            worker: Worker::new(self.reference, self.narrow, &self.budget),
+            offers: self.programs.iter().map(Offers::new).collect(),
+            items: Vec::new(),
+            results: Results::default(),
+            branches: (0..self.programs[0].packing.plan_count()).map(|_| None).collect(),
+            instances: Vec::new(),
+            groups: vec![None; self.groups.len()],
+            is_faulty: false,
+            sparse: sparse::Scratch::default(),
         });
         let result = work(&mut session);
         lock(&self.sessions).push(session);
