@@ -2,7 +2,7 @@ name: cspcheck
 description: Check CSP refinements, deadlock freedom and temporal properties
 inputs:
   args:
-    description: The arguments, quoted as for a shell, such as `suite checks.yaml`
+    description: The arguments, with quotes and globs as for a shell, such as `suite checks/*.yaml`
     required: true
   working-directory:
     description: Where to run
@@ -16,7 +16,7 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         echo "hash=$(find Cargo.toml Cargo.lock src -type f | sort | xargs cat | git hash-object --stdin)" >> "$GITHUB_OUTPUT"
     - id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/cspcheck
         key: cspcheck-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.hash }}
@@ -25,7 +25,7 @@ runs:
       run: cargo install --locked --root "$RUNNER_TEMP/cspcheck" --path "$GITHUB_ACTION_PATH"
     # Saved before the check, so that a red run keeps the build too.
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/cspcheck
         key: ${{ steps.cache.outputs.cache-primary-key }}
@@ -35,5 +35,43 @@ runs:
         ARGS: ${{ inputs.args }}
       run: |
         echo "$RUNNER_TEMP/cspcheck/bin" >> "$GITHUB_PATH"
-        # xargs splits the arguments and honours their quotes, but runs nothing in them.
-        printf '%s' "$ARGS" | xargs "$RUNNER_TEMP/cspcheck/bin/cspcheck"
+        # The arguments are split and matched as by a shell, but nothing in them is run.
+        words=()
+        word=
+        pattern=
+        is_word=
+        is_glob=
+        quote=
+        end_word() {
+          if [ -n "$is_glob" ] && matches=$(compgen -G "$pattern" | sort) && [ -n "$matches" ]; then
+            while IFS= read -r match; do words+=("$match"); done <<< "$matches"
+          elif [ -n "$is_word" ]; then
+            words+=("$word")
+          fi
+          word= pattern= is_word= is_glob=
+        }
+        add_plain() {
+          word+=$1
+          case $1 in [][*?\\]) pattern+=\\$1 ;; *) pattern+=$1 ;; esac
+          is_word=1
+        }
+        for ((at = 0; at < ${#ARGS}; at++)); do
+          letter=${ARGS:at:1}
+          if [ -n "$quote" ]; then
+            if [ "$letter" = "$quote" ]; then quote=; else add_plain "$letter"; fi
+            continue
+          fi
+          case $letter in
+            [\"\']) quote=$letter is_word=1 ;;
+            \\) at=$((at + 1)); [ "${ARGS:at:1}" = $'\n' ] || add_plain "${ARGS:at:1}" ;;
+            [[:space:]]) end_word ;;
+            [][*?]) word+=$letter pattern+=$letter is_word=1 is_glob=1 ;;
+            *) add_plain "$letter" ;;
+          esac
+        done
+        if [ -n "$quote" ]; then
+          echo "error: a quote in args is not closed" >&2
+          exit 2
+        fi
+        end_word
+        exec "$RUNNER_TEMP/cspcheck/bin/cspcheck" "${words[@]}"

@@ -176,7 +176,10 @@ impl Script {
     pub fn check(&self) -> Vec<Outcome> {
         let mut file = report::FileReport { sources: self.sources.clone(), ..self.task.new_report() };
         if let Some(script) = &self.loaded {
-            roomy(|| self.task.check(script, &Selection::default(), &mut file, &mut ()));
+            roomy(|| {
+                let mut checker = check::Checker::new(script, &self.task.settings);
+                self.task.check(script, &mut checker, &Selection::default(), &mut file, &mut ());
+            });
         }
         file.assertions.iter().filter_map(|checked| Outcome::new(checked, &file)).collect()
     }

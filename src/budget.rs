@@ -12,6 +12,8 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+pub use memory::{address_limit, spare_addresses};
+
 #[derive(Clone, Debug, Default)]
 pub struct Limits {
     pub time: Option<Duration>,
@@ -39,6 +41,10 @@ pub enum Spent {
     Interrupt,
     /// A sequential process has more than this many states.
     Component(usize),
+    /// A value has more than this many parts.
+    Value(u64),
+    /// One step from one state can end in more ways than this.
+    Successors(usize),
     /// The disk failed, with the cause.
     Disk(String),
 }
@@ -51,6 +57,8 @@ impl fmt::Display for Spent {
             Spent::Memory => f.write_str("the memory limit was reached"),
             Spent::Interrupt => f.write_str("the run was interrupted"),
             Spent::Component(limit) => write!(f, "a sequential process has more than {limit} states"),
+            Spent::Value(limit) => write!(f, "a value has more than {limit} parts when it is written out"),
+            Spent::Successors(limit) => write!(f, "one event has more than {limit} outcomes in one state"),
             Spent::Disk(cause) => write!(f, "the disk failed: {cause}"),
         }
     }

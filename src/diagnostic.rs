@@ -26,6 +26,8 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
+    pub const MOST: usize = 100;
+
     pub fn new(message: impl Into<String>) -> Self {
         Diagnostic { message: message.into(), ..Diagnostic::default() }
     }
@@ -53,6 +55,16 @@ impl Diagnostic {
     pub fn in_order(mut all: Vec<Diagnostic>) -> Vec<Diagnostic> {
         all.sort_by_key(Diagnostic::span);
         all.dedup_by(|a, b| a.span().is_some() && a.span() == b.span());
+        Diagnostic::first_few(all)
+    }
+
+    /// Each costs as much to show as its line is long, and nobody reads thousands.
+    pub fn first_few(mut all: Vec<Diagnostic>) -> Vec<Diagnostic> {
+        if all.len() > Diagnostic::MOST + 1 {
+            let more = all.len() - Diagnostic::MOST;
+            all.truncate(Diagnostic::MOST);
+            all.push(Diagnostic::new(format!("there are {more} more errors")));
+        }
         all
     }
 

@@ -4,6 +4,9 @@ use std::fs::File;
 use std::hash::BuildHasher;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
@@ -12,31 +15,48 @@ use crate::diagnostic::{Diagnostic, FileId, Span};
 /// The most that one script may hold, its includes counted each time.
 pub const SIZE_LIMIT: usize = 64 << 20;
 
+/// What every reader says of U+FFFD outside a comment. Different bytes have all become that one character.
+pub const NOT_UTF_8: &str = "this holds a byte that is not UTF-8";
+
+static IS_READING: AtomicBool = AtomicBool::new(false);
+
+/// Whether the process is waiting for a file, which may be a terminal or a pipe, and so heeds no budget.
+pub fn is_reading() -> bool {
+    IS_READING.load(Relaxed)
+}
+
 /// Reads a script, or standard input for `-`. UTF-16 needs its byte order mark.
 pub fn read(path: &Path) -> io::Result<String> {
     read_up_to(path, SIZE_LIMIT)
 }
 
 pub fn read_up_to(path: &Path, limit: usize) -> io::Result<String> {
+    IS_READING.store(path == Path::new("-") || !path.is_file(), Relaxed);
+    let bytes = read_bytes(path, limit);
+    IS_READING.store(false, Relaxed);
+    Ok(encoding_rs::UTF_8.decode(&bytes?).0.into_owned())
+}
+
+fn read_bytes(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let reader: Box<dyn Read> =
         if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut bytes =
         Vec::with_capacity(path.metadata().map_or(0, |metadata| metadata.len() as usize).min(limit));
     if reader.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", limit >> 20)));
+        let message = format!("it is larger than the limit of {} MiB", limit >> 20);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(bytes)
 }
 
 #[derive(Clone, Default)]
 pub struct Sources {
-    files: Vec<Source>,
+    files: Vec<Arc<Source>>,
     size: usize,
     /// Every file that was asked for, with a hash of its text if it could be read.
     consulted: Vec<(PathBuf, Option<u64>)>,
 }
 
-#[derive(Clone)]
 struct Source {
     path: String,
     text: String,
@@ -67,6 +87,11 @@ impl Sources {
         self.add(others.path(file), others.text(others.whole(file)).to_owned())
     }
 
+    /// Every file that was asked for.
+    pub fn consulted(&self) -> impl Iterator<Item = &Path> {
+        self.consulted.iter().map(|entry| entry.0.as_path())
+    }
+
     /// Whether reading the files again would give something else.
     pub fn is_stale(&self) -> bool {
         self.consulted.iter().any(|(path, known)| fingerprint(&read(path)) != *known)
@@ -86,7 +111,7 @@ impl Sources {
         let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
         self.size += text.len();
-        self.files.push(Source { path: path.to_owned(), text, line_starts });
+        self.files.push(Arc::new(Source { path: path.to_owned(), text, line_starts }));
         FileId::new(self.files.len() - 1)
     }
 
@@ -122,6 +147,13 @@ impl Sources {
         let line = source.line_starts.partition_point(|&start| start <= span.start as usize);
         let column = source.text[source.line_starts[line - 1]..span.start as usize].chars().count() + 1;
         Position { line, column }
+    }
+
+    /// The column after a line of the file with this path, in UTF-16 units.
+    pub fn end_column(&self, path: &str, line: usize) -> usize {
+        let file =
+            self.files.iter().position(|source| source.path == path && line <= source.line_starts.len());
+        1 + file.map_or(0, |file| self.text(self.line(FileId::new(file), line)).encode_utf16().count())
     }
 
     /// `path:line`

@@ -50,6 +50,8 @@ pub struct Selection {
     /// These take the place of the script's own.
     pub assertions: Vec<String>,
     pub only_lists: bool,
+    /// To FDR, ProB's pragmas are comments.
+    pub skips_pragmas: bool,
 }
 
 /// Hears of the work as it goes.
@@ -57,6 +59,11 @@ pub trait Listener {
     fn loaded(&mut self, _file: &FileReport) {}
     fn printed(&mut self, _print: &Printed, _file: &FileReport) {}
     fn checked(&mut self, _checked: &Checked, _file: &FileReport) {}
+
+    /// Asked once all the includes of a script are known, before any work on it.
+    fn may_go_on(&self, _file: &FileReport) -> bool {
+        true
+    }
 
     /// Must run `work`, which may take long.
     fn during(&mut self, _title: &str, _budget: &Budget, work: &mut dyn FnMut()) {
@@ -115,12 +122,12 @@ impl Task {
             .ok()
             .and_then(|additions| self.load(additions, &mut file));
         listener.loaded(&file);
-        let Some(script) = &script else { return file };
+        let Some(script) = script.as_ref().filter(|_| listener.may_go_on(&file)) else { return file };
         let query = |position: usize| script.program.queries[position].0;
         let (text, outcome) = match &self.work {
             Work::Load => return file,
             Work::Check(selection) => {
-                self.check(script, selection, &mut file, listener);
+                self.check(script, &mut Checker::new(script, &self.settings), selection, &mut file, listener);
                 return file;
             }
             Work::Deadlock { process, request, .. } => {
@@ -197,14 +204,14 @@ impl Task {
             .unwrap_or_else(Outcome::from)
     }
 
-    pub fn check(
+    pub fn check<'s>(
         &self,
-        script: &Script,
+        script: &'s Script,
+        checker: &mut Checker<'s>,
         selection: &Selection,
         file: &mut FileReport,
         listener: &mut dyn Listener,
     ) {
-        let mut checker = Checker::new(script, &self.settings);
         let is_whole = !selection.only_lists && selection.only.is_empty() && selection.assertions.is_empty();
         for print in script.program.prints.iter().filter(|_| is_whole) {
             let value = print.expr.clone().and_then(|expr| {
@@ -220,10 +227,16 @@ impl Task {
             listener.printed(&printed, file);
             file.prints.push(printed);
         }
-        for (index, assertion) in (1..).zip(&script.program.assertions) {
-            if !selection.only.is_empty()
-                && !selection.only.iter().any(|wanted| selects(wanted, index, &assertion.text))
-            {
+        // A suite may ask for each of thousands by its number.
+        let (skipped, count) = match selection.only[..] {
+            [ref only] => only.parse().map_or((0, usize::MAX), |number: usize| (number.saturating_sub(1), 1)),
+            _ => (0, usize::MAX),
+        };
+        for (position, assertion) in script.program.assertions.iter().enumerate().skip(skipped).take(count) {
+            let index = position + 1;
+            let is_wanted = selection.only.is_empty()
+                || selection.only.iter().any(|wanted| selects(wanted, index, &assertion.text));
+            if !is_wanted || assertion.is_pragma && selection.skips_pragmas {
                 continue;
             }
             let outcome = (!selection.only_lists)
@@ -233,7 +246,7 @@ impl Task {
                 Doubt::Internal(_) | Doubt::Limit { spent: Spent::Memory | Spent::Component(_), .. },
             )) = outcome.as_ref().map(|outcome| &outcome.verdict)
             {
-                checker = Checker::new(script, &self.settings);
+                *checker = Checker::new(script, &self.settings);
             }
             self.record(file, listener, index, assertion.text.clone(), Some(assertion.span), outcome);
         }

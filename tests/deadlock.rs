@@ -424,3 +424,26 @@ fn a_lock_with_a_state_for_each_of_many_writers_is_proved_locally() {
     let (status, file) = common::report(&["deadlock", "-", "SYSTEM", "--local-only"], script);
     assert_eq!((status, &file["assertions"][0]["largest_group"]), (0, &2.into()));
 }
+
+#[test]
+fn an_index_of_a_vital_channel_is_an_input_though_another_is_hidden() {
+    let script = "channel c : {0, 1}.{0, 1}
+FRONT = c.0.0 -> c.1.0 -> FRONT
+BACK = c.1?x -> BACK
+SYSTEM = (FRONT [| {| c.1 |} |] BACK) \\ {| c.1 |}";
+    let status = |vital| common::run(&["deadlock", "-", "SYSTEM", "--vital", vital], script).status;
+    assert_eq!(["{| c.0, c.1 |}", "{| c.0.0, c.1 |}"].map(status), [1, 0]);
+}
+
+#[test]
+fn a_template_does_not_cover_for_one_of_two_readers() {
+    let script = "channel go
+channel v : {0, 1}
+STEADY = v?x -> STEADY
+PAIR = STEADY ||| v?x -> STOP
+ANY = v?x -> ANY
+SYSTEM = PAIR ||| RUN({go})";
+    let arguments = ["--vital", "{| v |}", "--inputs", "{| v, go |}", "--abstract", "PAIR = ANY"];
+    let ran = common::run(&[&["deadlock", "-", "SYSTEM"], &arguments[..]].concat(), script);
+    assert!(ran.status == 1 || ran.status == 3, "{}", ran.out);
+}

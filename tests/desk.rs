@@ -85,6 +85,11 @@ fn completions_know_the_flags() {
     assert!(run(&["completions", "bash"], "").out.contains("--deny-warnings"));
 }
 
+/// What `tail -n +3` leaves.
+fn after_the_banner(text: &str) -> &str {
+    text.splitn(3, '\n').nth(2).unwrap()
+}
+
 #[test]
 fn refines_prints_as_fdr_does() {
     let ran = run(
@@ -100,7 +105,7 @@ fn refines_prints_as_fdr_does() {
         SCRIPT,
     );
     let expected = "6 * 7:\n    42\nSYSTEM :[deadlock free [F]]: Failed\nnot a -> STOP [T= SYSTEM: Passed\nSYSTEM :[divergence free]: Passed\n";
-    assert_eq!((ran.status, ran.out.as_str()), (0, expected));
+    assert_eq!((ran.status, after_the_banner(&ran.out)), (0, expected));
     let full = run(&["refines", "-"], SCRIPT).out;
     assert!(
         full.contains("Counterexample (Trace Counterexample)")
@@ -118,6 +123,7 @@ fn refines_writes_documents_and_exits_with_0() {
     let document: Value = serde_json::from_str(&written("json")).unwrap();
     let result = &document["results"][1];
     let behaviour = &result["counterexamples"][0]["implementation_behaviour"];
+    let parallel = &behaviour["child_behaviours"][0];
     let names = |events: &Value| {
         events
             .as_array()
@@ -132,7 +138,7 @@ fn refines_writes_documents_and_exits_with_0() {
         json!([1, 1, "42"])
     );
     assert_eq!(
-        [&behaviour["trace"], &behaviour["revealed_trace"], &behaviour["child_behaviours"][1]["trace"]]
+        [&behaviour["trace"], &behaviour["revealed_trace"], &parallel["child_behaviours"][1]["trace"]]
             .map(names),
         ["a", "ah", "h"]
     );
@@ -153,5 +159,35 @@ fn the_binary_answers_to_the_name_refines() {
             .args(["-b", "-"])
             .write_stdin("assert STOP [T= STOP"),
     );
-    assert_eq!(ran.out, "STOP [T= STOP: Passed\n");
+    assert_eq!(after_the_banner(&ran.out), "STOP [T= STOP: Passed\n");
+}
+
+#[test]
+fn an_event_has_one_number_in_all_frames() {
+    let script = "channel a, b, c\nassert STOP [T= a -> STOP\nassert c -> STOP [T= c -> b -> STOP\nassert STOP [T= a -> STOP";
+    let mut numbers = std::collections::BTreeMap::new();
+    for line in run(&["refines", "--format", "framed_json", "-"], script).out.lines() {
+        let frame: Value = serde_json::from_str(line).unwrap();
+        for (number, name) in frame["event_map"].as_object().into_iter().flatten() {
+            assert_eq!(numbers.entry(number.clone()).or_insert(name.clone()), name);
+        }
+    }
+    assert_eq!(numbers.values().filter(|name| ["a", "b", "c"].contains(&name.as_str().unwrap())).count(), 3);
+}
+
+#[test]
+fn a_divided_behaviour_follows_the_operators() {
+    let script = "channel a, b, c
+P = a -> c -> STOP
+Q = c -> b -> STOP
+R = STOP
+assert P [| {c} |] (Q ||| R) :[deadlock free [F]]";
+    let document: Value = serde_json::from_str(&run(&["refines", "-df", "json", "-"], script).out).unwrap();
+    let whole = &document["results"][0]["counterexamples"][0]["implementation_behaviour"];
+    let trace = |path: &[usize]| {
+        let part = path.iter().fold(whole, |part, &child| &part["child_behaviours"][child]);
+        let events = part["trace"].as_array().unwrap().iter().filter(|event| event.as_u64() > Some(1));
+        String::from_iter(events.map(|event| document["event_map"][event.to_string()].as_str().unwrap()))
+    };
+    assert_eq!([&[][..], &[0], &[1], &[1, 0], &[1, 1]].map(trace), ["acb", "ac", "cb", "cb", ""]);
 }

@@ -115,3 +115,59 @@ proptest! {
         prop_assert!(ran.status <= 3 && ran.err.is_empty(), "{}", ran.err);
     }
 }
+
+#[test]
+fn a_call_through_a_generic_function_is_still_that_call() {
+    let script = r#"channel job
+WORKER(i) = job -> STOP
+image(f, S) = {f(x) | x <- S}
+apply(f)(x) = f(x)
+assert job -> STOP [T= ||| P : image(WORKER, {1, 2}) @ P
+assert job -> STOP [T= ||| P : {apply(WORKER)(1), apply(WORKER)(2)} @ P
+assert job -> STOP [T= ||| P : {apply(WORKER)(1), WORKER(1)} @ P
+assert apply(WORKER)(1) |= LTL: "G not at(WORKER(1))""#;
+    assert_eq!(common::checked(script), "fail fail pass fail");
+}
+
+#[test]
+fn a_constructor_is_a_value() {
+    let script = "datatype Row = North.{0..2} | South.{0..2} | Aisle
+channel go : Row
+Any(row) = [] n : {0..2} @ go.row.n -> STOP
+along(row.n) = row.((n + 1) % 3)
+along(_) = Aisle
+assert go.South?n -> STOP [FD= Any(South)
+assert go.South?n -> STOP [FD= Any(North)
+assert go.North.1 -> go.Aisle -> STOP [FD= go.along(North.0) -> go.along(Aisle) -> STOP";
+    assert_eq!(common::checked(script), "pass fail pass");
+}
+
+#[test]
+fn the_first_clause_that_matches_is_taken_among_many() {
+    let clauses =
+        |range: std::ops::Range<u32>| String::from_iter(range.map(|n| format!("f({n}, 0) = {n}\n")));
+    let script = format!(
+        "channel c : {{0..999}}\n{}f(_, 1) = 777\n{}f(5, _) = 888\nf(n, _) = n + 500\n\
+         assert c.5 -> c.777 -> c.888 -> c.60 -> c.700 -> STOP [FD= \
+         c.f(5, 0) -> c.f(5, 1) -> c.f(5, 2) -> c.f(60, 0) -> c.f(200, 0) -> STOP",
+        clauses(0..50),
+        clauses(50..100)
+    );
+    assert_eq!(common::checked(&script), "pass");
+}
+
+#[test]
+fn chase_sees_normal_and_every_hidden_step() {
+    let script = "channel a, b, h
+channel c : {0..499999}
+transparent normal
+external chase
+WIDE = chase((h -> (c?_ -> STOP [] h -> a -> STOP)) \\ {h} ||| STOP)
+assert chase(normal(a -> STOP |~| b -> STOP)) :[has trace [T]]: <a>
+assert chase(normal(a -> STOP |~| b -> STOP)) :[has trace [T]]: <b>
+assert WIDE :[has trace [T]]: <c.7>
+assert WIDE :[has trace [T]]: <a>
+assert WIDE [FD= c.7 -> STOP
+assert WIDE [FD= a -> STOP";
+    assert_eq!(common::checked(script), "pass pass fail pass fail pass");
+}

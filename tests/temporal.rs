@@ -214,3 +214,61 @@ fn bounds_count_ticks() {
     assert!(ran.out.contains("unbounded") && ran.out.contains("repeats <tock> for ever"), "{}", ran.out);
     assert_eq!(verdicts(&bounds("a", "ack").1), ["fail"]);
 }
+
+#[test]
+fn a_sequential_operand_beside_a_network_is_credited_with_its_steps() {
+    let script = r#"channel work : {0, 1}
+channel stop, tock
+T(i) = work.i -> T(i) [] tock -> T(i)
+NET = T(0) [| {tock} |] T(1)
+ALARM = stop -> STOP [] tock -> ALARM
+assert NET /+ {tock} +\ ALARM |= LTL: "WCF => F [stop]"
+assert NET /+ {tock} +\ ALARM |= LTL: "SCF => F [stop]"
+assert NET /\ stop -> STOP |= LTL: "WCF => F [stop]""#;
+    assert_eq!(common::checked(script), "fail fail pass");
+}
+
+#[test]
+fn built_in_constants_in_at_are_values() {
+    let script = r#"channel a
+P(on, S) = a -> P(on, S)
+assert P(False, {}) |= LTL: "at(P(True, _))"
+assert P(False, {}) |= LTL: "at(P(_, Events))"
+assert P(False, {a}) |= LTL: "at(P(False, Events))""#;
+    assert_eq!(common::checked(script), "fail fail pass");
+}
+
+#[test]
+fn a_scope_can_open_and_close_on_one_event() {
+    let script = r#"channel tock, boom
+P = tock -> boom -> P
+assert P |= PATTERN: "never boom between tock and tock"
+assert P |= PATTERN: "never boom after tock until tock"
+assert boom -> RUN({tock}) |= PATTERN: "never boom between tock and tock""#;
+    assert_eq!(common::checked(script), "fail fail pass");
+}
+
+#[test]
+fn a_formula_that_prob_groups_otherwise_is_warned_of() {
+    let check = |formula| {
+        let script = format!("channel a\nP = a -> P\nassert P |= LTL: \"{formula}\"");
+        common::run(&["check", "-", "--deny-warnings"], script)
+    };
+    for formula in ["true or false & false", "false => false => false", "[a] U [a] U e(a)"] {
+        let ran = check(formula);
+        assert!(ran.status != 0 && (ran.out + &ran.err).contains("ProB reads it as"), "{formula}");
+    }
+    assert_eq!(check("true or (false & false)").status, 0);
+}
+
+#[test]
+fn pragmas_are_checked_last_and_as_prob_reads_them() {
+    let script = r#"channel c : {0, 1}.{0, 1}
+MAIN = c.1.0 -> MAIN
+{-# assert_ltl "true or false & false" "grouped to the left" #-}
+{-# assert_ltl "G [c._.0]" #-}
+{-# assert_ltl "F [c._.1]" #-}
+{-# assert_ctl "AG e(c.1._)" #-}
+assert MAIN :[deadlock free]"#;
+    assert_eq!(common::checked(script), "pass fail pass fail pass");
+}

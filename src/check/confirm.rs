@@ -235,6 +235,7 @@ impl Job<'_, '_> {
             offers: checker.names(offers),
             components,
             waits,
+            division: replay.divide(checker)?,
         });
         Ok(())
     }
@@ -270,6 +271,7 @@ impl Job<'_, '_> {
             offers: self.checker.names(offers),
             components: tracker.finish()?,
             waits: Vec::new(),
+            division: refusing.divide(self.checker)?,
         });
         Ok(())
     }

@@ -96,7 +96,7 @@ pub fn compare(spec: &Lts, implementation: &Lts, names: &[String], model: Model,
             .iter()
             .map(|edge| Step { event: name(edge.event), hidden: edge.is_hidden(), ..Step::default() })
             .collect();
-        Counterexample { steps, violation, offers, components: Vec::new(), waits: Vec::new() }
+        Counterexample { steps, violation, offers, components: Vec::new(), waits: Vec::new(), division: None }
     };
     Outcome {
         verdict: if comparison.counterexample.is_none() { Verdict::Pass } else { Verdict::Fail },

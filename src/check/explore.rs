@@ -149,6 +149,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         let options = Options {
             spill: settings.spill.clone(),
             grain: settings.thresholds.grain,
+            capacity: settings.thresholds.resident,
             ..Options::new(settings.threads)
         };
         Ok(Run {

@@ -3,6 +3,7 @@
 mod confirm;
 mod costs;
 mod deadlock;
+mod division;
 mod explicit;
 mod explore;
 mod observer;
@@ -57,6 +58,8 @@ pub struct Settings {
     pub thresholds: Thresholds,
     /// Whether a counterexample says what each component offers at every step.
     pub notes_offers: bool,
+    /// Whether it has a [`Division`].
+    pub divides: bool,
 }
 
 impl Default for Settings {
@@ -68,6 +71,7 @@ impl Default for Settings {
             spill: None,
             thresholds: Thresholds::default(),
             notes_offers: false,
+            divides: false,
         }
     }
 }
@@ -260,6 +264,7 @@ impl<'s> Checker<'s> {
             program::Claim::DivergenceFree => Claim::DivergenceFree,
             program::Claim::Deterministic => Claim::Deterministic,
             program::Claim::Satisfies(_) => Claim::Temporal,
+            program::Claim::Faulty(error) => return Err(error.clone().into()),
             program::Claim::HasTrace(events) => Claim::HasTrace(
                 events
                     .iter()

@@ -157,6 +157,20 @@ pub struct Counterexample {
     pub components: Vec<Component>,
     /// In a deadlock, who waits for whom.
     pub waits: Vec<Wait>,
+    pub division: Option<Division>,
+}
+
+/// What a process, or one operand in it, does in the steps of a counterexample.
+#[derive(Clone, Debug, Default)]
+pub struct Division {
+    pub name: Option<String>,
+    /// Its own name for each step that it takes part in.
+    pub trace: Vec<Option<String>>,
+    /// At the start and after each such step, the name of its state if that has one.
+    pub states: Vec<Option<String>>,
+    /// What it offers at the end, if it is stable there.
+    pub acceptance: Option<Vec<String>>,
+    pub operands: Vec<Division>,
 }
 
 /// Components are given by index in [`Counterexample::components`].

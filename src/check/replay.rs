@@ -1,7 +1,8 @@
 //! Follows a path again through the plain firing rules, which share nothing with the packed engines.
 
+use super::division::Operand;
 use super::tracker::Tracker;
-use super::{Checker, Step};
+use super::{Checker, Division, Step};
 use crate::cspm::compiled::Word;
 use crate::cspm::eval::Bridge;
 use crate::event::Event;
@@ -93,6 +94,21 @@ impl Replay {
         self.events.push(step.event);
         self.taken.push((step, focus));
         Ok(true)
+    }
+
+    /// If the settings ask for it.
+    pub fn divide(&self, checker: &Checker) -> Result<Option<Division>, Halt> {
+        if !checker.settings.divides {
+            return Ok(None);
+        }
+        let mut whole = Operand::new(&checker.processes.borrow(), self.states[0]);
+        for (step, focus) in &self.taken {
+            checker
+                .processes
+                .borrow_mut()
+                .focused(focus.clone(), |processes| whole.follow(processes, Some(step)))?;
+        }
+        whole.finish(checker).map(Some)
     }
 
     /// The steps in the user's terms, and who took them.

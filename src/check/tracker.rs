@@ -213,18 +213,18 @@ impl<'c, 's> Tracker<'c, 's> {
     }
 
     /// Takes the hidden steps of a chase from `state`, whose parts are those of the passage from `first` on.
-    fn chase(&mut self, mut state: TermId, first: usize, passage: &mut Passage) -> Result<(), Halt> {
+    fn chase(&mut self, state: TermId, first: usize, passage: &mut Passage) -> Result<(), Halt> {
         let chased = self.checker.processes.borrow_mut().chased_steps(state)?;
         if chased.is_empty() {
             return Ok(());
         }
-        let mut parts = self.match_up(&passage.after.split_off(first), state);
-        for (step, target) in chased {
-            let mut told = self.advance(&mut parts, state, &step, target)?;
+        let mut parts = passage.after.split_off(first);
+        for (source, step, target) in chased {
+            parts = self.match_up(&parts, source);
+            let mut told = self.advance(&mut parts, source, &step, target)?;
             let nested = std::mem::take(&mut told.chased);
             passage.told.chased.push(told);
             passage.told.chased.extend(nested);
-            state = target;
         }
         passage.after.extend(parts);
         Ok(())

@@ -1,7 +1,7 @@
 //! Every command and flag, with its default and its help.
 
 use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -145,6 +145,8 @@ pub enum Command {
         format: GraphFormat,
         #[arg(long, value_name = "NAME", value_parser = compression())]
         compress: Option<Compression>,
+        #[command(flatten)]
+        hidden: Hidden,
     },
     /// Check refinement between two Aldebaran files
     Compare {
@@ -154,6 +156,8 @@ pub enum Command {
         implementation: PathBuf,
         #[arg(long, default_value = "FD", value_parser = model())]
         model: Model,
+        #[command(flatten)]
+        hidden: Hidden,
         #[command(flatten)]
         reporting: Reporting,
     },
@@ -166,7 +170,16 @@ pub enum Command {
         compress: Compression,
         #[arg(long, value_enum, default_value_t)]
         format: GraphFormat,
+        #[command(flatten)]
+        hidden: Hidden,
     },
+}
+
+#[derive(Args)]
+pub struct Hidden {
+    /// A label that is hidden in Aldebaran files; the first is the one written [default: tau and i]
+    #[arg(long = "hidden", value_name = "LABEL", value_parser = label)]
+    pub labels: Vec<String>,
 }
 
 #[derive(Args)]
@@ -284,6 +297,38 @@ impl Occam {
 }
 
 impl Arguments {
+    /// The files that the command is told to read, and those that it is told to write.
+    pub fn files(&self) -> (Vec<&Path>, Vec<&Path>) {
+        let (inputs, reporting): (Vec<&PathBuf>, _) = match &self.command {
+            Command::Check(check) => (check.files.iter().collect(), Some(&check.reporting)),
+            Command::Deadlock(deadlock) => (vec![&deadlock.file], Some(&deadlock.reporting)),
+            Command::Suite { files, reporting, .. } | Command::Typecheck { files, reporting } => {
+                (files.iter().collect(), Some(reporting))
+            }
+            Command::Bounds { file, reporting, .. } => (vec![file], Some(reporting)),
+            Command::Compare { specification, implementation, reporting, .. } => {
+                (vec![specification, implementation], Some(reporting))
+            }
+            Command::Explore { file, .. }
+            | Command::Translate { file, .. }
+            | Command::Eval { file, .. }
+            | Command::Lts { file, .. }
+            | Command::Minimise { file, .. } => (vec![file], None),
+            Command::Refines | Command::Templates | Command::Schema | Command::Completions { .. } => {
+                (Vec::new(), None)
+            }
+        };
+        let mut outputs: Vec<&PathBuf> = self.output.iter().collect();
+        outputs.extend(reporting.iter().flat_map(|reporting| &reporting.reports).map(|report| &report.1));
+        if let Command::Deadlock(deadlock) = &self.command {
+            outputs.extend(deadlock.graph.iter().chain(&deadlock.wait_graph));
+        }
+        (
+            inputs.into_iter().map(PathBuf::as_path).collect(),
+            outputs.into_iter().map(PathBuf::as_path).collect(),
+        )
+    }
+
     pub fn limits(&self) -> Limits {
         let usual = Limits::of_machine();
         Limits {
@@ -306,6 +351,11 @@ fn report(text: &str) -> Result<(Format, PathBuf), &'static str> {
         .filter(|parts| !parts.1.is_empty())
         .and_then(|(format, path)| Some((Format::from_str(format, true).ok()?, PathBuf::from(path))))
         .ok_or("expected FORMAT=FILE, where FORMAT is text, json, junit, sarif or html")
+}
+
+fn label(text: &str) -> Result<String, &'static str> {
+    let is_writable = !text.is_empty() && !text.contains(['"', '\n']);
+    is_writable.then(|| text.to_owned()).ok_or("expected a label without quotes")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

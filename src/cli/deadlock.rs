@@ -56,7 +56,9 @@ impl Session<'_> {
         match self.within_limits(&file.path, |budget| {
             occam::translate(path, process, &options, &mut file.sources, budget)
         }) {
-            Ok(model) => self.print(model.as_bytes()),
+            Ok(model) => {
+                self.targets.spare(file.sources.consulted()).and_then(|()| self.print(model.as_bytes()))
+            }
             Err(errors) => {
                 file.errors = errors;
                 complain_of(&file);

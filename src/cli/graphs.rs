@@ -3,44 +3,83 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::arguments::{GraphFormat, Reporting};
-use super::{Session, complain_of};
-use crate::budget::{Budget, Phase};
-use crate::check::compare;
+use super::arguments::{GraphFormat, Hidden, Reporting};
+use super::{Session, complain, complain_of};
+use crate::budget::{Budget, Phase, Spent};
+use crate::check::{Doubt, compare};
 use crate::compress::Compression;
 use crate::diagnostic::Diagnostic;
 use crate::event::Model;
 use crate::lts::Lts;
-use crate::lts::aut::{self, Labels};
-use crate::picture::{DRAWING_LIMIT, Picture};
-
+use crate::lts::aut::{self, Failure, Labels};
+use crate::picture::{DRAWING_LIMIT, Picture, write_dot};
 use crate::report::{Checked, FileReport, Status};
 use crate::source;
 use crate::task::with_phases;
 
-/// Puts what goes wrong in the report.
-fn read(path: &Path, labels: &mut Labels, report: &mut FileReport, budget: &Budget) -> Option<Lts> {
+/// Puts a fault of the file in the report, and then gives `None`.
+fn read(
+    path: &Path,
+    labels: &mut Labels,
+    report: &mut FileReport,
+    budget: &Budget,
+) -> Result<Option<Lts>, Spent> {
     let name = path.to_string_lossy();
     let limit = budget.memory_left().map_or(usize::MAX / 2, |left| left as usize / 2);
-    let text = source::read_up_to(path, limit)
-        .map_err(|error| report.errors.push(Diagnostic::new(format!("cannot read {name}: {error}"))))
-        .ok()?;
-    let malformed = match aut::read(&text, labels, budget) {
-        Ok(lts) => return Some(lts),
-        Err(malformed) => malformed,
+    let text = match source::read_up_to(path, limit) {
+        Ok(text) => text,
+        Err(error) if error.kind() == io::ErrorKind::FileTooLarge => return Err(Spent::Memory),
+        Err(error) => {
+            report.errors.push(Diagnostic::new(format!("cannot read {name}: {error}")));
+            return Ok(None);
+        }
     };
-    let file = report.sources.add(&name, text);
-    report.errors.push(Diagnostic::at(report.sources.line(file, malformed.line), malformed.message));
-    None
+    match aut::read(&text, labels, budget) {
+        Ok(lts) => {
+            if labels.take_hidden_i() {
+                let note =
+                    Diagnostic::new(format!("the label `i` of {name} is taken to be hidden, as in CADP"));
+                report.notes.push(note.help("if it is an ordinary action, as in mCRL2, give `--hidden tau`"));
+            }
+            Ok(Some(lts))
+        }
+        Err(Failure::Spent(spent)) => Err(spent),
+        Err(Failure::Malformed { line, message }) => {
+            let file = report.sources.add(&name, text);
+            report.errors.push(Diagnostic::at(report.sources.line(file, line), message));
+            Ok(None)
+        }
+    }
+}
+
+/// Fails once the budget is spent.
+struct Metered<'a> {
+    output: &'a mut dyn Write,
+    budget: &'a Budget,
+}
+
+impl Write for Metered<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.budget.poll().map_err(|spent| io::Error::other(spent.to_string()))?;
+        self.output.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
+}
+
+fn check_size(vertices: usize) -> io::Result<()> {
+    if vertices <= DRAWING_LIMIT {
+        return Ok(());
+    }
+    Err(io::Error::other(format!(
+        "the graph has {vertices} vertices, and at most {DRAWING_LIMIT} are drawn; make it smaller, or ask for DOT"
+    )))
 }
 
 pub(super) fn drawn(picture: &Picture) -> io::Result<String> {
-    match picture.vertices.len() {
-        0..=DRAWING_LIMIT => Ok(picture.svg()),
-        count => Err(io::Error::other(format!(
-            "the graph has {count} vertices, and at most {DRAWING_LIMIT} are drawn; make it smaller, or ask for DOT"
-        ))),
-    }
+    check_size(picture.vertices.len()).map(|()| picture.svg())
 }
 
 impl Session<'_> {
@@ -49,13 +88,26 @@ impl Session<'_> {
         lts: &Lts,
         names: &[String],
         format: GraphFormat,
+        hidden: &Hidden,
+        budget: &Budget,
     ) -> io::Result<Status> {
-        match format {
-            GraphFormat::Aut => aut::write(lts, names, &mut self.output),
-            GraphFormat::Dot => self.output.write_all(Picture::of_lts(lts, names).dot().as_bytes()),
-            GraphFormat::Svg => self.output.write_all(drawn(&Picture::of_lts(lts, names))?.as_bytes()),
-        }?;
-        Ok(Status::Pass)
+        let out = &mut Metered { output: &mut self.output, budget };
+        let written = match format {
+            GraphFormat::Aut => aut::write(lts, names, &hidden.labels, out),
+            GraphFormat::Dot => write_dot(lts, names, out),
+            GraphFormat::Svg => {
+                check_size(lts.state_count())?;
+                out.write_all(Picture::of_lts(lts, names).svg().as_bytes())
+            }
+        };
+        match (written, budget.poll()) {
+            (Err(_), Err(spent)) => {
+                self.output.abandon();
+                complain(&format!("error: {spent} while writing\n"));
+                Ok(Status::Unknown)
+            }
+            (written, _) => written.map(|()| Status::Pass),
+        }
     }
 
     pub(super) fn compare(
@@ -63,6 +115,7 @@ impl Session<'_> {
         specification: &Path,
         implementation: &Path,
         model: Model,
+        hidden: &Hidden,
         reporting: &Reporting,
     ) -> io::Result<Status> {
         let mut reporter = self.reporting(reporting)?.0;
@@ -73,10 +126,19 @@ impl Session<'_> {
         };
         let text = format!("{} [{}= {}", specification.display(), model.letters(), implementation.display());
         let outcome = self.within_limits(&text, |budget| {
-            let mut labels = Labels::default();
-            let [spec, implementation] =
-                [specification, implementation].map(|path| read(path, &mut labels, &mut file, budget));
-            Some(with_phases(compare(&spec?, &implementation?, &labels.into_names(), model, budget), budget))
+            let mut labels = Labels::new(&hidden.labels);
+            let outcome = match [specification, implementation]
+                .map(|path| read(path, &mut labels, &mut file, budget))
+            {
+                [Ok(None), _] | [_, Ok(None)] => return None,
+                [Err(spent), _] | [_, Err(spent)] => {
+                    Doubt::Limit { spent, phase: Phase::Loading, runaway: None }.into()
+                }
+                [Ok(Some(spec)), Ok(Some(implementation))] => {
+                    compare(&spec, &implementation, &labels.into_names(), model, budget)
+                }
+            };
+            Some(with_phases(outcome, budget))
         });
         file.assertions.extend(outcome.map(|outcome| Checked {
             index: 1,
@@ -99,22 +161,21 @@ impl Session<'_> {
         path: &Path,
         method: Compression,
         format: GraphFormat,
+        hidden: &Hidden,
     ) -> io::Result<Status> {
-        let (mut file, mut labels) = (FileReport::default(), Labels::default());
-        let result = self.within_limits(method.name(), |budget| {
-            let lts = read(path, &mut labels, &mut file, budget)?;
+        let mut file = FileReport::default();
+        let mut labels = Labels::new(&hidden.labels);
+        let result: Result<_, Spent> = self.within_limits(method.name(), |budget| {
+            let Some(lts) = read(path, &mut labels, &mut file, budget)? else { return Ok(None) };
             budget.enter(Phase::Compressing);
-            Some(method.apply(&lts, Model::Failures, budget))
+            Ok(Some((method.apply(&lts, Model::Failures, budget)?, budget.clone())))
         });
-        let status = match result {
-            Some(Ok(lts)) => return self.write_graph(&lts, &labels.into_names(), format),
-            Some(Err(spent)) => {
-                file.errors.push(Diagnostic::new(spent.to_string()));
-                Status::Unknown
-            }
-            None => Status::Error,
-        };
+        file.errors.extend(result.as_ref().err().map(|spent| Diagnostic::new(spent.to_string())));
         complain_of(&file);
-        Ok(status)
+        match result {
+            Ok(Some((lts, budget))) => self.write_graph(&lts, &labels.into_names(), format, hidden, &budget),
+            Ok(None) => Ok(Status::Error),
+            Err(_) => Ok(Status::Unknown),
+        }
     }
 }

@@ -22,16 +22,18 @@ use crate::budget::{self, Budget};
 use crate::check::Settings;
 use crate::report::text::Text;
 use crate::report::{FileReport, Status};
+use crate::source;
 use crate::stack::roomy;
 use crate::task::{Task, Work};
 use arguments::{Arguments, Command, Reporting};
-use output::Output;
+use output::{Output, Targets};
 use reporter::Reporter;
 
 /// Runs the command line, whose first argument is the program's name, and gives the exit status.
 ///
 /// It takes over Ctrl-C and `SIGTERM`, unless the caller has set a handler through the `ctrlc` crate.
 pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    budget::spare_addresses();
     let arguments: Vec<OsString> = arguments.into_iter().map(Into::into).collect();
     let is_refines =
         |argument: &OsString| Path::new(argument).file_stem().is_some_and(|name| name == "refines");
@@ -49,8 +51,10 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     };
     let was_interrupted = AtomicBool::new(false);
     _ = ctrlc::set_handler(move || {
-        // The first signal lets the report be written. The second does not wait.
-        if was_interrupted.swap(true, Ordering::Relaxed) {
+        // The first signal lets the report be written. The second does not wait, and nor does one that
+        // comes while input is awaited.
+        if was_interrupted.swap(true, Ordering::Relaxed) || source::is_reading() {
+            let _hold = output::hold_replacements();
             std::process::exit(Status::Unknown.code().into());
         }
         budget::interrupt();
@@ -67,14 +71,18 @@ struct Session<'a> {
     arguments: &'a Arguments,
     /// For a result that is not a report.
     output: Output,
+    targets: Targets,
 }
 
 fn dispatch(arguments: &Arguments) -> io::Result<Status> {
+    let (inputs, outputs) = arguments.files();
+    let targets = Targets::new(outputs)?;
+    targets.spare(inputs)?;
     if let Some(folder) = arguments.spill.as_ref().filter(|folder| !folder.is_dir()) {
         std::fs::create_dir_all(folder)
             .map_err(|error| io::Error::other(format!("cannot spill to {}: {error}", folder.display())))?;
     }
-    let mut session = Session { arguments, output: Output::new(arguments.output.as_deref()) };
+    let mut session = Session { arguments, output: Output::new(arguments.output.as_deref()), targets };
     let status = match &arguments.command {
         Command::Check(check) => session.check(check),
         Command::Deadlock(deadlock) => session.deadlock(deadlock),
@@ -100,11 +108,15 @@ fn dispatch(arguments: &Arguments) -> io::Result<Status> {
         }
         Command::Typecheck { files, reporting } => session.typecheck(files, reporting),
         Command::Eval { file, expression } => session.eval(file, expression),
-        Command::Lts { file, process, format, compress } => session.lts(file, process, *format, *compress),
-        Command::Compare { specification, implementation, model, reporting } => {
-            session.compare(specification, implementation, *model, reporting)
+        Command::Lts { file, process, format, compress, hidden } => {
+            session.lts(file, process, *format, *compress, hidden)
         }
-        Command::Minimise { file, compress, format } => session.minimise(file, *compress, *format),
+        Command::Compare { specification, implementation, model, hidden, reporting } => {
+            session.compare(specification, implementation, *model, hidden, reporting)
+        }
+        Command::Minimise { file, compress, format, hidden } => {
+            session.minimise(file, *compress, *format, hidden)
+        }
     }?;
     session.output.finish()?;
     Ok(status)
@@ -126,8 +138,10 @@ impl Session<'_> {
 
     /// With a task that gathers what the reports need.
     fn reporting(&self, reporting: &Reporting) -> io::Result<(Reporter, Task)> {
-        let (reporter, mut task) =
-            (Reporter::new(reporting, self.arguments.output.as_deref())?, self.task(Path::new("")));
+        let (reporter, mut task) = (
+            Reporter::new(reporting, self.arguments.output.as_deref(), &self.targets)?,
+            self.task(Path::new("")),
+        );
         task.settings.notes_offers = reporter.has_html();
         task.denies_warnings = reporting.deny_warnings;
         task.profiles = reporting.profile;

@@ -11,7 +11,7 @@ use super::output::Output;
 use super::{complain, progress};
 use crate::budget::{Budget, Limits};
 use crate::check::Settings;
-use crate::report::fdr::{self, Document, Style};
+use crate::report::fdr::{self, Document, EventNumbers, Style};
 use crate::report::{Checked, FileReport, Printed, Status};
 use crate::task::{Listener, Selection, Task, Work};
 
@@ -86,6 +86,7 @@ enum Format {
 struct Writer<'a> {
     arguments: &'a Arguments,
     output: Output,
+    numbers: EventNumbers,
     trouble: io::Result<()>,
 }
 
@@ -101,9 +102,12 @@ impl Writer<'_> {
 
     fn write(&mut self, file: &FileReport, assertions: &[Checked], prints: Option<&[Printed]>) {
         let Arguments { format, brief, divide, reveal_taus, .. } = *self.arguments;
-        let document: Value =
-            Document::new(file, Style { is_brief: brief, divides: divide, reveals_taus: reveal_taus })
-                .finish(assertions, prints);
+        let document: Value = Document::new(
+            file,
+            Style { is_brief: brief, divides: divide, reveals_taus: reveal_taus },
+            &mut self.numbers,
+        )
+        .finish(assertions, prints);
         let text = match format {
             Format::Colour | Format::Plain => {
                 Ok(fdr::text::page(&document, brief, format == Format::Colour && self.output.has_colour()))
@@ -174,11 +178,20 @@ fn check(arguments: &Arguments) -> io::Result<u8> {
     let settings = Settings {
         threads: limits.threads.unwrap_or(1),
         counterexamples: arguments.refinement_desired_counterexample_count.max(1),
+        divides: arguments.divide,
         ..Settings::default()
     };
-    let work = if arguments.typecheck { Work::Load } else { Work::Check(Selection::default()) };
+    let work = if arguments.typecheck {
+        Work::Load
+    } else {
+        Work::Check(Selection { skips_pragmas: true, ..Selection::default() })
+    };
     let (task, mut status) = (Task { limits, settings, work, ..Task::default() }, 0);
-    let mut writer = Writer { arguments, output: Output::new(None), trouble: Ok(()) };
+    let mut writer =
+        Writer { arguments, output: Output::new(None), numbers: EventNumbers::default(), trouble: Ok(()) };
+    if writer.is_text() {
+        writer.output.show(fdr::BANNER)?;
+    }
     for path in &arguments.files {
         let file = Task { path: path.clone(), ..task.clone() }.run(&mut writer);
         if writer.is_text() {

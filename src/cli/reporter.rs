@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::arguments::{Format, Reporting};
-use super::output::Output;
+use super::output::{Output, Targets};
 use super::{complain, progress};
 use crate::budget::Budget;
 use crate::report::text::Text;
@@ -15,12 +15,13 @@ pub struct Reporter {
     outputs: Vec<(Format, Output)>,
     /// The first failure to write, which waits for the end.
     trouble: io::Result<()>,
+    targets: Targets,
     is_on_github: bool,
     pub names_files: bool,
 }
 
 impl Reporter {
-    pub fn new(reporting: &Reporting, path: Option<&Path>) -> io::Result<Reporter> {
+    pub fn new(reporting: &Reporting, path: Option<&Path>, targets: &Targets) -> io::Result<Reporter> {
         let further = reporting.reports.iter().map(|(format, path)| (*format, Output::new(Some(path))));
         let mut outputs: Vec<_> =
             std::iter::once((reporting.format, Output::new(path))).chain(further).collect();
@@ -31,7 +32,7 @@ impl Reporter {
         }
         outputs.iter_mut().try_for_each(|entry| entry.1.open().map(drop))?;
         let is_on_github = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
-        Ok(Reporter { outputs, trouble: Ok(()), is_on_github, names_files: false })
+        Ok(Reporter { outputs, trouble: Ok(()), targets: targets.clone(), is_on_github, names_files: false })
     }
 
     pub fn has_html(&self) -> bool {
@@ -48,6 +49,7 @@ impl Reporter {
     }
 
     pub fn conclude(mut self, files: &[FileReport]) -> io::Result<Status> {
+        files.iter().try_for_each(|file| self.targets.spare(file.sources.consulted()))?;
         if self.is_on_github {
             // The runner reads both streams, and a report for a program must stay as it is.
             match self
@@ -80,6 +82,10 @@ impl Listener for Reporter {
             self.show(|text| text.heading(file));
         }
         self.show(|text| text.diagnostics(file));
+    }
+
+    fn may_go_on(&self, file: &FileReport) -> bool {
+        self.targets.spare(file.sources.consulted()).is_ok()
     }
 
     fn printed(&mut self, print: &Printed, file: &FileReport) {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::arguments::{Check, GraphFormat, Reporting};
+use super::arguments::{Check, GraphFormat, Hidden, Reporting};
 use super::{Session, complain, complain_of};
 use crate::budget::Budget;
 use crate::check::{Checker, Doubt, Settings, Verdict};
@@ -12,6 +12,7 @@ use crate::compress::Compression;
 use crate::cspm::program::{Expected, ExprId};
 use crate::cspm::{Additions, Query};
 use crate::diagnostic::Diagnostic;
+use crate::lts::aut;
 use crate::process::Halt;
 use crate::report::{FileReport, Status, reason};
 use crate::task::{Selection, Task, Work, selects};
@@ -60,6 +61,7 @@ impl Session<'_> {
             only: check.only.clone(),
             assertions: check.assertions.clone(),
             only_lists: check.list,
+            skips_pragmas: false,
         });
         let files: Vec<FileReport> = check
             .files
@@ -95,7 +97,10 @@ impl Session<'_> {
         let task = self.task(path);
         let (mut file, queries) = (task.new_report(), vec![Query::new("<expression>", text, expected)]);
         let mut status = Status::Error;
-        if let Some(script) = &task.load(Additions { queries, ..Additions::default() }, &mut file) {
+        let script = task.load(Additions { queries, ..Additions::default() }, &mut file);
+        if let Err(error) = self.targets.spare(file.sources.consulted()) {
+            file.errors.push(Diagnostic::new(error.to_string()));
+        } else if let Some(script) = &script {
             let (expr, checker) = (
                 script.program.queries[0].0,
                 Checker::new(script, &Settings { reduce: false, ..task.settings }),
@@ -132,11 +137,17 @@ impl Session<'_> {
         process: &str,
         format: GraphFormat,
         compression: Option<Compression>,
+        hidden: &Hidden,
     ) -> io::Result<Status> {
         match self.query(path, process, Expected::Process, |checker, expr, budget| {
-            checker.graph(expr, compression, budget)
+            Ok((checker.graph(expr, compression, budget)?, budget.clone()))
         }) {
-            Ok((lts, names)) => self.write_graph(&lts, &names, format),
+            Ok(((lts, mut names), budget)) => {
+                if let GraphFormat::Aut = format {
+                    names.iter_mut().for_each(|name| *name = aut::escaped(name, |letter| !letter.is_ascii()));
+                }
+                self.write_graph(&lts, &names, format, hidden, &budget)
+            }
             Err(status) => Ok(status),
         }
     }

@@ -19,7 +19,9 @@ impl Session<'_> {
     ) -> io::Result<Status> {
         let (mut reporter, base) = self.reporting(reporting)?;
         let (mut files, mut unmet) = (Vec::new(), Vec::from_iter(only));
-        for suite in paths.iter().map(|path| Suite::read(path)) {
+        let suites: Vec<Suite> = paths.iter().map(|path| Suite::read(path)).collect();
+        self.targets.spare(suites.iter().flat_map(|suite| &suite.plan).map(|planned| planned.path()))?;
+        for suite in suites {
             for planned in suite
                 .plan
                 .iter()

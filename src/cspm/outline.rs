@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::program::Expected;
-use super::syntax::{self, Rule, Tree};
+use super::syntax::{self, Pragma, Rule, Tree};
 use super::{Additions, TEMPLATES};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::source::{SIZE_LIMIT, Sources};
@@ -31,6 +31,7 @@ pub struct Outline {
     pub items: Vec<Item>,
     pub defines: Vec<(String, Tree)>,
     pub assertions: Vec<Tree>,
+    pub pragmas: Vec<Pragma>,
     pub queries: Vec<(Tree, Expected)>,
 }
 
@@ -46,6 +47,7 @@ pub fn read(
         including: Vec::new(),
         includes: 0,
         trees: Vec::new(),
+        pragmas: Vec::new(),
         errors: Vec::new(),
     };
     reader.splice(path, text);
@@ -55,7 +57,7 @@ pub fn read(
     if given.any(|text| text.contains("Template::")) && !reader.trees.iter().any(is_library) {
         reader.splice(Path::new(TEMPLATES.0), TEMPLATES.1.to_owned());
     }
-    let Reader { trees, mut errors, .. } = reader;
+    let Reader { trees, pragmas, mut errors, .. } = reader;
     let mut argument = |flag: &str, text: &str, parse: fn(&str, Span) -> Result<Tree, Diagnostic>| {
         let file = sources.add(flag, text.to_owned());
         parse(text, sources.whole(file)).map_err(|error| errors.push(error)).ok()
@@ -77,10 +79,10 @@ pub fn read(
         })
         .collect();
     if !errors.is_empty() {
-        return Err(errors);
+        return Err(Diagnostic::first_few(errors));
     }
     let items = nest(trees, sources).map_err(|error| vec![error])?;
-    Ok(Outline { items, defines, assertions, queries })
+    Ok(Outline { items, defines, assertions, pragmas, queries })
 }
 
 struct Reader<'a> {
@@ -89,6 +91,7 @@ struct Reader<'a> {
     including: Vec<PathBuf>,
     includes: usize,
     trees: Vec<Tree>,
+    pragmas: Vec<Pragma>,
     errors: Vec<Diagnostic>,
 }
 
@@ -97,7 +100,7 @@ impl Reader<'_> {
         let file = self.sources.add(&path.to_string_lossy(), text);
         let whole = self.sources.whole(file);
         self.including.push(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
-        for tree in syntax::parse_file(self.sources.text(whole), whole, &mut self.errors) {
+        for tree in syntax::parse_file(self.sources.text(whole), whole, &mut self.pragmas, &mut self.errors) {
             if tree.rule != Rule::include {
                 self.trees.push(tree);
             } else if let Err(cause) = self.include(path, tree.last().span) {

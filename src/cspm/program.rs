@@ -361,6 +361,8 @@ pub struct Assertion {
     pub tau_priority: Option<ExprId>,
     pub partial_order: bool,
     pub symmetry: bool,
+    /// It is one of ProB's, in a comment.
+    pub is_pragma: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -371,6 +373,8 @@ pub enum Claim {
     Deterministic,
     HasTrace(Vec<ExprId>),
     Satisfies(Box<Temporal>),
+    /// A pragma that cannot be checked.
+    Faulty(Diagnostic),
 }
 
 /// A temporal property, with the CSPm inside it resolved.

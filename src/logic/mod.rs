@@ -25,7 +25,7 @@ mod web;
 pub use fairness::{Fairness, Strength};
 pub use formula::{Atom, PlaceId};
 pub use kripke::{Kripke, Label, LabelId, Run, System, Transition};
-pub use syntax::parse;
+pub use syntax::{Grouping, parse};
 
 use crate::diagnostic::Span;
 use crate::process::Halt;
@@ -51,6 +51,8 @@ pub struct Property {
     root: FormulaId,
     /// What a pattern is about, apart from the antecedents in its formula.
     triggers: Vec<FormulaId>,
+    /// What ProB takes the same text for, if that is another formula.
+    in_prob: Option<FormulaId>,
 }
 
 #[derive(Clone, Debug)]
@@ -78,6 +80,12 @@ pub struct Answer {
 }
 
 impl Property {
+    pub fn ambiguity(&self) -> Option<String> {
+        let theirs = self.show(self.in_prob?);
+        let ours = self.show(self.root);
+        Some(format!("this is read as `{ours}`, and ProB reads it as `{theirs}`; add parentheses"))
+    }
+
     pub fn check(&self, kripke: &mut Kripke) -> Result<Answer, Halt> {
         self.logic.check(&self.formulas, self.root, kripke)
     }

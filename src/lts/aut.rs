@@ -6,36 +6,95 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
 use super::{Edge, Lts, StateId};
-use crate::budget::Budget;
+use crate::budget::{Budget, Spent};
 use crate::event::Event;
+use crate::source::NOT_UTF_8;
+
+/// How ✓ is written. No channel of a script can have this name, and an action of mCRL2 can.
+const TICK: &str = "_tick";
 
 /// The names of events by their index, shared by the graphs that are to be compared.
-pub struct Labels(IndexSet<String, FxBuildHasher>);
+pub struct Labels {
+    names: IndexSet<String, FxBuildHasher>,
+    /// If there are none, those of mCRL2 and of CADP.
+    hidden: Vec<String>,
+    has_hidden_i: bool,
+}
 
-impl Default for Labels {
-    fn default() -> Self {
-        // No line can hold the third name, so no file can name a fault.
-        Labels(["τ", "✓", "\n"].map(str::to_owned).into_iter().collect())
-    }
+fn is_hidden(label: &str, hidden: &[String]) -> bool {
+    if hidden.is_empty() { matches!(label, "tau" | "i") } else { hidden.iter().any(|known| known == label) }
 }
 
 impl Labels {
-    fn event(&mut self, name: &str) -> Event {
-        if matches!(name, "tau" | "i") {
-            return Event::TAU;
+    pub fn new(hidden: &[String]) -> Labels {
+        // No line can hold the third name, so no file can name a fault.
+        let names = ["τ", "✓", "\n"].map(str::to_owned).into_iter().collect();
+        Labels { names, hidden: hidden.to_vec(), has_hidden_i: false }
+    }
+
+    /// `None` if it is not UTF-8.
+    fn event(&mut self, label: &str) -> Option<Event> {
+        if is_hidden(label, &self.hidden) {
+            self.has_hidden_i |= label == "i" && self.hidden.is_empty();
+            return Some(Event::TAU);
         }
-        Event::new(self.0.get_index_of(name).unwrap_or_else(|| self.0.insert_full(name.to_owned()).0))
+        let number = match self.names.get_index_of(label) {
+            Some(known) => known,
+            _ if label == TICK => return Some(Event::TICK),
+            _ if label.contains(char::REPLACEMENT_CHARACTER) => return None,
+            _ => self.names.insert_full(unescaped(label)).0,
+        };
+        Some(Event::new(number))
+    }
+
+    /// Whether `i` has been hidden, without the user saying so, since the last time.
+    pub fn take_hidden_i(&mut self) -> bool {
+        std::mem::take(&mut self.has_hidden_i)
     }
 
     pub fn into_names(self) -> Vec<String> {
-        self.0.into_iter().collect()
+        self.names.into_iter().collect()
     }
 }
 
+/// With some characters as `\u{...}`. To mCRL2 a label ends at the first quote, and CADP's labels are ASCII.
+pub fn escaped(name: &str, needs_escape: impl Fn(char) -> bool) -> String {
+    let mut text = String::new();
+    for letter in name.chars() {
+        if needs_escape(letter) {
+            text.extend(letter.escape_unicode());
+        } else {
+            text.push(letter);
+        }
+    }
+    text
+}
+
+fn unescaped(mut label: &str) -> String {
+    let mut name = String::new();
+    while let Some((before, after)) = label.split_once('\\') {
+        name += before;
+        let code = after.strip_prefix("u{").and_then(|code| code.split_once('}'));
+        let letter = code.and_then(|(code, _)| char::from_u32(u32::from_str_radix(code, 16).ok()?));
+        label = match letter.filter(|&letter| letter == '"' || !letter.is_ascii()).zip(code) {
+            Some((letter, (_, rest))) => {
+                name.push(letter);
+                rest
+            }
+            None => {
+                let rest = after.strip_prefix('\\');
+                name += if rest.is_some() { "\\\\" } else { "\\" };
+                rest.unwrap_or(after)
+            }
+        };
+    }
+    name + label
+}
+
 #[derive(Debug, PartialEq, Eq)]
-pub struct Malformed {
-    pub line: usize,
-    pub message: String,
+pub enum Failure {
+    Malformed { line: usize, message: String },
+    Spent(Spent),
 }
 
 #[inline]
@@ -52,11 +111,11 @@ fn triple(text: &str) -> Option<(u32, &str, u32)> {
     Some((number(&inner[..first])?, inner.get(first + 1..last)?.trim_ascii(), number(&inner[last + 1..])?))
 }
 
-pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Malformed> {
+pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Failure> {
     let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
     let lines = ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end + 1)..end]));
     let mut lines = (1..).zip(lines).filter(|line| !line.1.trim_ascii().is_empty());
-    let fail = |line, message: String| Malformed { line, message };
+    let fail = |line, message: String| Failure::Malformed { line, message };
     let (first, header) = lines.next().unwrap_or((1, ""));
     let header = header
         .trim_ascii()
@@ -82,7 +141,7 @@ pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Mal
     let room = (count as usize).min(text.len() / 7);
     let (mut sources, mut edges, mut highest) = (Vec::with_capacity(room), Vec::with_capacity(room), 0);
     for (line, text) in lines {
-        budget.poll().map_err(|spent| fail(line, spent.to_string()))?;
+        budget.poll().map_err(Failure::Spent)?;
         let Some((source, label, target)) = triple(text).filter(|triple| !triple.1.is_empty()) else {
             return Err(fail(line, "expected `(state, \"label\", state)`".to_owned()));
         };
@@ -101,7 +160,8 @@ pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Mal
         let (source, target) = (renumber(source), renumber(target));
         highest = highest.max(source.index()).max(target.index());
         sources.push(source);
-        edges.push(Edge { event: labels.event(label), target });
+        let event = labels.event(label).ok_or_else(|| fail(line, NOT_UTF_8.to_owned()))?;
+        edges.push(Edge { event, target });
     }
     if edges.len() != count as usize {
         return Err(fail(
@@ -109,18 +169,25 @@ pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Mal
             format!("the header declares {count} transitions, and the file has {}", edges.len()),
         ));
     }
-    budget.reserve(40 * highest).map_err(|spent| fail(first, spent.to_string()))?;
+    budget
+        .reserve(40 * highest)
+        .and_then(|()| budget.count_states(highest as u64 + 1))
+        .map_err(Failure::Spent)?;
     Ok(Lts::from_edges(highest + 1, &sources, edges))
 }
 
 /// `names` has the name of each event by its index.
-pub fn write(lts: &Lts, names: &[String], out: &mut dyn Write) -> io::Result<()> {
+pub fn write(lts: &Lts, names: &[String], hidden: &[String], out: &mut dyn Write) -> io::Result<()> {
     let mut labels = vec![String::new(); names.len()];
     for event in lts.events() {
-        let name = if event == Event::TAU { "tau" } else { &names[event.index()] };
-        if event != Event::TAU && matches!(name, "tau" | "i") {
+        let name = match event {
+            Event::TAU => hidden.first().map_or("tau", String::as_str).to_owned(),
+            Event::TICK => TICK.to_owned(),
+            _ => escaped(&names[event.index()], |letter| letter == '"'),
+        };
+        if event != Event::TAU && is_hidden(&name, hidden) {
             return Err(io::Error::other(format!(
-                "the visible event `{name}` would be read back as hidden; rename it"
+                "the visible event `{name}` would be read back as hidden; rename it, or use --hidden"
             )));
         }
         labels[event.index()] = format!(",\"{name}\",");

@@ -10,7 +10,21 @@ use crate::event::Event;
 /// A seeded run of property tests. `PROPTEST_CASES` lengthens it.
 pub fn config(cases: u32) -> ProptestConfig {
     let cases = std::env::var("PROPTEST_CASES").ok().and_then(|text| text.parse().ok()).unwrap_or(cases);
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1978), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        max_global_rejects: cases / 4,
+        rng_seed: RngSeed::Fixed(1978),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
+
+/// Takes another case in place of this one, and says so. A test fails if it does that for one case in five.
+pub fn skip(reason: &'static str) -> Result<(), TestCaseError> {
+    let thread = std::thread::current();
+    let line = format!("{} skips a case: {reason}\n", thread.name().unwrap_or_default());
+    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes())?;
+    Err(TestCaseError::reject(reason))
 }
 
 /// The named event with this number, from 0.

@@ -29,12 +29,12 @@ proptest! {
     #[test]
     fn a_graph_survives_being_written_and_read_in_any_order(lts in lts(8, 1)) {
         let mut text = Vec::new();
-        aut::write(&lts, &["τ", "✓", "", "c.(1, \"x\")"].map(str::to_owned), &mut text).unwrap();
+        aut::write(&lts, &["τ", "✓", "", "c.(1, \"x\")"].map(str::to_owned), &[], &mut text).unwrap();
         let text = String::from_utf8(text).unwrap();
         let mut lines: Vec<&str> = text.lines().collect();
         lines[1..].reverse();
         for text in [&text, &lines.join("\r\n")] {
-            prop_assert_eq!(&aut::read(text, &mut Labels::default(), &Budget::unlimited()).unwrap(), &lts);
+            prop_assert_eq!(&aut::read(text, &mut Labels::new(&[]), &Budget::unlimited()).unwrap(), &lts);
         }
     }
 }

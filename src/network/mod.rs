@@ -52,6 +52,8 @@ pub struct Component {
     pub gate: Option<(ComponentId, Rc<[bool]>)>,
     /// The groups by which the `prioritise` operators above it hold events back, innermost first.
     pub priorities: Vec<GroupId>,
+    /// For a control, the events by which it only goes along with the networks that it runs, in order.
+    pub passive: Vec<Event>,
     /// It is a control, or one runs it.
     pub is_pinned: bool,
     /// Its graph is not all there, or `chase` depends on more than its behaviour, so it is never reduced.
@@ -137,6 +139,8 @@ pub struct Thresholds {
     /// Whether to keep reductions that gain nothing.
     pub force_reductions: bool,
     pub grain: usize,
+    /// The bytes of states that are kept in memory before they spill, if not what the budget leaves.
+    pub resident: Option<usize>,
 }
 
 impl Default for Thresholds {
@@ -152,6 +156,7 @@ impl Default for Thresholds {
             patience: 20_000,
             force_reductions: false,
             grain: 256,
+            resident: None,
         }
     }
 }
@@ -200,6 +205,7 @@ impl Component {
             leaves,
             gate: None,
             priorities: Vec::new(),
+            passive: Vec::new(),
             is_pinned: false,
         }
     }

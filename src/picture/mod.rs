@@ -3,7 +3,7 @@
 mod layout;
 mod svg;
 
-use std::fmt::Write;
+use std::io::{self, Write};
 
 use crate::lts::Lts;
 
@@ -35,59 +35,71 @@ pub struct Arc {
 impl Picture {
     /// `names` has the name of each event by its index.
     pub fn of_lts(lts: &Lts, names: &[String]) -> Picture {
-        let vertex = |state: crate::lts::StateId| Vertex {
-            label: state.0.to_string(),
-            stands_out: state == Lts::INITIAL,
-        };
-        let arcs = lts.states().flat_map(|state| {
-            lts.edges(state).iter().map(move |edge| Arc {
-                from: state.index(),
-                to: edge.target.index(),
-                label: names[edge.event.index()].clone(),
-                is_directed: true,
-                is_dashed: edge.is_hidden(),
-                stands_out: false,
-            })
-        });
-        Picture { vertices: lts.states().map(vertex).collect(), arcs: arcs.collect() }
+        Picture { vertices: vertices(lts).collect(), arcs: arcs(lts, names).collect() }
     }
 
     pub fn dot(&self) -> String {
-        let quoted = |label: &str| {
-            let label: String =
-                label
-                    .chars()
-                    .flat_map(|letter| {
-                        if letter.is_control() { letter.escape_default().collect() } else { vec![letter] }
-                    })
-                    .collect();
-            label.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
-        };
-        let option = |is_set: bool, text: &'static str| if is_set { text } else { "" };
-        let mut dot = "digraph {\n".to_owned();
-        for (number, vertex) in self.vertices.iter().enumerate() {
-            _ = writeln!(
-                dot,
-                "  {number} [label=\"{}\"{}];",
-                quoted(&vertex.label),
-                option(vertex.stands_out, ", style=bold")
-            );
-        }
-        for arc in &self.arcs {
-            let options = [
-                option(!arc.is_directed, ", dir=none"),
-                option(arc.is_dashed, ", style=dashed"),
-                option(arc.stands_out, ", color=red"),
-            ];
-            _ = writeln!(
-                dot,
-                "  {} -> {} [label=\"{}\"{}];",
-                arc.from,
-                arc.to,
-                quoted(&arc.label),
-                options.concat()
-            );
-        }
-        dot + "}\n"
+        let vertices = self.vertices.iter().enumerate().map(|(number, vertex)| vertex.dot(number));
+        let lines: String = vertices.chain(self.arcs.iter().map(Arc::dot)).collect();
+        format!("digraph {{\n{lines}}}\n")
+    }
+}
+
+/// As [`Picture::dot`], without holding all of it.
+pub fn write_dot(lts: &Lts, names: &[String], out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "digraph {{")?;
+    let vertices = vertices(lts).enumerate().map(|(number, vertex)| vertex.dot(number));
+    vertices
+        .chain(arcs(lts, names).map(|arc| arc.dot()))
+        .try_for_each(|line| out.write_all(line.as_bytes()))?;
+    writeln!(out, "}}")
+}
+
+fn vertices(lts: &Lts) -> impl Iterator<Item = Vertex> {
+    lts.states().map(|state| Vertex { label: state.0.to_string(), stands_out: state == Lts::INITIAL })
+}
+
+fn arcs(lts: &Lts, names: &[String]) -> impl Iterator<Item = Arc> {
+    lts.states().flat_map(move |state| {
+        lts.edges(state).iter().map(move |edge| Arc {
+            from: state.index(),
+            to: edge.target.index(),
+            label: names[edge.event.index()].clone(),
+            is_directed: true,
+            is_dashed: edge.is_hidden(),
+            stands_out: false,
+        })
+    })
+}
+
+fn quoted(label: &str) -> String {
+    let visible =
+        |letter: char| if letter.is_control() { letter.escape_default().collect() } else { vec![letter] };
+    let label: String = label.chars().flat_map(visible).collect();
+    label.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
+}
+
+fn option(is_set: bool, text: &str) -> &str {
+    if is_set { text } else { "" }
+}
+
+impl Vertex {
+    fn dot(&self, number: usize) -> String {
+        format!(
+            "  {number} [label=\"{}\"{}];\n",
+            quoted(&self.label),
+            option(self.stands_out, ", style=bold")
+        )
+    }
+}
+
+impl Arc {
+    fn dot(&self) -> String {
+        let options = [
+            option(!self.is_directed, ", dir=none"),
+            option(self.is_dashed, ", style=dashed"),
+            option(self.stands_out, ", color=red"),
+        ];
+        format!("  {} -> {} [label=\"{}\"{}];\n", self.from, self.to, quoted(&self.label), options.concat())
     }
 }

@@ -45,7 +45,9 @@ impl<D: Definitions> Processes<D> {
     fn first_hidden(&mut self, state: TermId) -> Result<Option<Step>, Halt> {
         let steps = self.steps(state)?;
         let mut first = None;
-        for (index, _) in (0..).zip(steps.iter()).filter(|entry| entry.1.event == Event::TAU) {
+        for (index, _) in
+            (0..).zip(steps.iter()).filter(|entry| entry.1.event == Event::TAU && !entry.1.is_label)
+        {
             let mut key = Vec::new();
             self.sort_key(state, index, &mut key)?;
             first = first.into_iter().chain([(key, index)]).min();
@@ -56,27 +58,31 @@ impl<D: Definitions> Processes<D> {
     /// Follows the first τ until there is none.
     pub(super) fn chase(&mut self, mut state: TermId) -> Result<TermId, Halt> {
         let mut seen = FxHashSet::default();
+        state = self.with_labels(state)?;
         while let Some(step) = self.first_hidden(state)? {
             if !seen.insert(state) {
                 let fault = self.endless.unwrap_or_else(|| self.fault(Rc::new(endless_chase())));
                 self.endless = Some(fault);
                 return self.normal(fault);
             }
-            state = self.target(state, &step)?;
+            let target = self.target(state, &step)?;
+            state = self.with_labels(target)?;
         }
         Ok(state)
     }
 
-    /// The steps that a chase takes from a state, each with its target. An endless one is a fault, and takes none.
-    pub fn chased_steps(&mut self, mut state: TermId) -> Result<Vec<(Step, TermId)>, Halt> {
+    /// The steps that a chase takes from a state, each with its source and target. An endless one takes none.
+    pub fn chased_steps(&mut self, mut state: TermId) -> Result<Vec<(TermId, Step, TermId)>, Halt> {
         let mut seen = FxHashSet::default();
         let mut taken = Vec::new();
+        state = self.with_labels(state)?;
         while let Some(step) = self.first_hidden(state)? {
             if !seen.insert(state) {
                 return Ok(Vec::new());
             }
-            state = self.target(state, &step)?;
-            taken.push((step, state));
+            let target = self.target(state, &step)?;
+            taken.push((state, step, target));
+            state = self.with_labels(target)?;
         }
         Ok(taken)
     }
@@ -91,7 +97,7 @@ impl<D: Definitions> Processes<D> {
         Ok(steps
             .into_iter()
             .enumerate()
-            .filter(|(index, step)| first[&step.event].1 == *index)
+            .filter(|(index, step)| first[&step.event].1 == *index && !step.is_label)
             .map(|entry| entry.1)
             .collect())
     }

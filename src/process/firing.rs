@@ -23,6 +23,8 @@ pub struct Step {
     /// The operands that take part, in order, each with the index of its own step.
     pub moves: SmallVec<[(u32, u32); 2]>,
     pub then: Then,
+    /// It is a τ that stands for an acceptance or for divergence, and `chase` does not follow it.
+    pub is_label: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,7 +38,11 @@ pub enum Then {
 
 impl Step {
     pub fn own(event: Event, next: TermId) -> Step {
-        Step { event, shown: event, moves: SmallVec::new(), then: Then::Start(next) }
+        Step { event, shown: event, moves: SmallVec::new(), then: Then::Start(next), is_label: false }
+    }
+
+    pub(super) fn label(next: TermId) -> Step {
+        Step { is_label: true, ..Step::own(Event::TAU, next) }
     }
 
     fn hidden(self) -> Step {
@@ -273,6 +279,7 @@ impl<D: Definitions> Processes<D> {
                 self.split(inner, is_blocked)?.0
             }
             Compress(_) | Chase => inner,
+            Labelled { is_normal } => self.fire_labelled(state, is_normal)?,
             Deter => self.one_of_each(operands[0], inner)?,
             TraceWatchdog(alphabet, bark) | FailureWatchdog(alphabet, bark) => {
                 self.watch(state, alphabet, bark)?
@@ -322,6 +329,7 @@ impl<D: Definitions> Processes<D> {
                     shown: event,
                     moves: by_operand().map(pick).collect(),
                     then: Then::Stay,
+                    is_label: false,
                 });
             }
         }

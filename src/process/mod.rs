@@ -5,6 +5,7 @@ mod definitions;
 mod firing;
 mod graph;
 mod input;
+mod labelled;
 mod normal;
 mod term;
 mod watchdog;

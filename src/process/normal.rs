@@ -18,6 +18,7 @@ pub struct Facts {
     normal: Option<TermId>,
     is_unfolding: bool,
     is_composite: bool,
+    has_labels: bool,
     /// Of the calls that first unfolded to this state: the innermost, and the outermost.
     calls: Option<(CallId, CallId)>,
     pub edges: Option<Edges>,
@@ -32,7 +33,13 @@ impl Operator {
 
     /// Whether it needs to know all that its operands offer, so that they cannot be left to a network.
     fn is_opaque(&self) -> bool {
-        matches!(self, Operator::Deter | Operator::TraceWatchdog(..) | Operator::FailureWatchdog(..))
+        matches!(
+            self,
+            Operator::Deter
+                | Operator::Labelled { .. }
+                | Operator::TraceWatchdog(..)
+                | Operator::FailureWatchdog(..)
+        )
     }
 }
 
@@ -47,6 +54,11 @@ impl<D: Definitions> Processes<D> {
     /// Whether a network is running somewhere in the state.
     pub fn is_composite(&self, state: TermId) -> bool {
         self.facts[state.index()].is_composite
+    }
+
+    /// Whether `normal`, `diamond` or the like is running somewhere in the state.
+    pub fn has_labels(&self, state: TermId) -> bool {
+        self.facts[state.index()].has_labels
     }
 
     /// The innermost and outermost calls known to give this state.
@@ -224,8 +236,11 @@ impl<D: Definitions> Processes<D> {
                     .iter()
                     .enumerate()
                     .any(|(position, &operand)| operator.runs(position) && self.is_composite(operand));
+        let mut running = operands.iter().enumerate().take_while(|(position, _)| operator.runs(*position));
+        let has_labels = operator.has_labels() || running.any(|(_, &operand)| self.has_labels(operand));
         let state = self.terms.make(operator, operands);
         let facts = self.facts(state);
+        facts.has_labels = has_labels;
         (facts.normal, facts.is_composite) = (Some(state), is_composite);
         state
     }

@@ -76,6 +76,11 @@ pub enum Operator {
     Deter,
     Compress(Compression),
 
+    /// Beneath `chase`, a state of `normal` or else of `diamond`, with the states that it stands for.
+    Labelled {
+        is_normal: bool,
+    },
+
     // The states that the watched process may be in.
     TraceWatchdog(EventSetId, Event),
     FailureWatchdog(EventSetId, Event),

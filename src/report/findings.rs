@@ -9,6 +9,8 @@ pub struct Finding {
     pub status: Option<Status>,
     pub path: String,
     pub line: usize,
+    /// Just past the end of that line, in UTF-16 units, or 1 if the text is not at hand.
+    pub end_column: usize,
     pub title: String,
     pub message: String,
 }
@@ -29,6 +31,7 @@ fn of_error(error: &Diagnostic, file: &FileReport) -> Finding {
         status: Some(Status::Error),
         path: path.to_owned(),
         line,
+        end_column: file.sources.end_column(path, line),
         title,
         message: file.sources.render_error(error, false),
     }
@@ -47,6 +50,7 @@ pub fn all(files: &[FileReport]) -> Vec<Finding> {
                 status,
                 path: path.to_owned(),
                 line,
+                end_column: file.sources.end_column(path, line),
                 title: title.clone(),
                 message,
             };

@@ -6,11 +6,12 @@ mod read;
 use std::path::{Path, PathBuf};
 
 use crate::budget::{Budget, Limits};
-use crate::check::{Counterexample, Outcome};
+use crate::check::{Checker, Counterexample, Outcome};
+use crate::cspm::Additions;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::report::counterexample::sequence;
 use crate::report::{Checked, Entry, Expectation, FileReport, Status};
-use crate::task::{Listener, Selection, Task, Work, selects};
+use crate::task::{Listener, Selection, Task, Work, is_occam, selects};
 
 pub const SCHEMA: &str = include_str!("suite.schema.json");
 
@@ -65,6 +66,12 @@ impl Suite {
                     .rfind(|given| given.0 == *name && setting.iter().all(|swept| swept.0 != *name));
                 given.inspect(|given| value.clone_from(&given.1));
             }
+            // The checks of the script's own assertions share one reading of it.
+            let whole = Task { path: planned.path.clone(), defines: defines.clone(), ..base.clone() };
+            let mut loaded = whole.new_report();
+            let has_own = !is_occam(&planned.path) && planned.steps.iter().any(|step| step.own().is_some());
+            let script = has_own.then(|| whole.load(Additions::default(), &mut loaded)).flatten();
+            let mut shared = script.as_ref().map(|script| (script, Checker::new(script, &base.settings)));
             for step in &planned.steps {
                 let limits = Limits {
                     time: base.limits.time.or(step.limits.time),
@@ -79,7 +86,18 @@ impl Suite {
                     work: planned.work(step),
                     ..base.clone()
                 };
-                let mut file = task.run(listener);
+                let mut file = match (&mut shared, &step.work) {
+                    (Some((script, checker)), Work::Check(selection)) if step.own().is_some() => {
+                        let mut file = FileReport {
+                            sources: loaded.sources.clone(),
+                            notes: loaded.notes.clone(),
+                            ..task.new_report()
+                        };
+                        task.check(script, checker, selection, &mut file, listener);
+                        file
+                    }
+                    _ => task.run(listener),
+                };
                 let line = self.report.sources.position(planned.span).line;
                 file.entry = Some(Entry {
                     suite: self.report.path.clone(),
@@ -124,13 +142,17 @@ impl Suite {
 }
 
 impl Planned {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn is_sweep(&self) -> bool {
         !self.settings[0].is_empty()
     }
 
     /// An occam program has no assertions, so its own check is for deadlock.
     fn work(&self, step: &Step) -> Work {
-        if step.own() == Some(&[]) && crate::task::is_occam(&self.path) {
+        if step.own() == Some(&[]) && is_occam(&self.path) {
             Work::Deadlock { process: None, request: Default::default(), occam: Default::default() }
         } else {
             step.work.clone()

@@ -13,6 +13,7 @@ use crate::deadlock::Method;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::occam;
 use crate::report::{FileReport, Status};
+use crate::source::NOT_UTF_8;
 use crate::task::{Selection, Work};
 
 /// The most settings of one matrix.
@@ -89,6 +90,7 @@ impl Reader<'_> {
             ];
             advice.iter().filter(|entry| message.contains(entry.0)).fold(error, |error, entry| error.help(entry.1))
         })?;
+        self.check_encoding()?;
         let keys: Option<Keys> = yaml_serde::from_str(self.text).ok();
         let at = |name| self.key(keys.as_ref(), &[name]);
         if suite.version.is_some_and(|version| version != VERSION) {
@@ -102,6 +104,20 @@ impl Reader<'_> {
         }
         limits(&[&suite.limits]).map_err(|why| Diagnostic::at(at("limits"), why))?;
         Ok(suite)
+    }
+
+    fn check_encoding(&self) -> Result<(), Diagnostic> {
+        let damaged = || self.text.match_indices(char::REPLACEMENT_CHARACTER).map(|found| found.0);
+        let Some(first) = damaged().next() else { return Ok(()) };
+        // Only the parser knows what is a comment.
+        let values =
+            yaml_serde::from_str::<Value>(self.text).and_then(|values| yaml_serde::to_string(&values));
+        if values.is_ok_and(|values| !values.contains(char::REPLACEMENT_CHARACTER)) {
+            return Ok(());
+        }
+        let follows_no_hash =
+            |&start: &usize| self.text[..start].rsplit(['\n']).next().is_some_and(|line| !line.contains('#'));
+        Err(Diagnostic::at(self.span(damaged().find(follows_no_hash).unwrap_or(first), 0), NOT_UTF_8))
     }
 
     /// Each with its name from the suite's folder.

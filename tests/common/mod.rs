@@ -66,6 +66,11 @@ pub fn report(arguments: &[&str], input: impl Into<Vec<u8>>) -> (i32, Value) {
     (ran.status, document["files"][0].take())
 }
 
+/// The verdicts of a script, in one line.
+pub fn checked(script: &str) -> String {
+    verdicts(&report(&["check", "-"], script).1).join(" ")
+}
+
 pub fn verdicts(file: &Value) -> Vec<&str> {
     file["assertions"]
         .as_array()

@@ -117,7 +117,7 @@ impl Job<'_, '_> {
         }
     }
 
-    fn subject_of(&mut self, question: &Question) -> Result<Option<Subject>, Halt> {
+    fn subject_of(&mut self, question: &Question) -> Result<Option<Subject>, Stop> {
         let compiled = self.flattened(self.process, true)?;
         self.subject(
             self.process,

@@ -3,7 +3,7 @@
 use super::vital::Vital;
 use super::wiring::Wiring;
 use crate::budget::Phase;
-use crate::check::{Checker, Job, Place, tracker};
+use crate::check::{Checker, Job, Place, Stop, tracker};
 use crate::cspm::eval::Evaluator;
 use crate::cspm::program::ExprId;
 use crate::deadlock::design;
@@ -130,7 +130,7 @@ impl<'s> Job<'_, 's> {
         Compiled { network, shape, .. }: Compiled,
         ending: Ending,
         vital: Option<(ExprId, Option<ExprId>)>,
-    ) -> Result<Option<Subject>, Halt> {
+    ) -> Result<Option<Subject>, Stop> {
         let Some(mut rules) = plain_rules(&network, self.budget)? else { return Ok(None) };
         rules.iter_mut().for_each(|rule| rule.parties.sort_unstable());
         let (wiring, names) =

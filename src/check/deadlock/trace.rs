@@ -147,6 +147,7 @@ impl Job<'_, '_> {
         let waits =
             self.waits(&subject.network, &subject.rules, wiring, last, |component, _| component.index());
         self.outcome.counterexamples.push(Counterexample {
+            division: None,
             steps,
             violation,
             offers: checker.names(offers),

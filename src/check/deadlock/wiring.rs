@@ -93,6 +93,30 @@ impl Wiring {
         Ok(hidden)
     }
 
+    /// Whether some operator above the component hides an event that has this name there.
+    pub fn hides<D: Definitions>(
+        &self,
+        processes: &mut Processes<D>,
+        component: ComponentId,
+        event: Event,
+    ) -> Result<bool, Halt> {
+        let mut socket = self.components[component.index()];
+        while let Some((number, _)) = socket {
+            let (operator, _, outer) = &self.operators[number];
+            let hides = match *operator {
+                Operator::Hide(set) => processes.contains(set, event)?,
+                Operator::Project(set) => !processes.contains(set, event)?,
+                Operator::Linked(links) => processes.terms[links].iter().any(|link| link.0 == event),
+                _ => false,
+            };
+            if hides {
+                return Ok(true);
+            }
+            socket = *outer;
+        }
+        Ok(false)
+    }
+
     pub fn labels<D: Definitions>(
         &self,
         processes: &mut Processes<D>,

@@ -61,6 +61,7 @@ impl Job<'_, '_> {
         let Run { loop_start, decided, .. } = *run;
         let kind = if loop_start.is_some() { "lasso" } else { "path" };
         Ok(Counterexample {
+            division: replay.divide(self.checker)?,
             steps,
             violation: Violation::Run { kind, loop_start, decided, sentences },
             offers: self.checker.names(self.offers(replay.last())?),

@@ -3,6 +3,7 @@
 
 mod bounds;
 mod confirm;
+mod movers;
 mod system;
 
 use std::time::Instant;
@@ -16,6 +17,7 @@ use crate::logic::{Fairness, Kripke, Logic, Run};
 use crate::network::Thresholds;
 use crate::network::compile::Compiled;
 use crate::process::Halt;
+use movers::Credits;
 use system::{Events, Packed};
 
 /// What a search found, with the graph that its runs are in.
@@ -57,12 +59,13 @@ impl<'s> Checker<'s> {
     pub(super) fn satisfies(&self, assertion: &Assertion, temporal: &Temporal, budget: &Budget) -> Outcome {
         let own =
             (!self.suits(temporal)).then(|| Checker::for_assertion(self.script, &self.settings, assertion));
-        let outcome = own.as_ref().unwrap_or(self).temporal_job(
+        let mut outcome = own.as_ref().unwrap_or(self).temporal_job(
             (assertion.process, assertion.tau_priority),
             assertion.negated,
             budget,
             |job| job.decide(temporal, assertion.negated),
         );
+        outcome.warnings.extend(temporal.property.ambiguity());
         Outcome { formula: temporal.property.is_pattern.then(|| temporal.property.formula()), ..outcome }
     }
 
@@ -148,8 +151,13 @@ impl<'c, 's> Job<'c, 's> {
         if let Some(path) = fault.filter(|_| answer.holds && !is_complete) {
             return self.face_fault(&system, &path);
         }
-        // Fairness to too few components only lets more runs in, so it can still prove an LTL formula.
-        if system.hides_components && !(answer.holds && property.logic == Logic::Ltl) {
+        let is_sound = match system.movers.as_ref().map_or(Credits::Exact, |movers| movers.credits) {
+            Credits::Exact => true,
+            // What holds of more runs than the fair ones holds of those too.
+            Credits::TooFew => answer.holds && property.logic == Logic::Ltl,
+            Credits::Merged => false,
+        };
+        if !is_sound {
             let why = "fairness to components needs a fixed set of them, outside `chase`";
             return Err(Stop::Unproved(why.to_owned()));
         }

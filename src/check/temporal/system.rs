@@ -2,9 +2,10 @@
 
 use std::collections::hash_map::Entry;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::movers::{Movers, MoversId};
 use crate::budget::Spent;
 use crate::check::{Checker, Job};
 use crate::cspm::compiled::Word;
@@ -15,7 +16,7 @@ use crate::lts::StateId;
 use crate::network::compile::Compiled;
 use crate::network::engine::{Engine, Moves, RuleId};
 use crate::network::lift::is_running;
-use crate::network::{ComponentId, Network, Origin, Rule};
+use crate::network::{ComponentId, Network, Origin};
 use crate::process::{EventSetId, Halt, TermId};
 use crate::search::Numbering;
 
@@ -34,14 +35,11 @@ pub struct Packed<'n, 's> {
     pub compiled: &'n Compiled,
     pub engine: Engine<'n>,
     pub states: Numbering,
-    /// Whether movers are wanted, and some component is really several.
-    pub hides_components: bool,
+    /// If fairness to components is asked for.
+    pub movers: Option<Movers>,
     sets: Vec<Events>,
-    /// The lists of movers, the first of them empty, and if they are wanted that of each rule.
-    movers: IndexSet<Vec<usize>, FxBuildHasher>,
-    rule_movers: Option<Vec<usize>>,
     /// By event and movers, as they are met.
-    labels: IndexMap<(Event, usize), Label, FxBuildHasher>,
+    labels: IndexMap<(Event, MoversId), Label, FxBuildHasher>,
     /// For each place.
     places: Vec<Visitors>,
     /// The places of programs, in the states of theirs that have been met.
@@ -57,15 +55,6 @@ impl Events {
         Ok(event == Event::TICK && self.has_termination
             || checker.processes.borrow_mut().contains(self.named, event)?)
     }
-}
-
-/// A control component goes along with every step of the networks that it runs, which are not its own steps.
-fn movers(network: &Network, rule: &Rule) -> Vec<usize> {
-    let gate =
-        |component: &ComponentId| network.components[component.index()].gate.as_ref().map(|gate| gate.0);
-    let parties = || rule.parties.iter().map(|party| party.component);
-    let controls: Vec<ComponentId> = parties().filter_map(|party| gate(&party)).collect();
-    parties().filter(|party| !controls.contains(party)).map(ComponentId::index).collect()
 }
 
 /// The states of each component that is a table of terms.
@@ -104,23 +93,18 @@ impl<'n, 's> Packed<'n, 's> {
         let checker = job.checker;
         let network = &compiled.network;
         let engine = checker.engine(network, 0, job.budget)?;
-        let mut lists = IndexSet::from_iter([Vec::new()]);
-        let rule_movers = wants_movers
-            .then(|| network.rules.iter().map(|rule| lists.insert_full(movers(network, rule)).0).collect());
+        let movers = wants_movers.then(|| Movers::new(network, &checker.processes.borrow()));
         let places = places(job, network)?;
         let is_watched = |component: &ComponentId| {
             network.components[component.index()].machine.is_program() && (wants_movers || !places.is_empty())
         };
-        let is_composite = |&term: &TermId| checker.processes.borrow().is_composite(term);
         let mut system = Packed {
             checker,
             compiled,
             states: Numbering::new(engine.layout.words),
             engine,
-            hides_components: wants_movers && terms(network).flatten().any(is_composite),
             sets: sets.to_vec(),
-            movers: lists,
-            rule_movers,
+            movers,
             labels: IndexMap::default(),
             programs: (0..network.components.len()).map(ComponentId::new).filter(is_watched).collect(),
             places,
@@ -144,7 +128,9 @@ impl<'n, 's> Packed<'n, 's> {
                 if let Entry::Vacant(unknown) = self.marks.entry(state) {
                     let processes = &mut *self.checker.processes.borrow_mut();
                     let term = Bridge { processes, store: &self.checker.runtime.store }.state_of(state)?;
-                    self.hides_components |= self.rule_movers.is_some() && processes.is_composite(term);
+                    if let Some(movers) = &mut self.movers {
+                        movers.see_program_state(state, term, processes);
+                    }
                     unknown.insert(processes.marks(term));
                 }
             }
@@ -152,12 +138,13 @@ impl<'n, 's> Packed<'n, 's> {
         Ok(())
     }
 
-    fn label_of(&mut self, event: Event, movers: usize) -> Result<LabelId, Halt> {
+    fn label_of(&mut self, event: Event, movers: MoversId) -> Result<LabelId, Halt> {
         if let Some(known) = self.labels.get_index_of(&(event, movers)) {
             return Ok(LabelId::new(known));
         }
         let sets = self.sets.iter().map(|set| set.contains(event, self.checker)).collect::<Result<_, _>>()?;
-        let label = Label { sets, movers: self.movers[movers].clone() };
+        let label =
+            Label { sets, movers: self.movers.as_ref().map(|all| all.list(movers)).unwrap_or_default() };
         Ok(LabelId::new(self.labels.insert_full((event, movers), label).0))
     }
 }
@@ -165,7 +152,7 @@ impl<'n, 's> Packed<'n, 's> {
 impl System for Packed<'_, '_> {
     fn transitions(&mut self, state: StateId, found: &mut Vec<Transition>) -> Result<(), Halt> {
         let Packed { engine, states, moves, rules, .. } = self;
-        match self.rule_movers {
+        match self.movers {
             Some(_) => engine.expand_by_rule(states.get(state.0), moves, rules),
             None => engine.expand(states.get(state.0), moves),
         }
@@ -174,10 +161,12 @@ impl System for Packed<'_, '_> {
         let known = states.len();
         for index in 0..self.moves.events.len() {
             let event = self.moves.events[index];
-            let movers =
-                self.rule_movers.as_ref().and_then(|movers| Some(movers[self.rules[index]?.index()]));
+            let movers = match (&mut self.movers, self.rules.get(index)) {
+                (Some(movers), Some(&Some(rule))) => movers.of(rule, self.states.get(state.0), &self.engine),
+                _ => MoversId::default(),
+            };
             let target = StateId(self.states.insert(&self.moves.successors[index * words..][..words]).0);
-            found.push(Transition { event, target, label: self.label_of(event, movers.unwrap_or(0))? });
+            found.push(Transition { event, target, label: self.label_of(event, movers)? });
         }
         self.look_into_programs(known)
     }

@@ -8,7 +8,20 @@ channel a, b, tock
 channel c, d : {0..1}
 transparent sbisim, bbisim, wbisim, dbisim, normal, diamond, tau_loop_factor, explicate, model_compress
 external chase, prioritise, prioritisepo, loop
+image(f, xs) = {f(x) | x <- xs}
 ";
+
+pub const COMPRESSIONS: [&str; 9] = [
+    "sbisim",
+    "bbisim",
+    "wbisim",
+    "dbisim",
+    "normal",
+    "diamond",
+    "tau_loop_factor",
+    "explicate",
+    "model_compress",
+];
 
 pub fn event() -> impl Strategy<Value = &'static str> {
     select(vec!["a", "b", "c.0", "c.1", "d.0"])
@@ -37,7 +50,6 @@ fn sequential() -> impl Strategy<Value = String> {
 pub enum Extra {
     None,
     Compression,
-    /// Compression beneath `chase` is left out, and so tests nothing.
     Chase,
 }
 
@@ -56,21 +68,12 @@ pub fn process(extra: Extra) -> BoxedStrategy<String> {
         "(b -> c.0 -> SKIP)",
         "CHAOS({a})",
         "RUN({b})",
+        "([] X : image(S, {0, 1}) @ X)",
     ]);
     let wrappers = match extra {
         Extra::None => vec![""],
-        Extra::Compression => vec![
-            "sbisim",
-            "bbisim",
-            "wbisim",
-            "dbisim",
-            "normal",
-            "diamond",
-            "tau_loop_factor",
-            "explicate",
-            "model_compress",
-        ],
-        Extra::Chase => vec!["chase"],
+        Extra::Compression => COMPRESSIONS.to_vec(),
+        Extra::Chase => vec!["chase", "chase", "chase", "chase", "normal", "diamond", "bbisim"],
     };
     let recurse = move |inner: BoxedStrategy<String>| {
         let operator = select(vec![

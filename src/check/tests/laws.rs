@@ -32,6 +32,9 @@ const LAWS: &[(&str, &str)] = &[
     ("[] i : {0, 1} @ (if i == 0 then P else Q)", "P [] Q"),
     ("|| i : {0, 1} @ [if i == 0 then A else B] (if i == 0 then P else Q)", "P [A || B] Q"),
     ("; X : <P, Q, R> @ X", "P ; Q ; R"),
+    ("||| X : image(S, {0, 1}) @ X", "S(0) ||| S(1)"),
+    ("[| A |] X : image(\\ xs @ image(T, xs), {{0, 1}}) @ ||| Y : X @ Y", "T(0) ||| T(1)"),
+    ("chase(normal(P))", "P"),
     ("c$x -> P", "c.0 -> P |~| c.1 -> P"),
     ("CHAOS(A)", "let X = STOP |~| ([] e : A @ e -> X) within X"),
 ];

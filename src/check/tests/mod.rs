@@ -2,10 +2,12 @@
 
 mod data;
 mod generate;
+mod large;
 mod laws;
 mod reductions;
 mod reference;
 mod riders;
+mod semantics;
 mod temporal;
 
 use std::path::Path;
@@ -14,7 +16,7 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::cspm::{self, Additions};
-use crate::lts::random::config;
+use crate::lts::random::{config, skip};
 use crate::source::Sources;
 use generate::{Extra, declarations, event, process};
 
@@ -83,30 +85,22 @@ fn agrees_under(variations: &[Settings], text: &str) -> Result<(), TestCaseError
     let reference = Checker::new(&script, &plain());
     let expected: Vec<Option<bool>> =
         script.program.assertions.iter().map(|assertion| reference::holds(&reference, assertion)).collect();
-    for settings in variations {
-        let checker = Checker::new(&script, settings);
-        for (assertion, holds) in script
-            .program
-            .assertions
-            .iter()
-            .zip(&expected)
-            .filter_map(|(assertion, holds)| Some((assertion, (*holds)?)))
-        {
-            let outcome = checker.check(assertion, &budget);
-            let is_right = if holds != assertion.negated {
-                matches!(outcome.verdict, Verdict::Pass)
-            } else {
-                matches!(outcome.verdict, Verdict::Fail)
-            };
-            prop_assert!(
-                is_right,
-                "{}: {:?} with {:?} in\n{}",
-                assertion.text,
-                outcome.verdict,
-                settings,
-                text
-            );
-            prop_assert_eq!(outcome.counterexamples.len(), usize::from(!holds));
+    let checkers = Vec::from_iter(variations.iter().map(|settings| Checker::new(&script, settings)));
+    for (assertion, holds) in script.program.assertions.iter().zip(expected) {
+        let Some(holds) = holds else {
+            // It is too large for the reference, or has an error. The variations still have to agree.
+            let limits = crate::budget::Limits { states: Some(5000), ..Default::default() };
+            let check = |checker: &Checker| checker.check(assertion, &Budget::new(&limits)).verdict;
+            let verdicts: Vec<Verdict> = checkers.iter().map(check).collect();
+            prop_assert!(are_alike(&verdicts), "{}: {:?} in\n{}", assertion.text, verdicts, text);
+            continue;
+        };
+        for (checker, settings) in checkers.iter().zip(variations) {
+            let Outcome { verdict, counterexamples, .. } = checker.check(assertion, &budget);
+            let passes = holds != assertion.negated;
+            let is_right = matches!((&verdict, passes), (Verdict::Pass, true) | (Verdict::Fail, false));
+            prop_assert!(is_right, "{}: {:?} with {:?} in\n{}", assertion.text, verdict, settings, text);
+            prop_assert_eq!(counterexamples.len(), usize::from(!holds));
         }
     }
     Ok(())
@@ -142,13 +136,25 @@ proptest! {
     }
 
     #[test]
+    fn no_compression_turns_a_verdict_into_an_error(head in declarations(), spec in process(Extra::Compression), process in process(Extra::Compression)) {
+        let head = head.replace("d!n", "d!(n + 1)").replace("T(0)", "T(1 / n)");
+        let body = assertions(&spec, &process, ["a", "b"]);
+        let stripped = generate::COMPRESSIONS.iter().fold(body.clone(), |text, name| text.replace(&format!("{name}("), "("));
+        let scripts = [load(&(head.clone() + &body)), load(&(head.clone() + &stripped))];
+        let limits = crate::budget::Limits { states: Some(500), ..Default::default() };
+        let checkers = scripts.each_ref().map(|script| Checker::new(script, &Settings::default()));
+        for (one, other) in scripts[0].program.assertions.iter().zip(&scripts[1].program.assertions) {
+            let verdicts = [(&checkers[0], one), (&checkers[1], other)].map(|(checker, assertion)| checker.check(assertion, &Budget::new(&limits)).verdict);
+            prop_assert!(are_alike(&verdicts), "{}: {:?} in\n{}{}", one.text, verdicts, head, body);
+        }
+    }
+
+    #[test]
     fn results_do_not_depend_on_threads(head in declarations(), spec in process(Extra::None), one in process(Extra::None), other in process(Extra::None)) {
         let script = load(&(head + &assertions(&spec, &format!("{one} ||| {other}"), ["a", "b"])));
-        let reference = Checker::new(&script, &plain());
-        let small: Vec<_> = script.program.assertions.iter().step_by(2).filter(|assertion| reference::holds(&reference, assertion).is_some()).collect();
         let [one, two, eight] = [1, 2, 8].map(|threads| {
             let checker = Checker::new(&script, &Settings { threads, reduce: true, thresholds: Thresholds { grain: 1, patience: 20, flat: 10, ..Thresholds::default() }, ..plain() });
-            let outcomes = small.iter().map(|assertion| Outcome { elapsed: Default::default(), profile: Vec::new(), ..checker.check(assertion, &Budget::unlimited()) });
+            let outcomes = script.program.assertions.iter().step_by(2).map(|assertion| Outcome { elapsed: Default::default(), profile: Vec::new(), ..checker.check(assertion, &Budget::unlimited()) });
             format!("{:?}", outcomes.collect::<Vec<_>>())
         });
         prop_assert!(one == two && one == eight);

@@ -78,7 +78,7 @@ proptest! {
         };
         let state = checker.state(script.program.assertions[0].process, None).unwrap();
         let network = checker.compile(state, Model::RefusalTestingDivergences, 0, &budget).unwrap().network;
-        let Some(before) = table(&network) else { return Ok(()) };
+        let Some(before) = table(&network) else { return skip("it has over 20,000 states") };
         let mut reducer = Reducer::new(&network, Observed::Everything);
         reducer.work(0, &thresholds, &budget).unwrap();
         let after = table(&reducer.take(&thresholds).unwrap()).unwrap();

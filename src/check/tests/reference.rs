@@ -7,7 +7,8 @@ use crate::lts::naive::{self, Events, States};
 use crate::lts::{Graph, StateId};
 use crate::process::TermGraph;
 
-const STATE_LIMIT: usize = 120;
+/// The naive checks take time exponential in this. Larger processes are held against each other instead.
+const STATE_LIMIT: usize = 300;
 
 /// `None` if the process is large, or runs into an error.
 fn graph(checker: &Checker, state: TermId) -> Option<Lts> {

@@ -161,7 +161,7 @@ proptest! {
         let sparse = Thresholds { dense: 0, grain: 1, ..dense };
         let checker = Checker::new(&script, &Settings { thresholds: dense.clone(), ..plain() });
         let process = checker.job(&script.program.assertions[0], &budget).unwrap().process;
-        let Some(expected) = plain_graph(&checker, process) else { return Ok(()) };
+        let Some(expected) = plain_graph(&checker, process) else { return skip("a chase does not end") };
         let network = Compiler {
             processes: &mut checker.processes.borrow_mut(),
             runtime: None,
@@ -175,7 +175,7 @@ proptest! {
         .network;
         for (thresholds, prunes) in [(&dense, false), (&sparse, false), (&dense, true)] {
             // A network gives up on an endless chase even in a part that the same step discards.
-            let Some(found) = tabulate(&network, thresholds, prunes) else { return Ok(()) };
+            let Some(found) = tabulate(&network, thresholds, prunes) else { return skip("a chase does not end") };
             for model in [Model::Failures, Model::FailuresDivergences] {
                 prop_assert!(naive::refines(&expected, &found, model), "{}", text);
                 prop_assert!(naive::refines(&found, &expected, model), "{}", text);

@@ -24,6 +24,11 @@ const GROUPS: &[&[&str]] = &[
         r#"IMPL |= LTL: "GF([b, c, d, tock, ✓] or deadlock)""#,
         r#"IMPL |= CTL: "AG AF([b, c, d, tock, ✓] or deadlock)""#,
     ],
+    &[
+        r#"IMPL |= LTL: "WCF => GF [b]""#,
+        r#"IMPL ||| SKIP |= LTL: "WCF => GF [b]""#,
+        r#"IMPL [| {} |] SKIP |= LTL: "WCF => GF [b]""#,
+    ],
     &[r#"IMPL |= LTL: "G(at(S(0)) => F at(T))""#],
     &[r#"IMPL |= CTL: "AG EF(at(S(1)) or deadlock)""#],
     &[r#"IMPL |= LTL: "WCF => GF [a]""#, r#"IMPL |= CTL: "WCF => AG AF [a]""#],

@@ -4,6 +4,8 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
+use rustc_hash::FxHashMap;
+
 use super::word::{Header, Kind, Word};
 use crate::cspm::builtin::Builtin;
 use crate::cspm::program::{Binary, Collection, ExprId, SymbolId, Unary};
@@ -26,6 +28,16 @@ pub enum Source {
 pub struct Unit<Body> {
     pub frame: usize,
     pub clauses: Box<[Clause<Body>]>,
+    pub index: Option<Box<ClauseIndex>>,
+    /// Whether a call of it is a process of its own.
+    pub names_process: bool,
+}
+
+/// The numbers of many clauses, by the constant that they want in one slot.
+pub struct ClauseIndex {
+    pub slot: Slot,
+    pub by_constant: FxHashMap<Word, Vec<usize>>,
+    pub others: Vec<usize>,
 }
 
 pub struct Clause<Body> {
@@ -87,8 +99,8 @@ pub enum Operation {
     Call(Entry, Box<[Code]>),
     /// A process or function as a value, with its inputs so far.
     Suspend(Header, Box<[Code]>),
-    /// A call of a function that is a value, and whether it is known to give a process.
-    Apply(Code, Box<[Code]>, bool),
+    /// A call of a function that is a value.
+    Apply(Code, Box<[Code]>),
     /// A whole expression of a process, with a call or a loop in it, and how often it has run out of fuel.
     Attempt(Code, AtomicU32),
     /// An endless sequence, of which only the whole expression knows how much it needs.

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::code::{Code, Compound, Entry, Items, Operation, Slot, Statement, Unit};
+use super::code::{Clause, ClauseIndex, Code, Compound, Entry, Items, Operation, Slot, Statement, Unit};
 use super::store::{Node, mix};
 use super::word::{Header, Kind, Sort, Word};
 use super::{CACHE_SIZE, Worker};
@@ -287,16 +287,16 @@ impl<'r> Worker<'r> {
                 self.push_values(inputs, frame)?;
                 self.pop_node(*header, start)
             }
-            Operation::Apply(function, arguments, gives_process) => {
+            Operation::Apply(function, arguments) => {
                 let function = self.value(function, frame).filter(|word| word.sort() == Sort::Process)?;
                 let Node { header, items } = self.node(function);
                 self.stack.extend_from_slice(items);
                 self.push_values(arguments, frame)?;
-                match (gives_process, header.kind()) {
-                    (false, _) => self.call(Entry(header.detail()), Frame(start)),
-                    (true, Kind::Function) => self
-                        .pop_node(Header::new(Kind::Call, header.detail(), self.stack.len() - start), start),
-                    (true, _) => None,
+                let entry = Entry(header.detail());
+                if self.function(entry).names_process {
+                    self.pop_node(Header::new(Kind::Call, entry.0, self.stack.len() - start), start)
+                } else {
+                    self.call(entry, Frame(start))
                 }
             }
             Operation::Attempt(code, exhaustions) => self.attempt(code, exhaustions, frame),
@@ -397,16 +397,47 @@ impl<'r> Worker<'r> {
         while self.stack.len() < frame.0 + unit.frame {
             self.stack.push(Word::UNSET);
         }
-        'clauses: for clause in &unit.clauses {
-            for (slot, pattern) in &clause.patterns {
-                let input = *self.slot(frame, *slot);
-                if !self.matches(pattern, input, frame)? {
-                    continue 'clauses;
-                }
+        if let Some(index) = &unit.index {
+            return self.select_by_index(unit, index, frame);
+        }
+        for clause in &unit.clauses {
+            if self.fits(clause, frame)? {
+                return Some(&clause.body);
             }
-            return Some(&clause.body);
         }
         None
+    }
+
+    #[inline(never)]
+    fn select_by_index<Body>(
+        &mut self,
+        unit: &'r Unit<Body>,
+        index: &ClauseIndex,
+        frame: Frame,
+    ) -> Option<&'r Body> {
+        let input = Some(*self.slot(frame, index.slot)).filter(|input| input.is_data())?;
+        let mut fixed = index.by_constant.get(&input).map_or(&[][..], Vec::as_slice);
+        let mut others = &index.others[..];
+        loop {
+            let is_fixed_first =
+                fixed.first().is_some_and(|fixed| others.first().is_none_or(|other| fixed < other));
+            let clause =
+                &unit.clauses[*if is_fixed_first { &mut fixed } else { &mut others }.split_off_first()?];
+            if self.fits(clause, frame)? {
+                return Some(&clause.body);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn fits<Body>(&mut self, clause: &'r Clause<Body>, frame: Frame) -> Option<bool> {
+        for (slot, pattern) in &clause.patterns {
+            let input = *self.slot(frame, *slot);
+            if !self.matches(pattern, input, frame)? {
+                return Some(false);
+            }
+        }
+        Some(true)
     }
 
     /// Pops the inputs, unless it fails.

@@ -72,7 +72,12 @@ impl<'r> Worker<'r> {
         let mut pieces = Pieces::new();
         match self.items_of(word, Kind::Dot) {
             Some(dotted) => pieces.extend(dotted.iter().rev().copied()),
-            None => pieces.push(word),
+            None if matches!(patterns[0].0, Pattern::Equal(_)) => pieces.push(word),
+            // In `row.n`, a variable can stand for the constructor.
+            None => {
+                pieces.extend(self.fields_of(word).iter().rev().copied());
+                pieces.push(self.tag_of(word)?);
+            }
         }
         for (position, (pattern, width)) in patterns.iter().enumerate() {
             let is_last = position + 1 == patterns.len();

@@ -203,7 +203,9 @@ impl Evaluator<'_> {
             return known.clone();
         }
         let value = self.export_items(node.header, node.items, store);
-        if node.items.len() > LARGE || word.sort() == Sort::Process {
+        // Otherwise a value that shares its parts would be copied as a tree.
+        let branches = node.items.iter().filter(|item| item.sort() == Sort::Node).count() > 1;
+        if node.items.len() > LARGE || branches || word.sort() == Sort::Process {
             self.crossings.large.insert(word, value.clone());
         }
         value

@@ -153,6 +153,7 @@ impl<'p> Evaluator<'p> {
     }
 
     pub fn try_dot(&mut self, left: &Value, right: &Value) -> Outcome<Result<Value, Stray>> {
+        self.budget.poll()?;
         if let Value::Dot(pieces) = right {
             let mut value = left.clone();
             for piece in pieces.iter() {
@@ -182,11 +183,16 @@ impl<'p> Evaluator<'p> {
                 return Ok(Err(Stray { tag, position: kept.len(), value: last }));
             }
         }
+        let is_nested = !matches!(last, Value::Int(_) | Value::Bool(_));
         let parts = kept.iter().cloned().chain([last]).collect();
-        Ok(Ok(match tag {
+        let value = match tag {
             Some(tag) => Value::Data(tag, parts),
             None => Value::Dot(parts),
-        }))
+        };
+        if is_nested {
+            self.weights.check_dotted(&value)?;
+        }
+        Ok(Ok(value))
     }
 
     /// The set of the first free field of the innermost unfinished constructor.
@@ -239,6 +245,22 @@ impl<'p> Evaluator<'p> {
         let size = self.completion_fields(partial).and_then(|(_, fields)| self.product_size(&fields));
         self.constructors[tag.index()].is_being_sized = before;
         size
+    }
+
+    /// The tags and other values that a dotted value is written with, from left to right.
+    pub fn written_pieces(&self, value: &Value) -> Vec<Value> {
+        let mut pieces = Vec::new();
+        let mut pending = vec![value];
+        while let Some(value) = pending.pop() {
+            match value {
+                Value::Data(tag, fields) => {
+                    pieces.push(Value::Data(*tag, self.no_fields.clone()));
+                    pending.extend(fields.iter().rev());
+                }
+                other => pieces.push(other.clone()),
+            }
+        }
+        pieces
     }
 
     pub fn extends(&self, whole: &Value, partial: &Value) -> bool {

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::call::Site;
+use super::clauses::FEW_CLAUSES;
 use super::environment::{Definition, Env};
 use super::sequence::Generation;
 use super::value::{Code, Function, Set, SetForm, Suspension, Thunk, Value};
@@ -128,7 +129,7 @@ impl<'p> Evaluator<'p> {
             ExprKind::Apply(function, arguments) => {
                 let function = self.eval(*function, env)?.function();
                 let arguments = arguments.iter().map(|&argument| self.delay(argument, env)).collect();
-                self.apply(&function, arguments, self.types.is_process(expr))
+                self.apply(&function, arguments, self.names_process(function.code))
             }
             ExprKind::Lambda(..) => Ok(Value::closure(Code::Lambda(expr), env.clone(), Vec::new(), 0)),
             ExprKind::Let(_, body) => self.eval(*body, &env.enter(expr)),
@@ -202,6 +203,12 @@ impl<'p> Evaluator<'p> {
         }))
     }
 
+    /// As in FDR, a call is a process of its own if the definition's type says that it gives one. Neither the
+    /// place of the call decides, nor does a lambda or a generic function give its result a name.
+    pub(super) fn names_process(&self, code: Code) -> bool {
+        matches!(code, Code::Clauses(name) if self.types.is_process(self.clauses(name)[0].body))
+    }
+
     /// Applies a function to one group of arguments. A call that gives a process is only interned.
     pub fn apply(
         &mut self,
@@ -253,7 +260,12 @@ impl<'p> Evaluator<'p> {
         let program = self.program;
         match code {
             Code::Clauses(name) => {
-                for clause in self.clauses(name) {
+                let clauses = self.clauses(name);
+                let candidates =
+                    (clauses.len() > FEW_CLAUSES).then(|| self.candidates(name, arguments)).transpose()?;
+                for number in 0..candidates.as_ref().map_or(clauses.len(), Vec::len) {
+                    let clause =
+                        &clauses[candidates.as_ref().map_or(number, |candidates| candidates[number])];
                     let mut env = env.clone();
                     if self.match_all(clause.parameters.iter().flatten(), arguments, &mut env)? {
                         return Ok((clause.body, env));
@@ -333,7 +345,12 @@ impl<'p> Evaluator<'p> {
             }
             check_length(members.len() + ranges.len())
         })?;
-        if ranges.is_empty() { Ok(Set::of(members)) } else { self.union(ranges) }
+        if !ranges.is_empty() {
+            return self.union(ranges);
+        }
+        // Sorting compares the members, so they are weighed first.
+        self.weights.check_members(&members)?;
+        Ok(Set::of(members))
     }
 
     /// Whether the expression dots an out-of-range value onto a channel. The user is told once.

@@ -4,6 +4,7 @@ mod alphabet;
 mod bridge;
 mod builtin;
 mod call;
+mod clauses;
 mod compare;
 mod dot;
 mod environment;
@@ -21,6 +22,7 @@ mod set;
 mod show;
 mod value;
 mod watch;
+mod weight;
 
 use std::rc::Rc;
 
@@ -29,6 +31,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use alphabet::Alphabet;
 pub use bridge::{Asked, Bridge};
+pub use value::Value;
 
 use super::Script;
 use super::program::{Declaration, ExprId, ExprKind, Program, SymbolId, Watch};
@@ -44,7 +47,7 @@ use call::Site;
 use dot::Constructor;
 use environment::{Definition, Env, Slot};
 use liveness::{Liveness, Variables};
-use value::{Set, SetForm, Tag, Value};
+use value::{Set, SetForm, Tag};
 
 type Outcome<T> = Result<T, Halt>;
 
@@ -78,6 +81,9 @@ pub struct Evaluator<'p> {
     live_in_pairs: FxHashMap<ExprId, Variables>,
     enclosing_lets: FxHashMap<Entry, Rc<[ExprId]>>,
     plain: FxHashMap<ExprId, Option<lower::Plain>>,
+    plain_definitions: FxHashMap<SymbolId, Option<lower::Plain>>,
+    clause_indexes: FxHashMap<SymbolId, Rc<clauses::ClauseIndex>>,
+    weights: weight::Weights,
     crossings: bridge::Crossings,
 
     globals: Vec<Slot<Value>>,
@@ -145,6 +151,9 @@ impl<'p> Evaluator<'p> {
             live_in_pairs: FxHashMap::default(),
             enclosing_lets: FxHashMap::default(),
             plain: FxHashMap::default(),
+            plain_definitions: FxHashMap::default(),
+            clause_indexes: FxHashMap::default(),
+            weights: weight::Weights::default(),
             crossings: bridge::Crossings::default(),
             globals: vec![Slot::Empty; program.symbols.len()],
             constants: vec![None; program.exprs.len()],

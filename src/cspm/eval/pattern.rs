@@ -105,7 +105,15 @@ impl Evaluator<'_> {
 
     /// A constant opens the value that it heads; the last piece takes all that is left.
     fn match_dots(&mut self, pieces: &[Pattern], value: &Value, env: &mut Env) -> Outcome<bool> {
+        let tag;
         let mut reversed: SmallVec<[&Value; 8]> = value.pieces().iter().rev().collect();
+        // In `row.n`, a variable can stand for the constructor.
+        if let Value::Data(constructor, fields) = value
+            && !matches!(pieces[0].kind, PatternKind::Constant(_))
+        {
+            tag = Value::Data(*constructor, self.no_fields.clone());
+            reversed = fields.iter().rev().chain([&tag]).collect();
+        }
         for (position, piece) in pieces.iter().enumerate() {
             let is_last = position + 1 == pieces.len();
             if let (PatternKind::Constant(symbol), false) = (&piece.kind, is_last) {

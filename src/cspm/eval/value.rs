@@ -129,6 +129,7 @@ impl Drop for Chunk {
 pub struct Set {
     pub form: SetForm,
     pub listing: OnceCell<Rc<Set>>,
+    pub weight: OnceCell<u64>,
     hash: OnceCell<u64>,
 }
 
@@ -165,7 +166,7 @@ impl Hash for Set {
 
 impl Set {
     pub fn new(form: SetForm) -> Rc<Set> {
-        Rc::new(Set { form, listing: OnceCell::new(), hash: OnceCell::new() })
+        Rc::new(Set { form, listing: OnceCell::new(), weight: OnceCell::new(), hash: OnceCell::new() })
     }
 
     /// The members must be in normal form.

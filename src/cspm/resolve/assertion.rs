@@ -45,6 +45,7 @@ impl Resolver<'_> {
             tau_priority: tree.child(Rule::tau_priority).map(|option| self.expr(option.last())),
             partial_order: tree.child(Rule::partial_order).is_some(),
             symmetry: tree.child(Rule::symmetry).is_some(),
+            is_pragma: false,
         };
         self.program.assertions.push(assertion);
     }

@@ -7,6 +7,7 @@ mod declaration;
 mod expression;
 mod modules;
 mod pattern;
+mod pragma;
 mod process;
 mod scope;
 mod temporal;
@@ -53,6 +54,9 @@ pub fn resolve(outline: &Outline, sources: &Sources) -> Result<Program, Vec<Diag
     };
     resolver.script();
     outline.assertions.iter().for_each(|claim| resolver.assertion(claim));
+    if outline.assertions.is_empty() {
+        outline.pragmas.iter().for_each(|pragma| resolver.pragma(pragma));
+    }
     resolver.program.queries =
         outline.queries.iter().map(|(query, expected)| (resolver.expr(query), *expected)).collect();
     if resolver.errors.is_empty() { Ok(resolver.program) } else { Err(Diagnostic::in_order(resolver.errors)) }

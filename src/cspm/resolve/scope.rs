@@ -217,6 +217,10 @@ impl<'a> Resolver<'a> {
             Some(_) => return Some("it exists only inside a `Timed` section".to_owned()),
             None => {}
         }
+        // A suggestion costs a look at every name.
+        if self.errors.len() > Diagnostic::MOST {
+            return None;
+        }
         let exporter = self.scopes.iter().find(|scope| {
             scope.parent.is_some()
                 && !scope.is_template

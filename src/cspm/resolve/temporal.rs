@@ -6,7 +6,7 @@ use crate::cspm::builtin::Builtin;
 use crate::cspm::program::*;
 use crate::cspm::syntax::{self, Rule, Tree};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::logic::{self, Logic, Place};
+use crate::logic::{self, Grouping, Logic, Place};
 use crate::stack::deeper;
 
 impl Resolver<'_> {
@@ -19,16 +19,88 @@ impl Resolver<'_> {
         };
         let quoted = tree.last().span;
         let span = Span { start: quoted.start + 1, end: quoted.end - 1, ..quoted };
-        let property = logic::parse(logic, self.sources.text(span), span)?;
-        let mut sets = Vec::new();
-        for set in &property.sets {
-            let events = set.events.iter().map(|&event| self.embedded(event)).collect::<Result<_, _>>()?;
-            let ends = set.events.first().zip(set.events.last());
-            let span = ends.map_or(span, |(first, last)| Span { end: last.end, ..*first });
-            sets.push(self.add(ExprKind::Productions(events, Vec::new()), span));
-        }
+        self.property(logic, Grouping::Usual, span)
+    }
+
+    pub(super) fn property(
+        &mut self,
+        logic: Option<Logic>,
+        grouping: Grouping,
+        span: Span,
+    ) -> Result<Temporal, Diagnostic> {
+        let property = logic::parse(logic, grouping, self.sources.text(span), span)?;
+        let sets =
+            property.sets.iter().map(|set| self.event_set(&set.events, span)).collect::<Result<_, _>>()?;
         let watches = property.places.iter().map(|place| self.watch(place)).collect::<Result<_, _>>()?;
         Ok(Temporal { property, sets, watches })
+    }
+
+    /// The completions of the events, in which `_` stands for any value of a field.
+    fn event_set(&mut self, events: &[Span], whole: Span) -> Result<ExprId, Diagnostic> {
+        let ends = events.first().zip(events.last());
+        let span = ends.map_or(whole, |(first, last)| Span { end: last.end, ..*first });
+        let mut beginnings = Vec::new();
+        let mut matching = Vec::new();
+        for &event in events {
+            let mut text = self.sources.text(event);
+            while let Some(shorter) = text.strip_suffix("._") {
+                text = shorter;
+            }
+            let event = Span { end: event.start + text.len() as u32, ..event };
+            match syntax::parse_pattern(text, event) {
+                Ok(tree) if tree.rule == Rule::wildcard => {
+                    matching.push(self.add(ExprKind::Builtin(Builtin::Events), event))
+                }
+                Ok(tree) if tree.rule == Rule::pattern_dots && has_wildcard(&tree) => {
+                    matching.push(self.matching_events(&tree)?)
+                }
+                _ => beginnings.push(self.embedded(event)?),
+            }
+        }
+        let mut set = self.add(ExprKind::Productions(beginnings, Vec::new()), span);
+        for more in matching {
+            let union = self.add(ExprKind::Builtin(Builtin::Union), span);
+            set = self.add(ExprKind::Apply(union, vec![set, more]), span);
+        }
+        Ok(set)
+    }
+
+    /// For `c._.2`, the set `{ e | e @@ (c._.2) <- {| c |} }`.
+    fn matching_events(&mut self, dots: &Tree) -> Result<ExprId, Diagnostic> {
+        let span = dots.span;
+        let channel = self.embedded(dots.children[0].span)?;
+        let source = self.add(ExprKind::Productions(vec![channel], Vec::new()), span);
+        let is_pattern: Vec<bool> = dots.children.iter().map(|piece| !self.names_value(piece)).collect();
+        self.locally(|this, target| {
+            let mut pieces = Vec::new();
+            let mut conditions = Vec::new();
+            for (piece, is_pattern) in dots.children.iter().zip(is_pattern) {
+                // A mistyped constant must not match everything.
+                if piece.rule == Rule::name {
+                    this.embedded(piece.span)?;
+                }
+                pieces.push(this.parameter(
+                    is_pattern.then_some(piece),
+                    piece.span,
+                    target,
+                    &mut conditions,
+                )?);
+            }
+            let (whole, event) = this.fresh_variable(span);
+            let both = PatternKind::Both(
+                Box::new(whole),
+                Box::new(Pattern { kind: PatternKind::Dot(pieces), span }),
+            );
+            let mut statements = vec![Statement::Generator(Pattern { kind: both, span }, source)];
+            statements.extend(conditions.into_iter().map(Statement::Condition));
+            Ok(this.add(ExprKind::Collection(Collection::Set, Items::Listed(vec![event]), statements), span))
+        })
+    }
+
+    fn fresh_variable(&mut self, span: Span) -> (Pattern, ExprId) {
+        let symbol = SymbolId::new(self.program.symbols.len());
+        self.program.symbols.push(Symbol { name: "argument".to_owned(), span, kind: SymbolKind::Local });
+        (Pattern { kind: PatternKind::Variable(symbol), span }, self.add(ExprKind::Name(symbol), span))
     }
 
     fn embedded(&mut self, span: Span) -> Result<ExprId, Diagnostic> {
@@ -75,17 +147,26 @@ impl Resolver<'_> {
         if let Some(pattern) = pattern {
             return Ok(self.pattern(pattern, target));
         }
-        let symbol = SymbolId::new(self.program.symbols.len());
-        self.program.symbols.push(Symbol { name: "argument".to_owned(), span, kind: SymbolKind::Local });
-        let (variable, value) = (self.add(ExprKind::Name(symbol), span), self.embedded(span)?);
+        let (pattern, variable) = self.fresh_variable(span);
+        let value = self.embedded(span)?;
         conditions.push(self.add(ExprKind::Binary(Binary::Equal, variable, value), span));
-        Ok(Pattern { kind: PatternKind::Variable(symbol), span })
+        Ok(pattern)
     }
 
-    /// As a pattern, the `N` of `at(PHIL(N))` would hide the constant and match every philosopher.
+    /// As a pattern, the `N` of `at(PHIL(N))` would hide the constant and match every philosopher, and so would
+    /// `True`. Only the name of a built-in function is free to be a variable.
     fn names_value(&self, tree: &Tree) -> bool {
-        let meaning = (tree.rule == Rule::name).then(|| self.find(self.text(tree))).flatten();
-        matches!(meaning, Some(Meaning::Symbol(symbol)) if self.program[symbol].kind == SymbolKind::Global)
-            || tree.children.iter().any(|child| deeper(|| self.names_value(child)))
+        let is_value = match (tree.rule == Rule::name).then(|| self.find(self.text(tree))).flatten() {
+            Some(Meaning::Symbol(symbol)) => self.program[symbol].kind == SymbolKind::Global,
+            Some(Meaning::Builtin(builtin)) => {
+                builtin == Builtin::EmptyMap || builtin.name().starts_with(char::is_uppercase)
+            }
+            _ => false,
+        };
+        is_value || tree.children.iter().any(|child| deeper(|| self.names_value(child)))
     }
+}
+
+fn has_wildcard(tree: &Tree) -> bool {
+    tree.rule == Rule::wildcard || tree.children.iter().any(has_wildcard)
 }

@@ -5,8 +5,10 @@
 
 use std::ops::Range;
 
+use super::Pragma;
 use super::lookalike::ascii_form;
 use crate::diagnostic::{Diagnostic, Span};
+use crate::source::NOT_UTF_8;
 
 /// The deepest nesting of brackets and `let`.
 const NESTING_LIMIT: usize = 1_000;
@@ -17,6 +19,7 @@ pub struct Layout {
     pub text: String,
     /// The top-level lines that have no error.
     pub lines: Vec<Range<usize>>,
+    pub pragmas: Vec<Pragma>,
     pub errors: Vec<Diagnostic>,
 }
 
@@ -68,11 +71,12 @@ pub fn layout(source: &str, span: Span) -> Layout {
         line_is_sound: true,
         awaits_section: false,
         lines: Vec::new(),
+        pragmas: Vec::new(),
         errors: Vec::new(),
     };
     scanner.run();
     let text = String::from_utf8(scanner.text).expect("only whole characters are replaced");
-    Layout { text, lines: scanner.lines, errors: scanner.errors }
+    Layout { text, lines: scanner.lines, pragmas: scanner.pragmas, errors: scanner.errors }
 }
 
 struct Scanner<'a> {
@@ -91,6 +95,7 @@ struct Scanner<'a> {
     /// The next brace at the level of declarations opens a `Timed` section.
     awaits_section: bool,
     lines: Vec<Range<usize>>,
+    pragmas: Vec<Pragma>,
     errors: Vec<Diagnostic>,
 }
 
@@ -176,6 +181,10 @@ impl<'a> Scanner<'a> {
                 );
             }
             self.errors.push(error);
+        } else {
+            let start = self.span.start + self.at as u32;
+            let span = Span { start, end: start + length as u32, ..self.span };
+            self.pragmas.extend(Pragma::parse(&self.rest()[..length], span));
         }
         self.blank(length);
     }
@@ -246,6 +255,12 @@ impl<'a> Scanner<'a> {
             if character == '\\' {
                 characters.next();
             } else if character == quote && (quote == '"' || offset > 1) {
+                let is_damaged = self.rest()[..offset].contains(char::REPLACEMENT_CHARACTER);
+                self.token(0, SUFFIX);
+                if is_damaged {
+                    let error = self.error(offset + 1, NOT_UTF_8);
+                    self.errors.push(error.help("save the file as UTF-8"));
+                }
                 return self.token(offset + 1, SUFFIX);
             }
         }

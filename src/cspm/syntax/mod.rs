@@ -3,10 +3,13 @@
 mod expected;
 mod layout;
 mod lookalike;
+mod pragma;
 mod precedence;
 
 use pest::Parser;
 use pest::iterators::Pair;
+
+pub use pragma::Pragma;
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::stack::deeper;
@@ -49,8 +52,14 @@ impl Tree {
 }
 
 /// The items of a file, with sections not yet nested.
-pub fn parse_file(text: &str, span: Span, errors: &mut Vec<Diagnostic>) -> Vec<Tree> {
+pub fn parse_file(
+    text: &str,
+    span: Span,
+    pragmas: &mut Vec<Pragma>,
+    errors: &mut Vec<Diagnostic>,
+) -> Vec<Tree> {
     let layout = layout::layout(text, span);
+    pragmas.extend(layout.pragmas);
     let first_error = errors.len();
     errors.extend(layout.errors);
     let mut items = Vec::new();

@@ -24,7 +24,8 @@ fn powers(rule: Rule) -> (u8, Option<u8>) {
         Rule::external_choice | Rule::synchronising_choice => left(5),
         Rule::interrupt | Rule::synchronising_interrupt => left(6),
         Rule::slide => left(7),
-        Rule::semicolon => left(8),
+        // It is associative, and only to the right does a step of a long chain leave the rest alone.
+        Rule::semicolon => (8, Some(8)),
         Rule::arrow | Rule::guard => (PREFIX, Some(PREFIX)),
         Rule::output | Rule::restricted_input => left(11),
         Rule::input => (11, None),

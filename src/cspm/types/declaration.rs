@@ -57,6 +57,7 @@ impl<'p> Checker<'p> {
 
     fn group(&mut self, group: &[&'p Declaration]) -> Annotations<'p> {
         let dots = self.dots.len();
+        let heads = self.heads.len();
         let mut annotations = Annotations::default();
         group.iter().for_each(|declaration| self.announce(declaration));
         for declaration in group {
@@ -76,6 +77,11 @@ impl<'p> Checker<'p> {
             self.variables.truncate(outer);
         }
         self.settle_dots(dots);
+        for (head, span) in self.heads.split_off(heads) {
+            if self.table.form(head).is_none() {
+                self.attempt(span, |table| table.demand(head, COMPLETE));
+            }
+        }
         annotations
     }
 
@@ -129,7 +135,9 @@ impl<'p> Checker<'p> {
         match declaration {
             Declaration::Function { name, clauses } => {
                 let ty = self.required(*name, annotations);
+                self.is_in_clause = !annotations.contains_key(name);
                 let results: Vec<Type> = clauses.iter().map(|clause| self.clause_head(clause, ty)).collect();
+                self.is_in_clause = false;
                 clauses.iter().zip(results).for_each(|(clause, result)| self.check(clause.body, result));
             }
             Declaration::Binding { pattern, value, .. } => {

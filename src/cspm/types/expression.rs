@@ -271,10 +271,11 @@ impl<'p> Checker<'p> {
                 self.table.set(member)
             }
             PatternKind::Dot(pieces) => {
-                let pieces: Vec<Type> = pieces.iter().map(|piece| self.piece(piece)).collect();
-                let ty = self.table.dots(&pieces);
+                let mut types = vec![self.head(&pieces[0])];
+                types.extend(pieces[1..].iter().map(|piece| self.piece(piece)));
+                let ty = self.table.dots(&types);
                 // Unlike in an expression, a variable at the end takes every field that is left.
-                let values = self.attempt(pattern.span, |table| table.reduce(ty, Goal::Lacking(0)));
+                let values = self.attempt(pattern.span, |table| table.reduce(ty, Goal::Longest));
                 values.map_or(ty, |values| self.table.dots(&values))
             }
             PatternKind::Both(left, right) => {
@@ -283,6 +284,16 @@ impl<'p> Checker<'p> {
                 ty
             }
         })
+    }
+
+    /// In a clause, the first piece can be a constructor, as in `along(row.n)`, if its definition shows that it is.
+    fn head(&mut self, piece: &'p Pattern) -> Type {
+        if !self.is_in_clause || !matches!(piece.kind, PatternKind::Variable(_) | PatternKind::Wildcard) {
+            return self.piece(piece);
+        }
+        let ty = self.pattern(piece);
+        self.heads.push((ty, piece.span));
+        ty
     }
 
     /// Between dots, only a constant may lack fields.

@@ -13,7 +13,7 @@ mod unify;
 
 use rustc_hash::FxHashMap;
 
-use super::program::{Claim, Expected, ExprId, Program, SymbolId};
+use super::program::{Assertion, Claim, Expected, ExprId, Program, SymbolId};
 use crate::diagnostic::{Diagnostic, Span};
 use show::Printer;
 use table::*;
@@ -45,6 +45,10 @@ struct Checker<'p> {
     errors: Vec<Diagnostic>,
     /// Dotted expressions of the current definitions, to be reduced when they end.
     dots: Vec<(Type, Span)>,
+    /// The variables that start dotted patterns of the current clauses. Those still unknown at the end are complete.
+    heads: Vec<(Type, Span)>,
+    /// Whether the patterns being checked are the parameters of a definition without an annotation.
+    is_in_clause: bool,
     /// The type variables of the enclosing annotations.
     variables: Vec<(&'p str, Type)>,
     fields: FxHashMap<SymbolId, Vec<Type>>,
@@ -53,7 +57,7 @@ struct Checker<'p> {
     constants: Vec<(SymbolId, Span)>,
 }
 
-/// Checks the whole program, and reports every independent error. That of a `print` stays with it.
+/// Checks the whole program, and reports every independent error. That of a `print` or pragma stays with it.
 pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
     let mut checker = Checker {
         program,
@@ -62,6 +66,8 @@ pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
         exprs: vec![Type::NOTHING; program.exprs.len()],
         errors: Vec::new(),
         dots: Vec::new(),
+        heads: Vec::new(),
+        is_in_clause: false,
         variables: Vec::new(),
         fields: FxHashMap::default(),
         comparisons: FxHashMap::default(),
@@ -75,11 +81,18 @@ pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
     }
     let print_errors: Vec<_> =
         program.prints.iter().map(|print| checker.print_error(*print.expr.as_ref().ok()?)).collect();
+    let pragma_errors: Vec<_> =
+        program.assertions.iter().map(|assertion| checker.pragma_error(assertion)).collect();
     let processes = checker.exprs.iter().map(|&ty| checker.table.resolve(ty) == Type::PROC).collect();
 
     for (print, error) in program.prints.iter_mut().zip(print_errors) {
         if let Some(error) = error {
             print.expr = Err(error);
+        }
+    }
+    for (assertion, error) in program.assertions.iter_mut().zip(pragma_errors) {
+        if let Some(error) = error {
+            assertion.claim = Claim::Faulty(error);
         }
     }
     Ok(Types { processes })
@@ -94,7 +107,7 @@ impl Checker<'_> {
                 error.note("`tock` must be a channel without fields")
             });
         }
-        for assertion in &program.assertions {
+        for assertion in program.assertions.iter().filter(|assertion| !assertion.is_pragma) {
             self.check(assertion.process, Type::PROC);
             assertion.tau_priority.into_iter().for_each(|set| self.check(set, events));
             match &assertion.claim {
@@ -118,6 +131,17 @@ impl Checker<'_> {
 
     fn print_error(&mut self, expr: ExprId) -> Option<Diagnostic> {
         self.infer(expr);
+        self.first_error()
+    }
+
+    fn pragma_error(&mut self, assertion: &Assertion) -> Option<Diagnostic> {
+        let (Claim::Satisfies(temporal), true) = (&assertion.claim, assertion.is_pragma) else { return None };
+        self.check(assertion.process, Type::PROC);
+        self.temporal(temporal);
+        self.first_error()
+    }
+
+    fn first_error(&mut self) -> Option<Diagnostic> {
         self.settle_dots(0);
         self.check_comparisons();
         std::mem::take(&mut self.errors).into_iter().next()

@@ -138,6 +138,14 @@ impl Table {
         }
     }
 
+    /// Path compression. Without it, each clause of a function makes the way to its result's type longer.
+    pub fn shorten_links(&mut self, mut ty: Type) {
+        let end = self.resolve(ty);
+        while let Node::Link(next) = &mut self.nodes[ty.index()] {
+            ty = std::mem::replace(next, end);
+        }
+    }
+
     pub fn node(&self, ty: Type) -> &Node {
         &self.nodes[self.resolve(ty).index()]
     }

@@ -12,12 +12,18 @@ pub enum Goal {
     Any,
     /// One value with this many fields missing.
     Lacking(usize),
+    /// One value, which may lack fields. The variable is one field.
+    Extendable,
+    /// As in a pattern: the variable takes every field that is left, and more values may follow.
+    Longest,
     /// This many complete values.
     Values(usize),
 }
 
 impl Table {
     pub fn unify(&mut self, one: Type, other: Type) -> Result<(), Clash> {
+        self.shorten_links(one);
+        self.shorten_links(other);
         let (one, other) = (self.resolve(one), self.resolve(other));
         if one == other {
             return Ok(());
@@ -184,11 +190,7 @@ impl Table {
                     self.unify(field, both)?;
                     field = split[0];
                     fields.push_front(split[1]);
-                } else if is_open.is_some()
-                    && fields.is_empty()
-                    && !pieces.is_empty()
-                    && matches!(goal, Goal::Lacking(0))
-                {
+                } else if fields.is_empty() && !pieces.is_empty() && self.takes_rest(field, piece, goal) {
                     let rest: Vec<Type> = std::iter::once(piece).chain(pieces.drain(..)).collect();
                     let rest = self.dots(&rest);
                     self.unify(field, rest)?;
@@ -197,7 +199,8 @@ impl Table {
                 let (inner, mut piece) = self.missing(piece)?;
                 if pieces.is_empty() && inner.is_empty() && self.unbound(piece).is_some() {
                     let (left, spill) = match goal {
-                        Goal::Any => (fields.len(), false),
+                        Goal::Any | Goal::Extendable => (fields.len(), false),
+                        Goal::Longest => (0, false),
                         Goal::Lacking(count) => (count.min(fields.len()), false),
                         Goal::Values(count) => (0, values.len() + 1 < count),
                     };
@@ -215,6 +218,17 @@ impl Table {
             values.push(self.dotable(fields.make_contiguous(), result));
         }
         Ok(values)
+    }
+
+    /// Whether a last field is made of this piece and all that follow. If one value is wanted, a variable with
+    /// pieces to spare after it can only be a constructor, as `kind` is in `start.kind.n`.
+    fn takes_rest(&self, field: Type, piece: Type, goal: Goal) -> bool {
+        if self.unbound(field).is_some() {
+            return matches!(goal, Goal::Lacking(0) | Goal::Longest);
+        }
+        matches!(goal, Goal::Lacking(0) | Goal::Extendable)
+            && matches!(self.form(field), Some(Form::Data(_) | Form::Event))
+            && self.unbound(piece).is_some_and(|traits| traits & COMPLETE == 0)
     }
 
     /// A piece may have been bound to several since the list was made.
@@ -236,7 +250,7 @@ impl Table {
         let [value] = values else { return Ok(Goal::Values(values.len())) };
         let fields = self.missing(*value)?.0;
         Ok(if fields.iter().any(|&field| self.is_optional(field)) {
-            Goal::Any
+            Goal::Extendable
         } else {
             Goal::Lacking(fields.len())
         })

@@ -23,14 +23,23 @@ type Parsed<T = FormulaId> = Result<T, Diagnostic>;
 const LENGTH_LIMIT: usize = 20_000;
 const NESTING_LIMIT: usize = 200;
 
+/// How the operators of LTL and CTL bind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Grouping {
+    Usual,
+    /// `&` and `or` have one rank, and everything groups to the left.
+    ProB,
+}
+
 struct Builder {
+    grouping: Grouping,
     /// Of the whole text.
     span: Span,
     property: Property,
 }
 
 /// Without a logic, the text is a pattern. It needs a roomy stack.
-pub fn parse(logic: Option<Logic>, text: &str, span: Span) -> Parsed<Property> {
+pub fn parse(logic: Option<Logic>, grouping: Grouping, text: &str, span: Span) -> Parsed<Property> {
     check_size(text, span)?;
     let rule = match logic {
         Some(Logic::Mu) => Rule::modal,
@@ -47,15 +56,16 @@ pub fn parse(logic: Option<Logic>, text: &str, span: Span) -> Parsed<Property> {
         formulas: Formulas::default(),
         root: FormulaId(0),
         triggers: Vec::new(),
+        in_prob: None,
     };
-    let (mut builder, mut parts) = (Builder { span, property }, pairs.collect::<Vec<_>>());
+    let (mut builder, mut parts) = (Builder { grouping, span, property }, pairs.collect::<Vec<_>>());
     if parts[0].as_rule() == Rule::assumptions {
         builder.assumptions(parts.remove(0));
     }
     let first = parts.remove(0);
     builder.property.root = match logic {
         Some(Logic::Mu) => builder.closed_formula(first)?,
-        Some(_) => builder.state_formula(first)?,
+        Some(_) => builder.whole_formula(first)?,
         None => builder.pattern(first, parts.remove(0))?,
     };
     Ok(builder.property)

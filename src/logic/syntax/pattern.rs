@@ -5,7 +5,7 @@ use crate::logic::Logic;
 use crate::logic::formula::Formula::*;
 use crate::logic::formula::{self, Deadline, FormulaId};
 
-/// From a position with `opens` up to the next with `closes`.
+/// From a position with `opens` up to the next later one with `closes`.
 struct Scope {
     opens: FormulaId,
     closes: FormulaId,
@@ -99,17 +99,33 @@ impl Builder {
         let found = self.add(And(first, inside));
         let found_inside = self.add(Until(inside, found));
         let until = if scope.must_close { Until } else { WeakUntil };
+        // What is demanded of the position that opens the scope is kept apart, since that one cannot close it.
         let demand = match rule {
-            Rule::never => until(absent, scope.closes),
-            Rule::eventually => Until(inside, found),
-            Rule::precedes => until(absent, self.add(Or(first, scope.closes))),
-            _ => until(self.add(Implies(last, found_inside)), scope.closes),
+            Rule::never => And(absent, self.next(until(absent, scope.closes))),
+            Rule::eventually => Or(first, self.next(Until(inside, found))),
+            Rule::precedes => {
+                let end = self.add(Or(first, scope.closes));
+                let later = self.next(until(absent, end));
+                Or(first, self.add(And(absent, later)))
+            }
+            _ => {
+                let later = self.add(Next(found_inside));
+                let answered = self.add(Or(first, later));
+                let each = self.add(Implies(last, found_inside));
+                And(self.add(Implies(last, answered)), self.next(until(each, scope.closes)))
+            }
         };
-        let (demand, mut start) = (self.add(demand), self.add(And(scope.opens, inside)));
+        let demand = self.add(demand);
+        let mut start = scope.opens;
         if scope.must_close {
-            let closes = self.add(Finally(scope.closes));
+            let closes = self.next(Finally(scope.closes));
             start = self.add(And(start, closes));
         }
         self.whenever(start, demand)
+    }
+
+    fn next(&mut self, formula: formula::Formula) -> FormulaId {
+        let formula = self.add(formula);
+        self.add(Next(formula))
     }
 }

@@ -6,24 +6,28 @@ use std::sync::LazyLock;
 use pest::pratt_parser::{Assoc, Op, PrattParser};
 use rustc_hash::FxHashMap;
 
-use super::{Builder, Pair, Parsed, Rule, parts, split};
+use super::{Builder, Grouping, Pair, Parsed, Rule, parts, split};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::logic::Logic;
 use crate::logic::formula::{Deadline, Formula, FormulaId};
 
+static USUAL: LazyLock<PrattParser<Rule>> = LazyLock::new(|| precedence(Grouping::Usual));
+static PROB: LazyLock<PrattParser<Rule>> = LazyLock::new(|| precedence(Grouping::ProB));
+
 /// Loosest first.
-static PRECEDENCE: LazyLock<PrattParser<Rule>> = LazyLock::new(|| {
-    let right = |rule| Op::infix(rule, Assoc::Right);
+fn precedence(grouping: Grouping) -> PrattParser<Rule> {
+    let side = if grouping == Grouping::Usual { Assoc::Right } else { Assoc::Left };
+    let chain = |rule| Op::infix(rule, side);
+    let or = Op::infix(Rule::or, Assoc::Left);
+    let and = Op::infix(Rule::and, Assoc::Left);
+    let loose = PrattParser::new().op(Op::infix(Rule::equivalent, Assoc::Right)).op(chain(Rule::implies));
+    let boolean = if grouping == Grouping::Usual { loose.op(or).op(and) } else { loose.op(or | and) };
     let tight = [Rule::stepping, Rule::quantified, Rule::timed, Rule::unary];
-    PrattParser::new()
-        .op(right(Rule::equivalent))
-        .op(right(Rule::implies))
-        .op(Op::infix(Rule::or, Assoc::Left))
-        .op(Op::infix(Rule::and, Assoc::Left))
+    boolean
         .op(Op::prefix(Rule::quantifier))
-        .op(right(Rule::until) | right(Rule::weak_until) | right(Rule::release))
+        .op(chain(Rule::until) | chain(Rule::weak_until) | chain(Rule::release))
         .op(tight.into_iter().fold(Op::prefix(Rule::not), |all, rule| all | Op::prefix(rule)))
-});
+}
 
 /// A formula, with the place of its outermost operator if that is one of LTL's.
 type Operand = (FormulaId, Option<Span>);
@@ -56,6 +60,14 @@ fn attach_quantifiers(formula: Pair) -> (Vec<Pair>, FxHashMap<usize, Pair>) {
 }
 
 impl Builder {
+    /// It is read as ProB would too, to see whether that matters.
+    pub fn whole_formula(&mut self, pair: Pair) -> Parsed {
+        let root = self.state_formula(pair.clone())?;
+        self.grouping = Grouping::ProB;
+        self.property.in_prob = self.state_formula(pair).ok().filter(|&other| other != root);
+        Ok(root)
+    }
+
     pub fn state_formula(&mut self, pair: Pair) -> Parsed {
         let operand = self.formula(pair)?;
         self.operand(operand)
@@ -73,13 +85,14 @@ impl Builder {
     }
 
     fn formula(&mut self, pair: Pair) -> Parsed<Operand> {
+        let precedence = if self.grouping == Grouping::Usual { &USUAL } else { &PROB };
         let (this, (parts, quantifiers)) = (RefCell::new(self), attach_quantifiers(pair));
         let primary = |pair: Pair| {
             let (this, quantifier) = (&mut *this.borrow_mut(), quantifiers.get(&pair.as_span().start()));
             let operand = this.primary(pair)?;
             quantifier.map_or(Ok(operand), |quantifier| this.prefix(quantifier.clone(), operand))
         };
-        PRECEDENCE
+        precedence
             .map_primary(primary)
             .map_prefix(|operator, operand| this.borrow_mut().prefix(operator, operand?))
             .map_infix(|left, operator, right| this.borrow_mut().infix(left?, operator, right?))

@@ -13,7 +13,8 @@ use crate::lts::random::config;
 use model::{Model, model};
 
 fn parsed(logic: Logic, text: &str) -> Property {
-    parse(Some(logic), text, Span::default()).unwrap_or_else(|error| panic!("{text}: {}", error.message))
+    parse(Some(logic), Grouping::Usual, text, Span::default())
+        .unwrap_or_else(|error| panic!("{text}: {}", error.message))
 }
 
 fn checked(model: Model, logic: Logic, text: &str) -> (Model, Property, Answer) {
@@ -129,7 +130,7 @@ proptest! {
         let start = place % text.len();
         let text = [&text[..start], &insert, &text[text.len().min(start + length)..]].concat();
         for logic in [Some(Logic::Ltl), Some(Logic::Ctl), Some(Logic::Mu), None] {
-            match parse(logic, &text, Span::default()) {
+            match parse(logic, Grouping::Usual, &text, Span::default()) {
                 Ok(property) => {
                     let (mut model, budget) = (model.clone().with_sets(property.sets.iter().map(|set| set.text.as_str())), Budget::unlimited());
                     let mut kripke = Kripke::new(&mut model, &property.fairness, &budget);

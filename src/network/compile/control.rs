@@ -36,6 +36,8 @@ type Slots = IndexMap<TermId, Slot, FxBuildHasher>;
 struct Label {
     /// The slots that move, with their events.
     moves: Vec<(TermId, Event)>,
+    /// Whether the operator or a sequential operand takes part too.
+    is_own: bool,
     discarded: Vec<TermId>,
     event: Event,
 }
@@ -102,9 +104,9 @@ impl Compiler<'_, '_> {
             for step in self.processes.steps(state)?.iter() {
                 let target = self.processes.target(state, step)?;
                 let (mut moves, kept) = (Vec::new(), self.slots_in(target));
-                self.slot_moves(state, step, &mut moves)?;
+                let is_own = self.slot_moves(state, step, &mut moves)?;
                 let discarded = running.iter().copied().filter(|slot| !kept.contains(slot)).collect();
-                let label = labels.insert_full(Label { moves, discarded, event: step.event }).0;
+                let label = labels.insert_full(Label { moves, is_own, discarded, event: step.event }).0;
                 let target = StateId::new(states.insert_full(self.with_slots(target, owner)?).0);
                 row.push(Edge { event: Event::new(Event::FIRST.index() + label), target });
             }
@@ -118,6 +120,9 @@ impl Compiler<'_, '_> {
         };
         let (control, leaf) = draft.add(Rc::new(Machine { lts: Arc::new(lts), origin }), context);
         draft.network.components[control.index()].is_pinned = true;
+        let passive = (Event::FIRST.0..).zip(&labels).filter(|(_, label)| !label.is_own);
+        draft.network.components[control.index()].passive =
+            passive.map(|(number, _)| Event(number)).collect();
         let running: Vec<Vec<TermId>> = states.iter().map(|&state| self.slots_in(state)).collect();
         for (term, slot) in &slots {
             let gate: Rc<[bool]> = running.iter().map(|running| running.contains(term)).collect();
@@ -190,20 +195,23 @@ impl Compiler<'_, '_> {
         })
     }
 
+    /// Says whether anything but slots moves.
     fn slot_moves(
         &mut self,
         state: TermId,
         step: &Step,
         moves: &mut Vec<(TermId, Event)>,
-    ) -> Result<(), Halt> {
+    ) -> Result<bool, Halt> {
         if let Operator::Slot(..) = self.processes.terms[state].operator {
             moves.push((state, step.event));
+            return Ok(false);
         }
+        let mut is_own = step.moves.is_empty();
         for &(position, index) in &step.moves {
             let operand = self.processes.terms[state].operands[position as usize];
             let steps = self.processes.steps(operand)?;
-            deeper(|| self.slot_moves(operand, &steps[index as usize], moves))?;
+            is_own |= deeper(|| self.slot_moves(operand, &steps[index as usize], moves))?;
         }
-        Ok(())
+        Ok(is_own)
     }
 }

@@ -153,6 +153,11 @@ impl Leaves {
         self.exploration(root).run(processes, limit, limit)
     }
 
+    /// Whether a state that has been explored has a compression that `chase` would see.
+    pub(super) fn has_labels(&self, root: TermId, processes: &Processes) -> bool {
+        self.explorations[&root].states.iter().any(|&state| processes.has_labels(state))
+    }
+
     /// Whether the process starts networks within the limit, and is too large to flatten.
     pub(super) fn needs_control(
         &mut self,

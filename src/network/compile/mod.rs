@@ -152,6 +152,8 @@ struct Draft {
 
 impl Draft {
     fn add(&mut self, machine: Rc<Machine>, context: Context) -> (ComponentId, LeafId) {
+        // A chase would stop short in a state whose hidden steps are not known.
+        assert!(context != Context::Chase || !machine.is_partial() && !machine.is_program());
         let Network { components, start, .. } = &mut self.network;
         let first = start.len();
         start.extend_from_slice(machine.start());
@@ -239,7 +241,18 @@ impl Compiler<'_, '_> {
         let inner = match operator {
             Operator::Compress(method) => return self.compression(state, method, context, draft),
             Operator::Chase if context != Context::Chase && !self.can_rank(state)? => {
-                return self.compiled(state, 0, context, draft);
+                return match self.runtime {
+                    Some(_)
+                        if !self.machines.leaves.explore(
+                            state,
+                            self.thresholds.interpreted,
+                            self.processes,
+                        )? =>
+                    {
+                        self.compiled(state, 0, context, draft)
+                    }
+                    _ => self.table(state, context, draft),
+                };
             }
             Operator::Chase => Context::Chase,
             Operator::Prioritise(_) if context != Context::Chase => Context::Priority,
@@ -280,27 +293,38 @@ impl Compiler<'_, '_> {
         if self.runtime.is_some() && !self.machines.leaves.explore(state, interpreted, self.processes)? {
             return self.compiled(state, if interpreted < allowance { allowance } else { 0 }, context, draft);
         }
-        let machine = self.machines.leaves.machine(
-            state,
-            context == Context::Chase,
-            self.processes,
-            self.thresholds,
-        )?;
+        self.table(state, context, draft)
+    }
+
+    fn table(
+        &mut self,
+        state: TermId,
+        context: Context,
+        draft: &mut Draft,
+    ) -> Result<(Fragment, Shape), Halt> {
+        let is_ranked = context == Context::Chase;
+        let machine = self.machines.leaves.machine(state, is_ranked, self.processes, self.thresholds)?;
         let (fragment, leaf) = draft.add_alone(machine, context);
         Ok((fragment, Shape::Leaf(leaf)))
     }
 
-    /// Whether the plain rules can tabulate every process beneath a `chase`, and so give its order of choice.
-    /// Otherwise they run the whole of it.
+    /// Whether the plain rules can tabulate every process beneath a `chase`, and so give its order of choice,
+    /// and every τ there is one to follow. Otherwise they run the whole of it.
     fn can_rank(&mut self, chase: TermId) -> Result<bool, Halt> {
+        if self.processes.has_labels(chase) {
+            return Ok(false);
+        }
         let terms = &self.processes.terms;
         let leaves = self.processes.sequential_parts(chase, |part| {
             let operator = &terms[part].operator;
             operator.roots_network()
                 || matches!(operator, Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_))
         });
-        for leaf in leaves.into_iter().filter(|_| self.runtime.is_some()) {
-            if !self.machines.leaves.explore(leaf, 5 * self.thresholds.eager, self.processes)? {
+        for leaf in leaves {
+            let leaves = &mut self.machines.leaves;
+            if !leaves.explore(leaf, 5 * self.thresholds.eager, self.processes)?
+                || leaves.has_labels(leaf, self.processes)
+            {
                 return Ok(false);
             }
         }

@@ -116,7 +116,7 @@ impl<'r> Engine<'r> {
 
     /// Nothing that it has found can be trusted unless this succeeds afterwards.
     pub fn check(&self) -> Result<(), Halt> {
-        if let Some(spent) = self.on_demand.as_ref().and_then(OnDemand::failure) {
+        if let Some(spent) = self.on_demand.as_ref().and_then(OnDemand::failure).or(self.sparse.failure()) {
             return Err(spent.clone().into());
         }
         if self.sparse.has_endless_chase() { Err(endless_chase().into()) } else { Ok(()) }

@@ -2,6 +2,7 @@
 //! ready for it, so the cost of a state follows what its components offer and not the number of rules.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
@@ -16,6 +17,9 @@ use crate::network::{GroupId, Network, Party, Rider, Rule, Thresholds};
 
 /// So few rules are quicker to try one by one than to find in an index.
 const FEW_RULES: usize = 4;
+
+/// The most successors of one state by one rule.
+const SUCCESSOR_LIMIT: usize = 1 << 24;
 
 struct Packed {
     /// The leader is last.
@@ -70,6 +74,8 @@ pub struct Sparse {
     main: RuleSet,
     groups: Vec<RuleSet>,
     chases: Chases,
+    budget: Budget,
+    failure: OnceLock<Spent>,
 }
 
 impl Sparse {
@@ -91,6 +97,8 @@ impl Sparse {
             main: RuleSet::default(),
             groups: Vec::new(),
             chases: Chases::new(network, layout, budget)?,
+            budget: budget.clone(),
+            failure: OnceLock::new(),
         };
         sparse.main = sparse.add_rules(&network.rules, &profiles, network, layout, budget)?;
         for rules in network.groups_in_use() {
@@ -335,10 +343,34 @@ impl Sparse {
         }
     }
 
+    /// Whether the successors from `start` on may grow. With several choices they do so exponentially.
+    #[inline]
+    pub(super) fn may_multiply(&self, out: &Vec<u64>, start: usize) -> bool {
+        if out.len() < 1 << 16 {
+            return true;
+        }
+        let outcome = if out.len() - start > SUCCESSOR_LIMIT * self.words {
+            Err(Spent::Successors(SUCCESSOR_LIMIT))
+        } else if out.len() + (out.len() - start) > out.capacity() && self.failure.get().is_none() {
+            self.budget.reserve(size_of_val(&out[..]))
+        } else {
+            self.budget.poll()
+        };
+        outcome.map_err(|spent| self.failure.set(spent)).is_ok() && self.failure.get().is_none()
+    }
+
+    /// Why nothing that was found since can be trusted.
+    pub fn failure(&self) -> Option<&Spent> {
+        self.failure.get()
+    }
+
     fn branch(&self, seat: &Seat, source: &[u64], out: &mut Vec<u64>, start: usize) {
         let length = out.len() - start;
         for (position, edge) in self.targets.edges(seat, source).iter().enumerate() {
             if position > 0 {
+                if !self.may_multiply(out, start) {
+                    return;
+                }
                 out.extend_from_within(start..start + length);
             }
             for next in out[start + position * length..].chunks_exact_mut(self.words) {
@@ -361,6 +393,9 @@ impl Sparse {
                 Rider::AnyOf(group) => {
                     let end = out.len();
                     for member in self.members(group, source, scratch) {
+                        if !self.may_multiply(out, start) {
+                            return;
+                        }
                         let copy = out.len();
                         out.extend_from_within(start..end);
                         self.move_parties(member, source, out, copy);

@@ -23,6 +23,10 @@ const TRANSITION_COST: usize = 20;
 /// The most values that an interval is split into.
 const SHORT_INTERVAL: u64 = 16;
 
+/// The most places at which one choice lets a thread rest. Without a bound, each of a row of statements that may
+/// be skipped would lead to all the later ones.
+const CHOICE_LIMIT: usize = if cfg!(test) { 2 } else { 16 };
+
 enum Stop {
     Spent(Spent),
     TooLarge(Option<ThreadId>),
@@ -37,6 +41,8 @@ impl From<Spent> for Stop {
 enum Task {
     Expand(StateId, Enabled),
     Deliver(StateId, usize, LetterId),
+    /// Goes on from a test that a choice stopped at.
+    Resume(StateId),
 }
 
 #[derive(Default)]
@@ -156,6 +162,10 @@ impl<'p> Explorer<'p> {
                     let Letter { tag, values, .. } = self.letters[letter.index()].clone();
                     let message = &self.offer_of(state, guard).messages()[tag];
                     self.receive(state, Label::Receive(letter), message, &values)?;
+                }
+                Task::Resume(state) => {
+                    let State { node, store, .. } = &self.result.states[state.index()];
+                    self.connect(state, Label::Silent, *node, Some(store.clone()))?;
                 }
             }
         }
@@ -285,6 +295,7 @@ impl<'p> Explorer<'p> {
             return Ok(*choice);
         }
         let (mut pending, mut seen, mut found) = (vec![start.clone()], FxHashSet::default(), BTreeSet::new());
+        let mut places = FxHashSet::default();
         while let Some((node, store)) = pending.pop() {
             let store = self.pruned(node, store);
             if !seen.insert((node, store.clone())) {
@@ -314,6 +325,7 @@ impl<'p> Explorer<'p> {
                         store_in(program, &mut store, target, Interval::ALL).map(|()| (*next, store.0)),
                     );
                 }
+                Action::Branch { .. } if places.len() >= CHOICE_LIMIT => rests.push((Enabled::new(), store)),
                 Action::Branch { arms, otherwise, .. } => {
                     pending.extend(decide::arms(program, &store, arms, *otherwise))
                 }
@@ -333,6 +345,7 @@ impl<'p> Explorer<'p> {
                 self.result.errors.insert(program[node].span);
             }
             self.grow(node, pending.len() - before + rests.len())?;
+            places.extend(rests.first().map(|_| node));
             found.extend(rests.into_iter().map(|(enabled, store)| self.state(node, store, enabled)));
         }
         let choice = ChoiceId::new(self.choices.insert_full(found.into_iter().collect()).0);
@@ -345,7 +358,10 @@ impl<'p> Explorer<'p> {
         *self.states.entry((node, store.clone(), enabled.clone())).or_insert_with(|| {
             let id = StateId::new(self.result.states.len());
             self.result.states.push(State { node, store, transitions: Vec::new() });
-            self.tasks.push_back(Task::Expand(id, enabled));
+            self.tasks.push_back(match self.program[node].action {
+                Action::Branch { .. } => Task::Resume(id),
+                _ => Task::Expand(id, enabled),
+            });
             id
         })
     }

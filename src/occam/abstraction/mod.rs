@@ -36,7 +36,7 @@ pub struct Abstraction {
     pub errors: BTreeSet<Span>,
 }
 
-/// A thread at rest, at an ALT or at its end.
+/// A thread at rest, at an ALT or at its end; or at a test, which it leaves by a silent step.
 pub struct State {
     pub node: NodeId,
     pub store: Sparse,

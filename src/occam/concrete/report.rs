@@ -46,6 +46,7 @@ pub fn counterexample(
         _ => None,
     });
     Some(Counterexample {
+        division: None,
         steps,
         violation,
         offers: offers.collect::<BTreeSet<_>>().into_iter().collect(),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 
 use crate::diagnostic::{Diagnostic, FileId, Span};
-use crate::source::Sources;
+use crate::source::{NOT_UTF_8, Sources};
 use parse::LineParser;
 use tree::{Form, Line, Shape, Specification, Term};
 
@@ -109,6 +109,9 @@ impl Loader<'_> {
                 return Err(Diagnostic::at(Span { end: span.start, ..span }, limits));
             }
             let is_active = conditions.iter().all(|condition| condition.1);
+            if is_active && text.contains(char::REPLACEMENT_CHARACTER) {
+                return Err(Diagnostic::at(span, NOT_UTF_8).help("save the file as UTF-8"));
+            }
             let word = text.strip_prefix('#').and_then(|rest| rest.split(|it| !layout::is_letter(it)).next());
             let Some(word) = word.filter(|word| !word.bytes().all(|byte| byte.is_ascii_hexdigit())) else {
                 (tags, skipped) = (tags.filter(|&at| at < indent), skipped.filter(|&at| at < indent));

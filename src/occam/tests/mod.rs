@@ -19,9 +19,13 @@ fn verdicts_agree_with_the_naive_interpreter() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("random.occ");
     let (mut free, mut stuck, mut unknown) = (0, 0, Vec::new());
+    let mut too_large = 0;
     for seed in seeds() {
         let process = generate::program(seed);
-        let Some(can_deadlock) = reference::can_deadlock(&process) else { continue };
+        let Some(can_deadlock) = reference::can_deadlock(&process) else {
+            too_large += 1;
+            continue;
+        };
         let text = generate::source(&process);
         std::fs::write(&path, &text).unwrap();
         let (options, request, settings, mut sources) = Default::default();
@@ -37,9 +41,11 @@ fn verdicts_agree_with_the_naive_interpreter() {
         }
     }
     let total = seeds().count();
-    let tally = format!("{free} free, {stuck} deadlock, unknown (seed, has PRI) {unknown:?}");
+    let tally =
+        format!("{free} free, {stuck} deadlock, {too_large} too large, unknown (seed, has PRI) {unknown:?}");
     std::io::Write::write_all(&mut std::io::stderr(), format!("{tally}\n").as_bytes()).unwrap();
     assert!(total < 100 || free > total / 5 && stuck > total / 5 && unknown.len() < total / 20, "{tally}");
+    assert!(too_large <= total.div_ceil(10), "{tally}");
 }
 
 #[test]

@@ -2,18 +2,30 @@
 
 pub mod text;
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::json::with;
 use super::{Checked, FileReport, Printed, excuse};
-use crate::check::{Counterexample, Step, Verdict, Violation};
+use crate::check::{Counterexample, Division, Step, Verdict, Violation};
 use crate::diagnostic::Diagnostic;
 use crate::markup::escape;
+use crate::stack::deeper;
 
 /// Clients look in this for the version whose format they are reading.
 pub const NOTICE: &str =
     concat!("cspcheck ", env!("CARGO_PKG_VERSION"), ", writing the formats of FDR Version 4.2.7");
+
+/// FDR's text starts with two lines about itself, which users cut off with `tail -n +3`.
+pub const BANNER: &str = concat!(
+    "Welcome to cspcheck ",
+    env!("CARGO_PKG_VERSION"),
+    ", writing the formats of FDR Version 4.2.7\nLicense: ",
+    env!("CARGO_PKG_LICENSE"),
+    "\n"
+);
 
 #[derive(Clone, Copy)]
 pub struct Style {
@@ -22,11 +34,20 @@ pub struct Style {
     pub reveals_taus: bool,
 }
 
-/// Events are numbered as they are mentioned. 0 stands for taking no part.
+/// The events of a whole run, numbered as they are first mentioned. 0 stands for taking no part.
+pub struct EventNumbers(IndexSet<String>);
+
+impl Default for EventNumbers {
+    fn default() -> Self {
+        EventNumbers(["0", "τ", "✓"].map(str::to_owned).into())
+    }
+}
+
 pub struct Document<'r> {
     file: &'r FileReport,
     style: Style,
-    events: IndexSet<String>,
+    numbers: &'r mut EventNumbers,
+    mentioned: BTreeSet<usize>,
 }
 
 pub fn message(error: &Diagnostic, file: &FileReport) -> String {
@@ -64,12 +85,19 @@ fn machine_names(checked: &Checked) -> (Option<&str>, &str) {
 }
 
 impl<'r> Document<'r> {
-    pub fn new(file: &'r FileReport, style: Style) -> Self {
-        Document { file, style, events: ["0", "τ", "✓"].map(str::to_owned).into() }
+    pub fn new(file: &'r FileReport, style: Style, numbers: &'r mut EventNumbers) -> Self {
+        Document { file, style, numbers, mentioned: BTreeSet::new() }
     }
 
     fn event(&mut self, name: &str) -> usize {
-        self.events.insert_full(name.to_owned()).0
+        let number = self.numbers.0.insert_full(name.to_owned()).0;
+        self.mentioned.insert(number);
+        number
+    }
+
+    /// In a trace, an event or else 0.
+    fn place(&mut self, name: Option<&str>) -> usize {
+        self.event(name.unwrap_or("0"))
     }
 
     fn events(&mut self, names: &[String]) -> Vec<usize> {
@@ -77,10 +105,9 @@ impl<'r> Document<'r> {
     }
 
     fn trace(&mut self, steps: &[Step], length: usize) -> Vec<usize> {
-        let mut trace: Vec<usize> =
-            steps.iter().map(|step| if step.hidden { 1 } else { self.event(&step.event) }).collect();
-        trace.resize(length, 0);
-        trace
+        let shown =
+            |position| steps.get(position).map(|step: &Step| if step.hidden { "τ" } else { &step.event });
+        (0..length).map(|position| self.place(shown(position))).collect()
     }
 
     /// A frame for an assertion has no list of prints.
@@ -103,7 +130,7 @@ impl<'r> Document<'r> {
                 "results": results,
                 "print_statement_results": prints.map(|prints| prints.iter().map(print).collect::<Value>()),
                 "file_name": file.path,
-                "event_map": self.events.iter().enumerate().map(|(number, name)| (number.to_string(), name.clone())).collect::<Value>(),
+                "event_map": self.mentioned.iter().map(|&number| (number.to_string(), self.numbers.0[number].clone())).collect::<Value>(),
                 "warnings": messages(&file.notes),
                 "errors": messages(&file.errors),
             }),
@@ -146,6 +173,9 @@ impl<'r> Document<'r> {
         let length = found.steps.len().max(other_steps.len());
         let trace = self.trace(&found.steps, length);
         let accepts = json!({ "type": "min_acceptance", "acceptance": self.events(&found.offers) });
+        if spec_name.is_some() {
+            self.place(None);
+        }
         let spec_side = |details: Value| {
             let trace: Vec<usize> = trace.iter().map(|&event| if event == 1 { 0 } else { event }).collect();
             Some(with(
@@ -202,9 +232,20 @@ impl<'r> Document<'r> {
                 ("failure", None, accepts)
             }
         };
-        let children = (0..found.components.len()).filter(|_| self.style.divides).collect::<Vec<_>>();
-        let children: Vec<Value> =
-            children.into_iter().map(|component| self.child(found, component, length)).collect();
+        let children: Vec<Value> = match &found.division {
+            _ if !self.style.divides => Vec::new(),
+            Some(whole) => {
+                let has_refusal = details["type"] == "min_acceptance";
+                whole.operands.iter().map(|operand| self.operand(operand, has_refusal, length)).collect()
+            }
+            None => {
+                (0..found.components.len()).map(|component| self.child(found, component, length)).collect()
+            }
+        };
+        let states = match &found.division {
+            Some(whole) => whole.operands.is_empty().then(|| operand_states(whole, length)),
+            None => (found.components.len() == 1).then(|| states(found, 0, length)),
+        };
         let revealed = self
             .style
             .reveals_taus
@@ -213,7 +254,7 @@ impl<'r> Document<'r> {
             with(json!({ "machine_name": name }), details),
             json!({
                 "trace": trace,
-                "states": (found.components.len() == 1).then(|| states(found, 0, length)),
+                "states": states,
                 "child_behaviours": self.style.divides.then_some(children),
                 "revealed_trace": revealed,
             }),
@@ -224,13 +265,36 @@ impl<'r> Document<'r> {
         )
     }
 
+    fn operand(&mut self, operand: &Division, has_refusal: bool, length: usize) -> Value {
+        let details = match operand.acceptance.as_ref().filter(|_| has_refusal) {
+            Some(acceptance) => json!({ "type": "min_acceptance", "acceptance": self.events(acceptance) }),
+            None => json!({ "type": "trace", "error_event": self.place(None) }),
+        };
+        let own = |position| operand.trace.get(position).and_then(Option::as_deref);
+        let trace: Vec<usize> = (0..length).map(|position| self.place(own(position))).collect();
+        let children: Vec<Value> = operand
+            .operands
+            .iter()
+            .map(|inner| deeper(|| self.operand(inner, has_refusal, length)))
+            .collect();
+        let states = children.is_empty().then(|| operand_states(operand, length));
+        with(
+            with(with(json!({}), json!({ "machine_name": operand.name })), details),
+            json!({ "trace": trace, "states": states, "child_behaviours": children }),
+        )
+    }
+
+    /// For a deadlock that local analysis found, which is not divided by operators.
     fn child(&mut self, found: &Counterexample, number: usize, length: usize) -> Value {
         let component = &found.components[number];
-        let own = |step: &Step| {
-            if step.parties.iter().any(|party| party.0 == number) { self.event(&step.event) } else { 0 }
+        let own = |position| {
+            found
+                .steps
+                .get(position)
+                .filter(|step: &&Step| step.parties.iter().any(|party| party.0 == number))
         };
-        let mut trace: Vec<usize> = found.steps.iter().map(own).collect();
-        trace.resize(length, 0);
+        let trace: Vec<usize> =
+            (0..length).map(|position| self.place(own(position).map(|step| &*step.event))).collect();
         let mut acceptance = self.events(component.end.as_ref().map_or(&[], |end| &end.offers));
         acceptance.retain(|&event| event != 1);
         json!({
@@ -242,6 +306,14 @@ impl<'r> Document<'r> {
             "child_behaviours": [],
         })
     }
+}
+
+fn operand_states(operand: &Division, length: usize) -> Vec<&str> {
+    let at = |position: usize| match position.checked_sub(1).map(|step| operand.trace.get(step)) {
+        Some(None | Some(None)) => "<unchanged>",
+        _ => operand.states[position].as_deref().unwrap_or("<unnamed>"),
+    };
+    (0..=length).map(at).collect()
 }
 
 fn states(found: &Counterexample, number: usize, length: usize) -> Vec<&str> {

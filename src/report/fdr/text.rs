@@ -46,7 +46,8 @@ impl Page<'_> {
         } else {
             capitalised(&string(&behaviour["type"]))
         };
-        self.line(depth, &format!("{} ({kind} Behaviour):", string(&behaviour["machine_name"])));
+        let name = behaviour.get("machine_name").map_or_else(|| "(Unnamed)".to_owned(), string);
+        self.line(depth, &format!("{name} ({kind} Behaviour):"));
         self.details(depth + 1, behaviour);
         items(&behaviour["child_behaviours"]).iter().for_each(|child| self.behaviour(depth + 1, child));
     }

@@ -9,8 +9,9 @@ use rustc_hash::FxHashSet;
 
 use super::subject::Subject;
 use super::wiring::Wiring;
-use crate::budget::Phase;
+use crate::budget::{Phase, Spent};
 use crate::check::{Job, Stop, Violation};
+use crate::cspm::eval::Evaluator;
 use crate::cspm::program::ExprId;
 use crate::deadlock::flatten::plain_rules;
 use crate::deadlock::net::Net;
@@ -23,7 +24,7 @@ use crate::network::lift::Path;
 use crate::network::{ComponentId, Network, Party, Rule};
 use crate::process::{Definitions, Halt};
 use crate::search::{Batch, Options, Search, Space};
-use readers::{Duties, Ends, Readers, refused};
+use readers::{Duties, Ends, Pieces, Readers, refused};
 
 const EVENT_LIMIT: usize = 1 << 20;
 
@@ -32,6 +33,11 @@ pub struct Vital {
     readers: BTreeMap<ComponentId, Duties>,
     /// A vital event that its reader never offers.
     unread: Option<Event>,
+    ends: Ends,
+}
+
+fn pieces(evaluator: &Evaluator, event: Event) -> Pieces {
+    evaluator.written_pieces(evaluator.event_value(event))
 }
 
 impl Vital {
@@ -57,7 +63,7 @@ impl Job<'_, '_> {
         names: &[String],
         vital: ExprId,
         inputs: Option<ExprId>,
-    ) -> Result<Vital, Halt> {
+    ) -> Result<Vital, Stop> {
         let wiring = wiring.ok_or_else(|| {
             Diagnostic::new("--vital needs a process that is one fixed network")
                 .help("name the parallel composition itself")
@@ -85,9 +91,16 @@ impl Job<'_, '_> {
                 .into());
         }
         // An event that never happens still counts: its writer may be waiting to send it.
+        let never: Vec<Event> = members.iter().copied().filter(|&event| !ends.has_rule(event)).collect();
+        let likely_parties = ends.likely_parties(&never, |event| pieces(&processes.definitions, event));
         let mut blocked = Vec::new();
-        for &event in members.iter().filter(|&&event| !ends.has_rule(event)) {
-            blocked.push((event, processes.contains(input_set, event)?));
+        for (event, parties) in never.into_iter().zip(likely_parties) {
+            self.budget.poll()?;
+            let mut is_hidden = !parties.is_empty();
+            for party in parties {
+                is_hidden = is_hidden && wiring.hides(&mut processes, party, event)?;
+            }
+            blocked.push((event, !is_hidden && processes.contains(input_set, event)?));
         }
         for (number, component) in network.components.iter().enumerate().filter(|_| !blocked.is_empty()) {
             self.budget.poll()?;
@@ -101,10 +114,12 @@ impl Job<'_, '_> {
         drop(processes);
         if let Some((real, vital)) = self.local.real.as_ref().filter(|real| real.0.start == network.start) {
             let readers = self.inherited(real, vital, network, &ends)?;
-            return Ok(Vital { inputs: Rc::new(inputs), readers, unread: vital.unread });
+            return Ok(Vital { inputs: Rc::new(inputs), readers, unread: vital.unread, ends });
         }
         let Readers { duties, guesses, unread, ignored } =
-            ends.readers(network, &inputs, &blocked, |event| self.checker.name(event));
+            ends.readers(network, &inputs, &blocked, |event| {
+                pieces(&self.checker.processes.borrow().definitions, event)
+            });
         for (event, readers) in guesses {
             let readers: Vec<&str> = readers.iter().map(|reader| names[reader.index()].as_str()).collect();
             let event = self.checker.name(event);
@@ -116,11 +131,11 @@ impl Job<'_, '_> {
                 self.checker.name(event)
             ));
         }
-        Ok(Vital { inputs: Rc::new(inputs), readers: duties, unread })
+        Ok(Vital { inputs: Rc::new(inputs), readers: duties, unread, ends })
     }
 
     /// Templates must not change who reads what, so that is settled before they stand in.
-    pub(super) fn find_real_readers(&mut self, vital: ExprId, inputs: Option<ExprId>) -> Result<(), Halt> {
+    pub(super) fn find_real_readers(&mut self, vital: ExprId, inputs: Option<ExprId>) -> Result<(), Stop> {
         let Compiled { network, shape, .. } = self.flattened(self.process, true)?;
         if let (Some(wiring), Some(mut rules)) =
             (Wiring::new(&shape, &network), plain_rules(&network, self.budget)?)
@@ -140,22 +155,32 @@ impl Job<'_, '_> {
         vital: &Vital,
         network: &Network,
         ends: &Ends,
-    ) -> Result<BTreeMap<ComponentId, Duties>, Diagnostic> {
+    ) -> Result<BTreeMap<ComponentId, Duties>, Stop> {
         let mut holders = vec![ComponentId::new(0); network.start.len()];
         for (number, component) in network.components.iter().enumerate() {
             component.leaves.iter().for_each(|leaf| holders[leaf.index()] = ComponentId::new(number));
         }
         let mut readers: BTreeMap<ComponentId, Duties> = BTreeMap::new();
-        for (reader, duties) in &vital.readers {
-            let holder = holders[real.components[reader.index()].leaves[0].index()];
+        let holder_of =
+            |component: ComponentId| holders[real.components[component.index()].leaves[0].index()];
+        for (&reader, duties) in &vital.readers {
+            let holder = holder_of(reader);
             for (&event, names) in duties {
+                // A template says only that the part offers the event, and not which of its components does.
+                if vital.ends.rivals(event, reader).any(|rival| holder_of(rival) == holder) {
+                    let event = self.checker.name(event);
+                    return Err(Stop::Unproved(format!(
+                        "an abstracted part has several components that offer {event}; abstract them separately"
+                    )));
+                }
                 let own = ends.own(event, holder);
                 if own.is_empty() && !names.is_empty() {
                     let event = self.checker.name(event);
                     return Err(Diagnostic::new(format!(
                         "the vital event {event} is inside an abstracted part"
                     ))
-                    .help("abstract the two ends of its channel separately"));
+                    .help("abstract the two ends of its channel separately")
+                    .into());
                 }
                 readers.entry(holder).or_default().insert(event, own);
             }
@@ -253,6 +278,13 @@ struct Starving<'a> {
 }
 
 impl Space for Starving<'_> {
+    fn check(&self) -> Result<(), Spent> {
+        match self.engine.check() {
+            Err(Halt::Spent(spent)) => Err(spent),
+            _ => Ok(()),
+        }
+    }
+
     fn expand(&self, states: &[u64], out: &mut Batch) {
         let (mut moves, words) = (Moves::default(), self.engine.layout.words);
         self.engine.expand(states, &mut moves);

@@ -4,9 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::cspm::eval::Value;
 use crate::event::Event;
 use crate::lts::{Lts, StateId};
 use crate::network::{ComponentId, Network, Party, Rule};
+
+/// The channel and the values that an event is written with.
+pub type Pieces = Vec<Value>;
 
 /// For each vital event, a component's own names for it.
 pub type Duties = BTreeMap<Event, BTreeSet<Event>>;
@@ -23,7 +27,6 @@ pub fn refused(lts: &Lts, state: StateId, duties: &Duties) -> Option<Event> {
 pub struct Ends {
     /// The sets of components that perform an event together.
     parties: BTreeMap<Event, BTreeSet<Vec<ComponentId>>>,
-    visible: FxHashSet<Event>,
     /// Who offers an event, whether or not it can happen, and under which names.
     offers: FxHashMap<Event, BTreeMap<ComponentId, BTreeSet<Event>>>,
 }
@@ -39,17 +42,20 @@ pub struct Readers {
     pub ignored: Option<Event>,
 }
 
-/// Events of one channel that the same components share, each with the fields of its name.
+/// Events of one channel that the same components share, each with its pieces.
 struct Link {
     parties: Vec<ComponentId>,
-    events: Vec<(Event, Vec<String>)>,
+    events: Vec<(Event, Pieces)>,
+}
+
+fn shared_length(one: &Pieces, other: &Pieces) -> usize {
+    one.iter().zip(other).take_while(|(one, other)| one == other).count()
 }
 
 impl Ends {
     pub fn add_rule(&mut self, shown: Event, rule: &Rule) {
         let parties = rule.parties.iter().map(|party| party.component).collect();
         self.parties.entry(shown).or_default().insert(parties);
-        self.visible.extend((rule.event == shown).then_some(shown));
         rule.parties.iter().for_each(|&party| self.add_offer(shown, party));
     }
 
@@ -65,17 +71,46 @@ impl Ends {
         self.parties.contains_key(&event)
     }
 
-    /// `blocked` has the vital events without a rule, and whether each is among the inputs.
+    /// For each of the events, the components that perform those of its channel which are most like it.
+    pub fn likely_parties(
+        &self,
+        events: &[Event],
+        pieces: impl Fn(Event) -> Pieces,
+    ) -> Vec<BTreeSet<ComponentId>> {
+        let known: BTreeMap<Pieces, Event> =
+            self.parties.keys().map(|&event| (pieces(event), event)).collect();
+        let likely = |&event: &Event| {
+            let own = pieces(event);
+            let neighbours = [known.range(..own.clone()).next_back(), known.range(own.clone()..).next()];
+            let likeness = |neighbour: &(&Pieces, &Event)| shared_length(neighbour.0, &own);
+            let best = neighbours.iter().flatten().map(likeness).max().unwrap_or(0).max(1);
+            let nearest = neighbours.iter().flatten().filter(|neighbour| likeness(neighbour) == best);
+            nearest.flat_map(|neighbour| self.parties[neighbour.1].iter().flatten().copied()).collect()
+        };
+        events.iter().map(likely).collect()
+    }
+
+    /// The components that can offer the event without the reader.
+    pub fn rivals(&self, event: Event, reader: ComponentId) -> impl Iterator<Item = ComponentId> {
+        let sets = self.parties.get(&event);
+        let goes_with_reader = move |other: &ComponentId| {
+            let mut own = sets.into_iter().flatten().filter(|parties| parties.contains(other)).peekable();
+            own.peek().is_some() && own.all(|parties| parties.contains(&reader))
+        };
+        let offerers = self.offers.get(&event).into_iter().flat_map(BTreeMap::keys).copied();
+        offerers.filter(move |other| *other != reader && !goes_with_reader(other))
+    }
+
+    /// `blocked` has the vital events without a rule, and whether each is an input that is not hidden.
     pub fn readers(
         &self,
         network: &Network,
         inputs: &FxHashSet<Event>,
         blocked: &[(Event, bool)],
-        name: impl Fn(Event) -> String,
+        pieces: impl Fn(Event) -> Pieces,
     ) -> Readers {
-        let fields = |event| Vec::from_iter(name(event).split('.').map(str::to_owned));
-        let (mut readers, mut hidden_channels) = (Readers::default(), FxHashSet::default());
-        let mut channels: BTreeMap<String, BTreeMap<Vec<ComponentId>, Vec<_>>> = BTreeMap::new();
+        let mut readers = Readers::default();
+        let mut channels: BTreeMap<Value, BTreeMap<Vec<ComponentId>, Vec<_>>> = BTreeMap::new();
         for (&event, sets) in &self.parties {
             if inputs.contains(&event) {
                 // All who take part in an input read it.
@@ -84,16 +119,15 @@ impl Ends {
                 }
                 continue;
             }
-            let fields = fields(event);
-            hidden_channels.extend((!self.visible.contains(&event)).then(|| fields[0].clone()));
+            let fields = pieces(event);
             for parties in sets {
                 let links = channels.entry(fields[0].clone()).or_default();
                 links.entry(parties.clone()).or_default().push((event, fields.clone()));
             }
         }
         for &(event, is_input) in blocked {
-            let fields = fields(event);
-            if is_input && !hidden_channels.contains(&fields[0]) {
+            let fields = pieces(event);
+            if is_input {
                 readers.unread.get_or_insert(event);
                 continue;
             }
@@ -103,9 +137,7 @@ impl Ends {
             };
             // It belongs to the link whose events are named most like it.
             let links = channels.entry(fields[0].clone()).or_default();
-            let likeness = |other: &(Event, Vec<String>)| {
-                other.1.iter().zip(&fields).take_while(|(one, other)| one == other).count()
-            };
+            let likeness = |other: &(Event, Pieces)| shared_length(&other.1, &fields);
             let parties = links
                 .iter()
                 .filter(|link| link.0.iter().any(|party| offers.contains_key(party)))
@@ -144,7 +176,7 @@ impl Ends {
         let best = ends.iter().map(|end| end.0).max().unwrap_or_default();
         // If nobody takes all of `c`, then `c.0` and `c.1` may be channels of their own, even in opposite directions.
         if !best.0 && link.events.iter().all(|event| event.1.len() > field + 1) {
-            let mut parts: BTreeMap<String, Vec<_>> = BTreeMap::new();
+            let mut parts: BTreeMap<Value, Vec<_>> = BTreeMap::new();
             for event in link.events {
                 parts.entry(event.1[field].clone()).or_default().push(event);
             }

@@ -56,9 +56,15 @@ impl Evaluator<'_> {
     fn find_plain(&mut self, expr: ExprId) -> Option<Plain> {
         let own = Plain { tock: self.tock_symbol(expr), height: 0 };
         if let Some(call) = self.direct_call(expr) {
+            if let Some(&known) = self.plain_definitions.get(&call.definition) {
+                return known;
+            }
+            self.plain_definitions.insert(call.definition, None);
             let bodies = self.bodies(Source::Definition(call.definition));
             let bodies: Vec<ExprId> = bodies.into_iter().map(|clause| clause.1).collect();
-            return Some(Plain { height: 0, ..self.all_plain(&bodies, None)? });
+            let plain = self.all_plain(&bodies, None).map(|plain| Plain { height: 0, ..plain });
+            self.plain_definitions.insert(call.definition, plain);
+            return plain;
         }
         match self.program[expr].kind {
             ExprKind::Builtin(Builtin::Stop | Builtin::Skip) => Some(own),

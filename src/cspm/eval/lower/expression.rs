@@ -6,6 +6,7 @@ use super::{Definition, Lowering, Progress};
 use crate::cspm::builtin::Builtin;
 use crate::cspm::compiled::code::{self, Code, Compound, Operation, Source};
 use crate::cspm::compiled::word::{Header, Kind};
+use crate::cspm::eval::value;
 use crate::cspm::program::*;
 
 impl Lowering<'_, '_> {
@@ -49,7 +50,7 @@ impl Lowering<'_, '_> {
             let (entry, inputs) = self.call(&call);
             let is_process = call.arguments.is_empty()
                 && matches!(self.program[expr].kind, ExprKind::Name(_))
-                || self.evaluator.types.is_process(expr);
+                || self.evaluator.names_process(value::Code::Clauses(call.definition));
             return Some(if is_process {
                 Operation::Suspend(Header::new(Kind::Call, entry.0, inputs.len()), inputs)
             } else {
@@ -64,10 +65,7 @@ impl Lowering<'_, '_> {
             ExprKind::Lambda(..) => self.suspension(Kind::Lambda, Source::Expr(expr)),
             ExprKind::Apply(function, arguments) => match self.program[*function].kind {
                 ExprKind::Builtin(builtin) => self.builtin(builtin, arguments)?,
-                _ => {
-                    let gives_process = self.evaluator.types.is_process(expr);
-                    Operation::Apply(self.value(*function), self.values(arguments), gives_process)
-                }
+                _ => Operation::Apply(self.value(*function), self.values(arguments)),
             },
             ExprKind::Let(declarations, body) => {
                 Operation::Let(self.enter(expr, declarations), self.value(*body))

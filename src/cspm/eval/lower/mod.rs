@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use choice::Plain;
 
 use super::Evaluator;
+use super::clauses::FEW_CLAUSES;
 use super::environment::Definition;
 use super::expression::literal;
 use super::pattern::width;
@@ -99,6 +100,20 @@ impl<'p> Evaluator<'p> {
         is_complete.then(|| DirectCall { definition, arguments: groups.concat() })
     }
 
+    fn first_body(&self, definition: SymbolId) -> ExprId {
+        match self.declaration(definition) {
+            Some(Declaration::Binding { value, .. }) => *value,
+            _ => self.clauses(definition)[0].body,
+        }
+    }
+
+    fn clause_count(&self, definition: SymbolId) -> usize {
+        match self.declaration(definition) {
+            Some(Declaration::Function { clauses, .. }) => clauses.len(),
+            _ => 1,
+        }
+    }
+
     /// The parameters and body of each clause.
     fn bodies(&self, source: Source) -> Vec<(Vec<&'p Pattern>, ExprId)> {
         match source {
@@ -117,6 +132,19 @@ impl<'p> Evaluator<'p> {
             },
         }
     }
+}
+
+fn index_by<Body>(slot: Slot, clauses: &[code::Clause<Body>]) -> code::ClauseIndex {
+    let mut index = code::ClauseIndex { slot, by_constant: FxHashMap::default(), others: Vec::new() };
+    for (number, clause) in clauses.iter().enumerate() {
+        match clause.patterns.iter().find(|pattern| pattern.0 == slot) {
+            Some(&(_, code::Pattern::Equal(constant))) if constant.is_data() => {
+                index.by_constant.entry(constant).or_default().push(number);
+            }
+            _ => index.others.push(number),
+        }
+    }
+    index
 }
 
 impl<'e, 'p> Lowering<'e, 'p> {
@@ -154,7 +182,14 @@ impl<'e, 'p> Lowering<'e, 'p> {
             }
             clauses.push(code::Clause { patterns: patterns.into(), body: lower(&mut self, body) });
         }
-        Unit { frame: self.frame, clauses: clauses.into() }
+        let names_process = match source {
+            Source::Definition(symbol) => self.evaluator.types.is_process(self.evaluator.first_body(symbol)),
+            Source::Expr(_) => false,
+        };
+        let indexes =
+            arguments.iter().filter(|_| clauses.len() > FEW_CLAUSES).map(|&slot| index_by(slot, &clauses));
+        let index = indexes.max_by_key(|index| index.by_constant.len()).map(Box::new);
+        Unit { frame: self.frame, clauses: clauses.into(), index, names_process }
     }
 
     fn new_slot(&mut self) -> Slot {

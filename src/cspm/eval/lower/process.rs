@@ -94,6 +94,9 @@ impl<'p> Lowering<'_, 'p> {
 
     /// A call that leads straight to a state needs no frame of its own.
     fn inlined(&mut self, call: &DirectCall) -> Option<Process> {
+        if self.evaluator.clause_count(call.definition) > 1 {
+            return None;
+        }
         let bodies = self.evaluator.bodies(Source::Definition(call.definition));
         let [(parameters, body)] = &bodies[..] else { return None };
         if !parameters

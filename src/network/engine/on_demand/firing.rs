@@ -285,6 +285,9 @@ impl<'a> Firing<'a, '_> {
             };
             let end = out.len();
             for member in self.members(group)? {
+                if !self.sparse.may_multiply(out, start) {
+                    return Ok(());
+                }
                 let copy = out.len();
                 out.extend_from_within(start..end);
                 self.fire(member, out, copy)?;
@@ -310,6 +313,9 @@ impl<'a> Firing<'a, '_> {
             let mut copy = start;
             while let Some(target) = targets.split_off(..program.packing.words) {
                 if copy > start {
+                    if !self.sparse.may_multiply(out, start) {
+                        return Ok(());
+                    }
                     out.extend_from_within(start..start + length);
                 }
                 while copy < out.len() {
