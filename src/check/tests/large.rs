@@ -19,7 +19,7 @@ const CONTEXTS: [[&str; 2]; 10] = [
     ["NET", "SKIP ; NET"],
     ["NET \\ {| h |}", "(NET \\ {h.0}) \\ {| h |}"],
     ["NET \\ {| h, s |}", "NET |\\ {| v, a, tock |}"],
-    ["NET \\ {| s |}", "(NET[[s.i <- a | i <- I]]) \\ {a}"],
+    ["NET \\ {| s |}", "(NET[[e <- a | e <- {| s |}]]) \\ {a}"],
     ["prioritise(NET \\ {| h |}, <{}, {| v |}>)", "prioritisepo(NET \\ {| h |}, {| v |}, {}, {})"],
     [
         "prioritise(NET \\ {| h |}, <{}, {tock}>) \\ {| s |}",

@@ -2,7 +2,7 @@
 
 mod readers;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use super::subject::Subject;
 use super::wiring::Wiring;
 use crate::budget::{Phase, Spent};
+use crate::check::confirm::NOT_LIFTED;
 use crate::check::{Job, Stop, Violation};
 use crate::cspm::eval::Evaluator;
 use crate::cspm::program::ExprId;
@@ -33,6 +34,8 @@ pub struct Vital {
     readers: BTreeMap<ComponentId, Duties>,
     /// A vital event that its reader never offers.
     unread: Option<Event>,
+    /// The templates that stand for a reader and for its partner, whose refusal may be the partner's.
+    doubtful: BTreeSet<ComponentId>,
     ends: Ends,
 }
 
@@ -113,8 +116,7 @@ impl Job<'_, '_> {
         }
         drop(processes);
         if let Some((real, vital)) = self.local.real.as_ref().filter(|real| real.0.start == network.start) {
-            let readers = self.inherited(real, vital, network, &ends)?;
-            return Ok(Vital { inputs: Rc::new(inputs), readers, unread: vital.unread, ends });
+            return self.inherited(real, vital, network, Rc::new(inputs), ends);
         }
         let Readers { duties, guesses, unread, ignored } =
             ends.readers(network, &inputs, &blocked, |event| {
@@ -131,7 +133,7 @@ impl Job<'_, '_> {
                 self.checker.name(event)
             ));
         }
-        Ok(Vital { inputs: Rc::new(inputs), readers: duties, unread, ends })
+        Ok(Vital { inputs: Rc::new(inputs), readers: duties, unread, doubtful: BTreeSet::new(), ends })
     }
 
     /// Templates must not change who reads what, so that is settled before they stand in.
@@ -154,13 +156,15 @@ impl Job<'_, '_> {
         real: &Network,
         vital: &Vital,
         network: &Network,
-        ends: &Ends,
-    ) -> Result<BTreeMap<ComponentId, Duties>, Stop> {
+        inputs: Rc<FxHashSet<Event>>,
+        ends: Ends,
+    ) -> Result<Vital, Stop> {
         let mut holders = vec![ComponentId::new(0); network.start.len()];
         for (number, component) in network.components.iter().enumerate() {
             component.leaves.iter().for_each(|leaf| holders[leaf.index()] = ComponentId::new(number));
         }
         let mut readers: BTreeMap<ComponentId, Duties> = BTreeMap::new();
+        let mut doubtful = BTreeSet::new();
         let holder_of =
             |component: ComponentId| holders[real.components[component.index()].leaves[0].index()];
         for (&reader, duties) in &vital.readers {
@@ -172,6 +176,11 @@ impl Job<'_, '_> {
                     return Err(Stop::Unproved(format!(
                         "an abstracted part has several components that offer {event}; abstract them separately"
                     )));
+                }
+                let reads =
+                    |other| vital.readers.get(&other).is_some_and(|duties| duties.contains_key(&event));
+                if vital.ends.offerers(event).any(|other| holder_of(other) == holder && !reads(other)) {
+                    doubtful.insert(holder);
                 }
                 let own = ends.own(event, holder);
                 if own.is_empty() && !names.is_empty() {
@@ -185,7 +194,7 @@ impl Job<'_, '_> {
                 readers.entry(holder).or_default().insert(event, own);
             }
         }
-        Ok(readers)
+        Ok(Vital { inputs, readers, unread: vital.unread, doubtful, ends })
     }
 
     pub(super) fn starvation(
@@ -194,16 +203,20 @@ impl Job<'_, '_> {
         vital: &Vital,
         last: &[StateId],
     ) -> Result<Violation, Stop> {
-        let refusal = vital.readers.iter().find_map(|(reader, duties)| {
-            Some((
-                Some(subject.names[reader.index()].clone()),
-                refused(subject.network.components[reader.index()].lts(), last[reader.index()], duties)?,
-            ))
-        });
-        let (reader, event) = refusal
-            .or(vital.unread.map(|event| (None, event)))
-            .ok_or(Stop::Unconfirmed("no vital event is refused"))?;
-        Ok(Violation::Starvation { reader, event: self.checker.name(event) })
+        let mut fault = "no vital event is refused";
+        for (reader, duties) in &vital.readers {
+            let lts = subject.network.components[reader.index()].lts();
+            match refused(lts, last[reader.index()], duties) {
+                Some(_) if vital.doubtful.contains(reader) => fault = NOT_LIFTED,
+                Some(event) => {
+                    let reader = Some(subject.names[reader.index()].clone());
+                    return Ok(Violation::Starvation { reader, event: self.checker.name(event) });
+                }
+                None => {}
+            }
+        }
+        let event = vital.unread.ok_or(Stop::Unconfirmed(fault))?;
+        Ok(Violation::Starvation { reader: None, event: self.checker.name(event) })
     }
 
     pub(super) fn search_for_starvation(&mut self, subject: &Subject) -> Result<(), Stop> {

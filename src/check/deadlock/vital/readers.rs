@@ -97,8 +97,11 @@ impl Ends {
             let mut own = sets.into_iter().flatten().filter(|parties| parties.contains(other)).peekable();
             own.peek().is_some() && own.all(|parties| parties.contains(&reader))
         };
-        let offerers = self.offers.get(&event).into_iter().flat_map(BTreeMap::keys).copied();
-        offerers.filter(move |other| *other != reader && !goes_with_reader(other))
+        self.offerers(event).filter(move |other| *other != reader && !goes_with_reader(other))
+    }
+
+    pub fn offerers(&self, event: Event) -> impl Iterator<Item = ComponentId> {
+        self.offers.get(&event).into_iter().flat_map(BTreeMap::keys).copied()
     }
 
     /// `blocked` has the vital events without a rule, and whether each is an input that is not hidden.

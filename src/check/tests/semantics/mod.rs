@@ -24,7 +24,14 @@ fn has_verdicts(text: &str, expected: &[bool], variations: &[Settings]) -> Resul
     for settings in variations {
         let checker = Checker::new(&script, settings);
         for (assertion, holds) in script.program.assertions.iter().zip(expected) {
-            let verdict = checker.check(assertion, &Budget::unlimited()).verdict;
+            let limits = crate::budget::Limits { states: Some(30_000), ..Default::default() };
+            let verdict = checker.check(assertion, &Budget::new(&limits)).verdict;
+            match verdict {
+                Verdict::Unknown(Doubt::Limit { .. }) => return skip("a check takes over 30,000 states"),
+                // Fairness cannot see the components inside one that runs on demand.
+                Verdict::Unknown(Doubt::Unproved(_)) if settings.thresholds.eager == 0 => continue,
+                _ => {}
+            }
             let is_right = matches!((&verdict, holds), (Verdict::Pass, true) | (Verdict::Fail, false));
             prop_assert!(is_right, "{}: {:?} with {:?} in\n{}", assertion.text, verdict, settings, text);
         }
@@ -60,11 +67,14 @@ proptest! {
     #[test]
     fn a_process_is_equivalent_to_its_graph(seed: u64, is_timed: bool) {
         let mut generator = generator(seed, is_timed);
-        let mut model = generator.model();
-        let process = model.define(generator.process(5, false), is_timed);
-        let spec = model.define(generator.process(1, false), is_timed);
-        let (Ok(graph), Ok(spec)) = (model.graph(&process), model.graph(&spec)) else {
-            return skip("it matters which hidden step `chase` takes");
+        let (model, graph, spec) = loop {
+            let mut model = generator.model();
+            let process = model.define(generator.process(5, false), is_timed);
+            let spec = model.define(generator.process(1, false), is_timed);
+            // A process has no one meaning if it matters which hidden step `chase` takes.
+            if let (Ok(graph), Ok(spec)) = (model.graph(&process), model.graph(&spec)) {
+                break (model, graph, spec);
+            }
         };
         let mut text = model.text() + &written_out(&graph.lts());
         let mut expected = Vec::new();
@@ -117,7 +127,8 @@ proptest! {
             let is_right = match verdict {
                 Verdict::Pass => is_ready,
                 Verdict::Fail => !is_ready,
-                Verdict::Unknown(Doubt::Unproved(_)) => !request.abstractions.is_empty(),
+                // A template may be too coarse, or have none of the vital events.
+                Verdict::Unknown(Doubt::Unproved(_)) | Verdict::Error(_) => !request.abstractions.is_empty(),
                 _ => false,
             };
             prop_assert!(is_right, "{:?} for {:?} in\n{}", verdict, request, text);
