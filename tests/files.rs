@@ -63,8 +63,8 @@ fn an_output_is_neither_an_input_nor_another_output() {
 
 #[test]
 fn a_write_error_names_the_file() {
-    let ran = Folder::with(&[("a.csp", SCRIPT)]).run(&["check", "a.csp", "-o", "a.csp.d/missing/report"]);
-    assert!(ran.status == 2 && ran.err.contains("missing/report"), "{}", ran.err);
+    let ran = Folder::with(&[("a.csp", SCRIPT)]).run(&["check", "a.csp", "-o", "a.csp/report"]);
+    assert!(ran.status == 2 && ran.err.contains("a.csp/report"), "{}", ran.err);
 }
 
 #[cfg(unix)]

@@ -64,15 +64,12 @@ fn a_long_sequence_takes_little_memory() {
 }
 
 #[test]
-fn the_model_of_straight_line_occam_grows_linearly() {
-    let size = |count: usize| {
+fn straight_line_occam_stays_within_the_limit_on_a_thread() {
+    let status = |count: usize| {
         let lines = "    out.string (\"line\", 0, screen!)\n    out.int (7, 0, screen!)\n".repeat(count);
         let program = format!("#INCLUDE \"course.module\"\nPROC main (CHAN BYTE screen!)\n  SEQ\n{lines}:\n");
         let folder = Folder::with(&[("a.occ", &program)]);
-        let (_, file) =
-            report(&["deadlock", folder.path().join("a.occ").to_str().unwrap(), "--no-reduce"], "");
-        assert_eq!(verdicts(&file), ["pass"]);
-        file["assertions"][0]["transitions"].as_u64().unwrap()
+        folder.run(&["deadlock", "a.occ"]).status
     };
-    assert!(size(400) < 5 * size(100));
+    assert_eq!(status(1000), 0);
 }

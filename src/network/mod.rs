@@ -141,6 +141,8 @@ pub struct Thresholds {
     pub grain: usize,
     /// The bytes of states that are kept in memory before they spill, if not what the budget leaves.
     pub resident: Option<usize>,
+    /// The most statements in one internal choice of an occam model.
+    pub places: usize,
 }
 
 impl Default for Thresholds {
@@ -157,6 +159,7 @@ impl Default for Thresholds {
             force_reductions: false,
             grain: 256,
             resident: None,
+            places: 16,
         }
     }
 }

@@ -39,6 +39,7 @@ impl Refiner<'_> {
         let relevance = Relevance::of(program, budget)?;
         let machine = Machine::new(program, &relevance, budget);
         let mut precision = Precision::coarse(program, &relevance, chosen);
+        precision.most_places = self.settings.thresholds.places;
         // The precisions since the last false alarm for which the local rules had no answer.
         let mut unproved: Vec<Precision> = Vec::new();
         let (mut must_search, mut false_alarms) = (!self.settings.reduce, 0);

@@ -2,6 +2,11 @@
 
 use std::rc::Rc;
 
+use indexmap::IndexMap;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::DiGraph;
+use rustc_hash::FxBuildHasher;
+
 use super::environment::{Definition, Env};
 use super::value::Value;
 use super::{Evaluator, Outcome};
@@ -18,6 +23,14 @@ pub struct Liveness {
     free: Option<Variables>,
     /// With each definition replaced by the variables that it depends on.
     live: Option<Variables>,
+}
+
+/// What a definition in a `let` depends on, through any others.
+#[derive(Clone)]
+pub struct Needs {
+    variables: Variables,
+    /// Those that hold the definitions, from the outside in.
+    lets: Rc<[ExprId]>,
 }
 
 impl<'p> Evaluator<'p> {
@@ -61,24 +74,65 @@ impl<'p> Evaluator<'p> {
     }
 
     fn expand_definitions(&mut self, names: Vec<SymbolId>) -> Variables {
-        let mut names = self.with_dependencies(names);
-        names.retain(|name| matches!(self.definitions[name.index()], Definition::Variable));
-        names.sort_unstable();
-        names.into()
+        self.needs_of(&names).variables
     }
 
-    /// With all the local names that the definitions among them use.
-    fn with_dependencies(&mut self, mut names: Vec<SymbolId>) -> Vec<SymbolId> {
-        let mut next = 0;
-        while let Some(&name) = names.get(next) {
-            next += 1;
-            if let Definition::Local(declaration, _) = self.definitions[name.index()] {
-                let more = self.free_in(vec![Part::Declaration(declaration)]);
-                let more: Vec<_> = more.into_iter().filter(|name| !names.contains(name)).collect();
-                names.extend(more);
+    fn needs_of(&mut self, names: &[SymbolId]) -> Needs {
+        self.find_needs(names);
+        self.joined_needs(names)
+    }
+
+    fn joined_needs(&self, names: &[SymbolId]) -> Needs {
+        let mut variables = Vec::new();
+        let mut lets = Vec::new();
+        for name in names {
+            match self.definitions[name.index()] {
+                Definition::Variable => variables.push(*name),
+                Definition::Local(_, owner) => lets.push(owner),
+                _ => {}
+            }
+            if let Some(needs) = self.needs.get(name) {
+                variables.extend_from_slice(&needs.variables);
+                lets.extend_from_slice(&needs.lets);
             }
         }
-        names
+        variables.sort_unstable();
+        variables.dedup();
+        // An expression is numbered after its parts.
+        lets.sort_unstable_by(|one, other| other.cmp(one));
+        lets.dedup();
+        Needs { variables: variables.into(), lets: lets.into() }
+    }
+
+    /// For the definitions among the names, and all that those use. Definitions that use one another need the same.
+    fn find_needs(&mut self, names: &[SymbolId]) {
+        let mut uses = IndexMap::<SymbolId, Vec<SymbolId>, FxBuildHasher>::default();
+        let mut pending = names.to_vec();
+        while let Some(name) = pending.pop() {
+            if let Definition::Local(declaration, _) = self.definitions[name.index()]
+                && !self.needs.contains_key(&name)
+                && !uses.contains_key(&name)
+            {
+                let used = self.free_in(vec![Part::Declaration(declaration)]);
+                pending.extend(&used);
+                uses.insert(name, used);
+            }
+        }
+        let mut graph = DiGraph::<(), (), usize>::default();
+        let nodes = Vec::from_iter(uses.keys().map(|_| graph.add_node(())));
+        for (&user, used) in nodes.iter().zip(uses.values()) {
+            for position in used.iter().filter_map(|name| uses.get_index_of(name)) {
+                graph.add_edge(user, nodes[position], ());
+            }
+        }
+        // A group comes after those that it uses.
+        for group in kosaraju_scc(&graph) {
+            let used = Vec::from_iter(group.iter().flat_map(|member| &uses[member.index()]).copied());
+            let needs = self.joined_needs(&used);
+            for member in group {
+                self.needs.insert(uses.keys()[member.index()], needs.clone());
+            }
+        }
     }
 
     /// The `let` expressions around the source whose definitions it uses, from the outside in.
@@ -91,16 +145,8 @@ impl<'p> Evaluator<'p> {
             Source::Expr(expr) => self.free(expr).to_vec(),
             Source::Definition(symbol) => vec![symbol],
         };
-        let mut owners = Vec::new();
-        for name in self.with_dependencies(names) {
-            if let Definition::Local(_, owner) = self.definitions[name.index()] {
-                owners.push(owner);
-            }
-        }
-        // An expression is numbered after its parts.
-        owners.sort_unstable_by(|one, other| other.cmp(one));
-        owners.dedup();
-        self.enclosing_lets.entry(entry).or_insert(owners.into()).clone()
+        let lets = self.needs_of(&names).lets;
+        self.enclosing_lets.entry(entry).or_insert(lets).clone()
     }
 
     /// The variables whose values a call of the source holds, before any arguments.
@@ -112,11 +158,10 @@ impl<'p> Evaluator<'p> {
         if !matches!(self.definitions[symbol.index()], Definition::Local(..)) {
             return Variables::default();
         }
-        if !self.live_in_functions.contains_key(&symbol) {
-            let live = self.expand_definitions(vec![symbol]);
-            self.live_in_functions.insert(symbol, live);
+        if !self.needs.contains_key(&symbol) {
+            self.find_needs(&[symbol]);
         }
-        self.live_in_functions[&symbol].clone()
+        self.needs[&symbol].variables.clone()
     }
 
     pub fn live(&mut self, expr: ExprId) -> &Variables {

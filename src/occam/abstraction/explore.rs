@@ -23,10 +23,6 @@ const TRANSITION_COST: usize = 20;
 /// The most values that an interval is split into.
 const SHORT_INTERVAL: u64 = 16;
 
-/// The most places at which one choice lets a thread rest. Without a bound, each of a row of statements that may
-/// be skipped would lead to all the later ones.
-const CHOICE_LIMIT: usize = if cfg!(test) { 2 } else { 16 };
-
 enum Stop {
     Spent(Spent),
     TooLarge(Option<ThreadId>),
@@ -58,6 +54,8 @@ struct Explorer<'p> {
     is_tracked: Vec<bool>,
     live: Liveness,
     most_values: usize,
+    most_places: usize,
+    choice_ends: FxHashSet<NodeId>,
     splits: bool,
     values: FxHashMap<CellId, FxHashSet<Interval>>,
     result: Abstraction,
@@ -102,6 +100,8 @@ pub fn abstract_program(
             live: liveness(program, &is_tracked, budget)?,
             is_tracked,
             most_values: precision.most_values,
+            most_places: precision.most_places,
+            choice_ends: FxHashSet::default(),
             splits: precision.splits,
             values: FxHashMap::default(),
             result: Abstraction { states, choices, letters, starts, widened, errors },
@@ -325,7 +325,9 @@ impl<'p> Explorer<'p> {
                         store_in(program, &mut store, target, Interval::ALL).map(|()| (*next, store.0)),
                     );
                 }
-                Action::Branch { .. } if places.len() >= CHOICE_LIMIT => rests.push((Enabled::new(), store)),
+                Action::Branch { .. } if self.ends_choice(node, places.len()) => {
+                    rests.push((Enabled::new(), store))
+                }
                 Action::Branch { arms, otherwise, .. } => {
                     pending.extend(decide::arms(program, &store, arms, *otherwise))
                 }
@@ -351,6 +353,14 @@ impl<'p> Explorer<'p> {
         let choice = ChoiceId::new(self.choices.insert_full(found.into_iter().collect()).0);
         self.settled.insert(start, choice);
         Ok(choice)
+    }
+
+    /// Whether a choice that has so many places stops at this test. Later choices stop where earlier ones did.
+    fn ends_choice(&mut self, test: NodeId, places: usize) -> bool {
+        if places >= self.most_places {
+            self.choice_ends.insert(test);
+        }
+        places > 0 && self.choice_ends.contains(&test)
     }
 
     fn state(&mut self, node: NodeId, store: Sparse, enabled: Enabled) -> StateId {

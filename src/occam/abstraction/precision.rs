@@ -1,6 +1,7 @@
 //! How much of the data a model keeps, and how that grows after a false alarm.
 
 use super::relevance::{Relevance, Stake, Variables, guarding};
+use crate::network::Thresholds;
 use crate::occam::expr::Scalar;
 use crate::occam::ir::{NodeId, Program, Role, ThreadId, VariableId};
 
@@ -22,6 +23,9 @@ pub struct Precision {
     /// The user's own choice, which is the last to be dropped.
     pub chosen: Variables,
     pub most_values: usize,
+    /// The places at which one choice lets a thread rest, before the others are left to a later choice. Without a
+    /// bound, each of a row of statements that may be skipped would lead to all the later ones.
+    pub most_places: usize,
     /// Whether a short interval becomes a choice of single values, which keeps relations between cells.
     pub splits: bool,
 }
@@ -34,6 +38,7 @@ impl Precision {
             dropped: Variables::new(),
             chosen,
             most_values: VALUE_LIMITS[0],
+            most_places: Thresholds::default().places,
             splits: false,
         };
         let (relevant, tested) = (relevance.behind(Stake::Inner), relevance.tested(Stake::Inner, |_| true));

@@ -28,7 +28,11 @@ fn verdicts_agree_with_the_naive_interpreter() {
         };
         let text = generate::source(&process);
         std::fs::write(&path, &text).unwrap();
-        let (options, request, settings, mut sources) = Default::default();
+        let (options, request, mut sources) = Default::default();
+        let mut settings = Settings::default();
+        if seed % 2 == 0 {
+            settings.thresholds.places = 1;
+        }
         let outcome = analyse(&path, None, &options, &request, &settings, &mut sources, &Budget::unlimited());
         match outcome.map(|outcome| outcome.1.verdict) {
             Ok(Verdict::Pass) if !can_deadlock => free += 1,
