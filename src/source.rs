@@ -25,15 +25,21 @@ pub fn is_reading() -> bool {
     IS_READING.load(Relaxed)
 }
 
+pub fn awaiting<T>(read: impl FnOnce() -> T) -> T {
+    IS_READING.store(true, Relaxed);
+    let result = read();
+    IS_READING.store(false, Relaxed);
+    result
+}
+
 /// Reads a script, or standard input for `-`. UTF-16 needs its byte order mark.
 pub fn read(path: &Path) -> io::Result<String> {
     read_up_to(path, SIZE_LIMIT)
 }
 
 pub fn read_up_to(path: &Path, limit: usize) -> io::Result<String> {
-    IS_READING.store(path == Path::new("-") || !path.is_file(), Relaxed);
-    let bytes = read_bytes(path, limit);
-    IS_READING.store(false, Relaxed);
+    let read = || read_bytes(path, limit);
+    let bytes = if path == Path::new("-") || !path.is_file() { awaiting(read) } else { read() };
     Ok(encoding_rs::UTF_8.decode(&bytes?).0.into_owned())
 }
 

@@ -54,6 +54,8 @@ fn an_output_is_neither_an_input_nor_another_output() {
         &["check", "a.csp", "--report", "json=b.csp"],
         &["check", "a.csp", "--report", "json=r", "--report", "junit=./r"],
         &["lts", "a.csp", "STOP", "-o", "b.csp"],
+        &["explore", "a.csp", "STOP", "-o", "b.csp"],
+        &["check", "a.csp", "-o", "missing/../a.csp"],
     ] {
         assert_eq!(folder.run(arguments).status, 2, "{arguments:?}");
         assert_eq!([folder.read("a.csp"), folder.read("b.csp")], ["include \"b.csp\"", SCRIPT]);

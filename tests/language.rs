@@ -171,3 +171,18 @@ assert WIDE [FD= c.7 -> STOP
 assert WIDE [FD= a -> STOP";
     assert_eq!(common::checked(script), "pass pass fail pass fail pass");
 }
+
+#[test]
+fn many_clauses_match_by_constructor_and_stay_lazy() {
+    let each = |text: fn(u32) -> String| String::from_iter((1..30).map(text));
+    let script = format!(
+        "datatype D = C0.Bool{}\nchannel c : {{0..99}}\n{}f(_) = 0\nendless(n) = endless(n + 1)\ng(0, _) = 7\n{}g(_, _) = 8\n\
+         flip(head.x) = head.(not x)\n\
+         assert c.9 -> c.0 -> c.7 -> c.8 -> STOP [FD= \
+         c.f(flip(C9.false)) -> c.f(C9.false) -> c.g(0, endless(0)) -> c.g(50, endless(0)) -> STOP",
+        each(|n| format!(" | C{n}.Bool")),
+        each(|n| format!("f(C{n}.x) = if x then {n} else 0\n")),
+        each(|n| format!("g({n}, {n}) = 1\n")),
+    );
+    assert_eq!(common::checked(&script), "pass");
+}

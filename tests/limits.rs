@@ -28,6 +28,8 @@ assert RUN(Events) [T= [| {go} |] i : {0..29} @ CELL(i)";
 fn a_shared_value_is_not_walked_for_ever() {
     let verdict = within_a_budget(&format!("{DOUBLING}assert STOP [T= (grow(40) != grow(40)) & a -> STOP"));
     assert!(verdict == "unknown" || verdict == "pass", "{verdict}");
+    let many = "P(x) = a -> P(x)\nassert STOP [T= P(let t = grow(20) within <t | i <- <1..5000>>)";
+    assert_eq!(within_a_budget(&format!("{DOUBLING}{many}")), "unknown");
     assert!(run(&["check", "-"], format!("{DOUBLING}print grow(40)")).out.len() < 1 << 20);
 }
 
@@ -72,4 +74,23 @@ fn straight_line_occam_stays_within_the_limit_on_a_thread() {
         folder.run(&["deadlock", "a.occ"]).status
     };
     assert_eq!(status(1000), 0);
+}
+
+#[test]
+fn a_short_suite_cannot_stand_for_a_huge_one() {
+    let aliases = "  - *entry\n".repeat(1000);
+    for (suite, cause) in [
+        (format!("scripts: {}", "[".repeat(200_000)), "brackets"),
+        (
+            format!("scripts:\n  - &entry {{path: a.csp, name: {}}}\n{aliases}", "x".repeat(100_000)),
+            "aliases",
+        ),
+        (
+            format!("scripts:\n  - &entry {{path: a.csp, matrix: {{N: 1..10000}}}}\n{aliases}"),
+            "1000000 checks",
+        ),
+    ] {
+        let ran = Folder::with(&[("a.csp", "N = 1"), ("a.yaml", &suite)]).run(&["suite", "a.yaml"]);
+        assert!(ran.status == 2 && (ran.out + &ran.err).contains(cause), "{cause}");
+    }
 }

@@ -224,8 +224,10 @@ NET = T(0) [| {tock} |] T(1)
 ALARM = stop -> STOP [] tock -> ALARM
 assert NET /+ {tock} +\ ALARM |= LTL: "WCF => F [stop]"
 assert NET /+ {tock} +\ ALARM |= LTL: "SCF => F [stop]"
-assert NET /\ stop -> STOP |= LTL: "WCF => F [stop]""#;
-    assert_eq!(common::checked(script), "fail fail pass");
+assert NET /\ stop -> STOP |= LTL: "WCF => F [stop]"
+assert (T(0) [| {} |] SKIP) /\ stop -> STOP |= LTL: "WCF => F [stop]"
+assert (T(0) ||| SKIP) /\ stop -> STOP |= LTL: "WCF => F [stop]""#;
+    assert_eq!(common::checked(script), "fail fail pass pass pass");
 }
 
 #[test]
@@ -269,6 +271,8 @@ MAIN = c.1.0 -> MAIN
 {-# assert_ltl "G [c._.0]" #-}
 {-# assert_ltl "F [c._.1]" #-}
 {-# assert_ctl "AG e(c.1._)" #-}
+channel k : {0, 1}.{0, 1}.{0, 1}
+{-# assert_ltl "G not [k._.1._]" #-}
 assert MAIN :[deadlock free]"#;
-    assert_eq!(common::checked(script), "pass fail pass fail pass");
+    assert_eq!(common::checked(script), "pass fail pass fail pass pass");
 }

@@ -15,6 +15,7 @@ use crate::process::Halt;
 use crate::report::counterexample::{components, label, sequence, summary};
 use crate::report::text::plain;
 use crate::report::{FileReport, Status, excuse};
+use crate::source;
 use crate::task::selects;
 
 const HELP: &str = "NUMBER or EVENT   take that step (`take EVENT` if it is named like a command)
@@ -91,7 +92,9 @@ impl Session<'_> {
         let queries =
             Vec::from_iter(process.map(|process| Query::new("<process>", process, Expected::Process)));
         let mut file = task.new_report();
-        let Some(script) = task.load(Additions { queries, ..Additions::default() }, &mut file) else {
+        let script = task.load(Additions { queries, ..Additions::default() }, &mut file);
+        self.targets.spare(file.sources.consulted())?;
+        let Some(script) = script else {
             complain_of(&file);
             return Ok(Status::Error);
         };
@@ -120,7 +123,7 @@ impl Session<'_> {
         self.say(offers(&stepper, MOST_OFFERS), &file)?;
         let mut editor = rustyline::DefaultEditor::new().map_err(io::Error::other)?;
         loop {
-            let line = match editor.readline("> ") {
+            let line = match source::awaiting(|| editor.readline("> ")) {
                 Ok(line) => line,
                 Err(ReadlineError::Eof | ReadlineError::Interrupted) => return Ok(Status::Pass),
                 Err(error) => return Err(io::Error::other(error)),

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub struct Output {
@@ -34,9 +34,16 @@ fn is_stream(path: &Path) -> bool {
 fn identity(path: &Path) -> PathBuf {
     let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let resolved = |known: &Path| Some(known.canonicalize().ok()?.join(absolute.strip_prefix(known).ok()?));
-    let resolved = absolute.ancestors().find_map(resolved).unwrap_or_else(|| absolute.clone());
-    resolved.components().collect()
+    let mut resolved = PathBuf::new();
+    for component in absolute.components() {
+        if component == Component::ParentDir {
+            resolved.pop();
+        } else {
+            resolved.push(component);
+            resolved = resolved.canonicalize().unwrap_or(resolved);
+        }
+    }
+    resolved
 }
 
 /// The files that a command will replace.

@@ -28,6 +28,25 @@ only(_) = 1
 shade(Box.x) = x
 shade(Red) = 2
 shade(_) = 0
+table(Box.x, 0) = x
+table(_, 1) = 2
+table(Red, 0) = 1
+table(Green, 2) = 0
+table(Box.0, 2) = 1
+table(Box.x, 3) = 1 - x
+table(Red, 4) = 2
+table(Green, 4) = 1
+table(Box._, 4) = 0
+table(_, 5) = 1
+table(Red, 5) = 0
+table(Box.1, 6) = 2
+table(Green, 6) = 2
+table(Red, 7) = 1
+table(Box.x, n) = (x + n) % 3
+table(Green, _) = 1
+table(_, _) = 0
+unbox(_.x) = x
+wrap(constructor, x) = constructor.x
 Either(X, Y) = X [] Y
 Then(X, Y) = X ; Y
 Apply(F, x) = b -> F(x)
@@ -74,6 +93,9 @@ fn forms(wanted: Type) -> &'static [&'static str] {
             "last(Q)",
             "only(S)",
             "shade(C)",
+            "table(C, I)",
+            "unbox(Box.(I % 2))",
+            "shade(wrap(Box, I % 2))",
             "first((I, S))",
             "keep(I, head(Q))",
             "head(tail(from(I)))",

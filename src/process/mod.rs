@@ -38,6 +38,8 @@ pub struct Processes<D> {
     pub budget: Budget,
     /// What each slot may do. The compiler of a control component fills this in.
     pub slot_events: FxHashMap<TermId, Vec<Event>>,
+    /// Whether `P ||| SKIP` stays a network, as fairness to components needs.
+    pub keeps_networks: bool,
     facts: Vec<Facts>,
     faults: Vec<Rc<Diagnostic>>,
     /// The fault of an endless chase. A step must have the same target each time that it is followed.
@@ -68,6 +70,7 @@ impl<D: Definitions> Processes<D> {
             definitions,
             budget,
             slot_events: FxHashMap::default(),
+            keeps_networks: false,
             facts: Vec::new(),
             faults: Vec::new(),
             endless: None,

@@ -209,7 +209,11 @@ impl<D: Definitions> Processes<D> {
             Operator::Interleave if operands.iter().any(|operand| is(operand, Operator::Skip)) => {
                 let running: Vec<TermId> =
                     operands.iter().copied().filter(|operand| !is(operand, Operator::Skip)).collect();
-                return if running.is_empty() { Ok(operands[0]) } else { self.build(operator, &running) };
+                match running[..] {
+                    [] => return Ok(operands[0]),
+                    [only] if self.keeps_networks && !self.is_composite(only) => {}
+                    _ => return self.build(operator, &running),
+                }
             }
             Operator::Hide(_) | Operator::Compress(_) => {
                 let inner = self.without(&operator, operands[0]);

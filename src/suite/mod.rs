@@ -2,6 +2,7 @@
 
 mod format;
 mod read;
+mod size;
 
 use std::path::{Path, PathBuf};
 

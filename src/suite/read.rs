@@ -6,7 +6,7 @@ use std::time::Duration;
 use yaml_serde::Value;
 
 use super::format::{self, CheckKeys, Expect, Keys, Outline, VERSION};
-use super::{Planned, Step, Wanted};
+use super::{Planned, Step, Wanted, size};
 use crate::budget::Limits;
 use crate::check::Request;
 use crate::deadlock::Method;
@@ -18,11 +18,14 @@ use crate::task::{Selection, Work};
 
 /// The most settings of one matrix.
 const SETTING_LIMIT: usize = 10_000;
+/// The most checks of one suite, each counted for every file and setting.
+const CHECK_LIMIT: usize = 1_000_000;
 
 type Setting = Vec<(String, String)>;
 
 struct Reader<'a> {
     text: &'a str,
+    path: &'a str,
     whole: Span,
     folder: &'a Path,
 }
@@ -37,8 +40,12 @@ pub fn read(path: &Path, report: &mut FileReport) -> Vec<Planned> {
         }
     };
     let file = report.sources.add(&report.path, text.clone());
-    let reader =
-        Reader { text: &text, whole: report.sources.whole(file), folder: path.parent().unwrap_or(path) };
+    let reader = Reader {
+        text: &text,
+        path: &report.path,
+        whole: report.sources.whole(file),
+        folder: path.parent().unwrap_or(path),
+    };
     let suite = match reader.suite() {
         Ok(suite) => suite,
         Err(error) => {
@@ -49,12 +56,23 @@ pub fn read(path: &Path, report: &mut FileReport) -> Vec<Planned> {
     let keys: Outline<Keys> = yaml_serde::from_str(&text).unwrap_or_default();
     let checks: Outline<CheckKeys> = yaml_serde::from_str(&text).unwrap_or_default();
     let mut plan = Vec::new();
+    let mut count = 0;
     for (position, script) in suite.scripts.iter().enumerate() {
         let check_keys =
             checks.scripts.get(position).and_then(|script| script.checks.as_deref()).unwrap_or_default();
         match reader.script(script, &suite.limits, keys.scripts.get(position), check_keys) {
-            Ok(planned) => plan.extend(planned),
+            Ok(planned) => {
+                count += planned.iter().map(|each| each.settings.len() * each.steps.len()).sum::<usize>();
+                plan.extend(planned);
+            }
             Err(error) => report.errors.push(error),
+        }
+        if count > CHECK_LIMIT {
+            let span = reader.key(keys.scripts.get(position), &["path"]);
+            report
+                .errors
+                .push(Diagnostic::at(span, format!("this suite has more than {CHECK_LIMIT} checks")));
+            return Vec::new();
         }
     }
     plan
@@ -76,6 +94,7 @@ impl Reader<'_> {
     }
 
     fn suite(&self) -> Result<format::Suite, Diagnostic> {
+        size::check(self.text).map_err(|why| Diagnostic::new(format!("{}: {why}", self.path)))?;
         let suite: format::Suite = yaml_serde::from_str(self.text).map_err(|error| {
             let start = error.location().map_or(0, |location| location.index());
             let start = (0..=start.min(self.text.len()))

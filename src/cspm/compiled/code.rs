@@ -36,6 +36,8 @@ pub struct Unit<Body> {
 /// The numbers of many clauses, by the constant that they want in one slot.
 pub struct ClauseIndex {
     pub slot: Slot,
+    /// Whether the constants are the tags that dotted patterns start with, and not whole values.
+    pub is_by_tag: bool,
     pub by_constant: FxHashMap<Word, Vec<usize>>,
     pub others: Vec<usize>,
 }

@@ -416,7 +416,12 @@ impl<'r> Worker<'r> {
         frame: Frame,
     ) -> Option<&'r Body> {
         let input = Some(*self.slot(frame, index.slot)).filter(|input| input.is_data())?;
-        let mut fixed = index.by_constant.get(&input).map_or(&[][..], Vec::as_slice);
+        let constant = if index.is_by_tag {
+            self.tag_of(self.items_of(input, Kind::Dot).map_or(input, |pieces| pieces[0]))
+        } else {
+            Some(input)
+        };
+        let mut fixed = constant.and_then(|it| index.by_constant.get(&it)).map_or(&[][..], Vec::as_slice);
         let mut others = &index.others[..];
         loop {
             let is_fixed_first =

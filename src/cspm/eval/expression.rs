@@ -255,20 +255,39 @@ impl<'p> Evaluator<'p> {
         }
     }
 
+    fn first_match<'c>(
+        &mut self,
+        clauses: impl IntoIterator<Item = &'c Clause>,
+        arguments: &[Value],
+        env: &Env,
+    ) -> Outcome<Option<(ExprId, Env)>> {
+        for clause in clauses {
+            let mut env = env.clone();
+            if self.match_all(clause.parameters.iter().flatten(), arguments, &mut env)? {
+                return Ok(Some((clause.body, env)));
+            }
+        }
+        Ok(None)
+    }
+
     /// The body of the first clause that matches, with its variables bound.
     pub fn select(&mut self, code: Code, arguments: &[Value], env: &Env) -> Outcome<(ExprId, Env)> {
         let program = self.program;
         match code {
+            Code::Clauses(name) if self.clauses(name).len() <= FEW_CLAUSES => {
+                if let Some(found) = self.first_match(self.clauses(name), arguments, env)? {
+                    return Ok(found);
+                }
+            }
             Code::Clauses(name) => {
                 let clauses = self.clauses(name);
-                let candidates =
-                    (clauses.len() > FEW_CLAUSES).then(|| self.candidates(name, arguments)).transpose()?;
-                for number in 0..candidates.as_ref().map_or(clauses.len(), Vec::len) {
-                    let clause =
-                        &clauses[candidates.as_ref().map_or(number, |candidates| candidates[number])];
-                    let mut env = env.clone();
-                    if self.match_all(clause.parameters.iter().flatten(), arguments, &mut env)? {
-                        return Ok((clause.body, env));
+                let mut next = Some(0);
+                while let Some(start) = next {
+                    let numbers;
+                    (numbers, next) = self.candidates(name, arguments, start)?;
+                    let candidates = numbers.iter().map(|&number| &clauses[number]);
+                    if let Some(found) = self.first_match(candidates, arguments, env)? {
+                        return Ok(found);
                     }
                 }
             }

@@ -61,7 +61,7 @@ impl Evaluator<'_> {
     }
 
     fn normalise_parts(&mut self, value: &Value, purpose: Purpose) -> Outcome<Value> {
-        Ok(match self.force(value)? {
+        let normal = match self.force(value)? {
             Value::Tuple(members) if !members.iter().all(is_plainly_normal) => {
                 Value::Tuple(self.normalise_all(&members, purpose)?)
             }
@@ -94,6 +94,10 @@ impl Evaluator<'_> {
                 captured: Some(self.capture_code(function.code, &function.env)?),
             })),
             normal => normal,
-        })
+        };
+        if matches!(normal, Value::Seq(_) | Value::Map(_) | Value::Tuple(_)) {
+            self.weights.check_members(std::slice::from_ref(&normal))?;
+        }
+        Ok(normal)
     }
 }

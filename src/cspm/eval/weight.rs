@@ -9,7 +9,7 @@ use super::value::{Set, SetForm, Value};
 use crate::budget::Spent;
 use crate::stack::deeper;
 
-/// The most parts in one value of a datatype, and in one set.
+/// The most parts in one value of a datatype, and in one set or sequence.
 const DATA_LIMIT: u64 = 1 << 22;
 const SET_LIMIT: u64 = 1 << 27;
 /// A lighter value is walked again whenever it is weighed.

@@ -43,8 +43,9 @@ impl Resolver<'_> {
         let mut matching = Vec::new();
         for &event in events {
             let mut text = self.sources.text(event);
-            while let Some(shorter) = text.strip_suffix("._") {
-                text = shorter;
+            let beginning = text.trim_end_matches("._");
+            if !beginning.contains("._") {
+                text = beginning;
             }
             let event = Span { end: event.start + text.len() as u32, ..event };
             match syntax::parse_pattern(text, event) {

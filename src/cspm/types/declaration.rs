@@ -57,7 +57,6 @@ impl<'p> Checker<'p> {
 
     fn group(&mut self, group: &[&'p Declaration]) -> Annotations<'p> {
         let dots = self.dots.len();
-        let heads = self.heads.len();
         let mut annotations = Annotations::default();
         group.iter().for_each(|declaration| self.announce(declaration));
         for declaration in group {
@@ -77,11 +76,6 @@ impl<'p> Checker<'p> {
             self.variables.truncate(outer);
         }
         self.settle_dots(dots);
-        for (head, span) in self.heads.split_off(heads) {
-            if self.table.form(head).is_none() {
-                self.attempt(span, |table| table.demand(head, COMPLETE));
-            }
-        }
         annotations
     }
 

@@ -286,14 +286,12 @@ impl<'p> Checker<'p> {
         })
     }
 
-    /// In a clause, the first piece can be a constructor, as in `along(row.n)`, if its definition shows that it is.
+    /// In a clause, the first piece can be a constructor, as in `along(row.n)`.
     fn head(&mut self, piece: &'p Pattern) -> Type {
         if !self.is_in_clause || !matches!(piece.kind, PatternKind::Variable(_) | PatternKind::Wildcard) {
             return self.piece(piece);
         }
-        let ty = self.pattern(piece);
-        self.heads.push((ty, piece.span));
-        ty
+        self.pattern(piece)
     }
 
     /// Between dots, only a constant may lack fields.

@@ -294,9 +294,12 @@ impl<'p> Explorer<'p> {
         if let Some(choice) = self.settled.get(&start) {
             return Ok(*choice);
         }
-        let (mut pending, mut seen, mut found) = (vec![start.clone()], FxHashSet::default(), BTreeSet::new());
+        // Breadth first, so that the nearest places are found before the choice is ended.
+        let mut pending = VecDeque::from([start.clone()]);
+        let mut seen = FxHashSet::default();
+        let mut found = BTreeSet::new();
         let mut places = FxHashSet::default();
-        while let Some((node, store)) = pending.pop() {
+        while let Some((node, store)) = pending.pop_front() {
             let store = self.pruned(node, store);
             if !seen.insert((node, store.clone())) {
                 continue;

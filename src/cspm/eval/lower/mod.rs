@@ -134,14 +134,21 @@ impl<'p> Evaluator<'p> {
     }
 }
 
-fn index_by<Body>(slot: Slot, clauses: &[code::Clause<Body>]) -> code::ClauseIndex {
-    let mut index = code::ClauseIndex { slot, by_constant: FxHashMap::default(), others: Vec::new() };
+fn index_by<Body>(slot: Slot, is_by_tag: bool, clauses: &[code::Clause<Body>]) -> code::ClauseIndex {
+    let mut index =
+        code::ClauseIndex { slot, is_by_tag, by_constant: FxHashMap::default(), others: Vec::new() };
     for (number, clause) in clauses.iter().enumerate() {
-        match clause.patterns.iter().find(|pattern| pattern.0 == slot) {
-            Some(&(_, code::Pattern::Equal(constant))) if constant.is_data() => {
-                index.by_constant.entry(constant).or_default().push(number);
-            }
-            _ => index.others.push(number),
+        let constant = match clause.patterns.iter().find(|pattern| pattern.0 == slot) {
+            Some(&(_, code::Pattern::Equal(constant))) if !is_by_tag && constant.is_data() => Some(constant),
+            Some((_, code::Pattern::Dot(pieces))) if is_by_tag => match pieces[0].0 {
+                code::Pattern::Equal(tag) if tag.sort() == Sort::Tag => Some(tag),
+                _ => None,
+            },
+            _ => None,
+        };
+        match constant {
+            Some(constant) => index.by_constant.entry(constant).or_default().push(number),
+            None => index.others.push(number),
         }
     }
     index
@@ -186,8 +193,9 @@ impl<'e, 'p> Lowering<'e, 'p> {
             Source::Definition(symbol) => self.evaluator.types.is_process(self.evaluator.first_body(symbol)),
             Source::Expr(_) => false,
         };
+        let slots = arguments.iter().filter(|_| clauses.len() > FEW_CLAUSES);
         let indexes =
-            arguments.iter().filter(|_| clauses.len() > FEW_CLAUSES).map(|&slot| index_by(slot, &clauses));
+            slots.flat_map(|&slot| [true, false].map(|is_by_tag| index_by(slot, is_by_tag, &clauses)));
         let index = indexes.max_by_key(|index| index.by_constant.len()).map(Box::new);
         Unit { frame: self.frame, clauses: clauses.into(), index, names_process }
     }
