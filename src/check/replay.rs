@@ -98,7 +98,8 @@ impl Replay {
 
     /// If the settings ask for it.
     pub fn divide(&self, checker: &Checker) -> Result<Option<Division>, Halt> {
-        if !checker.settings.divides {
+        // A division relies on `|||` dropping its finished operands.
+        if !checker.settings.divides || checker.runtime.keeps_networks {
             return Ok(None);
         }
         let mut whole = Operand::new(&checker.processes.borrow(), self.states[0]);

@@ -211,7 +211,7 @@ impl<D: Definitions> Processes<D> {
                     operands.iter().copied().filter(|operand| !is(operand, Operator::Skip)).collect();
                 match running[..] {
                     [] => return Ok(operands[0]),
-                    [only] if self.keeps_networks && !self.is_composite(only) => {}
+                    [only] if self.keeps_networks && !is(&only, Operator::Interleave) => {}
                     _ => return self.build(operator, &running),
                 }
             }

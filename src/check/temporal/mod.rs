@@ -46,7 +46,8 @@ impl<'s> Checker<'s> {
         let mut checker = Checker::new(script, settings);
         if let program::Claim::Satisfies(temporal) = &assertion.claim {
             checker.processes.get_mut().definitions.watches.clone_from(&temporal.watches);
-            checker.processes.get_mut().keeps_networks = temporal.property.fairness.components.is_some();
+            checker.runtime.keeps_networks = temporal.property.fairness.components.is_some();
+            checker.processes.get_mut().keeps_networks = checker.runtime.keeps_networks;
             checker.settings.thresholds = thresholds_for(temporal, &settings.thresholds);
         }
         checker
@@ -54,7 +55,7 @@ impl<'s> Checker<'s> {
 
     fn suits(&self, temporal: &Temporal) -> bool {
         self.processes.borrow().definitions.watches == temporal.watches
-            && self.processes.borrow().keeps_networks == temporal.property.fairness.components.is_some()
+            && self.runtime.keeps_networks == temporal.property.fairness.components.is_some()
             && thresholds_for(temporal, &self.settings.thresholds) == self.settings.thresholds
     }
 

@@ -193,8 +193,15 @@ impl<'r> Worker<'r> {
                 kept.extend(
                     operands.iter().copied().filter(|&state| self.node(state).header != Header::SKIP),
                 );
-                if kept.is_empty() {
-                    return Some(self.draft(Header::SKIP, &[]));
+                match kept[..] {
+                    [] => return Some(self.draft(Header::SKIP, &[])),
+                    [only]
+                        if self.runtime.keeps_networks
+                            && self.node(only).header.kind() != Kind::Interleave =>
+                    {
+                        kept = operands.into();
+                    }
+                    _ => {}
                 }
             }
             Kind::Hide => kept.push(self.without(operator.with_length(1), operands[0])?),

@@ -61,6 +61,8 @@ pub struct Runtime {
     interpreter: Mutex<()>,
     /// What the workers that have finished spent.
     pub meter: Mutex<Meter>,
+    /// As in [`crate::process::Processes`].
+    pub keeps_networks: bool,
 }
 
 impl Runtime {
@@ -76,6 +78,7 @@ impl Runtime {
             choices: units(program),
             interpreter: Mutex::new(()),
             meter: Mutex::default(),
+            keeps_networks: false,
         }
     }
 }
