@@ -186,3 +186,14 @@ fn many_clauses_match_by_constructor_and_stay_lazy() {
     );
     assert_eq!(common::checked(&script), "pass");
 }
+
+#[test]
+fn a_datatype_of_many_constructors_knows_its_members() {
+    let constructors = String::from_iter((1..40).map(|n| format!(" | C{n}.{{0..999}}")));
+    let script = format!(
+        "datatype D = C0{constructors}\nsubtype S = C0{}\nchannel a\n\
+         assert a -> STOP [FD= (card(D) == 39001 and member(C7.5, S) and member(C0, S) and not member(C7.0, S)) & a -> STOP",
+        constructors.replace("0..", "1..")
+    );
+    assert_eq!(common::checked(&script), "pass");
+}

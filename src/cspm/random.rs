@@ -45,7 +45,7 @@ table(Red, 7) = 1
 table(Box.x, n) = (x + n) % 3
 table(Green, _) = 1
 table(_, _) = 0
-unbox(_.x) = x
+swap(constructor.x) = constructor.(1 - x)
 wrap(constructor, x) = constructor.x
 Either(X, Y) = X [] Y
 Then(X, Y) = X ; Y
@@ -94,7 +94,7 @@ fn forms(wanted: Type) -> &'static [&'static str] {
             "only(S)",
             "shade(C)",
             "table(C, I)",
-            "unbox(Box.(I % 2))",
+            "shade(swap(Box.(I % 2)))",
             "shade(wrap(Box, I % 2))",
             "first((I, S))",
             "keep(I, head(Q))",

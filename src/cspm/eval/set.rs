@@ -1,6 +1,9 @@
 //! Sets. Large and infinite ones stay symbolic: membership is cheap, and they are listed only on demand.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::value::{Set, SetForm, Tag, Value};
 use super::{Evaluator, Outcome, check_length, error};
@@ -10,6 +13,36 @@ use crate::cspm::program::SymbolKind;
 pub const UNBOUNDED: u64 = u64::MAX;
 /// Sets up to this size are listed as soon as they are combined.
 pub const SMALL: u64 = 4096;
+
+/// A union with more parts than this has an index.
+const FEW_PARTS: usize = 16;
+
+/// Keeps a datatype of many constructors from being gone through for each of its values.
+#[derive(Default)]
+pub struct UnionIndex {
+    /// The parts whose members all have one tag.
+    by_tag: FxHashMap<Tag, Vec<Rc<Set>>>,
+    others: Vec<Rc<Set>>,
+    /// Once it is known to be finite.
+    size: OnceCell<u64>,
+}
+
+impl UnionIndex {
+    fn of<'s>(union: &'s Set, parts: &[Rc<Set>]) -> &'s UnionIndex {
+        union.index.get_or_init(|| {
+            let mut index = Box::<UnionIndex>::default();
+            for part in parts {
+                match part.form {
+                    SetForm::Completions(Value::Data(tag, _)) | SetForm::Built(tag, _) => {
+                        index.by_tag.entry(tag).or_default().push(part.clone());
+                    }
+                    _ => index.others.push(part.clone()),
+                }
+            }
+            index
+        })
+    }
+}
 
 impl Evaluator<'_> {
     fn channels(&mut self) -> Rc<Set> {
@@ -39,16 +72,7 @@ impl Evaluator<'_> {
                     this.size(&channels)?
                 }
                 SetForm::Completions(partial) => this.count_completions(partial)?,
-                SetForm::Union(parts) => {
-                    let add = |sum: u64, part: &Rc<Set>| {
-                        if sum == UNBOUNDED {
-                            Ok(sum)
-                        } else {
-                            this.size(part).map(|size| sum.saturating_add(size))
-                        }
-                    };
-                    parts.iter().try_fold(0, add)?
-                }
+                SetForm::Union(parts) => this.union_size(set, parts)?,
                 SetForm::Intersection(left, right) => this.size(left)?.min(this.size(right)?),
                 SetForm::Difference(left, _) => this.size(left)?,
                 SetForm::Tuples(factors) | SetForm::Dotted(factors) => this.product_size(factors)?,
@@ -64,6 +88,21 @@ impl Evaluator<'_> {
                 SetForm::Maps(keys, values) => power(this.size(values)?.saturating_add(1), this.size(keys)?),
             })
         })
+    }
+
+    fn union_size(&mut self, union: &Set, parts: &[Rc<Set>]) -> Outcome<u64> {
+        let known = (parts.len() > FEW_PARTS).then(|| &UnionIndex::of(union, parts).size);
+        if let Some(&size) = known.and_then(OnceCell::get) {
+            return Ok(size);
+        }
+        let mut sum = 0u64;
+        for part in parts {
+            sum = sum.saturating_add(self.size(part)?);
+            if sum == UNBOUNDED {
+                return Ok(sum);
+            }
+        }
+        Ok(known.map_or(sum, |known| *known.get_or_init(|| sum)))
     }
 
     pub fn product_size(&mut self, factors: &[Rc<Set>]) -> Outcome<u64> {
@@ -101,6 +140,11 @@ impl Evaluator<'_> {
             (SetForm::Chars | SetForm::Processes | SetForm::Events, _) => Ok(true),
             // Each field was checked when it was dotted on.
             (SetForm::Completions(partial), _) => Ok(self.extends(value, partial) && self.is_complete(value)),
+            (SetForm::Union(parts), Value::Data(tag, _)) if parts.len() > FEW_PARTS => {
+                let index = UnionIndex::of(set, parts);
+                let likely = index.by_tag.get(tag).into_iter().flatten().chain(&index.others);
+                Ok(!self.all(likely, |this, part| Ok(!this.is_member(value, part)?))?)
+            }
             (SetForm::Union(parts), _) => {
                 Ok(!self.all(parts, |this, part| Ok(!this.is_member(value, part)?))?)
             }

@@ -9,6 +9,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::environment::Env;
 use super::sequence::Generation;
+use super::set::UnionIndex;
 use crate::cspm::builtin::Builtin;
 use crate::cspm::compiled::code::Source;
 use crate::cspm::program::{ExprId, SymbolId};
@@ -130,6 +131,7 @@ pub struct Set {
     pub form: SetForm,
     pub listing: OnceCell<Rc<Set>>,
     pub weight: OnceCell<u64>,
+    pub index: OnceCell<Box<UnionIndex>>,
     hash: OnceCell<u64>,
 }
 
@@ -166,7 +168,13 @@ impl Hash for Set {
 
 impl Set {
     pub fn new(form: SetForm) -> Rc<Set> {
-        Rc::new(Set { form, listing: OnceCell::new(), weight: OnceCell::new(), hash: OnceCell::new() })
+        Rc::new(Set {
+            form,
+            listing: OnceCell::new(),
+            weight: OnceCell::new(),
+            index: OnceCell::new(),
+            hash: OnceCell::new(),
+        })
     }
 
     /// The members must be in normal form.

@@ -57,6 +57,7 @@ impl<'p> Checker<'p> {
 
     fn group(&mut self, group: &[&'p Declaration]) -> Annotations<'p> {
         let dots = self.dots.len();
+        let heads = self.heads.len();
         let mut annotations = Annotations::default();
         group.iter().for_each(|declaration| self.announce(declaration));
         for declaration in group {
@@ -75,7 +76,17 @@ impl<'p> Checker<'p> {
             self.define(declaration, &annotations);
             self.variables.truncate(outer);
         }
+        let first_pieces =
+            self.dots[dots..].iter().filter_map(|dot| self.table.parts(dot.0).first().copied());
+        let dotted: FxHashSet<Type> = first_pieces.map(|piece| self.table.resolve(piece)).collect();
+        let mut heads = self.heads.split_off(heads);
+        heads.retain(|head| !dotted.contains(&self.table.resolve(head.0)));
         self.settle_dots(dots);
+        for (head, span) in heads {
+            if self.table.form(head).is_none() {
+                self.attempt(span, |table| table.demand(head, COMPLETE));
+            }
+        }
         annotations
     }
 

@@ -286,12 +286,14 @@ impl<'p> Checker<'p> {
         })
     }
 
-    /// In a clause, the first piece can be a constructor, as in `along(row.n)`.
+    /// In a clause, the first piece can be a constructor, as in `along(row.n)`, if its definition shows that it is.
     fn head(&mut self, piece: &'p Pattern) -> Type {
         if !self.is_in_clause || !matches!(piece.kind, PatternKind::Variable(_) | PatternKind::Wildcard) {
             return self.piece(piece);
         }
-        self.pattern(piece)
+        let ty = self.pattern(piece);
+        self.heads.push((ty, piece.span));
+        ty
     }
 
     /// Between dots, only a constant may lack fields.

@@ -45,6 +45,9 @@ struct Checker<'p> {
     errors: Vec<Diagnostic>,
     /// Dotted expressions of the current definitions, to be reduced when they end.
     dots: Vec<(Type, Span)>,
+    /// The variables that start dotted patterns of the current clauses. One is complete unless the
+    /// definition shows otherwise, or dots something onto it.
+    heads: Vec<(Type, Span)>,
     /// Whether the patterns being checked are the parameters of a definition without an annotation.
     is_in_clause: bool,
     /// The type variables of the enclosing annotations.
@@ -64,6 +67,7 @@ pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
         exprs: vec![Type::NOTHING; program.exprs.len()],
         errors: Vec::new(),
         dots: Vec::new(),
+        heads: Vec::new(),
         is_in_clause: false,
         variables: Vec::new(),
         fields: FxHashMap::default(),

@@ -1,4 +1,5 @@
 //! Who reads a vital channel? CSP's events have no direction, so inside a network it has to be inferred.
+#![expect(clippy::mutable_key_type, reason = "the cells in a value are caches, which its order ignores")]
 
 use std::collections::{BTreeMap, BTreeSet};
 
