@@ -152,8 +152,8 @@ impl Script {
             denies_warnings: false,
             profiles: false,
         };
-        let (mut file, additions) =
-            (task.new_report(), Additions { assertions: options.assertions.clone(), ..Additions::default() });
+        let mut file = task.new_report();
+        let additions = Additions { assertions: options.assertions.clone(), ..Additions::default() };
         let loaded = match text {
             Some(text) => task.load_text(text.to_owned(), additions, &mut file),
             None => task.load(additions, &mut file),
@@ -222,7 +222,7 @@ impl Outcome {
                 Status::Unknown => Verdict::Unknown,
                 Status::Error => Verdict::Error,
             },
-            reason: report::excuse(&outcome.verdict),
+            reason: report::reason_undecided(&outcome.verdict),
             counterexample: outcome.counterexamples.first().map(counterexample),
             warnings: outcome.warnings.clone(),
             states: outcome.states,

@@ -309,7 +309,9 @@ impl Registry {
 
     fn interrupt(&self) {
         self.interrupted.store(true, Relaxed);
-        self.all().iter().for_each(|budget| budget.raise(Alarm::Interrupt));
+        for budget in self.all().iter() {
+            budget.raise(Alarm::Interrupt);
+        }
     }
 }
 
@@ -319,7 +321,9 @@ static WATCHER: LazyLock<Thread> = LazyLock::new(|| {
         thread::sleep(Duration::from_millis(5));
         let mut budgets = LIVE.all();
         budgets.retain(|budget| budget.needs_watching());
-        budgets.iter().for_each(|budget| budget.watch());
+        for budget in budgets.iter() {
+            budget.watch();
+        }
         if budgets.is_empty() {
             thread::park();
         }

@@ -182,7 +182,8 @@ impl Sources {
             let source = &self.files[labels[0].0.file.index()];
             // Only the lines concerned, so that many errors in a large file stay cheap.
             let lines = || labels.iter().map(|label| self.position(label.0).line);
-            let (first, last) = (lines().min().unwrap_or(1), lines().max().unwrap_or(1));
+            let first = lines().min().unwrap_or(1);
+            let last = lines().max().unwrap_or(1);
             let line_end =
                 |line: usize| source.line_starts.get(line).map_or(source.text.len(), |next| next - 1);
             let start = source.line_starts[first - 1];

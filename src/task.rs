@@ -137,8 +137,8 @@ impl Task {
                 (text, outcome)
             }
             Work::Bounds { process, from, to, tick } => {
-                let (text, checker) =
-                    (format!("{process}: {tick} from {from} to {to}"), Checker::new(script, &self.settings));
+                let text = format!("{process}: {tick} from {from} to {to}");
+                let checker = Checker::new(script, &self.settings);
                 let outcome = self
                     .decide(&text, listener, |budget| checker.bounds(query(0), [1, 2, 3].map(query), budget));
                 (text, outcome)
@@ -188,7 +188,9 @@ impl Task {
         listener: &mut dyn Listener,
         work: impl FnOnce(&Budget) -> T,
     ) -> Result<T, Doubt> {
-        let (budget, mut work, mut result) = (Budget::new(&self.limits), Some(work), None);
+        let budget = Budget::new(&self.limits);
+        let mut work = Some(work);
+        let mut result = None;
         listener.during(title, &budget, &mut || result = work.take().map(|work| guarded(|| work(&budget))));
         result.expect("a listener runs the work once")
     }

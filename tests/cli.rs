@@ -12,7 +12,8 @@ const ENDLESS: &str = "channel a\nUP(step, n) = a -> UP(step, n + step)\nassert 
 fn the_benchmarks_have_the_state_counts_that_spin_gives() {
     for row in include_str!("../benches/models/sizes.tsv").lines().filter(|row| row.contains("\tsmall\t")) {
         let row: Vec<&str> = row.split('\t').collect();
-        let (path, size) = (format!("benches/models/{}.csp", row[0]), format!("N={}", row[2]));
+        let path = format!("benches/models/{}.csp", row[0]);
+        let size = format!("N={}", row[2]);
         for threads in ["1", "2", "8"] {
             let (status, file) =
                 report(&["check", &path, "-D", &size, "--no-reduce", "--threads", threads], "");
@@ -133,7 +134,8 @@ fn a_signal_leaves_a_report_of_what_was_settled() {
             .spawn()
             .unwrap();
         child.stdin.take().unwrap().write_all(ENDLESS.as_bytes()).unwrap();
-        let (mut out, mut text) = (BufReader::new(child.stdout.take().unwrap()), String::new());
+        let mut out = BufReader::new(child.stdout.take().unwrap());
+        let mut text = String::new();
         out.read_line(&mut text).unwrap();
         Command::new("sh").args(["-c", &format!("kill -{signal} {}", child.id())]).status().unwrap();
         out.read_to_string(&mut text).unwrap();

@@ -23,7 +23,9 @@ fn deadlock(script: &str, flags: &[&str]) -> Ran {
 fn says(ran: Ran, status: i32, words: &[&str]) {
     let text = ran.out + &ran.err;
     assert_eq!(ran.status, status, "{text}");
-    words.iter().for_each(|word| assert!(text.contains(word), "no `{word}` in\n{text}"));
+    for word in words.iter() {
+        assert!(text.contains(word), "no `{word}` in\n{text}");
+    }
 }
 
 /// The command and plain search agree on NET, and no rule alone says otherwise.
@@ -402,7 +404,8 @@ mod vital {
             let abstractions = parts.map(|part| ["--abstract", part]).concat();
             run(&[&["deadlock", path, "SYSTEM", "--local-only"], &abstractions[..], more].concat(), "")
         };
-        let (serving, polling) = ("ECHO(i) = Echo(i)", "ECHO(i) = Polling(i)");
+        let serving = "ECHO(i) = Echo(i)";
+        let polling = "ECHO(i) = Polling(i)";
         says(
             computer(serving, &["--vital", "Inputs"]),
             PASS,

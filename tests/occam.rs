@@ -17,7 +17,8 @@ fn deadlock(text: &str, flags: &[&str]) -> Ran {
 /// A main PROC with this body, in which `|` ends a line. What comes before `||` goes above the PROC.
 fn program(text: &str) -> String {
     let (above, body) = text.split_once("||").unwrap_or(("", text));
-    let (above, body) = (above.replace('|', "\n"), body.replace('|', "\n  "));
+    let above = above.replace('|', "\n");
+    let body = body.replace('|', "\n  ");
     format!("{above}\nPROC main (CHAN BYTE in?, out!)\n  {body}\n:\n")
 }
 

@@ -19,7 +19,8 @@ fn is_like(pattern: &str, text: &str) -> bool {
 
 #[test]
 fn every_command_prints_what_the_tutorial_shows() {
-    let (folder, mut commands) = (Folder::with(&[]), 0);
+    let folder = Folder::with(&[]);
+    let mut commands = 0;
     let binaries = Path::new(env!("CARGO_BIN_EXE_cspcheck")).parent().unwrap();
     let path = format!("{}:{}", binaries.display(), std::env::var("PATH").unwrap());
     for block in include_str!("../docs/tutorial.md").split("```").skip(1).step_by(2) {

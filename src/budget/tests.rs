@@ -37,7 +37,8 @@ fn a_refusal_leaves_the_budget_unspent() {
 #[test]
 fn an_interrupt_spends_present_and_later_budgets() {
     let registry = Registry::new();
-    let (present, later) = (Budget::unlimited(), Budget::unlimited());
+    let present = Budget::unlimited();
+    let later = Budget::unlimited();
     registry.add(&present.0);
     assert_eq!(present.poll(), Ok(()));
     registry.interrupt();

@@ -112,7 +112,8 @@ impl Job<'_, '_> {
         let mut graph = TermGraph::new(&self.checker.processes, process);
         graph.allowance = SECOND_OPINION;
         let mut normaliser = Normaliser::new(graph, Model::Failures, self.budget.clone());
-        let (mut id, mut events) = (NodeId::INITIAL, trace.iter());
+        let mut id = NodeId::INITIAL;
+        let mut events = trace.iter();
         loop {
             let node = match normaliser.expand(id) {
                 Err(Halt::Spent(Spent::States)) => return Ok(None),
@@ -139,7 +140,8 @@ impl Job<'_, '_> {
         if matches!(wrong, Wrong::Event(_) | Wrong::Revival | Wrong::Fault) {
             replay.truncate(replay.events.len().saturating_sub(1));
         }
-        let (trace, offers) = (replay.trace(), self.offers(replay.last())?);
+        let trace = replay.trace();
+        let offers = self.offers(replay.last())?;
         let spec = match (&self.claim, &wrong) {
             (_, Wrong::Fault) => {
                 let error = checker
@@ -192,7 +194,8 @@ impl Job<'_, '_> {
                 }
             }
             (Wrong::Impossible, Claim::HasTrace(events)) => {
-                let (next, node) = (events[trace.len()], self.node_after(self.process, &trace)?);
+                let next = events[trace.len()];
+                let node = self.node_after(self.process, &trace)?;
                 let possible =
                     node.map_or(offers.clone(), |node| node.edges.iter().map(|edge| edge.0).collect());
                 require(!possible.contains(&next), "an impossible event is possible")?;
@@ -246,8 +249,8 @@ impl Job<'_, '_> {
         accepting: &Evidence,
         event: Event,
     ) -> Result<(), Stop> {
-        let (refusing, accepting) =
-            (self.replay(refusing, &refusing.path, 0)?, self.replay(accepting, &accepting.path, 0)?);
+        let refusing = self.replay(refusing, &refusing.path, 0)?;
+        let accepting = self.replay(accepting, &accepting.path, 0)?;
         let offers = self.offers(refusing.last())?;
         require(
             !offers.contains(&Event::TAU) && !offers.contains(&event),

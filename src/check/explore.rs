@@ -136,7 +136,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         shape: &'r Shape,
         schedule: &mut Schedule,
     ) -> Result<Self, Stop> {
-        let (settings, budget) = (&job.checker.settings, job.budget);
+        let settings = &job.checker.settings;
+        let budget = job.budget;
         budget.enter(Phase::Compiling);
         let new_engine = |network: &Network| job.checker.engine(network, observer.bits(), budget);
         let mut engine = new_engine(network)?;
@@ -191,7 +192,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     }
 
     fn levels(&mut self, schedule: &mut Schedule) -> Result<Ending, Stop> {
-        let (settings, words) = (&self.job.checker.settings, self.engine.layout.words);
+        let settings = &self.job.checker.settings;
+        let words = self.engine.layout.words;
         while !self.search.is_done() && !self.has_enough() {
             self.job.budget.enter(Phase::Searching);
             self.survey()?;
@@ -269,7 +271,9 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         if self.observer.is_complete && !follows_trace {
             return Ok(());
         }
-        let (spare, words, depth) = (self.engine.layout.spare, self.engine.layout.words, self.search.depth());
+        let spare = self.engine.layout.spare;
+        let words = self.engine.layout.words;
+        let depth = self.search.depth();
         let mut new = Vec::new();
         self.search.visit_frontier(|states| {
             for state in states.chunks_exact(words) {
@@ -310,7 +314,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     /// The implementation's side of the way to a pair.
     fn path_to(&self, state: &[u64], depth: usize) -> Result<Path, Stop> {
         self.job.budget.enter(Phase::Explaining);
-        let (product, mut scratch) = (self.product(), Scratch::default());
+        let product = self.product();
+        let mut scratch = Scratch::default();
         let states = self.search.path_to(&product, state, depth)?;
         let mut path = Path {
             states: states.chunks_exact(state.len()).map(<[u64]>::to_vec).collect(),
@@ -325,12 +330,15 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             });
             path.events.push(step.ok_or(Stop::Unconfirmed("a step of the path was lost"))?.1.0);
         }
-        path.states.iter_mut().for_each(|state| self.engine.layout.spare.set(state, 0));
+        for state in path.states.iter_mut() {
+            self.engine.layout.spare.set(state, 0);
+        }
         Ok(path)
     }
 
     fn examine(&mut self, state: &[u64]) -> Result<(), Stop> {
-        let (mut scratch, spare) = (Scratch::default(), self.engine.layout.spare);
+        let mut scratch = Scratch::default();
+        let spare = self.engine.layout.spare;
         self.engine.expand(state, &mut scratch.moves);
         self.engine.check()?;
         let Some(finding) = self.product().judge(state, 0..scratch.moves.events.len(), 0, &mut scratch)
@@ -340,8 +348,9 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         if finding == Finding::SpecificationFault && self.job.fault.is_some() {
             return Ok(());
         }
-        let (mut path, node, table) =
-            (self.path_to(state, self.search.depth() - 1)?, NodeId(spare.get(state)), &self.observer.table);
+        let mut path = self.path_to(state, self.search.depth() - 1)?;
+        let node = NodeId(spare.get(state));
+        let table = &self.observer.table;
         // Judging has overwritten the successors that are not followed.
         self.engine.expand(state, &mut scratch.moves);
         let mut extend = |position: usize| {
@@ -414,7 +423,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         let event = refused.or_else(|| trace.pop()).ok_or(Stop::Unconfirmed("no event is in question"))?;
         let (graph, edges) = match &mut self.observer.specification {
             Specification::Representative(graph, _) => {
-                let (mut edges, mut state) = (Vec::new(), Lts::INITIAL);
+                let mut edges = Vec::new();
+                let mut state = Lts::INITIAL;
                 for event in trace.iter().map(Some).chain([refused.as_ref()]) {
                     let (hidden, stable) = settle(graph, state, budget)?.unwrap_or_default();
                     edges.extend(hidden);
@@ -442,7 +452,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             path,
             hides_events: false,
         };
-        let (found, other) = (evidence(&self.engine, path), evidence(&graph.engine, other));
+        let found = evidence(&self.engine, path);
+        let other = evidence(&graph.engine, other);
         let (refusing, accepting) = if refused.is_some() { (found, other) } else { (other, found) };
         self.job.confirm_nondeterminism(&refusing, &accepting, event)
     }

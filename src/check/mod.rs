@@ -331,7 +331,8 @@ impl<'s> Checker<'s> {
 
     fn compile(&self, state: TermId, model: Model, limit: u64, budget: &Budget) -> Result<Compiled, Halt> {
         budget.enter(Phase::Compiling);
-        let (processes, machines) = (&mut *self.processes.borrow_mut(), &mut *self.machines.borrow_mut());
+        let processes = &mut *self.processes.borrow_mut();
+        let machines = &mut *self.machines.borrow_mut();
         Compiler {
             processes,
             runtime: Some(&self.runtime),
@@ -378,7 +379,9 @@ impl Job<'_, '_> {
         };
         self.unfinished = None;
         self.checker.machines.borrow_mut().drop_unfinished_tables();
-        self.checker.processes.borrow().definitions.notes().for_each(|note| self.remarks.note(note.clone()));
+        for note in self.checker.processes.borrow().definitions.notes() {
+            self.remarks.note(note.clone());
+        }
 
         let holds = self.outcome.counterexamples.is_empty();
         self.outcome.verdict = match (stop, self.fault.take()) {

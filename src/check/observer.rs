@@ -147,15 +147,20 @@ impl Product<'_, '_> {
         asleep: u32,
         scratch: &mut Scratch,
     ) -> Option<Finding> {
-        let (spare, words) = (self.engine.layout.spare, state.len());
+        let spare = self.engine.layout.spare;
+        let words = state.len();
         let row = self.table.row(NodeId(spare.get(state)));
         let events = &scratch.moves.events[moves.clone()];
         let successors = &mut scratch.moves.successors[moves.start * words..moves.end * words];
         if matches!(row.mode, Mode::Done | Mode::Faulty) {
-            successors.chunks_exact_mut(words).for_each(|next| next.copy_from_slice(state));
+            for next in successors.chunks_exact_mut(words) {
+                next.copy_from_slice(state);
+            }
             return (row.mode == Mode::Faulty).then_some(Finding::SpecificationFault);
         }
-        let (mut finding, mut is_faulty, mut visible) = (None, false, 0);
+        let mut finding = None;
+        let mut is_faulty = false;
+        let mut visible = 0;
         for (position, &event) in events.iter().enumerate().filter(|step| *step.1 != Event::TAU) {
             visible += 1;
             let next = &mut successors[position * words..][..words];
@@ -278,8 +283,8 @@ impl Space for Product<'_, '_> {
             .get_or_insert_with(|| Box::new(Scratch::default()))
             .downcast_mut::<Scratch>()
             .expect("a search has one space");
-        let (words, allows_all) =
-            (self.engine.layout.words, self.table.mode(NodeId::INITIAL) == Mode::Allow && !self.seeks_fault);
+        let words = self.engine.layout.words;
+        let allows_all = self.table.mode(NodeId::INITIAL) == Mode::Allow && !self.seeks_fault;
         let sleepers = if allows_all { Sleepers::All } else { Sleepers::Hidden };
         self.engine.expand_awake(
             states,

@@ -334,9 +334,9 @@ impl Counterexample {
         let mut shown: indexmap::IndexSet<usize> =
             cycle.iter().map(|&position| self.waits[position].component).take(most).collect();
         let on_cycle = shown.len();
-        for is_choosy in [true, true, false] {
+        for only_partners in [true, true, false] {
             for wait in &self.waits {
-                if shown.len() < most && (!is_choosy || shown.contains(&wait.partner)) {
+                if shown.len() < most && (!only_partners || shown.contains(&wait.partner)) {
                     shown.extend([wait.component, wait.partner]);
                 }
             }
@@ -346,7 +346,8 @@ impl Counterexample {
             stands_out: position < on_cycle,
         };
         let arc = |(position, wait): (usize, &Wait)| {
-            let (from, to) = (shown.get_index_of(&wait.component)?, shown.get_index_of(&wait.partner)?);
+            let from = shown.get_index_of(&wait.component)?;
+            let to = shown.get_index_of(&wait.partner)?;
             Some(Arc {
                 from,
                 to,

@@ -191,7 +191,8 @@ fn may_reach<D: Definitions>(
     step: &process::Step,
     wanted: TermId,
 ) -> Result<bool, Halt> {
-    let (from, to) = (processes.terms[state].clone(), processes.terms[wanted].clone());
+    let from = processes.terms[state].clone();
+    let to = processes.terms[wanted].clone();
     if state == wanted
         || step.then != Then::Stay
         || from.operator != to.operator
@@ -201,7 +202,8 @@ fn may_reach<D: Definitions>(
         return Ok(true);
     }
     for &(position, index) in &step.moves {
-        let (operand, wanted) = (from.operands[position as usize], to.operands[position as usize]);
+        let operand = from.operands[position as usize];
+        let wanted = to.operands[position as usize];
         if operand != wanted {
             let steps = processes.steps(operand)?;
             return deeper(|| may_reach(processes, operand, &steps[index as usize], wanted));

@@ -160,8 +160,8 @@ impl Schedule {
         search: &Search,
         extra: u64,
     ) -> Result<Decision, Halt> {
-        let (thresholds, spent) =
-            (&job.checker.settings.thresholds, search.transitions() + extra - self.started);
+        let thresholds = &job.checker.settings.thresholds;
+        let spent = search.transitions() + extra - self.started;
         if spent < self.length || search.is_done() {
             return Ok(Decision::GoOn);
         }
@@ -216,8 +216,8 @@ impl Schedule {
 
 /// Chosen by hash, since the order of the frontier depends on the threads.
 fn sample(search: &Search, words: usize) -> Result<Vec<u64>, Halt> {
-    let (mut sample, bound) =
-        (Vec::new(), (u64::MAX / search.frontier()).saturating_mul(Stubborn::SAMPLE as u64));
+    let mut sample = Vec::new();
+    let bound = (u64::MAX / search.frontier()).saturating_mul(Stubborn::SAMPLE as u64);
     let hash = |state: &[u64]| {
         state.iter().fold(0, |hash: u64, word| {
             (hash.rotate_left(23) ^ word ^ word >> 31).wrapping_mul(0xa076_1d64_78bd_642f)

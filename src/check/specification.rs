@@ -84,7 +84,8 @@ pub fn settle(
     mut state: StateId,
     budget: &Budget,
 ) -> Result<Option<(Vec<Edge>, StateId)>, Halt> {
-    let (mut path, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut path = Vec::new();
+    let mut seen = FxHashSet::default();
     while let Some(&edge) = graph.edges(state)?.first().filter(|edge| edge.is_hidden()) {
         budget.poll()?;
         if !seen.insert(state) {
@@ -224,8 +225,8 @@ impl<'c> Job<'c, '_> {
             };
             match minimised {
                 Minimised::Whole(machine, before) => {
-                    let (subject, sizes) =
-                        ("the specification".to_owned(), Some((before, Size::of(&machine.lts))));
+                    let subject = "the specification".to_owned();
+                    let sizes = Some((before, Size::of(&machine.lts)));
                     let is_notable = before.states > 1000.max(machine.lts.state_count() as u64);
                     remarks.reductions.extend(is_notable.then_some(Reduction {
                         method: "bbisim",

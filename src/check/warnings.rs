@@ -80,8 +80,8 @@ impl Job<'_, '_> {
             ));
         }
         let (&Claim::Refines(spec), Some(specification)) = (&self.claim, specification) else { return };
-        let ((performed, _), (allowed, is_exact)) =
-            (self.performed(implementation), self.performed(specification));
+        let (performed, _) = self.performed(implementation);
+        let (allowed, is_exact) = self.performed(specification);
         // `CHAOS` and `RUN` only say what else must not happen.
         let asks_nothing = matches!(
             self.checker.processes.borrow().terms[spec].operator,

@@ -14,7 +14,7 @@ use crate::diagnostic::Diagnostic;
 use crate::process::Halt;
 use crate::report::counterexample::{components, label, sequence, summary};
 use crate::report::text::plain;
-use crate::report::{FileReport, Status, excuse};
+use crate::report::{FileReport, Status, reason_undecided};
 use crate::source;
 use crate::task::selects;
 
@@ -55,13 +55,11 @@ fn trace(steps: &[Step]) -> String {
 }
 
 fn take(stepper: &mut Stepper, wanted: &str) -> Result<(), Halt> {
-    let (offers, wanted) = (
-        stepper.offers()?,
-        match wanted {
-            "tau" => "τ",
-            other => other,
-        },
-    );
+    let offers = stepper.offers()?;
+    let wanted = match wanted {
+        "tau" => "τ",
+        other => other,
+    };
     let by_name = || {
         let named = |hidden| offers.iter().position(|step| step.event == wanted && step.hidden == hidden);
         named(false)
@@ -171,7 +169,7 @@ fn start<'c, 's>(
         ));
     };
     let outcome = checker.check(assertion, budget);
-    let why = excuse(&outcome.verdict).map_or_else(String::new, |why| format!(": {why}"));
+    let why = reason_undecided(&outcome.verdict).map_or_else(String::new, |why| format!(": {why}"));
     let found = outcome
         .counterexamples
         .first()

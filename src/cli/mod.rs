@@ -138,10 +138,8 @@ impl Session<'_> {
 
     /// With a task that gathers what the reports need.
     fn reporting(&self, reporting: &Reporting) -> io::Result<(Reporter, Task)> {
-        let (reporter, mut task) = (
-            Reporter::new(reporting, self.arguments.output.as_deref(), &self.targets)?,
-            self.task(Path::new("")),
-        );
+        let reporter = Reporter::new(reporting, self.arguments.output.as_deref(), &self.targets)?;
+        let mut task = self.task(Path::new(""));
         task.settings.notes_offers = reporter.has_html();
         task.denies_warnings = reporting.deny_warnings;
         task.profiles = reporting.profile;

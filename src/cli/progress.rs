@@ -31,13 +31,15 @@ pub fn during<T>(title: &str, budget: &Budget, work: impl FnOnce() -> T) -> T {
         scope.spawn(move || {
             let style = ProgressStyle::with_template("{spinner} {wide_msg}")
                 .unwrap_or_else(|_| ProgressStyle::default_spinner());
-            let (bar, mut last) = (ProgressBar::new_spinner().with_style(style), budget.progress());
+            let bar = ProgressBar::new_spinner().with_style(style);
+            let mut last = budget.progress();
             while finished.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 let now = budget.progress();
                 let rate = now.states.saturating_sub(last.states) as f64
                     / (now.elapsed - last.elapsed).as_secs_f64();
-                let (states, rate, memory) =
-                    (grouped(now.states), grouped(rate as u64), HumanBytes(now.resident_bytes));
+                let states = grouped(now.states);
+                let rate = grouped(rate as u64);
+                let memory = HumanBytes(now.resident_bytes);
                 bar.set_message(format!(
                     "{}: {states} states, {rate} a second, {memory}, {} s  {}",
                     now.phase,

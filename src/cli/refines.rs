@@ -186,7 +186,8 @@ fn check(arguments: &Arguments) -> io::Result<u8> {
     } else {
         Work::Check(Selection { skips_pragmas: true, ..Selection::default() })
     };
-    let (task, mut status) = (Task { limits, settings, work, ..Task::default() }, 0);
+    let task = Task { limits, settings, work, ..Task::default() };
+    let mut status = 0;
     let mut writer =
         Writer { arguments, output: Output::new(None), numbers: EventNumbers::default(), trouble: Ok(()) };
     if writer.is_text() {
@@ -195,7 +196,9 @@ fn check(arguments: &Arguments) -> io::Result<u8> {
     for path in &arguments.files {
         let file = Task { path: path.clone(), ..task.clone() }.run(&mut writer);
         if writer.is_text() {
-            file.errors.iter().for_each(|error| complain(&(fdr::message(error, &file) + "\n")));
+            for error in file.errors.iter() {
+                complain(&(fdr::message(error, &file) + "\n"));
+            }
             status |= u8::from(
                 file.status() == Status::Error || file.statuses().any(|status| status == Status::Unknown),
             );

@@ -95,16 +95,15 @@ impl Session<'_> {
         work: impl FnOnce(&Checker, ExprId, &Budget) -> Result<T, Halt>,
     ) -> Result<T, Status> {
         let task = self.task(path);
-        let (mut file, queries) = (task.new_report(), vec![Query::new("<expression>", text, expected)]);
+        let mut file = task.new_report();
+        let queries = vec![Query::new("<expression>", text, expected)];
         let mut status = Status::Error;
         let script = task.load(Additions { queries, ..Additions::default() }, &mut file);
         if let Err(error) = self.targets.spare(file.sources.consulted()) {
             file.errors.push(Diagnostic::new(error.to_string()));
         } else if let Some(script) = &script {
-            let (expr, checker) = (
-                script.program.queries[0].0,
-                Checker::new(script, &Settings { reduce: false, ..task.settings }),
-            );
+            let expr = script.program.queries[0].0;
+            let checker = Checker::new(script, &Settings { reduce: false, ..task.settings });
             let result = self.within_limits(text, |budget| {
                 work(&checker, expr, budget).map_err(|halt| Box::new(checker.halted(halt, budget)))
             });
@@ -144,7 +143,9 @@ impl Session<'_> {
         }) {
             Ok(((lts, mut names), budget)) => {
                 if let GraphFormat::Aut = format {
-                    names.iter_mut().for_each(|name| *name = aut::escaped(name, |letter| !letter.is_ascii()));
+                    for name in names.iter_mut() {
+                        *name = aut::escaped(name, |letter| !letter.is_ascii());
+                    }
                 }
                 self.write_graph(&lts, &names, format, hidden, &budget)
             }

@@ -18,7 +18,8 @@ impl Session<'_> {
         reporting: &Reporting,
     ) -> io::Result<Status> {
         let (mut reporter, base) = self.reporting(reporting)?;
-        let (mut files, mut unmet) = (Vec::new(), Vec::from_iter(only));
+        let mut files = Vec::new();
+        let mut unmet = Vec::from_iter(only);
         let suites: Vec<Suite> = paths.iter().map(|path| Suite::read(path)).collect();
         self.targets.spare(suites.iter().flat_map(|suite| &suite.plan).map(|planned| planned.path()))?;
         for suite in suites {

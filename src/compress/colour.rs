@@ -27,19 +27,24 @@ fn recolour(lts: &Lts, colours: &[u32], first: usize, next: &mut [u32]) {
 }
 
 pub fn colours(lts: &Lts, budget: &Budget) -> Result<Vec<u32>, Spent> {
-    let (mut colours, mut next) = (vec![0u32; lts.state_count()], vec![0; lts.state_count()]);
-    let (mut seen, mask) = (0, if lts.state_count() > GRAIN { 15 } else { 0 });
+    let mut colours = vec![0u32; lts.state_count()];
+    let mut next = vec![0; lts.state_count()];
+    let mut seen = 0;
+    let mask = if lts.state_count() > GRAIN { 15 } else { 0 };
     let share = lts.state_count().div_ceil(budget.threads()).max(GRAIN);
     loop {
         for _ in 0..ROUNDS_AT_ONCE {
             budget.poll()?;
             std::thread::scope(|scope| {
-                let (colours, mut parts) = (&colours, next.chunks_mut(share).enumerate());
+                let colours = &colours;
+                let mut parts = next.chunks_mut(share).enumerate();
                 let own = parts.next();
-                parts.for_each(|(part, next)| {
+                for (part, next) in parts {
                     _ = scope.spawn(move || recolour(lts, colours, part * share, next))
-                });
-                own.into_iter().for_each(|(_, next)| recolour(lts, colours, 0, next));
+                }
+                if let Some((_, next)) = own {
+                    recolour(lts, colours, 0, next);
+                }
             });
             std::mem::swap(&mut colours, &mut next);
         }

@@ -43,7 +43,9 @@ fn unlabel(states: &[Labelled], model: Model) -> Lts {
         }
         lts.push_state(&mut edges);
     }
-    branches.into_iter().for_each(|mut edges| lts.push_state(&mut edges));
+    for mut edges in branches {
+        lts.push_state(&mut edges);
+    }
     lts
 }
 
@@ -68,15 +70,21 @@ pub fn normal(lts: &Lts, model: Model, limit: u64, budget: &Budget) -> Result<Op
 pub fn diamond(lts: &Lts, model: Model, limit: u64, budget: &Budget) -> Result<Lts, Spent> {
     let divergent = lts.divergent_states();
     let mut order: IndexSet<StateId, FxBuildHasher> = IndexSet::from_iter([Lts::INITIAL]);
-    let (mut states, mut set, mut work) = (Vec::new(), StateSet::default(), 0);
+    let mut states = Vec::new();
+    let mut set = StateSet::default();
+    let mut work = 0;
     let mut close = |set: &mut StateSet, from: &mut dyn Iterator<Item = StateId>| {
         set.clear();
-        from.for_each(|state| _ = set.insert(state));
+        for state in from {
+            set.insert(state);
+        }
         let mut next = 0;
         while let Some(&state) = set.states().get(next) {
             next += 1;
             work += 1 + lts.edges(state).len() as u64;
-            lts.after(state, Event::TAU).iter().for_each(|edge| _ = set.insert(edge.target));
+            for edge in lts.after(state, Event::TAU).iter() {
+                set.insert(edge.target);
+            }
         }
         budget.poll().map(|()| work <= limit)
     };

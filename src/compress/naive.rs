@@ -37,7 +37,8 @@ fn answers(
 /// The number of classes among the reachable states.
 pub fn class_count(lts: &Lts, method: Compression) -> usize {
     // Branching bisimulation sees a hidden cycle as an event that its states can repeat.
-    let (mut marked, mut row) = (Lts::default(), Vec::new());
+    let mut marked = Lts::default();
+    let mut row = Vec::new();
     for state in lts.states() {
         let on_cycle = closure(lts, step(lts, &States::from([state]), Event::TAU)).contains(&state);
         row.extend(lts.edges(state));
@@ -63,10 +64,10 @@ pub fn class_count(lts: &Lts, method: Compression) -> usize {
         }
     }
     let mut reachable = States::from([Lts::INITIAL]);
-    lts.states().for_each(|_| {
+    for _ in lts.states() {
         reachable
             .extend(reachable.clone().into_iter().flat_map(|state| lts.edges(state)).map(|edge| edge.target))
-    });
+    }
     reachable
         .iter()
         .filter(|&&state| !reachable.range(..state).any(|&lower| related.contains(&(lower, state))))

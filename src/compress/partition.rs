@@ -53,10 +53,14 @@ pub fn refine(lts: &Lts, hidden: Hidden, budget: &Budget) -> Result<Vec<Block>, 
     let colours = if hidden == Hidden::Ordinary { colours(lts, budget)? } else { vec![0; count] };
     let mut order: Vec<(u32, StateId)> = colours.into_iter().zip(lts.states()).collect();
     order.sort_unstable();
-    let (mut blocks, mut positions) = (vec![Block(0); count], vec![0; count]);
-    let (mut ranges, mut dirty, mut pending) = (Vec::<Range<u32>>::new(), Vec::new(), Vec::new());
+    let mut blocks = vec![Block(0); count];
+    let mut positions = vec![0; count];
+    let mut ranges = Vec::<Range<u32>>::new();
+    let mut dirty = Vec::new();
+    let mut pending = Vec::new();
     for members in order.chunk_by(|a, b| a.0 == b.0) {
-        let (block, start) = (Block::new(ranges.len()), ranges.last().map_or(0, |last| last.end));
+        let block = Block::new(ranges.len());
+        let start = ranges.last().map_or(0, |last| last.end);
         for (position, (_, state)) in (start..).zip(members) {
             (blocks[state.index()], positions[state.index()]) = (block, position);
         }
@@ -68,7 +72,9 @@ pub fn refine(lts: &Lts, hidden: Hidden, budget: &Budget) -> Result<Vec<Block>, 
     // A state that is alone in its block is never looked at again.
     let sources = || lts.states().filter(|state| ranges[blocks[state.index()].index()].len() > 1);
     sources().flat_map(|state| lts.edges(state)).for_each(|edge| starts[edge.target.index() + 2] += 1);
-    (2..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
+    for index in 2..starts.len() {
+        starts[index] += starts[index - 1];
+    }
     let mut predecessors = vec![0; starts[count + 1] as usize];
     for state in sources() {
         for edge in lts.edges(state) {
@@ -135,7 +141,8 @@ impl Refiner<'_> {
         ends[0] += sizes[0];
         for &state in &dirty {
             let end = &mut ends[std::mem::replace(&mut self.classes[state.index()], CLEAN) as usize];
-            let (from, other) = (self.positions[state.index()], self.order[*end as usize]);
+            let from = self.positions[state.index()];
+            let other = self.order[*end as usize];
             self.order.swap(from as usize, *end as usize);
             self.positions[other.index()] = from;
             self.positions[state.index()] = *end;
@@ -145,16 +152,16 @@ impl Refiner<'_> {
         let first_new = self.ranges.len();
         self.ranges[block.index()] = part(largest);
         for moved in (0..sizes.len()).filter(|&class| class != largest && sizes[class] > 0).map(part) {
-            moved.clone().for_each(|position| {
+            for position in moved.clone() {
                 self.blocks[self.order[position as usize].index()] = Block::new(self.ranges.len())
-            });
+            }
             self.ranges.push(moved);
             self.dirty.push(Vec::new());
         }
         for new in first_new..self.ranges.len() {
-            self.ranges[new]
-                .clone()
-                .for_each(|position| self.mark_around(self.order[position as usize], block));
+            for position in self.ranges[new].clone() {
+                self.mark_around(self.order[position as usize], block);
+            }
         }
     }
 

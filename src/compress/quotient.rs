@@ -10,9 +10,11 @@ id!(
 
 /// Numbers the blocks that `initial` reaches. `edges` lists a block's events and targets.
 fn explore(blocks: usize, initial: Block, mut edges: impl FnMut(Block, &mut dyn FnMut(Event, Block))) -> Lts {
-    let (mut numbers, mut order) = (vec![None; blocks], vec![initial]);
+    let mut numbers = vec![None; blocks];
+    let mut order = vec![initial];
     numbers[initial.index()] = Some(Lts::INITIAL);
-    let (mut result, mut row) = (Lts::default(), Vec::new());
+    let mut result = Lts::default();
+    let mut row = Vec::new();
     while let Some(&block) = order.get(result.state_count()) {
         edges(block, &mut |event, target| {
             let target = *numbers[target.index()].get_or_insert_with(|| {
@@ -29,9 +31,13 @@ fn explore(blocks: usize, initial: Block, mut edges: impl FnMut(Block, &mut dyn 
 /// For a strong bisimulation, under which any member speaks for its block.
 pub fn quotient(lts: &Lts, blocks: &[Block]) -> Lts {
     let mut members = vec![Lts::INITIAL; blocks.len()];
-    lts.states().for_each(|state| members[blocks[state.index()].index()] = state);
+    for state in lts.states() {
+        members[blocks[state.index()].index()] = state;
+    }
     explore(blocks.len(), blocks[0], |block, add| {
-        lts.edges(members[block.index()]).iter().for_each(|edge| add(edge.event, blocks[edge.target.index()]))
+        for edge in lts.edges(members[block.index()]).iter() {
+            add(edge.event, blocks[edge.target.index()]);
+        }
     })
 }
 
@@ -43,7 +49,8 @@ pub struct Acyclic {
 
 pub fn contract_hidden_cycles(lts: &Lts) -> Acyclic {
     let components = lts.components(Edge::is_hidden);
-    let (mut contracted, mut row) = (Lts::default(), Vec::new());
+    let mut contracted = Lts::default();
+    let mut row = Vec::new();
     for members in components.states().chunk_by(|&a, &b| components.of(a) == components.of(b)) {
         let edges = members.iter().flat_map(|&member| lts.edges(member));
         row.extend(
@@ -57,17 +64,20 @@ pub fn contract_hidden_cycles(lts: &Lts) -> Acyclic {
 impl Acyclic {
     pub fn reachable(&self) -> Lts {
         let edges = |block: Block, add: &mut dyn FnMut(Event, Block)| {
-            self.lts.edges(StateId(block.0)).iter().for_each(|edge| add(edge.event, Block(edge.target.0)))
+            for edge in self.lts.edges(StateId(block.0)).iter() {
+                add(edge.event, Block(edge.target.0));
+            }
         };
         explore(self.lts.state_count(), Block(self.initial.0), edges)
     }
 
     /// Hidden steps within a block vanish, unless they are the self-loops that mark divergence.
     pub fn quotient(&self, blocks: &[Block]) -> Lts {
-        let (mut first, mut next) = (vec![None; blocks.len()], vec![None; blocks.len()]);
-        self.lts
-            .states()
-            .for_each(|state| next[state.index()] = first[blocks[state.index()].index()].replace(state));
+        let mut first = vec![None; blocks.len()];
+        let mut next = vec![None; blocks.len()];
+        for state in self.lts.states() {
+            next[state.index()] = first[blocks[state.index()].index()].replace(state);
+        }
         explore(blocks.len(), blocks[self.initial.index()], |block, add| {
             for member in std::iter::successors(first[block.index()], |member| next[member.index()]) {
                 let shows = |edge: &&Edge| {

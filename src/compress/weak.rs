@@ -18,7 +18,9 @@ pub fn refine(lts: &Lts, trailing: bool, limit: u64, budget: &Budget) -> Result<
     if lts.states().all(|state| lts.is_stable(state)) {
         return Ok(None);
     }
-    let (mut blocks, mut count, mut work) = (vec![Block(0); lts.state_count()], 1, 0);
+    let mut blocks = vec![Block(0); lts.state_count()];
+    let mut count = 1;
+    let mut work = 0;
     loop {
         let mut reached: Vec<Vec<Block>> = Vec::with_capacity(blocks.len());
         for state in lts.states() {

@@ -23,11 +23,15 @@ impl Program {
                 exprs(visit, arguments);
             }
             ExprKind::Lambda(parameters, body) => {
-                parameters.iter().for_each(|pattern| visit(Part::Pattern(pattern)));
+                for pattern in parameters.iter() {
+                    visit(Part::Pattern(pattern));
+                }
                 visit(Part::Expr(*body));
             }
             ExprKind::Let(declarations, body) => {
-                declarations.iter().for_each(|declaration| visit(Part::Declaration(declaration)));
+                for declaration in declarations.iter() {
+                    visit(Part::Declaration(declaration));
+                }
                 visit(Part::Expr(*body));
             }
             &ExprKind::If(condition, yes, no) => exprs(visit, &[condition, yes, no]),
@@ -150,7 +154,9 @@ impl Program {
             Part::Declaration(Declaration::Annotation { scheme, .. }) => scheme.body.names(found),
             Part::Declaration(declaration) => {
                 if let Declaration::Subtype { variants, .. } = declaration {
-                    variants.iter().for_each(|variant| found(variant.constructor));
+                    for variant in variants.iter() {
+                        found(variant.constructor);
+                    }
                 }
                 declaration.parts(&mut |part| self.mentions(part, found));
             }
@@ -173,7 +179,9 @@ fn statements<'p>(list: &'p [Statement], visit: Visit<'_, 'p>) {
 impl Pairs {
     pub fn parts<'p>(&'p self, visit: Visit<'_, 'p>) {
         statements(&self.statements, visit);
-        self.pairs.iter().flat_map(|&(left, right)| [left, right]).for_each(|side| visit(Part::Expr(side)));
+        for side in self.pairs.iter().flat_map(|&(left, right)| [left, right]) {
+            visit(Part::Expr(side));
+        }
     }
 }
 
@@ -182,7 +190,9 @@ impl TypeSet {
         match self {
             TypeSet::Set(expr) => visit(Part::Expr(*expr)),
             TypeSet::Dotted(members) | TypeSet::Tuple(members) => {
-                members.iter().for_each(|member| member.parts(visit))
+                for member in members.iter() {
+                    member.parts(visit);
+                }
             }
         }
     }
@@ -193,7 +203,9 @@ impl Declaration {
         match self {
             Declaration::Function { clauses, .. } => {
                 for clause in clauses {
-                    clause.parameters.iter().flatten().for_each(|pattern| visit(Part::Pattern(pattern)));
+                    for pattern in clause.parameters.iter().flatten() {
+                        visit(Part::Pattern(pattern));
+                    }
                     visit(Part::Expr(clause.body));
                 }
             }
@@ -204,7 +216,9 @@ impl Declaration {
             Declaration::Parameter(pattern) => visit(Part::Pattern(pattern)),
             Declaration::Channel { fields, .. } => fields.iter().for_each(|field| field.parts(visit)),
             Declaration::Datatype { variants, .. } | Declaration::Subtype { variants, .. } => {
-                variants.iter().flat_map(|variant| &variant.fields).for_each(|field| field.parts(visit));
+                for field in variants.iter().flat_map(|variant| &variant.fields) {
+                    field.parts(visit);
+                }
             }
             Declaration::Nametype { set, .. } => set.parts(visit),
             Declaration::Annotation { .. } => {}

@@ -43,15 +43,16 @@ pub fn prove(
         .filter(|link| !cut.contains(&link.0))
         .for_each(|([one, other], _)| _ = joined.union(one.0, other.0));
     let mut pieces: BTreeMap<u32, Vec<ComponentId>> = BTreeMap::new();
-    net.components()
-        .for_each(|component| pieces.entry(joined.find_mut(component.0)).or_default().push(component));
+    for component in net.components() {
+        pieces.entry(joined.find_mut(component.0)).or_default().push(component);
+    }
     if pieces.len() < 2 {
         return Ok(None);
     }
     let mut proved = Vec::new();
     for members in pieces.into_values() {
-        let (piece, options) =
-            (net.piece(&members), Options { only: None, seeks_trace: false, largest_group });
+        let piece = net.piece(&members);
+        let options = Options { only: None, seeks_trace: false, largest_group };
         match settle_whole(&piece, &Topology::new(&piece), &options, effort, &mut Doubts::default())? {
             Some(Answer::Free(proof)) => proved.push((members, proof.certificate)),
             _ => return Ok(None),

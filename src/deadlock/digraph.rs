@@ -106,11 +106,12 @@ impl Digraph {
                 .collect(),
         ];
         let mut starts = vec![0];
-        net.nodes
-            .iter()
-            .for_each(|node| starts.push(starts[starts.len() - 1] + node.lts.state_count() as u32));
+        for node in net.nodes.iter() {
+            starts.push(starts[starts.len() - 1] + node.lts.state_count() as u32);
+        }
         let mut digraph = Digraph { starts, graph: Lts::default(), arcs: Vec::new(), markers };
-        let (mut sources, mut edges) = (Vec::new(), Vec::new());
+        let mut sources = Vec::new();
+        let mut edges = Vec::new();
         let pairs: std::collections::BTreeSet<[ComponentId; 2]> =
             topology.channels.iter().map(|channel| channel.ends).collect();
         for pair in pairs {
@@ -142,7 +143,9 @@ impl Digraph {
     ) -> Result<Vec<([StateId; 2], History)>, GaveUp> {
         let (view, mut tuples) = View::new(net, &pair, effort)?;
         let mut histories = vec![History { lead: [Some(0); 2], met_last: [false; 2] }];
-        let (mut queue, mut is_queued, mut can_move) = (VecDeque::from([0]), vec![true], vec![false]);
+        let mut queue = VecDeque::from([0]);
+        let mut is_queued = vec![true];
+        let mut can_move = vec![false];
         while let Some(number) = queue.pop_front() {
             is_queued[number] = false;
             let before = histories[number];
@@ -255,7 +258,8 @@ impl Digraph {
 
     /// The graph on some sorted vertices, which are numbered by position.
     fn within(&self, class: &[StateId]) -> Lts {
-        let (mut inner, mut row) = (Lts::default(), Vec::new());
+        let mut inner = Lts::default();
+        let mut row = Vec::new();
         for &vertex in class {
             let kept = |edge: &Edge| {
                 Some(Edge { target: StateId::new(class.binary_search(&edge.target).ok()?), ..*edge })
@@ -271,13 +275,17 @@ impl Digraph {
 /// weight times the number of vertices. By Bellman and Ford, then an order on the edges that have no slack.
 fn heights(graph: &Lts, weight: impl Fn(&Edge) -> i64, effort: &Effort) -> Result<Option<Vec<i64>>, GaveUp> {
     let count = graph.state_count();
-    let (mut distances, mut parents) = (vec![0; count], vec![None; count]);
-    let (mut queue, mut is_queued, mut changes) = (VecDeque::from_iter(graph.states()), vec![true; count], 0);
+    let mut distances = vec![0; count];
+    let mut parents = vec![None; count];
+    let mut queue = VecDeque::from_iter(graph.states());
+    let mut is_queued = vec![true; count];
+    let mut changes = 0;
     while let Some(vertex) = queue.pop_front() {
         effort.spend(1 + graph.edges(vertex).len() / 4)?;
         is_queued[vertex.index()] = false;
         for edge in graph.edges(vertex) {
-            let (through, target) = (distances[vertex.index()] + weight(edge), edge.target.index());
+            let through = distances[vertex.index()] + weight(edge);
+            let target = edge.target.index();
             if through < distances[target] {
                 (distances[target], parents[target], changes) = (through, Some(vertex), changes + 1);
                 queue.extend((!std::mem::replace(&mut is_queued[target], true)).then_some(edge.target));
@@ -301,7 +309,8 @@ fn heights(graph: &Lts, weight: impl Fn(&Edge) -> i64, effort: &Effort) -> Resul
 
 /// Positions such that each kept edge leads to a lower one, unless those edges form a cycle.
 fn order(graph: &Lts, keep: impl Fn(StateId, &Edge) -> bool) -> Option<Vec<i64>> {
-    let (mut kept, mut row) = (Lts::default(), Vec::new());
+    let mut kept = Lts::default();
+    let mut row = Vec::new();
     for source in graph.states() {
         row.extend(graph.edges(source).iter().filter(|edge| keep(source, edge)));
         kept.push_state(&mut row);

@@ -21,10 +21,8 @@ type Distances = Vec<Vec<i64>>;
 
 fn distances(net: &Net, goals: impl Fn(ComponentId) -> Vec<StateId>) -> Distances {
     let of = |component: ComponentId| {
-        let (reversed, mut queue) = (
-            net[component].reversed(),
-            VecDeque::from_iter(goals(component).into_iter().map(|goal| (goal, 0))),
-        );
+        let reversed = net[component].reversed();
+        let mut queue = VecDeque::from_iter(goals(component).into_iter().map(|goal| (goal, 0)));
         let mut distances = vec![LOST; reversed.state_count()];
         while let Some((state, distance)) = queue.pop_front() {
             if distance < distances[state.index()] {
@@ -40,7 +38,8 @@ fn distances(net: &Net, goals: impl Fn(ComponentId) -> Vec<StateId>) -> Distance
 /// The states that a component could be in instead, with the candidate staying stuck. They often differ
 /// only in their data.
 pub fn alternatives(net: &Net, candidate: &[StateId], component: ComponentId) -> Vec<StateId> {
-    let (node, own) = (&net[component], candidate[component.index()]);
+    let node = &net[component];
+    let own = candidate[component.index()];
     if net.suspects.as_ref().is_some_and(|suspects| suspects.contains(&(component, own))) {
         return vec![own];
     }
@@ -108,7 +107,8 @@ fn descend(
     let mut walk = Walk::new(net);
     let gain = |walk: &Walk, rule: RuleId| -> i64 {
         let of = |party: &Party| {
-            let (own, state) = (&distances[party.component.index()], walk.state[party.component.index()]);
+            let own = &distances[party.component.index()];
+            let state = walk.state[party.component.index()];
             let nearest = net[party.component]
                 .lts
                 .after(state, party.event)
@@ -148,7 +148,8 @@ fn descend(
             }
         }
         let Some(firing) = chosen.or_else(|| walk.any_firing(false, random)) else { break };
-        let (parties, mut work) = (&net[firing.rule].parties, 4 * passed.len());
+        let parties = &net[firing.rule].parties;
+        let mut work = 4 * passed.len();
         walk.fire(firing, effort)?;
         best.extend(passed.drain(..));
         for party in parties {

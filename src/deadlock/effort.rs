@@ -14,7 +14,7 @@ pub struct Effort<'b> {
 #[derive(Debug)]
 pub enum GaveUp {
     /// The method's allowance is used up. Another may still succeed.
-    Tired,
+    OutOfAllowance,
     Spent(Spent),
 }
 
@@ -27,7 +27,7 @@ impl<'b> Effort<'b> {
     pub fn spend(&self, units: usize) -> Result<(), GaveUp> {
         self.left.set(self.left.get().saturating_sub(units as u64));
         self.budget.poll().map_err(GaveUp::Spent)?;
-        if self.left.get() == 0 { Err(GaveUp::Tired) } else { Ok(()) }
+        if self.left.get() == 0 { Err(GaveUp::OutOfAllowance) } else { Ok(()) }
     }
 
     pub fn left(&self) -> u64 {

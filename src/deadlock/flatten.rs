@@ -37,9 +37,9 @@ impl Actions {
     fn new(lts: &Lts) -> Actions {
         let mut by_event: FxHashMap<Event, Edges> = FxHashMap::default();
         for state in lts.states() {
-            lts.edges(state)
-                .iter()
-                .for_each(|edge| by_event.entry(edge.event).or_default().push((state, edge.target)));
+            for edge in lts.edges(state).iter() {
+                by_event.entry(edge.event).or_default().push((state, edge.target));
+            }
         }
         Actions {
             states: lts.state_count(),
@@ -75,7 +75,8 @@ impl Actions {
 
 /// The rules with no rider but resets, or `None` if there is priority, a chase, or too many.
 pub fn plain_rules(network: &Network, budget: &Budget) -> Result<Option<Vec<network::Rule>>, Spent> {
-    let (mut pending, mut plain) = (Vec::from_iter(network.rules.iter().rev().cloned()), Vec::new());
+    let mut pending = Vec::from_iter(network.rules.iter().rev().cloned());
+    let mut plain = Vec::new();
     while let Some(mut rule) = pending.pop() {
         budget.poll()?;
         match rule
@@ -104,7 +105,8 @@ pub fn flatten(
     let actions =
         network.components.iter().map(|component| budget.poll().map(|()| Actions::new(component.lts())));
     let mut actions: Vec<Actions> = actions.collect::<Result<_, _>>()?;
-    let (mut flat, mut seen) = (Vec::new(), FxHashSet::default());
+    let mut flat = Vec::new();
+    let mut seen = FxHashSet::default();
     for (source, rule) in rules.iter().enumerate() {
         budget.poll()?;
         let role = role(rule.event);

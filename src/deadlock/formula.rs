@@ -47,13 +47,12 @@ impl<'n> Formula<'n> {
             Formula { net, solver: Solver::new(SolverOpts::default(), log), atoms: FxHashMap::default() };
         for component in net.components() {
             // Just one waiting state, by a ladder.
-            let (reason, mut below) = (Reason::Local(component), None);
+            let reason = Reason::Local(component);
+            let mut below = None;
             for state in net[component].waiting() {
                 effort.spend(40 + 10 * net[component].lts.edges(state).len())?;
-                let (here, up_to) = (
-                    formula.literal(component, Atom::In(state)),
-                    formula.literal(component, Atom::UpTo(state)),
-                );
+                let here = formula.literal(component, Atom::In(state));
+                let up_to = formula.literal(component, Atom::UpTo(state));
                 formula.add(vec![!here, up_to], reason);
                 formula.add([here, !up_to].into_iter().chain(below).collect(), reason);
                 if let Some(below) = below.replace(up_to) {
@@ -143,7 +142,7 @@ impl<'n> Formula<'n> {
                 candidate[component.index()] = state;
             }
         }
-        if answer == lbool::TRUE { Ok(Some(candidate)) } else { Err(GaveUp::Tired) }
+        if answer == lbool::TRUE { Ok(Some(candidate)) } else { Err(GaveUp::OutOfAllowance) }
     }
 
     pub fn into_refutation(mut self) -> Refutation {

@@ -38,7 +38,8 @@ fn small(residue: u64) -> Option<i64> {
 
 /// The denominator of the small fraction with this residue, by Euclid's algorithm.
 fn denominator(residue: u64) -> u64 {
-    let (mut remainders, mut factors) = ((PRIME, residue), (0i128, 1i128));
+    let mut remainders = (PRIME, residue);
+    let mut factors = (0i128, 1i128);
     while remainders.1 > WEIGHT_LIMIT {
         factors = (factors.1, factors.0 - i128::from(remainders.0 / remainders.1) * factors.1);
         remainders = (remainders.1, remainders.0 % remainders.1);
@@ -71,7 +72,8 @@ impl<'n> Firings<'n> {
         order.sort_by_cached_key(|&component| {
             std::cmp::Reverse(net[component].rules.iter().map(Vec::len).sum::<usize>())
         });
-        let (mut starts, mut columns) = (vec![0; order.len()], 0);
+        let mut starts = vec![0; order.len()];
+        let mut columns = 0;
         for component in order {
             starts[component.index()] = columns as u32;
             columns += net[component].lts.state_count();
@@ -114,8 +116,9 @@ impl<'n> Firings<'n> {
         while let Some((column, amount)) = vector.pop_last() {
             let Some(row) = &self.rows[column as usize] else { return Ok(Some((column, amount))) };
             effort.spend(2 + 2 * row.len())?;
-            row.iter()
-                .for_each(|&(other, coefficient)| add(vector, other, PRIME - times(amount, coefficient)));
+            for &(other, coefficient) in row.iter() {
+                add(vector, other, PRIME - times(amount, coefficient));
+            }
         }
         Ok(None)
     }
@@ -197,8 +200,16 @@ pub fn cuts(net: &Net, weights: &Weights, candidate: &[StateId]) -> Vec<Vec<(Com
     let mut gains: Vec<_> = weights.iter().map(|entry| (gain(entry), entry)).collect();
     gains.sort_by_key(|entry| entry.0);
     let cut = |order: &mut dyn Iterator<Item = &(i64, &(ComponentId, Vec<i64>))>| {
-        let (mut slack, mut kept, mut cut) = (total.abs() - 1, Vec::new(), Vec::new());
-        order.for_each(|&(gain, entry)| if gain <= slack { slack -= gain } else { kept.push(entry) });
+        let mut slack = total.abs() - 1;
+        let mut kept = Vec::new();
+        let mut cut = Vec::new();
+        for &(gain, entry) in order {
+            if gain <= slack {
+                slack -= gain
+            } else {
+                kept.push(entry)
+            };
+        }
         for (component, own) in kept {
             let bound = weigh(own, candidate[component.index()]) - std::mem::take(&mut slack);
             cut.extend(

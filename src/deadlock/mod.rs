@@ -150,7 +150,8 @@ pub fn settle(
     effort: u64,
     budget: &Budget,
 ) -> Result<(Option<Answer>, Doubts), Spent> {
-    let (meter, mut doubts) = (Effort::new(effort, budget), Doubts::default());
+    let meter = Effort::new(effort, budget);
+    let mut doubts = Doubts::default();
     let mut answer = meter
         .lend(effort / 4 * 3, |effort| Ok(settle_whole(net, topology, options, effort, &mut doubts)?))?;
     let is_plain = net.suspects.is_none() && net.rules.iter().all(net::Rule::is_way_out);

@@ -87,7 +87,9 @@ impl Node {
     /// The edges of each action, as source and target.
     pub fn edges_by_action(&self) -> Vec<Vec<(StateId, StateId)>> {
         let mut edges = vec![Vec::new(); self.rules.len()];
-        self.all_edges().for_each(|(source, edge)| edges[edge.event.index()].push((source, edge.target)));
+        for (source, edge) in self.all_edges() {
+            edges[edge.event.index()].push((source, edge.target));
+        }
         edges
     }
 
@@ -167,7 +169,8 @@ impl Net {
                 target: StateId::new(kept.partition_point(|&state| state < edge.target)),
                 ..*edge
             };
-            let (mut lts, mut row) = (Lts::default(), Vec::new());
+            let mut lts = Lts::default();
+            let mut row = Vec::new();
             for &state in &kept {
                 row.extend(
                     node.lts

@@ -71,7 +71,8 @@ pub fn settle(
             refiner.large_pairs.push(pair.to_vec());
         }
     }
-    let (mut survivors, mut patience) = (0, effort.left() / 2);
+    let mut survivors = 0;
+    let mut patience = effort.left() / 2;
     for round in 1u64.. {
         let Some(candidate) = refiner.formula.candidate(effort)? else { break };
         let mut is_refuted = refiner.refute(&candidate, round, effort)?;
@@ -138,9 +139,12 @@ impl Refiner<'_> {
     fn add_pair(&mut self, blocked: &Blocked) {
         let reason = self.formula.state_fact(Fact::View(blocked.members.clone()));
         for (one, other) in [(0, 1), (1, 0)] {
-            let (component, partner) = (blocked.members[one], blocked.members[other]);
+            let component = blocked.members[one];
+            let partner = blocked.members[other];
             let mut partners = vec![Vec::new(); self.net[component].lts.state_count()];
-            blocked.iter().for_each(|tuple| partners[tuple[one].index()].push((partner, tuple[other])));
+            for tuple in blocked.iter() {
+                partners[tuple[one].index()].push((partner, tuple[other]));
+            }
             let all = self.net[partner].waiting().count();
             for state in self.net[component].waiting().filter(|state| partners[state.index()].len() < all) {
                 self.formula.add_states(&[(component, state)], &partners[state.index()], reason);
@@ -154,7 +158,9 @@ impl Refiner<'_> {
         let mut reason = None;
         for (position, &component) in blocked.members.iter().enumerate() {
             let mut is_blocked = vec![false; self.net[component].lts.state_count()];
-            blocked.iter().for_each(|tuple| is_blocked[tuple[position].index()] = true);
+            for tuple in blocked.iter() {
+                is_blocked[tuple[position].index()] = true;
+            }
             for state in self.net[component].waiting().filter(|state| !is_blocked[state.index()]) {
                 let reason = *reason
                     .get_or_insert_with(|| self.formula.state_fact(Fact::View(blocked.members.clone())));
@@ -165,7 +171,8 @@ impl Refiner<'_> {
     }
 
     fn refute(&mut self, candidate: &[StateId], round: u64, effort: &Effort) -> Result<bool, GaveUp> {
-        let (net, mut is_refuted) = (self.net, self.refute_by_known_views(candidate, 0, effort)?);
+        let net = self.net;
+        let mut is_refuted = self.refute_by_known_views(candidate, 0, effort)?;
         if !is_refuted
             && self.options.allows(Method::PairTrap)
             && let Some(trap) =
@@ -211,7 +218,9 @@ impl Refiner<'_> {
                 self.invariants.push((weights, reason));
             }
         }
-        found.iter().for_each(|(cut, reason)| self.formula.add_states(&[], cut, *reason));
+        for (cut, reason) in found.iter() {
+            self.formula.add_states(&[], cut, *reason);
+        }
         Ok(!found.is_empty())
     }
 
@@ -219,7 +228,8 @@ impl Refiner<'_> {
         while self.group_allowance > 0
             && let Some(group) = self.groups.pop()
         {
-            let (before, known) = (effort.left(), self.views.len());
+            let before = effort.left();
+            let known = self.views.len();
             let blocked = effort.lend(self.group_allowance.div_ceil(2).min(20_000_000), |effort| {
                 Blocked::new(self.net, &group, effort).map(Some)
             })?;

@@ -143,7 +143,8 @@ fn keeps(net: &Net, rule: Method) -> bool {
 /// The properties below would hold of a method that never answered.
 #[test]
 fn the_random_nets_need_every_method() {
-    let (mut runner, mut unused) = (TestRunner::new(config(1)), Method::NAMES.map(|entry| entry.1).to_vec());
+    let mut runner = TestRunner::new(config(1));
+    let mut unused = Method::NAMES.map(|entry| entry.1).to_vec();
     for _ in 0..20_000 {
         let net = nets().new_tree(&mut runner).unwrap().current().pruned();
         unused.retain(|&method| match method {

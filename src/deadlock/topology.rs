@@ -57,7 +57,9 @@ impl Topology {
                 .for_each(|ends| _ = links.entry(ends).or_insert(id));
         }
         let mut graph = UnGraph::default();
-        net.nodes.iter().for_each(|_| _ = graph.add_node(()));
+        for _ in net.nodes.iter() {
+            graph.add_node(());
+        }
         graph.extend_with_edges(
             links.into_iter().map(|([one, other], rule)| (vertex(one), vertex(other), rule)),
         );
@@ -80,12 +82,15 @@ impl Topology {
         };
         let binary = || net.rule_ids().filter(|&rule| net[rule].parties.len() == 2);
         let ends = |rule: RuleId| [0, 1].map(|end| net[rule].parties[end].component);
-        let (mut classes, mut first) = (UnionFind::new(net.rules.len()), FxHashMap::default());
+        let mut classes = UnionFind::new(net.rules.len());
+        let mut first = FxHashMap::default();
         for (rule, end) in binary().flat_map(|rule| [(rule, 0), (rule, 1)]) {
             classes.union(rule.0, *first.entry((ends(rule), end, kind(rule, end))).or_insert(rule.0));
         }
         let mut grouped: IndexMap<u32, Vec<RuleId>, FxBuildHasher> = IndexMap::default();
-        binary().for_each(|rule| grouped.entry(classes.find_mut(rule.0)).or_default().push(rule));
+        for rule in binary() {
+            grouped.entry(classes.find_mut(rule.0)).or_default().push(rule);
+        }
         let channel = |rules: Vec<RuleId>| {
             let takes_all =
                 [0, 1].map(|end| rules.iter().all(|&rule| kind(rule, end) == kind(rules[0], end)));
@@ -152,7 +157,8 @@ impl Topology {
 
     /// Up to `most` cycles of the communication graph, each a shortest one through one of its links.
     pub fn cycles(&self, most: usize) -> Vec<Vec<ComponentId>> {
-        let (mut forest, mut seen) = (UnionFind::new(self.graph.node_count()), FxHashSet::default());
+        let mut forest = UnionFind::new(self.graph.node_count());
+        let mut seen = FxHashSet::default();
         let closing = self.links().map(|link| link.0).filter(|[one, other]| !forest.union(one.0, other.0));
         let around = |[one, other]: [ComponentId; 2]| {
             shortest_cycle(one, |at| {
@@ -189,7 +195,8 @@ pub fn shortest_cycle<T: Copy + Eq + std::hash::Hash>(
     start: T,
     successors: impl Fn(T) -> Vec<T>,
 ) -> Option<Vec<T>> {
-    let (mut parents, mut queue) = (FxHashMap::default(), VecDeque::from([start]));
+    let mut parents = FxHashMap::default();
+    let mut queue = VecDeque::from([start]);
     while !parents.contains_key(&start) {
         let at = queue.pop_front()?;
         for next in successors(at) {

@@ -64,8 +64,9 @@ impl<'n> Traps<'n> {
     /// The states outside the largest trap that avoids the given ones, and the actions that lead to them.
     fn largest(&self, mut pending: Vec<Local>) -> (Vec<Vec<bool>>, Vec<Vec<bool>>) {
         let net = self.net;
-        let (mut outside, mut leads_out, mut escapes) =
-            (self.for_states(), self.for_actions(), self.for_actions());
+        let mut outside = self.for_states();
+        let mut leads_out = self.for_actions();
+        let mut escapes = self.for_actions();
         let mut holding: Vec<usize> = net.rules.iter().map(|rule| rule.parties.len()).collect();
         while let Some((component, state)) = pending.pop() {
             if std::mem::replace(&mut outside[component.index()][state.index()], true) {
@@ -100,9 +101,12 @@ impl<'n> Traps<'n> {
 
     /// A small trap inside the largest one, since a large one rules out few other candidates.
     fn grown(&self, start: ComponentId, outside: &[Vec<bool>], leads_out: &[Vec<bool>]) -> Vec<Local> {
-        let (net, mut is_in, mut is_covered) = (self.net, self.for_states(), self.for_actions());
-        let (mut trap, mut pending, mut is_safe) =
-            (Vec::new(), vec![(start, Lts::INITIAL)], self.for_actions());
+        let net = self.net;
+        let mut is_in = self.for_states();
+        let mut is_covered = self.for_actions();
+        let mut trap = Vec::new();
+        let mut pending = vec![(start, Lts::INITIAL)];
+        let mut is_safe = self.for_actions();
         while let Some((component, state)) = pending.pop() {
             if std::mem::replace(&mut is_in[component.index()][state.index()], true) {
                 continue;

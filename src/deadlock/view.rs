@@ -92,11 +92,14 @@ impl<'n> View<'n> {
         }
         let mut leads: Vec<Vec<SmallVec<_>>> =
             members.iter().map(|&member| vec![SmallVec::new(); net[member].rules.len()]).collect();
-        (0..)
-            .zip(rules.keys())
-            .for_each(|(number, parties)| leads[parties[0].0][parties[0].1.index()].push(number));
+        for (number, parties) in (0..).zip(rules.keys()) {
+            leads[parties[0].0][parties[0].1.index()].push(number);
+        }
         let radices: Vec<u64> = members.iter().map(|&member| net[member].lts.state_count() as u64).collect();
-        radices.iter().try_fold(1u64, |product, &radix| product.checked_mul(radix)).ok_or(GaveUp::Tired)?;
+        radices
+            .iter()
+            .try_fold(1u64, |product, &radix| product.checked_mul(radix))
+            .ok_or(GaveUp::OutOfAllowance)?;
         let mut tuples = Tuples { radices, numbers: FxHashMap::default(), flat: Vec::new() };
         tuples.number(&vec![Lts::INITIAL; members.len()]);
         Ok((View { net, members: members.to_vec(), rules, leads }, tuples))
@@ -105,7 +108,9 @@ impl<'n> View<'n> {
     /// Gives the work done.
     #[inline]
     pub fn fire_all(&self, tuple: &[StateId], visit: &mut impl FnMut(Firing)) -> usize {
-        let (mut target, mut edges, mut work) = (Tuple::from_slice(tuple), SmallVec::new(), 1);
+        let mut target = Tuple::from_slice(tuple);
+        let mut edges = SmallVec::new();
+        let mut work = 1;
         for (position, &member) in self.members.iter().enumerate() {
             let lts = &self.net[member].lts;
             for (number, edge) in (lts.first_edge(tuple[position])..).zip(lts.edges(tuple[position])) {
@@ -135,7 +140,9 @@ impl<'n> View<'n> {
             visit(Firing { kind, edges, target });
             return 1;
         };
-        let (lts, source, mut work) = (&self.net[self.members[position]].lts, target[position], 1);
+        let lts = &self.net[self.members[position]].lts;
+        let source = target[position];
+        let mut work = 1;
         let first = lts.first_edge(source) + lts.edges(source).partition_point(|edge| edge.event < action);
         for (number, edge) in (first..).zip(lts.after(source, action)) {
             target[position] = edge.target;
@@ -157,9 +164,11 @@ pub struct Blocked {
 impl Blocked {
     pub fn new(net: &Net, members: &[ComponentId], effort: &Effort) -> Result<Blocked, GaveUp> {
         let (view, mut tuples) = View::new(net, members, effort)?;
-        let (mut blocked, mut next) = (Vec::new(), 0);
+        let mut blocked = Vec::new();
+        let mut next = 0;
         while next < tuples.len() {
-            let (tuple, mut can_move) = (tuples.get(next), false);
+            let tuple = tuples.get(next);
+            let mut can_move = false;
             let work = view.fire_all(&tuple, &mut |firing| {
                 can_move |= firing.kind.is_way_out;
                 tuples.number(firing.target);

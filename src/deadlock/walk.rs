@@ -52,9 +52,9 @@ impl<'n> Walk<'n> {
             seen: FxHashMap::from_iter([(0, 0)]),
         };
         for node in &net.nodes {
-            node.actions(Lts::INITIAL)
-                .flat_map(|action| &node.rules[action.index()])
-                .for_each(|&rule| walk.offer(rule));
+            for &rule in node.actions(Lts::INITIAL).flat_map(|action| &node.rules[action.index()]) {
+                walk.offer(rule);
+            }
         }
         walk
     }
@@ -120,17 +120,20 @@ impl<'n> Walk<'n> {
     }
 
     pub fn fire(&mut self, firing: Firing, effort: &Effort) -> Result<(), GaveUp> {
-        let (net, mut work) = (self.net, 40);
+        let net = self.net;
+        let mut work = 40;
         self.hash = self.hash_after(&firing);
         for (party, &target) in net[firing.rule].parties.iter().zip(&firing.targets) {
-            let (node, source) =
-                (&net[party.component], std::mem::replace(&mut self.state[party.component.index()], target));
+            let node = &net[party.component];
+            let source = std::mem::replace(&mut self.state[party.component.index()], target);
             for (from, to, change) in
                 [(source, target, Self::withdraw as fn(&mut Self, RuleId)), (target, source, Self::offer)]
             {
                 for action in node.actions(from).filter(|&action| !node.offers(to, action)) {
                     work += node.rules[action.index()].len();
-                    node.rules[action.index()].iter().for_each(|&rule| change(self, rule));
+                    for &rule in node.rules[action.index()].iter() {
+                        change(self, rule);
+                    }
                 }
             }
         }
@@ -161,7 +164,8 @@ pub fn at_random(net: &Net, mut length: usize, effort: &Effort) -> Result<Option
     let mut fed_steps = 0;
     loop {
         effort.spend(10 + net.rules.len() + net.nodes.len())?;
-        let (mut walk, mut steps) = (Walk::new(net), 0);
+        let mut walk = Walk::new(net);
+        let mut steps = 0;
         while steps < length
             && !walk.is_stuck()
             && let Some(firing) = walk.any_firing(steps >= fed_steps, &mut random)

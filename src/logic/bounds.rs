@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::formula::SetId;
 use super::kripke::{Kripke, Run, Transition};
-use super::web::{Classes, LinkId, NodeId, Step, Web};
+use super::overlay::{Classes, LinkId, NodeId, Overlay, Step};
 use crate::budget::Spent;
 use crate::lts::StateId;
 use crate::process::Halt;
@@ -32,7 +32,7 @@ pub struct Witness {
 /// The system between the two events. Node 0 comes before the first, and node 1 after the second.
 struct Interval<'a, 'k> {
     kripke: &'a Kripke<'k>,
-    web: Web,
+    overlay: Overlay,
     /// The state in which each link of node 0 is taken.
     origins: Vec<StateId>,
 }
@@ -47,53 +47,58 @@ pub fn measure(kripke: &mut Kripke) -> Result<Option<Delays>, Halt> {
     if interval.origins.is_empty() || kripke.fault().is_some() {
         return Ok(None);
     }
-    let classes = interval.web.classes(|_| true, kripke.budget)?;
+    let classes = interval.overlay.classes(|_| true, kripke.budget)?;
     let (greatest, can_stall) = match interval.unbounded(&classes)? {
         Some(lasso) => (lasso, false),
-        None => (interval.longest(&classes)?, interval.web.nodes().any(|node| classes.is_on_cycle(node))),
+        None => (interval.longest(&classes)?, interval.overlay.nodes().any(|node| classes.is_on_cycle(node))),
     };
     Ok(Some(Delays { least: interval.shortest()?, greatest, can_stall }))
 }
 
 impl<'a, 'k> Interval<'a, 'k> {
     fn new(kripke: &'a Kripke<'k>) -> Result<Self, Spent> {
-        let (mut web, mut origins, mut nodes) =
-            (Web::default(), Vec::new(), vec![None; kripke.state_count()]);
-        let mut node_of =
-            |web: &mut Web, state: StateId| *nodes[state.index()].get_or_insert_with(|| web.add_node(state));
+        let mut overlay = Overlay::default();
+        let mut origins = Vec::new();
+        let mut nodes = vec![None; kripke.state_count()];
+        let mut node_of = |overlay: &mut Overlay, state: StateId| {
+            *nodes[state.index()].get_or_insert_with(|| overlay.add_node(state))
+        };
         for _ in [BEFORE, AFTER] {
-            web.add_node(StateId(0));
+            overlay.add_node(StateId(0));
         }
         for state in kripke.states() {
             kripke.budget.poll()?;
             for id in kripke.ids(state).filter(|&id| kripke.is_in(kripke.transition(id), FROM)) {
-                let target = node_of(&mut web, kripke.transition(id).target);
-                web.add_link(BEFORE, Step::Take(id), target)?;
+                let target = node_of(&mut overlay, kripke.transition(id).target);
+                overlay.add_link(BEFORE, Step::Take(id), target)?;
                 origins.push(state);
             }
         }
         let mut source = NodeId(AFTER.0 + 1);
-        while source.index() < web.node_count() {
+        while source.index() < overlay.node_count() {
             kripke.budget.poll()?;
-            for id in kripke.ids(web.state(source)) {
+            for id in kripke.ids(overlay.state(source)) {
                 let transition = kripke.transition(id);
-                let target =
-                    if kripke.is_in(transition, TO) { AFTER } else { node_of(&mut web, transition.target) };
-                web.add_link(source, Step::Take(id), target)?;
+                let target = if kripke.is_in(transition, TO) {
+                    AFTER
+                } else {
+                    node_of(&mut overlay, transition.target)
+                };
+                overlay.add_link(source, Step::Take(id), target)?;
             }
             source.0 += 1;
         }
-        Ok(Interval { kripke, web, origins })
+        Ok(Interval { kripke, overlay, origins })
     }
 
     fn transitions(&self, path: &[LinkId]) -> Vec<Transition> {
-        self.kripke.taken(&self.web.steps(path))
+        self.kripke.taken(&self.overlay.steps(path))
     }
 
     /// The two events themselves do not count.
     fn cost(&self, link: LinkId) -> u64 {
-        let is_tick = matches!(self.web[link].step, Step::Take(id) if self.kripke.is_in(self.kripke.transition(id), TICK));
-        u64::from(is_tick && self.web[link].source != BEFORE && self.web.target(link) != AFTER)
+        let is_tick = matches!(self.overlay[link].step, Step::Take(id) if self.kripke.is_in(self.kripke.transition(id), TICK));
+        u64::from(is_tick && self.overlay[link].source != BEFORE && self.overlay.target(link) != AFTER)
     }
 
     /// The path starts at [`BEFORE`].
@@ -114,67 +119,74 @@ impl<'a, 'k> Interval<'a, 'k> {
         goal: NodeId,
     ) -> Result<Vec<LinkId>, Spent> {
         Ok(self
-            .web
+            .overlay
             .path(start, keeps, |node| node == goal, self.kripke.budget)?
             .expect("the goal is known to follow"))
     }
 
     /// Breadth first, with the links that cost nothing at the front of the queue.
     fn shortest(&self) -> Result<Option<Witness>, Spent> {
-        let (web, mut ticks) = (&self.web, vec![u64::MAX; self.web.node_count()]);
+        let overlay = &self.overlay;
+        let mut ticks = vec![u64::MAX; self.overlay.node_count()];
         let mut queue = VecDeque::from([(BEFORE, 0)]);
         while let Some((node, count)) = queue.pop_front() {
             self.kripke.budget.poll()?;
             if ticks[node.index()] == u64::MAX {
                 ticks[node.index()] = count;
-                for link in web.links(node) {
+                for link in overlay.links(node) {
                     match self.cost(link) {
-                        0 => queue.push_front((web.target(link), count)),
-                        cost => queue.push_back((web.target(link), count + cost)),
+                        0 => queue.push_front((overlay.target(link), count)),
+                        cost => queue.push_back((overlay.target(link), count + cost)),
                     }
                 }
             }
         }
         let is_tight = |link: LinkId| {
-            ticks[web[link].source.index()] + self.cost(link) == ticks[web.target(link).index()]
+            ticks[overlay[link].source.index()] + self.cost(link) == ticks[overlay.target(link).index()]
         };
-        let path = web.path(BEFORE, is_tight, |node| node == AFTER, self.kripke.budget)?;
+        let path = overlay.path(BEFORE, is_tight, |node| node == AFTER, self.kripke.budget)?;
         Ok(path.map(|path| self.witness(&path, None)))
     }
 
     /// A lasso that ticks for ever, stops, or circles where the second event is out of reach.
     fn unbounded(&self, classes: &Classes) -> Result<Option<Witness>, Spent> {
-        let (web, budget) = (&self.web, self.kripke.budget);
-        let is_inner = |link: LinkId| classes.are_together(web[link].source, web.target(link));
-        let mut is_trap = vec![false; web.node_count()];
+        let overlay = &self.overlay;
+        let budget = self.kripke.budget;
+        let is_inner = |link: LinkId| classes.are_together(overlay[link].source, overlay.target(link));
+        let mut is_trap = vec![false; overlay.node_count()];
         for members in classes.iter() {
             budget.poll()?;
-            let is_closed = members.clone().all(|node| node != AFTER && web.links(node).all(is_inner));
-            members.for_each(|node| is_trap[node.index()] = is_closed);
+            let is_closed = members.clone().all(|node| node != AFTER && overlay.links(node).all(is_inner));
+            for node in members {
+                is_trap[node.index()] = is_closed;
+            }
         }
-        let ticking = |node| web.links(node).find(|&link| is_inner(link) && self.cost(link) > 0);
-        let stem = match web.path(BEFORE, |_| true, |node| ticking(node).is_some(), budget)? {
-            None => web.path(BEFORE, |_| true, |node| is_trap[node.index()], budget)?,
+        let ticking = |node| overlay.links(node).find(|&link| is_inner(link) && self.cost(link) > 0);
+        let stem = match overlay.path(BEFORE, |_| true, |node| ticking(node).is_some(), budget)? {
+            None => overlay.path(BEFORE, |_| true, |node| is_trap[node.index()], budget)?,
             found => found,
         };
         let Some(stem) = stem else { return Ok(None) };
-        let end = web.end(BEFORE, &stem);
-        let mut cycle = Vec::from_iter(ticking(end).or(web.links(end).next()));
-        cycle.extend(self.path(web.end(end, &cycle), is_inner, end)?);
+        let end = overlay.end(BEFORE, &stem);
+        let mut cycle = Vec::from_iter(ticking(end).or(overlay.links(end).next()));
+        cycle.extend(self.path(overlay.end(end, &cycle), is_inner, end)?);
         Ok(Some(self.witness(&stem, Some(&cycle))))
     }
 
     /// No cycle has a tick, and the second event can follow every node.
     fn longest(&self, classes: &Classes) -> Result<Witness, Spent> {
-        let (web, mut ticks) = (&self.web, vec![0; self.web.node_count()]);
+        let overlay = &self.overlay;
+        let mut ticks = vec![0; self.overlay.node_count()];
         for members in classes.iter() {
             self.kripke.budget.poll()?;
-            let links = members.clone().flat_map(|node| web.links(node));
-            let most = links.map(|link| self.cost(link) + ticks[web.target(link).index()]).max();
-            members.for_each(|node| ticks[node.index()] = most.unwrap_or(0));
+            let links = members.clone().flat_map(|node| overlay.links(node));
+            let most = links.map(|link| self.cost(link) + ticks[overlay.target(link).index()]).max();
+            for node in members {
+                ticks[node.index()] = most.unwrap_or(0);
+            }
         }
         let is_tight = |link: LinkId| {
-            ticks[web[link].source.index()] == self.cost(link) + ticks[web.target(link).index()]
+            ticks[overlay[link].source.index()] == self.cost(link) + ticks[overlay.target(link).index()]
         };
         Ok(self.witness(&self.path(BEFORE, is_tight, AFTER)?, None))
     }

@@ -9,8 +9,8 @@ use super::cycles::Regions;
 use super::fairness::Judge;
 use super::formula::{Atom, Formula, FormulaId, Formulas};
 use super::kripke::{Kripke, Run};
+use super::overlay::{LinkId, NodeId, Step};
 use super::positions::{Kind, Level, Positions};
-use super::web::{LinkId, NodeId, Step};
 use crate::budget::Spent;
 use crate::lts::Lts;
 use crate::process::Halt;
@@ -31,7 +31,8 @@ pub fn check(formulas: &Formulas, root: FormulaId, kripke: &mut Kripke) -> Resul
     let graph = Positions::new(kripke)?;
     let (mut formulas, mut root) = existential(formulas, root);
     if positional(&formulas, root).contains(&root) {
-        let (never, broken) = (formulas.add(Formula::Constant(false)), formulas.not(root));
+        let never = formulas.add(Formula::Constant(false));
+        let broken = formulas.not(root);
         let at_once = exists(&mut formulas, Formula::Until(never, broken));
         root = formulas.not(at_once);
     }
@@ -62,7 +63,8 @@ fn exists(formulas: &mut Formulas, path: Formula) -> FormulaId {
 /// The same formula with no temporal operators but `Possibly`, and `Exists` over `Until` or `Globally`.
 fn existential(original: &Formulas, root: FormulaId) -> (Formulas, FormulaId) {
     use Formula::*;
-    let (mut formulas, mut new) = (Formulas::default(), FxHashMap::default());
+    let mut formulas = Formulas::default();
+    let mut new = FxHashMap::default();
     let always = formulas.add(Constant(true));
     for id in original.parts(root) {
         let f = &mut formulas;
@@ -87,7 +89,8 @@ fn existential(original: &Formulas, root: FormulaId) -> (Formulas, FormulaId) {
                 let mut operand = |id: FormulaId| if is_some { new[&id] } else { f.not(new[&id]) };
                 let operands: Vec<FormulaId> =
                     original[path].operands().into_iter().map(&mut operand).collect();
-                let (a, b) = (operands[0], operands[operands.len() - 1]);
+                let a = operands[0];
+                let b = operands[operands.len() - 1];
                 let some = match (original[path], is_some) {
                     (Next(_), _) => f.add(Possibly(always, a)),
                     (Finally(_), true) | (Globally(_), false) => exists(f, Until(always, a)),
@@ -116,8 +119,8 @@ fn existential(original: &Formulas, root: FormulaId) -> (Formulas, FormulaId) {
 fn weak_until(formulas: &mut Formulas, a: FormulaId, b: FormulaId) -> FormulaId {
     let not_yet = formulas.not(b);
     let waiting = formulas.add(Formula::And(a, not_yet));
-    let (ends, lasts) =
-        (exists(formulas, Formula::Until(a, b)), exists(formulas, Formula::Globally(waiting)));
+    let ends = exists(formulas, Formula::Until(a, b));
+    let lasts = exists(formulas, Formula::Globally(waiting));
     formulas.add(Formula::Or(ends, lasts))
 }
 
@@ -143,7 +146,7 @@ impl Labelling<'_, '_> {
     }
 
     fn tabulate(&self, value: impl Fn(NodeId) -> bool) -> Result<Vec<bool>, Spent> {
-        self.graph.web.nodes().map(|node| self.kripke.budget.poll().map(|()| value(node))).collect()
+        self.graph.overlay.nodes().map(|node| self.kripke.budget.poll().map(|()| value(node))).collect()
     }
 
     /// The nodes that reach a goal through nodes that pass.
@@ -153,7 +156,7 @@ impl Labelling<'_, '_> {
         passes: impl Fn(NodeId) -> bool,
     ) -> Result<Vec<bool>, Spent> {
         let mut members = self.tabulate(goal)?;
-        self.graph.arrivals.close(&self.graph.web, &mut members, passes, self.kripke.budget)?;
+        self.graph.arrivals.close(&self.graph.overlay, &mut members, passes, self.kripke.budget)?;
         Ok(members)
     }
 
@@ -175,29 +178,30 @@ impl Labelling<'_, '_> {
 
     /// The only link of a position.
     fn exit(&self, position: NodeId) -> LinkId {
-        self.graph.web.links(position).next().expect("a position has a link")
+        self.graph.overlay.links(position).next().expect("a position has a link")
     }
 
     fn regions(&self, level: Level, formula: FormulaId) -> Result<Regions, Spent> {
-        Regions::find(&self.graph.web, &Judge::of_runs(self.kripke, None), self.passes(level, formula))
+        Regions::find(&self.graph.overlay, &Judge::of_runs(self.kripke, None), self.passes(level, formula))
     }
 
     /// Says whether a position has the event and is followed by the formula.
     fn steps_to(&self, event: FormulaId, then: FormulaId) -> Result<impl Fn(NodeId) -> bool, Spent> {
         let after = self.first(self.level(&[then]), |node| self.value(then, node))?;
         Ok(move |position| {
-            self.value(event, position) && after[self.graph.web.target(self.exit(position)).index()]
+            self.value(event, position) && after[self.graph.overlay.target(self.exit(position)).index()]
         })
     }
 
     /// At a position, an operator looks first at that position, whatever its level.
     fn evaluate(&self, id: FormulaId) -> Result<Vec<bool>, Spent> {
-        let (graph, formula) = (&self.graph, self.formulas[id]);
+        let graph = &self.graph;
+        let formula = self.formulas[id];
         match formula {
             Formula::Atom(atom) => {
                 let holds = |node| {
                     let step = if let Kind::Position(step) = graph.kind(node) { step } else { Step::Pass };
-                    self.kripke.holds(atom, graph.web.state(node), step)
+                    self.kripke.holds(atom, graph.overlay.state(node), step)
                 };
                 match atom {
                     Atom::Offers(_) | Atom::OffersOther(_) => self.first(Level::Positions, holds),
@@ -231,7 +235,8 @@ impl Labelling<'_, '_> {
 
     /// A true existential formula on which the value of this one rests.
     fn reason(&self, formula: FormulaId, node: NodeId) -> Option<FormulaId> {
-        let (mut pending, mut seen) = (vec![formula], FxHashSet::default());
+        let mut pending = vec![formula];
+        let mut seen = FxHashSet::default();
         while let Some(id) = pending.pop() {
             let value = self.value(id, node);
             match self.formulas[id] {
@@ -255,29 +260,32 @@ impl Labelling<'_, '_> {
         passes: impl Fn(NodeId) -> bool,
         goal: impl Fn(NodeId) -> bool,
     ) -> Result<NodeId, Spent> {
-        let web = &self.graph.web;
-        let path =
-            web.path(start, |link| passes(web[link].source), goal, self.kripke.budget)?.expect(WITNESSED);
-        stem.extend(web.steps(&path));
-        Ok(web.end(start, &path))
+        let overlay = &self.graph.overlay;
+        let path = overlay
+            .path(start, |link| passes(overlay[link].source), goal, self.kripke.budget)?
+            .expect(WITNESSED);
+        stem.extend(overlay.steps(&path));
+        Ok(overlay.end(start, &path))
     }
 
     /// One run that shows as much as a run can of why the formula has its value: a stem, and perhaps a cycle.
     fn explain(&self, mut formula: FormulaId, mut node: NodeId) -> Result<(Vec<Step>, Vec<Step>), Spent> {
-        let (graph, mut stem) = (&self.graph, Vec::new());
+        let graph = &self.graph;
+        let mut stem = Vec::new();
         let is_off = |level| move |node| !graph.is_at(level, node);
         while let Some(reason) = self.reason(formula, node) {
             node = graph.viewpoint(node);
             let path = if let Formula::Exists(path) = self.formulas[reason] { path } else { reason };
             match self.formulas[path] {
                 Formula::Possibly(event, then) => {
-                    let (fits, level) = (self.steps_to(event, then)?, self.level(&[then]));
+                    let fits = self.steps_to(event, then)?;
+                    let level = self.level(&[then]);
                     let goal = |node| graph.is_at(Level::Positions, node) && fits(node);
                     let exit = self.exit(self.extend(&mut stem, node, is_off(Level::Positions), goal)?);
-                    stem.push(graph.web[exit].step);
+                    stem.push(graph.overlay[exit].step);
                     node = self.extend(
                         &mut stem,
-                        graph.web.target(exit),
+                        graph.overlay.target(exit),
                         is_off(level),
                         self.meets(level, then),
                     )?;
@@ -295,8 +303,8 @@ impl Labelling<'_, '_> {
                     let regions = self.regions(level, a)?;
                     node =
                         self.extend(&mut stem, node, self.passes(level, a), |node| regions.is_fair(node))?;
-                    let cycle = regions.cycle(&graph.web, &Judge::of_runs(self.kripke, None), node)?;
-                    return Ok((stem, graph.web.steps(&cycle)));
+                    let cycle = regions.cycle(&graph.overlay, &Judge::of_runs(self.kripke, None), node)?;
+                    return Ok((stem, graph.overlay.steps(&cycle)));
                 }
                 _ => unreachable!("other operators have been rewritten"),
             }

@@ -8,8 +8,8 @@ use rustc_hash::FxBuildHasher;
 
 use super::formula::SetId;
 use super::kripke::{Kripke, Transition};
+use super::overlay::{LinkId, Overlay, Step};
 use super::tableau::GoalId;
-use super::web::{LinkId, Step, Web};
 use crate::budget::Spent;
 use crate::event::Event;
 use crate::lts::StateId;
@@ -135,14 +135,16 @@ impl<'a, 'k> Judge<'a, 'k> {
     /// The duties towards the events that the state offers, and the components that can move in it.
     fn possible(&self, state: StateId, duties: &mut Vec<Duty>) {
         duties.clear();
-        self.kripke.row(state).iter().for_each(|&transition| self.served(transition, duties));
+        for &transition in self.kripke.row(state).iter() {
+            self.served(transition, duties);
+        }
         duties.sort_unstable();
         duties.dedup();
     }
 
     fn served(&self, transition: Transition, duties: &mut Vec<Duty>) {
-        let (Fairness { sets, events, components }, label) =
-            (self.kripke.fairness, self.kripke.label(transition));
+        let Fairness { sets, events, components } = self.kripke.fairness;
+        let label = self.kripke.label(transition);
         let mut add = |strength, subject| duties.push(Duty { strength, subject });
         for &(strength, set) in sets.iter().filter(|entry| label.sets[entry.1.index()]) {
             add(strength, Subject::Set(set));
@@ -151,13 +153,16 @@ impl<'a, 'k> Judge<'a, 'k> {
             add(strength, Subject::Event(transition.event));
         }
         if let Some(strength) = *components {
-            label.movers.iter().for_each(|&mover| add(strength, Subject::Component(mover)));
+            for &mover in label.movers.iter() {
+                add(strength, Subject::Component(mover));
+            }
         }
     }
 
     /// Idling owes components nothing, since a run may diverge only on a cycle that is fair to them.
-    pub fn assess(&self, web: &Web, link: LinkId, entry: &mut Entry) {
-        let (step, state) = (web[link].step, web.state(web[link].source));
+    pub fn assess(&self, overlay: &Overlay, link: LinkId, entry: &mut Entry) {
+        let step = overlay[link].step;
+        let state = overlay.state(overlay[link].source);
         if entry.state.replace(state) != Some(state) {
             self.possible(state, &mut entry.possible);
         }
@@ -166,23 +171,31 @@ impl<'a, 'k> Judge<'a, 'k> {
         entry.is_position = taken.map_or(step == Step::Idle, |taken| !taken.is_hidden());
         entry.meets.clear();
         entry.meets.extend((entry.is_position || self.allows_hidden).then_some(PROGRESS));
-        taken.into_iter().for_each(|taken| self.served(taken, &mut entry.meets));
+        if let Some(taken) = taken {
+            self.served(taken, &mut entry.meets);
+        }
         let promise = |&goal: &GoalId| Duty { strength: Strength::Weak, subject: Subject::Promise(goal) };
         entry.promises.clear();
         entry.promises.extend(self.promises.into_iter().flat_map(|promises| promises(link)).map(promise));
     }
 
-    pub fn ledger(&self, web: &Web, links: impl Iterator<Item = LinkId>) -> Result<Ledger, Spent> {
-        let (mut ledger, mut entry, mut counts) = (Ledger::default(), Entry::default(), (0, 0));
+    pub fn ledger(&self, overlay: &Overlay, links: impl Iterator<Item = LinkId>) -> Result<Ledger, Spent> {
+        let mut ledger = Ledger::default();
+        let mut entry = Entry::default();
+        let mut counts = (0, 0);
         for link in links {
             self.kripke.budget.poll()?;
-            if entry.state != Some(web.state(web[link].source)) {
+            if entry.state != Some(overlay.state(overlay[link].source)) {
                 ledger.charge(&entry.possible, std::mem::take(&mut counts));
             }
-            self.assess(web, link, &mut entry);
+            self.assess(overlay, link, &mut entry);
             counts = (counts.0 + usize::from(entry.is_step), counts.1 + usize::from(entry.is_position));
-            entry.promises.iter().for_each(|&duty| ledger.duties.entry(duty).or_default().0 += 1);
-            entry.meets.iter().for_each(|&duty| ledger.duties.entry(duty).or_default().1 = true);
+            for &duty in entry.promises.iter() {
+                ledger.duties.entry(duty).or_default().0 += 1;
+            }
+            for &duty in entry.meets.iter() {
+                ledger.duties.entry(duty).or_default().1 = true;
+            }
         }
         ledger.charge(&entry.possible, counts);
         Ok(ledger)

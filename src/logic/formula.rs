@@ -130,7 +130,9 @@ impl Formulas {
         is_part[root.index()] = true;
         for id in (0..=root.0).rev().map(FormulaId) {
             if is_part[id.index()] {
-                self[id].operands().iter().for_each(|operand| is_part[operand.index()] = true);
+                for operand in self[id].operands().iter() {
+                    is_part[operand.index()] = true;
+                }
             }
         }
         (0..=root.0).map(FormulaId).filter(|id| is_part[id.index()]).collect()

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use super::cycles::Regions;
 use super::fairness::{Fairness, Judge};
 use super::formula::{Atom, PlaceId, SetId};
-use super::web::{NodeId, Step, Web};
+use super::overlay::{NodeId, Overlay, Step};
 use crate::budget::{Budget, Spent};
 use crate::event::Event;
 use crate::lts::{Lts, StateId};
@@ -211,29 +211,33 @@ impl<'a> Kripke<'a> {
         }
         if self.spins[state.index()].is_none() {
             // A state that is settled reaches only settled ones, so no new cycle goes through it.
-            let web = self.hidden_web(state, |this, target| this.spins[target.index()].is_none())?;
-            let regions = Regions::find(&web, &Judge::of_hidden_cycles(self), |_| true)?;
-            for node in web.nodes() {
-                self.spins[web.state(node).index()] = Some(regions.is_fair(node));
+            let overlay = self.hidden_overlay(state, |this, target| this.spins[target.index()].is_none())?;
+            let regions = Regions::find(&overlay, &Judge::of_hidden_cycles(self), |_| true)?;
+            for node in overlay.nodes() {
+                self.spins[overlay.state(node).index()] = Some(regions.is_fair(node));
             }
         }
         Ok(self.spins[state.index()] == Some(true))
     }
 
     /// The hidden steps that can follow the state, which is the first node.
-    fn hidden_web(&mut self, root: StateId, keeps: impl Fn(&Self, StateId) -> bool) -> Result<Web, Halt> {
-        let (mut web, mut states) = (Web::default(), IndexSet::<_, FxBuildHasher>::from_iter([root]));
-        while let Some(&state) = states.get_index(web.node_count()) {
+    fn hidden_overlay(
+        &mut self,
+        root: StateId,
+        keeps: impl Fn(&Self, StateId) -> bool,
+    ) -> Result<Overlay, Halt> {
+        let (mut overlay, mut states) = (Overlay::default(), IndexSet::<_, FxBuildHasher>::from_iter([root]));
+        while let Some(&state) = states.get_index(overlay.node_count()) {
             self.expand(state)?;
-            let node = web.add_node(state);
+            let node = overlay.add_node(state);
             for id in self.ids(state).take_while(|&id| self.transition(id).is_hidden()) {
                 let target = self.transition(id).target;
                 if keeps(self, target) {
-                    web.add_link(node, Step::Take(id), NodeId::new(states.insert_full(target).0))?;
+                    overlay.add_link(node, Step::Take(id), NodeId::new(states.insert_full(target).0))?;
                 }
             }
         }
-        Ok(web)
+        Ok(overlay)
     }
 
     pub(super) fn taken(&self, steps: &[Step]) -> Vec<Transition> {
@@ -249,7 +253,8 @@ impl<'a> Kripke<'a> {
         decided: Option<usize>,
     ) -> Result<Run, Halt> {
         let mut run = Run { steps: self.taken(stem), loop_start: None, decided };
-        let (mut start, state) = (run.steps.len(), run.state(run.steps.len()));
+        let mut start = run.steps.len();
+        let state = run.state(run.steps.len());
         if !cycle.contains(&Step::Idle) {
             run.steps.extend(self.taken(cycle));
             // The same run is shorter to read if its loop starts as early as it can.
@@ -262,10 +267,10 @@ impl<'a> Kripke<'a> {
                 start -= 1;
             }
         } else if !self.row(state).is_empty() {
-            let web = self.hidden_web(state, |_, _| true)?;
+            let overlay = self.hidden_overlay(state, |_, _| true)?;
             let judge = Judge::of_hidden_cycles(self);
-            let cycle = Regions::find(&web, &judge, |_| true)?.cycle(&web, &judge, NodeId(0))?;
-            run.steps.extend(self.taken(&web.steps(&cycle)));
+            let cycle = Regions::find(&overlay, &judge, |_| true)?.cycle(&overlay, &judge, NodeId(0))?;
+            run.steps.extend(self.taken(&overlay.steps(&cycle)));
         }
         Ok(Run { loop_start: Some(start), ..run })
     }

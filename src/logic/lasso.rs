@@ -26,7 +26,8 @@ impl Word {
 
     /// Solves `value[i] = step(i, value[i + 1])` from `seed`. Twice round the loop is enough to settle it.
     fn solve<T: Copy>(&self, seed: T, step: impl Fn(usize, T) -> T) -> Vec<T> {
-        let (mut values, mut next) = (vec![seed; self.positions.len()], seed);
+        let mut values = vec![seed; self.positions.len()];
+        let mut next = seed;
         for position in (self.repeat..values.len()).rev().chain((0..values.len()).rev()) {
             next = step(position, next);
             values[position] = next;

@@ -10,8 +10,8 @@ use super::cycles::Regions;
 use super::fairness::Judge;
 use super::formula::{FormulaId, Formulas};
 use super::kripke::{Kripke, Run};
+use super::overlay::{LinkId, NodeId, Overlay, Step};
 use super::tableau::{GoalsId, Tableau};
-use super::web::{LinkId, NodeId, Step, Web};
 use crate::budget::Spent;
 use crate::lts::{Lts, StateId};
 use crate::process::Halt;
@@ -32,7 +32,7 @@ struct Pair {
 
 struct Product<'a> {
     tableau: Tableau<'a>,
-    web: Web,
+    overlay: Overlay,
     pairs: IndexSet<Pair, FxBuildHasher>,
     is_expanded: Vec<bool>,
     /// For each link.
@@ -43,10 +43,11 @@ struct Product<'a> {
 /// A fair run on which the formula is false.
 pub fn refute(formulas: &Formulas, root: FormulaId, kripke: &mut Kripke) -> Result<Option<Run>, Halt> {
     let tableau = Tableau::refuting(formulas, root, kripke.budget);
-    let (web, pairs, is_expanded, promises, values) = Default::default();
-    let mut product = Product { tableau, web, pairs, is_expanded, promises, values };
+    let (overlay, pairs, is_expanded, promises, values) = Default::default();
+    let mut product = Product { tableau, overlay, pairs, is_expanded, promises, values };
     product.node(Pair { state: Lts::INITIAL, goals: Tableau::INITIAL, is_idle: false });
-    let (mut oldest, mut round) = (0, FIRST_ROUND);
+    let mut oldest = 0;
+    let mut round = FIRST_ROUND;
     while oldest < product.pairs.len() {
         for _ in 0..round {
             if oldest < product.pairs.len() {
@@ -69,7 +70,7 @@ impl Product<'_> {
     fn node(&mut self, pair: Pair) -> NodeId {
         let (index, is_new) = self.pairs.insert_full(pair);
         if is_new {
-            self.web.add_node(pair.state);
+            self.overlay.add_node(pair.state);
             self.is_expanded.push(false);
         }
         NodeId::new(index)
@@ -78,7 +79,7 @@ impl Product<'_> {
     fn link(&mut self, source: NodeId, step: Step, target: Pair, promises: GoalsId) -> Result<(), Spent> {
         let target = self.node(target);
         self.promises.push(promises);
-        self.web.add_link(source, step, target)
+        self.overlay.add_link(source, step, target)
     }
 
     fn expand(&mut self, node: NodeId, kripke: &mut Kripke) -> Result<(), Halt> {
@@ -115,7 +116,7 @@ impl Product<'_> {
         while let Some(node) = stack.pop().filter(|_| allowance > 0) {
             if !self.is_expanded[node.index()] {
                 self.expand(node, kripke)?;
-                stack.extend(self.web.links(node).map(|link| self.web.target(link)));
+                stack.extend(self.overlay.links(node).map(|link| self.overlay.target(link)));
                 allowance -= 1;
             }
         }
@@ -136,24 +137,26 @@ impl Product<'_> {
     }
 
     fn counterexample(&self, kripke: &mut Kripke) -> Result<Option<Run>, Halt> {
-        let (web, budget) = (&self.web, kripke.budget);
+        let overlay = &self.overlay;
+        let budget = kripke.budget;
         let promises = |link: LinkId| self.tableau.members(self.promises[link.index()]);
         let judge = Judge::of_runs(kripke, Some(&promises));
-        let regions = Regions::find(web, &judge, |_| true)?;
-        if !web.nodes().any(|node| regions.is_fair(node)) {
+        let regions = Regions::find(overlay, &judge, |_| true)?;
+        if !overlay.nodes().any(|node| regions.is_fair(node)) {
             return Ok(None);
         }
-        let mut leads_on: Vec<bool> = web.nodes().map(|node| regions.is_fair(node)).collect();
-        web.arrivals(budget)?.close(web, &mut leads_on, |_| true, budget)?;
+        let mut leads_on: Vec<bool> = overlay.nodes().map(|node| regions.is_fair(node)).collect();
+        overlay.arrivals(budget)?.close(overlay, &mut leads_on, |_| true, budget)?;
         let is_broken = |node: NodeId| self.is_decided(node) && leads_on[node.index()];
-        let broken = web.path(NodeId(0), |_| true, is_broken, budget)?;
+        let broken = overlay.path(NodeId(0), |_| true, is_broken, budget)?;
         // What idling breaks is not broken by the steps before it, which other runs share.
-        let steps = broken.as_ref().map(|path| web.steps(path));
+        let steps = broken.as_ref().map(|path| overlay.steps(path));
         let decided = steps.filter(|steps| !steps.contains(&Step::Idle)).map(|steps| steps.len());
         let mut stem = broken.unwrap_or_default();
-        let rest = web.path(web.end(NodeId(0), &stem), |_| true, |node| regions.is_fair(node), budget)?;
+        let rest =
+            overlay.path(overlay.end(NodeId(0), &stem), |_| true, |node| regions.is_fair(node), budget)?;
         stem.extend(rest.expect("every node can be reached"));
-        let cycle = regions.cycle(web, &judge, web.end(NodeId(0), &stem))?;
-        kripke.lasso(&web.steps(&stem), &web.steps(&cycle), decided).map(Some)
+        let cycle = regions.cycle(overlay, &judge, overlay.end(NodeId(0), &stem))?;
+        kripke.lasso(&overlay.steps(&stem), &overlay.steps(&cycle), decided).map(Some)
     }
 }

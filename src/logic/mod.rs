@@ -12,6 +12,7 @@ mod kripke;
 pub mod lasso;
 mod ltl;
 mod mu;
+mod overlay;
 mod parity;
 mod positions;
 mod show;
@@ -20,7 +21,6 @@ mod tableau;
 #[cfg(test)]
 mod tests;
 mod vacuity;
-mod web;
 
 pub use fairness::{Fairness, Strength};
 pub use formula::{Atom, PlaceId};

@@ -8,8 +8,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::Answer;
 use super::formula::{Atom, Formula, FormulaId, Formulas, VariableId};
 use super::kripke::{Kripke, Run, Transition};
+use super::overlay::{LinkId, NodeId, Step};
 use super::parity::{Game, Player, Solution};
-use super::web::{LinkId, NodeId, Step};
 use crate::budget::Spent;
 use crate::lts::{Lts, StateId};
 use crate::stack::deeper;
@@ -160,9 +160,10 @@ fn game(
         Claim::Atom(atom, value) => NodeId(u32::from(kripke.holds(atom, state, Step::Pass) != value)),
         _ => NodeId::new(pairs.insert_full((state, claim)).0),
     };
-    let (mut game, start) = (Game::default(), number(&mut pairs, Lts::INITIAL, root));
+    let mut game = Game::default();
+    let start = number(&mut pairs, Lts::INITIAL, root);
     let mut moves = Vec::new();
-    while let Some(&(state, id)) = pairs.get_index(game.web.node_count()) {
+    while let Some(&(state, id)) = pairs.get_index(game.overlay.node_count()) {
         kripke.budget.poll()?;
         let (owner, priority) = match claims[id.index()] {
             Claim::Won(player) => {
@@ -201,11 +202,11 @@ fn game(
                 (chooser, priority_for(chooser.other(), 0))
             }
         };
-        let node = game.web.add_node(state);
+        let node = game.overlay.add_node(state);
         game.owners.push(owner);
         game.priorities.push(priority);
         for (step, state, claim) in moves.drain(..) {
-            game.web.add_link(node, step, number(&mut pairs, state, claim))?;
+            game.overlay.add_link(node, step, number(&mut pairs, state, claim))?;
         }
     }
     Ok((game, start))
@@ -213,21 +214,24 @@ fn game(
 
 /// Follows the winner's strategy until the loser has a real choice, since one run cannot show every answer.
 fn play(game: &Game, solution: &Solution, mut node: NodeId, kripke: &Kripke) -> Run {
-    let (web, winner) = (&game.web, solution.winners[node.index()]);
-    let ends = |link: LinkId| web[link].step == Step::Pass && web.target(link).0 <= REFUTED.0;
-    let is_futile = |link: LinkId| web[link].step == Step::Pass && web.links(web.target(link)).all(ends);
-    let (mut run, mut seen) = (Run::default(), FxHashMap::default());
+    let overlay = &game.overlay;
+    let winner = solution.winners[node.index()];
+    let ends = |link: LinkId| overlay[link].step == Step::Pass && overlay.target(link).0 <= REFUTED.0;
+    let is_futile =
+        |link: LinkId| overlay[link].step == Step::Pass && overlay.links(overlay.target(link)).all(ends);
+    let mut run = Run::default();
+    let mut seen = FxHashMap::default();
     loop {
         if let Some(start) = seen.insert(node, run.steps.len()) {
             return Run { loop_start: (start < run.steps.len()).then_some(start), ..run };
         }
-        let mut choices = web.links(node).filter(|&link| !is_futile(link));
+        let mut choices = overlay.links(node).filter(|&link| !is_futile(link));
         let link = match (choices.next(), choices.next()) {
             _ if game.owners[node.index()] == winner => solution.strategy[node.index()],
             (Some(only), None) => only,
             _ => return run,
         };
-        run.steps.extend(kripke.taken(&[web[link].step]));
-        node = web.target(link);
+        run.steps.extend(kripke.taken(&[overlay[link].step]));
+        node = overlay.target(link);
     }
 }

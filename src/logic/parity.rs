@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::web::{Arrivals, LinkId, NodeId, Web};
+use super::overlay::{Arrivals, LinkId, NodeId, Overlay};
 use crate::budget::{Budget, Spent};
 use crate::stack::deeper;
 
@@ -16,7 +16,7 @@ pub enum Player {
 /// Every node has a link.
 #[derive(Default)]
 pub struct Game {
-    pub web: Web,
+    pub overlay: Overlay,
     pub owners: Vec<Player>,
     pub priorities: Vec<u32>,
 }
@@ -50,16 +50,16 @@ impl Player {
 
 impl Game {
     pub fn solve(&self, budget: &Budget) -> Result<Solution, Spent> {
-        let count = self.web.node_count();
+        let count = self.overlay.node_count();
         let mut solver = Solver {
             game: self,
-            arrivals: self.web.arrivals(budget)?,
+            arrivals: self.overlay.arrivals(budget)?,
             budget,
             solution: Solution { winners: vec![Player::Prover; count], strategy: vec![LinkId(0); count] },
             is_in: vec![true; count],
             escapes: vec![0; count],
         };
-        solver.solve(self.web.nodes().collect())?;
+        solver.solve(self.overlay.nodes().collect())?;
         Ok(solver.solution)
     }
 }
@@ -67,19 +67,23 @@ impl Game {
 impl Solver<'_> {
     /// The nodes are those that are in, and are in again afterwards.
     fn solve(&mut self, mut nodes: Vec<NodeId>) -> Result<(), Spent> {
-        let (game, mut settled) = (self.game, Vec::new());
+        let game = self.game;
+        let mut settled = Vec::new();
         while let Some(top) = nodes.iter().map(|node| game.priorities[node.index()]).max() {
             let player = Player::favoured_by(top);
             let best: Vec<NodeId> =
                 nodes.iter().copied().filter(|node| game.priorities[node.index()] == top).collect();
             for &node in &best {
-                let staying = game.web.links(node).find(|&link| self.is_in[game.web.target(link).index()]);
+                let staying =
+                    game.overlay.links(node).find(|&link| self.is_in[game.overlay.target(link).index()]);
                 self.solution.strategy[node.index()] = staying.expect("a subgame has no dead ends");
             }
             let attracted = self.attract(player, best)?;
             let rest: Vec<NodeId> = nodes.iter().copied().filter(|node| self.is_in[node.index()]).collect();
             deeper(|| self.solve(rest))?;
-            attracted.iter().for_each(|node| self.is_in[node.index()] = true);
+            for node in attracted.iter() {
+                self.is_in[node.index()] = true;
+            }
             let lost: Vec<NodeId> =
                 nodes.iter().copied().filter(|node| self.solution.winners[node.index()] != player).collect();
             if lost.is_empty() {
@@ -88,30 +92,37 @@ impl Solver<'_> {
             settled.extend(self.attract(player.other(), lost)?);
             nodes.retain(|node| self.is_in[node.index()]);
         }
-        settled.iter().for_each(|node| self.is_in[node.index()] = true);
+        for node in settled.iter() {
+            self.is_in[node.index()] = true;
+        }
         Ok(())
     }
 
     /// Takes out the nodes from which the player can force the play to a target, and gives them to the player.
     fn attract(&mut self, player: Player, targets: Vec<NodeId>) -> Result<Vec<NodeId>, Spent> {
-        let (web, mut attracted, mut counted) = (&self.game.web, Vec::new(), Vec::new());
+        let overlay = &self.game.overlay;
+        let mut attracted = Vec::new();
+        let mut counted = Vec::new();
         // A node stays in until its arrivals have been counted off, so that each link is counted once.
         const QUEUED: u32 = u32::MAX;
-        targets.iter().for_each(|node| self.escapes[node.index()] = QUEUED);
+        for node in targets.iter() {
+            self.escapes[node.index()] = QUEUED;
+        }
         let mut queue = VecDeque::from(targets);
         while let Some(node) = queue.pop_front() {
             self.budget.poll()?;
             for &link in self.arrivals.at(node) {
-                let source = web[link].source;
+                let source = overlay[link].source;
                 let escapes = &mut self.escapes[source.index()];
                 if !self.is_in[source.index()] || *escapes == QUEUED {
                     continue;
                 }
                 if self.game.owners[source.index()] != player {
                     if *escapes == 0 {
-                        *escapes =
-                            web.links(source).filter(|&link| self.is_in[web.target(link).index()]).count()
-                                as u32;
+                        *escapes = overlay
+                            .links(source)
+                            .filter(|&link| self.is_in[overlay.target(link).index()])
+                            .count() as u32;
                         counted.push(source);
                     }
                     *escapes -= 1;
@@ -126,7 +137,9 @@ impl Solver<'_> {
             self.solution.winners[node.index()] = player;
             attracted.push(node);
         }
-        attracted.iter().chain(&counted).for_each(|node| self.escapes[node.index()] = 0);
+        for node in attracted.iter().chain(&counted) {
+            self.escapes[node.index()] = 0;
+        }
         Ok(attracted)
     }
 }

@@ -3,7 +3,7 @@
 
 use super::formula::Atom;
 use super::kripke::Kripke;
-use super::web::{Arrivals, NodeId, Step, Web};
+use super::overlay::{Arrivals, NodeId, Overlay, Step};
 use crate::lts::StateId;
 use crate::process::Halt;
 
@@ -26,7 +26,7 @@ pub enum Level {
 
 /// Every node starts some fair run, since a tour of any final component is fair and unfair idling is left out.
 pub struct Positions {
-    pub web: Web,
+    pub overlay: Overlay,
     pub arrivals: Arrivals,
     kinds: Vec<Kind>,
 }
@@ -42,42 +42,44 @@ impl Positions {
 
     /// Of a graph that has been explored.
     pub fn new(kripke: &mut Kripke) -> Result<Positions, Halt> {
-        let (mut web, mut kinds) = (Web::default(), Vec::new());
-        let mut add = |web: &mut Web, state, kind| {
+        let mut overlay = Overlay::default();
+        let mut kinds = Vec::new();
+        let mut add = |overlay: &mut Overlay, state, kind| {
             kinds.push(kind);
-            web.add_node(state)
+            overlay.add_node(state)
         };
         for state in kripke.states() {
             kripke.budget.poll()?;
-            add(&mut web, state, Kind::Arrival);
-            add(&mut web, state, Kind::Between);
+            add(&mut overlay, state, Kind::Arrival);
+            add(&mut overlay, state, Kind::Between);
         }
         for state in kripke.states() {
             kripke.budget.poll()?;
-            web.add_link(Self::arrival(state), Step::Pass, Self::between(state))?;
+            overlay.add_link(Self::arrival(state), Step::Pass, Self::between(state))?;
             let mut onward = Vec::new();
             for id in kripke.ids(state) {
-                let (step, transition) = (Step::Take(id), kripke.transition(id));
+                let step = Step::Take(id);
+                let transition = kripke.transition(id);
                 if transition.is_hidden() {
                     onward.push((step, Self::between(transition.target)));
                 } else {
-                    let position = add(&mut web, state, Kind::Position(step));
-                    web.add_link(position, step, Self::arrival(transition.target))?;
+                    let position = add(&mut overlay, state, Kind::Position(step));
+                    overlay.add_link(position, step, Self::arrival(transition.target))?;
                     onward.push((Step::Pass, position));
                 }
             }
             if kripke.can_idle(state)? && is_fair_to_idle(kripke, state) {
-                let position = add(&mut web, state, Kind::Position(Step::Idle));
-                let rest = add(&mut web, state, Kind::Rest);
-                web.add_link(position, Step::Idle, rest)?;
-                web.add_link(rest, Step::Pass, position)?;
+                let position = add(&mut overlay, state, Kind::Position(Step::Idle));
+                let rest = add(&mut overlay, state, Kind::Rest);
+                overlay.add_link(position, Step::Idle, rest)?;
+                overlay.add_link(rest, Step::Pass, position)?;
                 onward.push((Step::Pass, position));
             }
             for (step, target) in onward {
-                web.add_link(Self::between(state), step, target)?;
+                overlay.add_link(Self::between(state), step, target)?;
             }
         }
-        Ok(Positions { arrivals: web.arrivals(kripke.budget)?, web, kinds })
+        Ok(Positions { arrivals: overlay.arrivals(kripke.budget)?, overlay, kinds })
     }
 
     pub fn kind(&self, node: NodeId) -> Kind {
@@ -94,7 +96,7 @@ impl Positions {
 
     /// The node whose runs a formula at this one ranges over.
     pub fn viewpoint(&self, node: NodeId) -> NodeId {
-        if self.kind(node) == Kind::Rest { Self::arrival(self.web.state(node)) } else { node }
+        if self.kind(node) == Kind::Rest { Self::arrival(self.overlay.state(node)) } else { node }
     }
 }
 

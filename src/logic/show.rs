@@ -77,7 +77,8 @@ impl Printer<'_> {
     }
 
     fn formula(&mut self, id: FormulaId) {
-        let (property, formula) = (self.property, self.property.formulas[id]);
+        let property = self.property;
+        let formula = self.property.formulas[id];
         if self.text.len() > LENGTH_LIMIT {
             return self.text.push('…');
         }

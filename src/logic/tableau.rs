@@ -185,7 +185,8 @@ impl<'a> Tableau<'a> {
             Goal::Literal { atom, value } => Ok(now(self.letters[letter.index()][atom] == value)),
             Goal::Next(goal) => Ok(later(goal)),
             goal @ (Goal::And(a, b) | Goal::Or(a, b) | Goal::Until(a, b) | Goal::Release(a, b)) => {
-                let (a, b) = (self.ways(a, letter)?, self.ways(b, letter)?);
+                let a = self.ways(a, letter)?;
+                let b = self.ways(b, letter)?;
                 match goal {
                     Goal::And(..) => self.both(&a, &b),
                     Goal::Or(..) => self.either(&a, &b),

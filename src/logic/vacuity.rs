@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::formula::{Atom, Formula, FormulaId};
 use super::kripke::Kripke;
-use super::web::Step;
+use super::overlay::Step;
 use super::{Logic, Property};
 use crate::process::Halt;
 
@@ -27,7 +27,8 @@ impl Property {
                 Logic::Mu => (formulas.add(Formula::Necessarily(trigger, never)), self.show_steps(trigger)),
                 _ => (formulas.not(trigger), self.show(trigger)),
             };
-            let (always, many) = (formulas.add(Formula::Globally(absent)), formulas.add(Formula::Star(any)));
+            let always = formulas.add(Formula::Globally(absent));
+            let many = formulas.add(Formula::Star(any));
             let claim = match self.logic {
                 _ if is_initial => absent,
                 Logic::Ltl => always,
@@ -45,7 +46,8 @@ impl Property {
 
     /// The antecedents and boxes that the property asserts, each with whether it is about the initial state.
     fn conditions(&self) -> IndexSet<(FormulaId, bool)> {
-        let (mut found, mut seen) = (IndexSet::new(), FxHashSet::default());
+        let mut found = IndexSet::new();
+        let mut seen = FxHashSet::default();
         let mut pending = vec![(self.root, Context { is_positive: true, is_initial: true })];
         while let Some((id, context)) = pending.pop() {
             let formula = self.formulas[id];

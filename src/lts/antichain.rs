@@ -48,7 +48,8 @@ impl Antichain {
     fn insert_other<G: Graph>(&mut self, state: StateId, node: NodeId, spec: &Normaliser<G>) -> bool {
         self.filters.resize(spec.node_count(), 0);
         let mut summarise = |node: NodeId| {
-            let (members, filter) = (spec.members(node), &mut self.filters[node.index()]);
+            let members = spec.members(node);
+            let filter = &mut self.filters[node.index()];
             if *filter == 0 {
                 *filter = members.iter().fold(0, |filter, member| filter | 1 << (member.0 % 64));
             }

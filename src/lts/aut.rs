@@ -106,8 +106,8 @@ fn number(text: &str) -> Option<u32> {
 #[inline]
 fn triple(text: &str) -> Option<(u32, &str, u32)> {
     let inner = text.trim_ascii().strip_prefix('(')?.strip_suffix(')')?;
-    let (first, last) =
-        (inner.bytes().position(|byte| byte == b',')?, inner.bytes().rposition(|byte| byte == b',')?);
+    let first = inner.bytes().position(|byte| byte == b',')?;
+    let last = inner.bytes().rposition(|byte| byte == b',')?;
     Some((number(&inner[..first])?, inner.get(first + 1..last)?.trim_ascii(), number(&inner[last + 1..])?))
 }
 
@@ -139,7 +139,9 @@ pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Fai
         })
     };
     let room = (count as usize).min(text.len() / 7);
-    let (mut sources, mut edges, mut highest) = (Vec::with_capacity(room), Vec::with_capacity(room), 0);
+    let mut sources = Vec::with_capacity(room);
+    let mut edges = Vec::with_capacity(room);
+    let mut highest = 0;
     for (line, text) in lines {
         budget.poll().map_err(Failure::Spent)?;
         let Some((source, label, target)) = triple(text).filter(|triple| !triple.1.is_empty()) else {
@@ -157,7 +159,8 @@ pub fn read(text: &str, labels: &mut Labels, budget: &Budget) -> Result<Lts, Fai
                 .ok_or_else(|| fail(line, "the label's quote is not closed".to_owned()))?,
             None => label,
         };
-        let (source, target) = (renumber(source), renumber(target));
+        let source = renumber(source);
+        let target = renumber(target);
         highest = highest.max(source.index()).max(target.index());
         sources.push(source);
         let event = labels.event(label).ok_or_else(|| fail(line, NOT_UTF_8.to_owned()))?;
@@ -193,12 +196,14 @@ pub fn write(lts: &Lts, names: &[String], hidden: &[String], out: &mut dyn Write
         labels[event.index()] = format!(",\"{name}\",");
     }
     writeln!(out, "des (0,{},{})", lts.edge_count(), lts.state_count())?;
-    let (mut lines, mut source, mut target) = (String::new(), itoa::Buffer::new(), itoa::Buffer::new());
+    let mut lines = String::new();
+    let mut source = itoa::Buffer::new();
+    let mut target = itoa::Buffer::new();
     for state in lts.states() {
         let source = source.format(state.0);
-        lts.edges(state).iter().for_each(|edge| {
+        for edge in lts.edges(state).iter() {
             lines.extend(["(", source, &labels[edge.event.index()], target.format(edge.target.0), ")\n"])
-        });
+        }
         if lines.len() > 1 << 16 {
             out.write_all(lines.as_bytes())?;
             lines.clear();

@@ -104,8 +104,12 @@ impl Lts {
     /// The graph with these edges, each from the source in the same position.
     pub fn from_edges(states: usize, sources: &[StateId], mut edges: Vec<Edge>) -> Lts {
         let mut starts = vec![0; states + 1];
-        sources.iter().for_each(|source| starts[source.index() + 1] += 1);
-        (0..states).for_each(|state| starts[state + 1] += starts[state]);
+        for source in sources.iter() {
+            starts[source.index() + 1] += 1;
+        }
+        for state in 0..states {
+            starts[state + 1] += starts[state];
+        }
         if !sources.is_sorted() {
             let mut next = starts.clone();
             for (source, edge) in sources.iter().zip(edges.clone()) {
@@ -203,9 +207,9 @@ impl Lts {
         while let Some((&state, _)) =
             parents.get_index(next).filter(|entry| self.after(*entry.0, wanted).is_empty())
         {
-            self.edges(state)
-                .iter()
-                .for_each(|edge| _ = parents.entry(edge.target).or_insert(Some((next, edge.event))));
+            for edge in self.edges(state).iter() {
+                parents.entry(edge.target).or_insert(Some((next, edge.event)));
+            }
             next += 1;
         }
         let backwards =

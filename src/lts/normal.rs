@@ -172,7 +172,9 @@ impl<G: Graph> Normaliser<G> {
                 self.close_state(run[0].target)?
             } else {
                 self.set.clear();
-                run.iter().for_each(|edge| _ = self.set.insert(edge.target));
+                for edge in run.iter() {
+                    self.set.insert(edge.target);
+                }
                 self.close_set()?
             };
             edges.push((run[0].event, target));

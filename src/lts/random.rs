@@ -40,7 +40,9 @@ pub fn graph(edges: &[(u32, Event, u32)]) -> Lts {
         states[source as usize].push(Edge { event, target: StateId(target) });
     }
     let mut lts = Lts::default();
-    states.iter_mut().for_each(|edges| lts.push_state(edges));
+    for edges in states.iter_mut() {
+        lts.push_state(edges);
+    }
     lts
 }
 

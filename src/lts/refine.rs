@@ -111,7 +111,8 @@ struct Search<'a, S: Graph, I> {
 
 impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
     fn run(mut self) -> Result<Comparison, S::Error> {
-        let (node, state) = (self.spec.node_of(Lts::INITIAL)?, Lts::INITIAL);
+        let node = self.spec.node_of(Lts::INITIAL)?;
+        let state = Lts::INITIAL;
         self.antichain.insert(state, node, &self.spec);
         self.pairs.push(Pair { node, state, parent: PairId(0), event: Event::TAU });
         let mut comparison = Comparison::default();

@@ -90,7 +90,8 @@ impl SetTable {
 
     /// Adds what `set` held when `key` was taken, which must not be in the table.
     pub fn add(&mut self, set: &StateSet, key: SetKey) -> usize {
-        let (number, start) = (self.ends.len(), self.members.len());
+        let number = self.ends.len();
+        let start = self.members.len();
         self.members.extend_from_slice(&set.states[..key.len]);
         self.members[start..].sort_unstable();
         self.ends.push(self.members.len());

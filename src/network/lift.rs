@@ -109,7 +109,8 @@ impl Lifter<'_> {
             engine.check()?;
             let Some(rule) = rule.unwrap_or(Some(Default::default())) else { return Ok(None) };
             for &number in &compressed {
-                let (component, state) = (&network.components[number], fields[number].state(source));
+                let component = &network.components[number];
+                let state = fields[number].state(source);
                 // An event of low priority happens only while those above it are really not on offer.
                 let is_guarded =
                     component.priorities.iter().any(|&group| rule.riders.contains(&Rider::Unless(group)));
@@ -149,7 +150,8 @@ impl Lifter<'_> {
             }
         }
         for number in compressed {
-            let (Run { mut wants, idled }, end) = (std::mem::take(&mut runs[number]), path.events.len());
+            let Run { mut wants, idled } = std::mem::take(&mut runs[number]);
+            let end = path.events.len();
             let spins = path.spins && idled.contains(&fields[number].state(&path.states[end]));
             wants.extend(spins.then_some((end, Want::Divergence)));
             if !self.expand(&network.components[number], wants, &mut stages)? {

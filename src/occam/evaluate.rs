@@ -84,7 +84,9 @@ impl<'e, S: Store> Evaluator<'e, S> {
     pub fn options<'x>(&self, expr: &'x Expr, found: &mut Vec<&'x Expr>) {
         match expr {
             Expr::Select { index, options } => {
-                self.selected(index, options).iter().for_each(|option| self.options(option, found));
+                for option in self.selected(index, options).iter() {
+                    self.options(option, found);
+                }
             }
             _ => found.push(expr),
         }
@@ -151,12 +153,15 @@ impl<'e, S: Store> Evaluator<'e, S> {
 pub fn store_in(program: &Program, store: &mut impl Store, target: &Expr, value: Interval) -> Option<()> {
     let mut updates = Vec::new();
     Evaluator::new(program, store).updates(target, value, &mut updates)?;
-    updates.into_iter().for_each(|(cell, value)| store.set(cell, value));
+    for (cell, value) in updates {
+        store.set(cell, value);
+    }
     Some(())
 }
 
 pub fn assign(program: &Program, store: &mut impl Store, pairs: &[(Expr, Expr)]) -> Option<()> {
-    let (evaluator, mut updates) = (Evaluator::new(program, store), Vec::new());
+    let evaluator = Evaluator::new(program, store);
+    let mut updates = Vec::new();
     for (target, value) in pairs {
         evaluator.updates(target, evaluator.value(value)?, &mut updates)?;
     }

@@ -134,7 +134,9 @@ impl Expr {
 
     pub fn walk(&self, each: &mut impl FnMut(&Expr)) {
         each(self);
-        self.parts().for_each(|part| part.walk(each));
+        for part in self.parts() {
+            part.walk(each);
+        }
     }
 
     /// Takes its size from `room`, and stops as soon as that runs out.
@@ -175,7 +177,9 @@ impl Expr {
     pub fn subscripts(&self, each: &mut impl FnMut(CellId)) {
         if let Expr::Select { index, options } = self {
             index.cells(each);
-            options.iter().for_each(|option| option.subscripts(each));
+            for option in options.iter() {
+                option.subscripts(each);
+            }
         }
     }
 }

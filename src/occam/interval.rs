@@ -61,14 +61,16 @@ impl Interval {
     }
 
     pub fn within(self, low: i128, high: i128) -> Option<Interval> {
-        let (low, high) = (low.max(self.low.into()), high.min(self.high.into()));
+        let low = low.max(self.low.into());
+        let high = high.min(self.high.into());
         (low <= high).then_some(Interval { low: low as i64, high: high as i64 })
     }
 
     /// The results that are not run-time errors, if there are any.
     pub fn apply(self, operator: Operator, scalar: Scalar, other: Interval) -> Option<Interval> {
         let [a, b, c, d] = [self.low, self.high, other.low, other.high].map(i128::from);
-        let (range, are_single) = (scalar.range(), a == b && c == d);
+        let range = scalar.range();
+        let are_single = a == b && c == d;
         let spread =
             |ends: [i128; 4]| ends.iter().fold((ends[0], ends[0]), |(l, h), &x| (l.min(x), h.max(x)));
         let wrapped = |(low, high): (i128, i128)| match range.within(low, high) {

@@ -248,7 +248,9 @@ impl Action {
 
     /// Calls `each` with every expression, and whether it is a target.
     pub fn visit(&self, each: &mut impl FnMut(&Expr, bool)) {
-        self.tests().into_iter().for_each(|test| each(test, false));
+        for test in self.tests() {
+            each(test, false);
+        }
         match self {
             Action::Assign { pairs, .. } => pairs.iter().for_each(|(target, value)| {
                 each(target, true);
@@ -262,7 +264,9 @@ impl Action {
                 each(time, false);
             }
             let fields = offer.messages().iter().flat_map(|message| &message.fields);
-            fields.for_each(|field| each(&field.1, !offer.is_send()));
+            for field in fields {
+                each(&field.1, !offer.is_send());
+            }
         }
     }
 }

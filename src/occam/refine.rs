@@ -35,14 +35,16 @@ pub struct Refiner<'r> {
 
 impl Refiner<'_> {
     pub fn run(&mut self, chosen: BTreeSet<VariableId>) -> Result<Outcome, Failure> {
-        let (program, budget) = (self.program, self.budget);
+        let program = self.program;
+        let budget = self.budget;
         let relevance = Relevance::of(program, budget)?;
         let machine = Machine::new(program, &relevance, budget);
         let mut precision = Precision::coarse(program, &relevance, chosen);
         precision.most_places = self.settings.thresholds.places;
         // The precisions since the last false alarm for which the local rules had no answer.
         let mut unproved: Vec<Precision> = Vec::new();
-        let (mut must_search, mut false_alarms) = (!self.settings.reduce, 0);
+        let mut must_search = !self.settings.reduce;
+        let mut false_alarms = 0;
         loop {
             budget.enter(Phase::Compiling);
             let abstraction = abstract_program(program, &mut precision, budget)?;
@@ -103,14 +105,18 @@ impl Refiner<'_> {
 
     fn is_small(&self, abstraction: &Abstraction) -> bool {
         let mut counts = vec![0.0; self.program.threads.len()];
-        abstraction.states.iter().for_each(|state| counts[self.program[state.node].thread.index()] += 1.0);
+        for state in abstraction.states.iter() {
+            counts[self.program[state.node].thread.index()] += 1.0;
+        }
         counts.into_iter().map(|count: f64| count.max(1.0).log2()).sum::<f64>() <= SMALL_MODEL_BITS
     }
 
     fn ask(&mut self, model: &Model, is_local_only: bool) -> Result<Outcome, Failure> {
         let request = Request { is_local_only, ..self.request.clone() };
-        let (path, mut text) = (self.path.with_extension("occ.csp"), model.text.clone());
-        let (settings, budget) = (&Settings { counterexamples: 1, ..self.settings.clone() }, self.budget);
+        let path = self.path.with_extension("occ.csp");
+        let mut text = model.text.clone();
+        let settings = &Settings { counterexamples: 1, ..self.settings.clone() };
+        let budget = self.budget;
         let ask = |text, sources: &mut Sources| {
             request.ask(&path, text, &model.process, &[], settings, sources, budget)
         };
@@ -184,7 +190,8 @@ impl Refiner<'_> {
         abstraction: &Abstraction,
         false_alarms: usize,
     ) {
-        let (program, notes) = (self.program, &mut outcome.notes);
+        let program = self.program;
+        let notes = &mut outcome.notes;
         let kept = variable_names(program, &precision.tracked, None);
         let after = match false_alarms {
             0 => String::new(),
@@ -205,6 +212,8 @@ impl Refiner<'_> {
                 })
                 .collect();
         }
-        outcome.analysis.iter_mut().for_each(|analysis| model.retell(analysis, program));
+        for analysis in outcome.analysis.iter_mut() {
+            model.retell(analysis, program);
+        }
     }
 }

@@ -16,13 +16,16 @@ pub fn place(count: usize, links: impl Iterator<Item = (usize, usize)>) -> Vec<P
         neighbours[one].push(other);
         neighbours[other].push(one);
     }
-    let (mut random, mut terms) = (fastrand::Rng::with_seed(1), Vec::new());
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut terms = Vec::new();
     let stride = count.div_ceil(PIVOT_LIMIT).max(1);
     for source in 0..count {
         let is_pivot = source % stride == 0;
         let reached = distances(&neighbours, source, if is_pivot { count } else { 20 });
         let mut is_reached = vec![false; if is_pivot { count } else { 0 }];
-        reached.iter().filter(|_| is_pivot).for_each(|entry| is_reached[entry.0] = true);
+        for entry in reached.iter().filter(|_| is_pivot) {
+            is_reached[entry.0] = true;
+        }
         // Separate parts keep a little way apart.
         let apart = reached[reached.len() - 1].1 + 1.0 + (count as f64).sqrt() / 3.0;
         terms.extend(
@@ -50,7 +53,8 @@ pub fn place(count: usize, links: impl Iterator<Item = (usize, usize)>) -> Vec<P
 
 /// About the nearest `most` vertices, the source first.
 fn distances(neighbours: &[Vec<usize>], source: usize, most: usize) -> Vec<(usize, f64)> {
-    let (mut reached, mut queue) = (indexmap::IndexMap::from([(source, 0.0)]), VecDeque::from([source]));
+    let mut reached = indexmap::IndexMap::from([(source, 0.0)]);
+    let mut queue = VecDeque::from([source]);
     while let Some(vertex) = queue.pop_front().filter(|_| reached.len() < most) {
         let next = reached[&vertex] + 1.0;
         for &other in neighbours[vertex].iter().take(4 * most) {

@@ -45,7 +45,9 @@ fn text([x, y]: Point, label: &str, style: &str) -> String {
 impl Picture {
     pub fn svg(&self) -> String {
         let mut bundles: IndexMap<(usize, usize), Vec<&Arc>> = IndexMap::new();
-        self.arcs.iter().for_each(|arc| bundles.entry((arc.from, arc.to)).or_default().push(arc));
+        for arc in self.arcs.iter() {
+            bundles.entry((arc.from, arc.to)).or_default().push(arc);
+        }
         let label = |arcs: &[&Arc]| arcs.iter().map(|arc| arc.label.as_str()).collect::<Vec<_>>().join(", ");
         let widths: Vec<f64> = self.vertices.iter().map(|vertex| half_width(&vertex.label)).collect();
         let widest_label = bundles.values().map(|arcs| half_width(&label(arcs))).fold(0.0, f64::max);
@@ -59,13 +61,15 @@ impl Picture {
             [0, 1].map(|axis| points.iter().map(|point| point[axis]).fold(0.0, f64::min) - margins[axis]);
         let [right, bottom] =
             [0, 1].map(|axis| points.iter().map(|point| point[axis]).fold(0.0, f64::max) + margins[axis]);
-        let (width, height) = (right - left, bottom - top);
+        let width = right - left;
+        let height = bottom - top;
         let mut svg = format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width:.0}\" height=\"{height:.0}\" viewBox=\"{left:.0} {top:.0} {width:.0} {height:.0}\" font-family=\"monospace\" font-size=\"12\" text-anchor=\"middle\">\n<rect x=\"{left:.0}\" y=\"{top:.0}\" width=\"100%\" height=\"100%\" fill=\"white\"/>\n"
         );
         let mut labels = String::new();
         for (&(from, to), arcs) in &bundles {
-            let (one, other) = (points[from], points[to]);
+            let one = points[from];
+            let other = points[to];
             let (start, control, end) = if from == to {
                 (
                     [one[0] - 9.0, one[1] - HALF_HEIGHT],

@@ -141,7 +141,8 @@ impl<D: Definitions> Processes<D> {
             };
             inner.extend((0..).zip(self.steps(operand)?.iter()).map(lift));
         }
-        let (operands, count) = (&term.operands, term.operands.len());
+        let operands = &term.operands;
+        let count = term.operands.len();
         let resolving = |step: Step| {
             if step.is_silent() || step.moves.len() > 1 { step } else { step.then(Then::Resolve) }
         };
@@ -307,7 +308,9 @@ impl<D: Definitions> Processes<D> {
         needed: impl Fn(&mut Self, Event) -> Result<usize, Halt>,
     ) -> Result<Vec<Step>, Halt> {
         let mut by_event: IndexMap<Event, SmallVec<[(u32, u32); 4]>, FxBuildHasher> = IndexMap::default();
-        steps.iter().for_each(|step| by_event.entry(step.event).or_default().push(step.moves[0]));
+        for step in steps.iter() {
+            by_event.entry(step.event).or_default().push(step.moves[0]);
+        }
         let mut joint = Vec::new();
         for (event, moves) in by_event {
             let by_operand = || moves.chunk_by(|a, b| a.0 == b.0);

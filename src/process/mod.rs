@@ -118,7 +118,9 @@ impl<D: Definitions> Processes<D> {
             for &set in sets.iter() {
                 match self.definitions.members(set, 100_000)? {
                     Some(members) => {
-                        members.iter().for_each(|&event| *owners.counts.entry(event).or_default() += 1)
+                        for &event in members.iter() {
+                            *owners.counts.entry(event).or_default() += 1;
+                        }
                     }
                     None => owners.large.push(set),
                 }

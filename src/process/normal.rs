@@ -74,7 +74,8 @@ impl<D: Definitions> Processes<D> {
 
     /// The running parts of a state from left to right, going inside those that `opens` accepts.
     pub fn sequential_parts(&self, state: TermId, opens: impl Fn(TermId) -> bool) -> Vec<TermId> {
-        let (mut parts, mut pending) = (Vec::new(), vec![state]);
+        let mut parts = Vec::new();
+        let mut pending = vec![state];
         while let Some(part) = pending.pop() {
             let before = pending.len();
             pending.extend(self.terms[part].running().rev().filter(|_| opens(part)).map(|operand| operand.1));
@@ -250,7 +251,8 @@ impl<D: Definitions> Processes<D> {
     }
 
     fn external(&mut self, operands: &[TermId]) -> TermId {
-        let (mut branches, mut seen) = (Vec::with_capacity(operands.len()), FxHashSet::default());
+        let mut branches = Vec::with_capacity(operands.len());
+        let mut seen = FxHashSet::default();
         for operand in operands {
             let term = &self.terms[*operand];
             for &branch in if term.operator == Operator::External {
@@ -276,7 +278,8 @@ impl<D: Definitions> Processes<D> {
 
     /// Takes a repeat of `wrapper` out of the run of hidings and compressions at the top of a state.
     fn without(&mut self, wrapper: &Operator, state: TermId) -> TermId {
-        let (mut between, mut inner) = (Vec::new(), state);
+        let mut between = Vec::new();
+        let mut inner = state;
         while let operator @ (Operator::Hide(_) | Operator::Compress(_)) = &self.terms[inner].operator {
             inner = self.terms[inner].operands[0];
             if operator == wrapper {

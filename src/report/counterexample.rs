@@ -323,7 +323,8 @@ pub fn components(all: &[Component], steps: &[Step], sources: &Sources) -> Vec<S
 }
 
 fn waits(found: &Counterexample) -> Vec<String> {
-    let (cycle, name) = (found.wait_cycle(), |component: usize| found.components[component].name.clone());
+    let cycle = found.wait_cycle();
+    let name = |component: usize| found.components[component].name.clone();
     let row = |&position: &usize| {
         let wait = &found.waits[position];
         [name(wait.component), format!("waits for {}", name(wait.partner)), format!("on {}", wait.event)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::sweep::Sweep;
-use super::{Checked, Entry, FileReport, Printed, Status, excuse, profile};
+use super::{Checked, Entry, FileReport, Printed, Status, profile, reason_undecided};
 use crate::check::{
     Analysis, Cost, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation, Wait,
 };
@@ -109,7 +109,7 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
     let phases = outcome.phases.iter().map(|&(phase, time)| (phase.word(), seconds(time)));
     let summary = json!({
         "verdict": Status::of(&outcome.verdict).word(),
-        "reason": excuse(&outcome.verdict),
+        "reason": reason_undecided(&outcome.verdict),
         "cause": cause.map(|cause| diagnostic(cause, file)),
         "states": outcome.states,
         "transitions": outcome.transitions,

@@ -39,14 +39,16 @@ fn cases(file: &FileReport) -> Vec<Case> {
 
 fn totals<'c>(cases: impl Iterator<Item = &'c Case> + Clone) -> String {
     let count = |status| cases.clone().filter(|case| case.status == Some(status)).count();
-    let (failures, errors) = (count(Status::Fail), count(Status::Error) + count(Status::Unknown));
-    let (tests, time) = (cases.clone().count(), cases.map(|case| case.time).sum::<Duration>().as_secs_f64());
+    let failures = count(Status::Fail);
+    let errors = count(Status::Error) + count(Status::Unknown);
+    let tests = cases.clone().count();
+    let time = cases.map(|case| case.time).sum::<Duration>().as_secs_f64();
     format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" time="{time:.3}""#)
 }
 
 fn element(case: &Case, class: &str) -> String {
-    let (details, message) =
-        (escape(case.details.trim_end()), escape(case.details.lines().next().unwrap_or_default()));
+    let details = escape(case.details.trim_end());
+    let message = escape(case.details.lines().next().unwrap_or_default());
     let (result, remarks) = match case.status {
         None => ("<skipped/>".to_owned(), ""),
         Some(Status::Pass) => (String::new(), details.as_str()),
@@ -55,7 +57,9 @@ fn element(case: &Case, class: &str) -> String {
             (format!(r#"<{tag} type="{}" message="{message}">{details}</{tag}>"#, status.word()), "")
         }
     };
-    let (name, time, place) = (escape(&plain(&case.name)), case.time.as_secs_f64(), escape(&case.place));
+    let name = escape(&plain(&case.name));
+    let time = case.time.as_secs_f64();
+    let place = escape(&case.place);
     format!(
         "    <testcase name=\"{name}\" classname=\"{class}\" time=\"{time:.3}\">{result}<system-out>{place}\n{remarks}</system-out></testcase>\n"
     )
@@ -68,8 +72,8 @@ pub fn document(files: &[FileReport]) -> String {
         totals(all.iter().flatten())
     );
     for (file, cases) in files.iter().zip(&all) {
-        let (title, skipped) =
-            (escape(&plain(&file.title())), cases.iter().filter(|case| case.status.is_none()).count());
+        let title = escape(&plain(&file.title()));
+        let skipped = cases.iter().filter(|case| case.status.is_none()).count();
         xml += &format!("  <testsuite name=\"{title}\" {} skipped=\"{skipped}\">\n", totals(cases.iter()));
         xml.extend(cases.iter().map(|case| element(case, &title)));
         xml += "  </testsuite>\n";

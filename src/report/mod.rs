@@ -151,7 +151,7 @@ pub fn reason(doubt: &Doubt) -> String {
 }
 
 /// Why there is neither a pass nor a failure.
-pub fn excuse(verdict: &Verdict) -> Option<String> {
+pub fn reason_undecided(verdict: &Verdict) -> Option<String> {
     match verdict {
         Verdict::Error(error) => Some(error.message.clone()),
         Verdict::Unknown(doubt @ Doubt::Limit { runaway: Some(runaway), .. }) => {

@@ -49,7 +49,9 @@ impl Cycles {
         budget: &Budget,
         mut successors: impl FnMut(&[u64], &mut Vec<u64>) -> bool,
     ) -> Result<Option<Lasso>, Spent> {
-        self.path.drain(..).for_each(|(number, _)| self.marks[number as usize] = Mark::Unknown);
+        for (number, _) in self.path.drain(..) {
+            self.marks[number as usize] = Mark::Unknown;
+        }
         self.pending.clear();
         self.pending.extend_from_slice(start);
         loop {

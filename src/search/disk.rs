@@ -88,7 +88,8 @@ impl OnDisk {
         context: &Context,
     ) -> Result<OnDisk, Spent> {
         let shard = |shard: usize| {
-            let (mut tape, mut starts) = (Tape::new(folder)?, vec![0]);
+            let mut tape = Tape::new(folder)?;
+            let mut starts = vec![0];
             for depth in 0..levels {
                 context.budget.poll()?;
                 let mut keys = level(depth, shard);
@@ -145,21 +146,28 @@ impl OnDisk {
 impl Shard {
     /// Replaces the candidates by those that are new, and counts them.
     fn sift(&mut self, context: &Context) -> Result<usize, Spent> {
-        let (words, visited) = (context.keys.words, self.starts[self.starts.len() - 1]);
+        let words = context.keys.words;
+        let visited = self.starts[self.starts.len() - 1];
         let mut candidates = Numbering::new(words);
         self.tape.stream(visited..self.tape.length, context, |block| {
-            block.chunks_exact(words).for_each(|key| _ = candidates.insert(key))
+            for key in block.chunks_exact(words) {
+                candidates.insert(key);
+            }
         })?;
         // Most visited keys are not candidates, and one bit is enough to show it.
         let bits = (16 * candidates.len()).next_power_of_two().max(64);
         let bit = |key: &[u64]| (key[0] << 8).rotate_left(bits.trailing_zeros()) as usize & (bits - 1);
         let mut filter = vec![0u64; bits / 64];
-        candidates.iter().map(bit).for_each(|bit| filter[bit / 64] |= 1 << (bit % 64));
+        for bit in candidates.iter().map(bit) {
+            filter[bit / 64] |= 1 << (bit % 64);
+        }
         let mut is_old = vec![false; candidates.len()];
         self.tape.stream(0..if is_old.is_empty() { 0 } else { visited }, context, |block| {
             let suspects =
                 block.chunks_exact(words).filter(|key| filter[bit(key) / 64] >> (bit(key) % 64) & 1 == 1);
-            suspects.filter_map(|key| candidates.find(key)).for_each(|number| is_old[number as usize] = true);
+            for number in suspects.filter_map(|key| candidates.find(key)) {
+                is_old[number as usize] = true;
+            }
         })?;
         let fresh: Vec<u64> =
             candidates.iter().zip(is_old).filter(|pair| !pair.1).flat_map(|pair| pair.0).copied().collect();

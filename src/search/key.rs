@@ -8,7 +8,8 @@ const SECOND: u64 = 0xd6e8_feb8_6659_fd93;
 
 /// The inverse modulo 2⁶⁴, by Newton's iteration. Its low half is the inverse modulo 2³².
 const fn inverse(odd: u64) -> u64 {
-    let (mut inverse, mut round) = (odd, 0);
+    let mut inverse = odd;
+    let mut round = 0;
     while round < 5 {
         inverse = inverse.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(inverse)));
         round += 1;

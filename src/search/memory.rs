@@ -81,8 +81,11 @@ impl InMemory {
         let is_large = frontier >= 16 * grain as u64;
         let tag = if is_large && self.last_tag < KEPT - 1 { self.last_tag + 1 } else { KEPT };
         let threads = self.workers.len().min(1 + frontier as usize / (4 * grain));
-        let (pending, next) = (Mutex::new(std::mem::take(&mut self.frontier)), Mutex::new(VecDeque::new()));
-        let (tables, bytes, capacity) = (&self.tables, &self.bytes, self.capacity);
+        let pending = Mutex::new(std::mem::take(&mut self.frontier));
+        let next = Mutex::new(VecDeque::new());
+        let tables = &self.tables;
+        let bytes = &self.bytes;
+        let capacity = self.capacity;
         let reserve = |more: usize| {
             if bytes.load(Relaxed) + more > capacity {
                 Err(Spent::Memory)

@@ -25,7 +25,9 @@ impl Numbering {
     /// The number of `state`, and whether it is new.
     #[inline]
     pub fn insert(&mut self, state: &[u64]) -> (u32, bool) {
-        let (states, words, next) = (&self.states, self.words, self.index.len() as u32);
+        let states = &self.states;
+        let words = self.words;
+        let next = self.index.len() as u32;
         let get = |&number: &u32| &states[number as usize * words..][..words];
         match self.index.entry(hash(state), |number| get(number).iter().eq(state), |number| hash(get(number)))
         {

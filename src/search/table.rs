@@ -114,7 +114,8 @@ impl Table {
         fresh: &mut Parcel,
         reserve: Reserve,
     ) -> Result<(), Spent> {
-        let (mut keys, mut hints) = (&parcel.words[..], &parcel.hints[..]);
+        let mut keys = &parcel.words[..];
+        let mut hints = &parcel.hints[..];
         loop {
             let done = vectorised(
                 #[inline(always)]
@@ -153,10 +154,13 @@ impl Table {
         tag: Tag,
         fresh: &mut Parcel,
     ) -> usize {
-        let (buckets, first_shard, extra) = (self.buckets, self.first_shard, words - 1);
+        let buckets = self.buckets;
+        let first_shard = self.first_shard;
+        let extra = words - 1;
         let limit = buckets * S::PER_BUCKET * 7 / 8;
         let (slots, tails) = Table::split::<S>(&mut self.memory, words);
-        let (slots_at, tails_at) = (slots.as_ptr(), tails.as_ptr());
+        let slots_at = slots.as_ptr();
+        let tails_at = tails.as_ptr();
         let first_slot =
             |key: u64| ((shard(key) - first_shard) * buckets + home(key << 8, buckets)) * S::PER_BUCKET;
         let fetch = |slot: usize| {
@@ -165,7 +169,9 @@ impl Table {
                 prefetch(tails_at.wrapping_add(slot));
             }
         };
-        keys.chunks_exact(words).take(LOOK_AHEAD).for_each(|key| fetch(first_slot(key[0])));
+        for key in keys.chunks_exact(words).take(LOOK_AHEAD) {
+            fetch(first_slot(key[0]));
+        }
         let mut doubtful = [0; BLOCK];
         for block in (0..keys.len()).step_by(BLOCK * words) {
             let mut count = 0;
@@ -173,7 +179,8 @@ impl Table {
                 if let Some(&ahead) = keys.get(at + LOOK_AHEAD * words) {
                     fetch(first_slot(ahead));
                 }
-                let (start, wanted) = (first_slot(keys[at]), S::pack(keys[at], 0));
+                let start = first_slot(keys[at]);
+                let wanted = S::pack(keys[at], 0);
                 let line = &slots[start..start + S::PER_BUCKET];
                 let is_there = match extra {
                     0 => line.iter().fold(false, |any, slot| any | slot.holds(wanted)),
@@ -200,7 +207,8 @@ impl Table {
             }
             'keys: for &at in &doubtful[..count] {
                 let key = &keys[at..at + words];
-                let (part, wanted) = (shard(key[0]) - first_shard, S::pack(key[0], 0));
+                let part = shard(key[0]) - first_shard;
+                let wanted = S::pack(key[0], 0);
                 let mut bucket = home(key[0] << 8, buckets);
                 loop {
                     let start = (part * buckets + bucket) * S::PER_BUCKET;
@@ -232,7 +240,8 @@ impl Table {
     }
 
     fn grow<S: Slot>(&mut self, reserve: Reserve) -> Result<(), Spent> {
-        let (words, shards) = (self.keys.words, self.counts.len());
+        let words = self.keys.words;
+        let shards = self.counts.len();
         // Tables that start alike drift apart, so that they are not all at their emptiest together.
         let step = if self.bytes() < SMALL_BYTES {
             self.buckets + self.buckets * self.first_shard / 4096
@@ -251,7 +260,8 @@ impl Table {
         let mut grown = Table::new(self.keys, self.first_shard..self.first_shard + shards, buckets)?;
         let (old_slots, old_tails) = Table::split::<S>(&mut self.memory, words);
         let (slots, tails) = Table::split::<S>(&mut grown.memory, words);
-        let (extra, old_length) = (words - 1, self.buckets * S::PER_BUCKET);
+        let extra = words - 1;
+        let old_length = self.buckets * S::PER_BUCKET;
         let mut filled = vec![0u8; buckets];
         for part in 0..shards {
             filled.fill(0);
@@ -283,7 +293,8 @@ impl Table {
     fn scan<S: Slot>(&self, shard: usize, tag: Tag, keys: &mut Vec<u64>) {
         let (slots, tails) = self.memory.split_at(self.memory.len() / self.keys.words);
         let (slots, tails): (&[S], &[u64]) = (cast_slice(slots), cast_slice(tails));
-        let (length, extra) = (self.buckets * S::PER_BUCKET, self.keys.words - 1);
+        let length = self.buckets * S::PER_BUCKET;
+        let extra = self.keys.words - 1;
         let start = (shard - self.first_shard) * length;
         for (position, slot) in (start..).zip(&slots[start..start + length]) {
             if let (remainder, found) = slot.unpack()

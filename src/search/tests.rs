@@ -35,7 +35,8 @@ impl Scrambled {
     }
 
     fn depths(&self) -> BTreeMap<u64, usize> {
-        let (mut depths, mut level) = (BTreeMap::from([(0, 0)]), vec![0]);
+        let mut depths = BTreeMap::from([(0, 0)]);
+        let mut level = vec![0];
         for depth in 1..self.nodes as usize {
             level = level.iter().flat_map(|&node| self.next(node)).collect();
             level.retain(|&node| !depths.contains_key(&node) && depths.insert(node, depth).is_none());

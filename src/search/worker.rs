@@ -60,9 +60,9 @@ impl Tally {
             [only] => run(only),
             [first, others @ ..] => std::thread::scope(|scope| {
                 // If the system has no more threads, those that did start do all the work.
-                others
-                    .iter_mut()
-                    .for_each(|worker| _ = std::thread::Builder::new().spawn_scoped(scope, || run(worker)));
+                for worker in others.iter_mut() {
+                    _ = std::thread::Builder::new().spawn_scoped(scope, || run(worker));
+                }
                 run(first);
             }),
         }
@@ -95,8 +95,10 @@ impl Worker {
         tally: &Tally,
         deliver: Deliver,
     ) -> Result<(), Spent> {
-        let (keys, shift) = (context.keys, 64 - self.buffers.len().trailing_zeros());
-        let (mut rest, mut count) = (states, 16.min(context.options.grain));
+        let keys = context.keys;
+        let shift = 64 - self.buffers.len().trailing_zeros();
+        let mut rest = states;
+        let mut count = 16.min(context.options.grain);
         while !rest.is_empty() {
             context.budget.poll()?;
             let some;

@@ -182,7 +182,8 @@ fn whole_trace(found: &Counterexample) -> Vec<String> {
 
 impl Wanted {
     fn surprise(&self, outcome: &Outcome) -> Option<String> {
-        let (expected, found) = (self.status.unwrap_or(Status::Pass), Status::of(&outcome.verdict));
+        let expected = self.status.unwrap_or(Status::Pass);
+        let found = Status::of(&outcome.verdict);
         if expected != found {
             return Some(format!(
                 "The verdict is `{}`, but the suite expects `{}`.",

@@ -167,7 +167,8 @@ impl Reader<'_> {
         check_keys: &[Keys],
     ) -> Result<Vec<Planned>, Diagnostic> {
         let blame = |name: &'static str| move |why: String| Diagnostic::at(self.key(keys, &[name]), why);
-        let (paths, span) = (self.paths(&script.path).map_err(blame("path"))?, self.key(keys, &["path"]));
+        let paths = self.paths(&script.path).map_err(blame("path"))?;
+        let span = self.key(keys, &["path"]);
         if let Some(name) = script.matrix.keys().find(|name| script.define.contains_key(*name)) {
             return Err(blame("matrix")(format!("`{name}` is both defined and swept")));
         }

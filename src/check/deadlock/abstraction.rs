@@ -21,8 +21,9 @@ impl Job<'_, '_> {
     fn instances(&self, question: &Question) -> Result<Vec<Instance>, Halt> {
         let processes = &mut *self.checker.processes.borrow_mut();
         let mut pending = vec![processes.terms.call(processes.definitions.process(question.process)?)];
-        let (mut instances, mut seen, mut is_used) =
-            (Vec::new(), FxHashSet::default(), vec![false; question.abstractions.len()]);
+        let mut instances = Vec::new();
+        let mut seen = FxHashSet::default();
+        let mut is_used = vec![false; question.abstractions.len()];
         'terms: while let Some(term) = pending.pop() {
             self.budget.poll()?;
             match processes.terms[term].operator {

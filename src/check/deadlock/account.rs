@@ -20,7 +20,8 @@ fn named(subject: &Subject, cycle: &[ComponentId]) -> Vec<String> {
 impl Job<'_, '_> {
     /// The communication graph and its cycles.
     pub(super) fn describe(&mut self, subject: &Subject) {
-        let (topology, names) = (&subject.topology, self.names(subject));
+        let topology = &subject.topology;
+        let names = self.names(subject);
         let arc = |[from, to]: [ComponentId; 2], rule, is_directed, is_dashed| Arc {
             from: from.index(),
             to: to.index(),
@@ -74,10 +75,8 @@ impl Job<'_, '_> {
             match finding {
                 Finding::Kept(method, why) => return Ok(Some((method, why))),
                 Finding::Broken(breach) if breach.is_near || wanted.is_some() => {
-                    let (component, place) = (
-                        subject.names[breach.component.index()].clone(),
-                        subject.place(self.checker, breach.component, breach.state),
-                    );
+                    let component = subject.names[breach.component.index()].clone();
+                    let place = subject.place(self.checker, breach.component, breach.state);
                     self.analysis().near_misses.push(NearMiss {
                         rule: breach.method.name(),
                         component,

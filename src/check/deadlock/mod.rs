@@ -145,10 +145,8 @@ impl Job<'_, '_> {
                     return Ok(());
                 }
             }
-            let (is_last, unfit) = (
-                question.is_local_only || question.rule.is_some(),
-                "local analysis cannot read `prioritise` or `chase` over a network",
-            );
+            let is_last = question.is_local_only || question.rule.is_some();
+            let unfit = "local analysis cannot read `prioritise` or `chase` over a network";
             match (subject, question.rule) {
                 (None, _) if is_last || question.vital.is_some() => {
                     return Err(Stop::Unproved(unfit.to_owned()));
@@ -269,7 +267,8 @@ impl Job<'_, '_> {
         accepts_trace: bool,
     ) -> Result<bool, Stop> {
         self.budget.enter(Phase::Proving);
-        let (net, budget) = (&subject.net, self.budget);
+        let net = &subject.net;
+        let budget = self.budget;
         let effort = effort.unwrap_or_else(|| deadlock::full_effort(net));
         let options = Options { only: rule, seeks_trace: true, largest_group: net.nodes.len() - 1 };
         self.analysis().components = net.nodes.len();
@@ -341,7 +340,8 @@ impl Job<'_, '_> {
 /// With one more component, which joins in termination and then repeats it for ever.
 fn going_on_after_termination(mut network: Network, any_term: TermId) -> Network {
     if network.can_do(Event::TICK) {
-        let (component, again) = (ComponentId::new(network.components.len()), Event::FIRST);
+        let component = ComponentId::new(network.components.len());
+        let again = Event::FIRST;
         let edges =
             vec![Edge { event: Event::TICK, target: StateId(1) }, Edge { event: again, target: StateId(1) }];
         let lts = Arc::new(Lts::from_edges(2, &[StateId(0), StateId(1)], edges));

@@ -106,8 +106,8 @@ impl<'s> Job<'_, 's> {
     /// Without compression. To be thorough is to work harder for whole components, each with no network inside.
     pub(super) fn flattened(&self, state: TermId, is_thorough: bool) -> Result<Compiled, Halt> {
         self.budget.enter(Phase::Compiling);
-        let (processes, machines) =
-            (&mut *self.checker.processes.borrow_mut(), &mut *self.checker.machines.borrow_mut());
+        let processes = &mut *self.checker.processes.borrow_mut();
+        let machines = &mut *self.checker.machines.borrow_mut();
         let usual = &self.checker.settings.thresholds;
         let patient = Thresholds { flat: 10 * usual.flat, ..usual.clone() };
         let mut compiler =
@@ -132,9 +132,11 @@ impl<'s> Job<'_, 's> {
         vital: Option<(ExprId, Option<ExprId>)>,
     ) -> Result<Option<Subject>, Stop> {
         let Some(mut rules) = plain_rules(&network, self.budget)? else { return Ok(None) };
-        rules.iter_mut().for_each(|rule| rule.parties.sort_unstable());
-        let (wiring, names) =
-            (Wiring::new(&shape, &network), self.component_names(process, &shape, &network));
+        for rule in rules.iter_mut() {
+            rule.parties.sort_unstable();
+        }
+        let wiring = Wiring::new(&shape, &network);
+        let names = self.component_names(process, &shape, &network);
         let vital = vital
             .map(|(vital, inputs)| self.vital(&network, &rules, wiring.as_ref(), &names, vital, inputs))
             .transpose()?;

@@ -36,7 +36,8 @@ impl Job<'_, '_> {
         self.budget.reserve(trace.len() * engine.layout.words * size_of::<u64>())?;
         let mut path = Path { states: vec![engine.initial()], rests: vec![trace.len()], ..Path::default() };
         for firing in trace {
-            let (rule, mut state) = (&subject.net[firing.rule], path.states[path.events.len()].clone());
+            let rule = &subject.net[firing.rule];
+            let mut state = path.states[path.events.len()].clone();
             for (party, target) in rule.parties.iter().zip(&firing.targets) {
                 engine.layout.fields[party.component.index()]
                     .set(&mut state, subject.net[party.component].origins[target.index()].0);
@@ -84,10 +85,13 @@ impl Job<'_, '_> {
             .components()
             .map(|component| subject.place(checker, component, Lts::INITIAL))
             .collect();
-        let (mut places, mut steps, mut shown_for) = (starts.clone(), Vec::new(), FxHashMap::default());
+        let mut places = starts.clone();
+        let mut steps = Vec::new();
+        let mut shown_for = FxHashMap::default();
         for firing in trace {
             self.budget.poll()?;
-            let (source, mut processes) = (subject.net[firing.rule].source, checker.processes.borrow_mut());
+            let source = subject.net[firing.rule].source;
+            let mut processes = checker.processes.borrow_mut();
             let rule = &subject.rules[source];
             let mut shown = match shown_for.get(&source) {
                 Some(&shown) => shown,
@@ -97,10 +101,8 @@ impl Job<'_, '_> {
             };
             let mut parties = Vec::new();
             for (party, &target) in rule.parties.iter().zip(&firing.targets) {
-                let (number, next) = (
-                    party.component.index(),
-                    subject.term(party.component, target).ok_or(Stop::Unconfirmed(REFUSED))?,
-                );
+                let number = party.component.index();
+                let next = subject.term(party.component, target).ok_or(Stop::Unconfirmed(REFUSED))?;
                 let position = processes
                     .edges(terms[number])?
                     .iter()

@@ -27,7 +27,8 @@ impl Job<'_, '_> {
                 .after(state[party.component.index()], party.event)
                 .is_empty()
         };
-        let (mut waits, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut waits = Vec::new();
+        let mut seen = FxHashSet::default();
         for rule in rules {
             let Some(absent) = rule.parties.iter().find(|party| !is_ready(party)) else { continue };
             let mut name = None;
@@ -60,15 +61,16 @@ impl Job<'_, '_> {
             return None;
         }
         let compiled = self.flattened(state, false).ok()?;
-        let (network, mut rest) = (&compiled.network, running);
+        let network = &compiled.network;
+        let mut rest = running;
         let is_unexplored = |component: &crate::network::Component| {
             component.machine.is_partial() && component.lts().state_count() == 1
         };
         if network.components.iter().any(is_unexplored) {
             return None;
         }
-        let (wiring, rules) =
-            (Wiring::new(&compiled.shape, network)?, plain_rules(network, self.budget).ok()??);
+        let wiring = Wiring::new(&compiled.shape, network)?;
+        let rules = plain_rules(network, self.budget).ok()??;
         let mut parts = Vec::new();
         for component in &network.components {
             let count = component
@@ -80,7 +82,8 @@ impl Job<'_, '_> {
             parts.push(rest.split_off(..count)?);
         }
         let number = |component: ComponentId, event: Event| {
-            let (own, name) = (parts[component.index()], self.checker.name(event));
+            let own = parts[component.index()];
+            let name = self.checker.name(event);
             *own.iter()
                 .find(|&&part| components[part].end.as_ref().is_some_and(|end| end.offers.contains(&name)))
                 .unwrap_or(&own[0])

@@ -22,8 +22,9 @@ pub struct Wiring {
 
 impl Wiring {
     pub fn new(shape: &Shape, network: &Network) -> Option<Wiring> {
-        let (mut operators, mut leaves, mut pending) =
-            (Vec::new(), vec![None; network.start.len()], vec![(shape, None)]);
+        let mut operators = Vec::new();
+        let mut leaves = vec![None; network.start.len()];
+        let mut pending = vec![(shape, None)];
         while let Some((shape, socket)) = pending.pop() {
             match shape {
                 Shape::Leaf(leaf) | Shape::Nested(leaf, _) => leaves[leaf.index()] = socket,
@@ -67,8 +68,9 @@ impl Wiring {
         component: ComponentId,
         event: Event,
     ) -> Result<Vec<Event>, Halt> {
-        let (mut socket, mut rising, mut hidden) =
-            (self.components[component.index()], vec![event], Vec::new());
+        let mut socket = self.components[component.index()];
+        let mut rising = vec![event];
+        let mut hidden = Vec::new();
         while let Some((number, position)) = socket {
             let (operator, _, outer) = &self.operators[number];
             for event in std::mem::take(&mut rising) {

@@ -41,7 +41,8 @@ impl Job<'_, '_> {
             events: run.steps.iter().map(|step| step.event).collect(),
             ..Path::default()
         };
-        let (network, shape) = (&system.compiled.network, &system.compiled.shape);
+        let network = &system.compiled.network;
+        let shape = &system.compiled.shape;
         let evidence = Evidence { network, shape, engine: &system.engine, path, hides_events: false };
         let replay = self.replay(&evidence, &evidence.path, 0)?;
         if let Some(start) = run.loop_start {
@@ -104,7 +105,8 @@ impl Job<'_, '_> {
         let mut positions = Vec::new();
         for &(steps, has_event) in &word.positions {
             self.budget.poll()?;
-            let (state, event) = (replay.states[steps], has_event.then(|| replay.events[steps]));
+            let state = replay.states[steps];
+            let event = has_event.then(|| replay.events[steps]);
             let offers = self.offers(state)?;
             positions.push(Position { event, offers, marks: self.checker.processes.borrow().marks(state) });
         }
@@ -116,7 +118,8 @@ impl Job<'_, '_> {
                 members.extend(set.contains(event, self.checker)?.then_some(event));
             }
         }
-        let (fairness, cycle) = (&property.fairness, &positions[word.repeat..]);
+        let fairness = &property.fairness;
+        let cycle = &positions[word.repeat..];
         let is_fair_to_sets = fairness
             .sets
             .iter()

@@ -139,10 +139,12 @@ impl<'c, 's> Job<'c, 's> {
             .map(|(&set, text)| self.events(set, text.has_termination));
         let sets: Vec<Events> = sets.collect::<Result<_, _>>()?;
         let compiled = self.compile(self.process)?;
-        let (mut warnings, mut is_unfinished) = (Vec::new(), false);
+        let mut warnings = Vec::new();
+        let mut is_unfinished = false;
         let Searched { found: (answer, is_complete), system, fault } =
             self.search(&compiled, &sets, &property.fairness, |kripke| {
-                let (answer, is_complete) = (property.check(kripke)?, kripke.fault().is_none());
+                let answer = property.check(kripke)?;
+                let is_complete = kripke.fault().is_none();
                 if is_complete {
                     warnings = property.blind_spots(kripke);
                     // The verdict stands, whatever becomes of these further checks.

@@ -78,7 +78,9 @@ fn places(job: &Job, network: &Network) -> Result<Vec<Visitors>, Halt> {
                 found.entry(mark).or_insert_with(|| vec![false; states.len()])[state] = true;
             }
         }
-        found.into_iter().for_each(|(mark, states)| places[mark].push((component, states)));
+        for (mark, states) in found {
+            places[mark].push((component, states));
+        }
     }
     Ok(places)
 }

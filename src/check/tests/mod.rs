@@ -81,7 +81,8 @@ fn agrees_with_the_reference(text: &str) -> Result<(), TestCaseError> {
 }
 
 fn agrees_under(variations: &[Settings], text: &str) -> Result<(), TestCaseError> {
-    let (script, budget) = (load(text), Budget::unlimited());
+    let script = load(text);
+    let budget = Budget::unlimited();
     let reference = Checker::new(&script, &plain());
     let expected: Vec<Option<bool>> =
         script.program.assertions.iter().map(|assertion| reference::holds(&reference, assertion)).collect();

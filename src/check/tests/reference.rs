@@ -12,7 +12,8 @@ const STATE_LIMIT: usize = 300;
 
 /// `None` if the process is large, or runs into an error.
 fn graph(checker: &Checker, state: TermId) -> Option<Lts> {
-    let (mut graph, mut lts) = (TermGraph::new(&checker.processes, state), Lts::default());
+    let mut graph = TermGraph::new(&checker.processes, state);
+    let mut lts = Lts::default();
     while lts.state_count() < graph.state_count() && graph.state_count() <= STATE_LIMIT {
         lts.push_state(&mut graph.edges(StateId::new(lts.state_count())).unwrap().to_vec());
     }
@@ -36,7 +37,8 @@ pub fn holds(checker: &Checker, assertion: &Assertion) -> Option<bool> {
             .collect()
     };
     let after_every_trace = |test: &dyn Fn(&States) -> bool| {
-        let (mut seen, mut pending) = (BTreeSet::new(), vec![naive::start(&lts)]);
+        let mut seen = BTreeSet::new();
+        let mut pending = vec![naive::start(&lts)];
         while let Some(states) = pending.pop() {
             if seen.insert(states.clone()) {
                 pending.extend(possible(&states).into_iter().map(|event| naive::after(&lts, &states, event)));

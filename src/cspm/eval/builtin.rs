@@ -37,7 +37,8 @@ impl Evaluator<'_> {
         let second = arguments.get(1).unwrap_or(&first);
         Ok(match builtin {
             Union | Inter | Diff | AllMaps | Mtransclose => {
-                let (left, right) = (first.set(), self.force(second)?.set());
+                let left = first.set();
+                let right = self.force(second)?.set();
                 Value::Set(match builtin {
                     Union => self.union(vec![left, right])?,
                     Inter => self.intersection(&left, &right)?,
@@ -56,7 +57,8 @@ impl Evaluator<'_> {
                 })
             }
             Member => {
-                let (value, set) = (self.normal(&first)?, self.force(second)?.set());
+                let value = self.normal(&first)?;
+                let set = self.force(second)?.set();
                 Value::Bool(self.is_member(&value, &set)?)
             }
             Card => Value::Int(self.list(&first.set())?.members().len() as i64),
@@ -127,7 +129,8 @@ impl Evaluator<'_> {
                 Value::closure(Code::Builtin(builtin), Env::default(), vec![Value::Set(relation)], 1)
             }
             RelationalImage | RelationalInverseImage => {
-                let (relation, source) = (first.set(), self.normal(second)?);
+                let relation = first.set();
+                let source = self.normal(second)?;
                 let pairs = &relation.members()
                     [relation.members().partition_point(|pair| pair.tuple()[0] < source)..];
                 Value::Set(Set::of(
@@ -157,7 +160,8 @@ impl Evaluator<'_> {
             Builtin::MapUpdate => vec![Value::pair(arguments[1].clone(), arguments[2].clone())],
             Builtin::MapUpdateMultiple => self.items(&arguments[1])?,
             _ => {
-                let (entries, key) = (first.map(), self.normal(&arguments[1])?);
+                let entries = first.map();
+                let key = self.normal(&arguments[1])?;
                 return match (builtin, entries.binary_search_by(|entry| entry.0.cmp(&key))) {
                     (Builtin::MapMember, found) => Ok(Value::Bool(found.is_ok())),
                     (Builtin::MapLookup, Ok(position)) => self.force(&entries[position].1),

@@ -54,7 +54,8 @@ impl Evaluator<'_> {
     /// If the call is of the definition that `name` names, and the parameters of the lambda `template` match its
     /// arguments, the process that the lambda gives. Without parameters the template is that process.
     pub fn stand_in(&mut self, call: CallId, name: ExprId, template: ExprId) -> Outcome<Option<CallId>> {
-        let (program, (site, values)) = (self.program, self.site(call));
+        let program = self.program;
+        let (site, values) = self.site(call);
         match (site, &program[name].kind, &program[template].kind) {
             (Site::Binding(symbol, _), ExprKind::Name(wanted), _) if symbol == *wanted => {
                 self.process(template).map(Some)
@@ -64,7 +65,8 @@ impl Evaluator<'_> {
                 ExprKind::Name(wanted),
                 ExprKind::Lambda(parameters, body),
             ) if symbol == *wanted => {
-                let (arguments, mut env) = (self.arguments(code, values).to_vec(), Env::default());
+                let arguments = self.arguments(code, values).to_vec();
+                let mut env = Env::default();
                 let is_match = arguments.len() == parameters.len()
                     && self.match_all(parameters, &arguments, &mut env)?;
                 is_match.then(|| self.suspend(*body, &env)).transpose()
@@ -122,7 +124,8 @@ impl Definitions for Evaluator<'_> {
     }
 
     fn unfold(&mut self, call: CallId, terms: &mut Terms) -> Outcome<TermId> {
-        let (site, env) = (self.site(call).0, self.calls[call.index()].clone());
+        let site = self.site(call).0;
+        let env = self.calls[call.index()].clone();
         let term = match site {
             Site::Expr(expr) | Site::Binding(_, expr) => {
                 self.metered(Some(Source::Expr(expr)), |this| this.term(expr, &env, terms))

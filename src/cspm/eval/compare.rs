@@ -45,7 +45,8 @@ impl Evaluator<'_> {
             }
             (Value::Seq(_), _) => return self.prefix_order(left.clone(), right.clone()),
             (Value::Map(_), _) => {
-                let (left, right) = (self.normal(left)?.map(), self.normal(right)?.map());
+                let left = self.normal(left)?.map();
+                let right = self.normal(right)?.map();
                 (self.is_submap(&left, &right)?, self.is_submap(&right, &left)?)
             }
             _ => return Ok(Some(self.normal(left)?.cmp(&self.normal(right)?))),
@@ -57,8 +58,8 @@ impl Evaluator<'_> {
     fn is_submap(&mut self, small: &[(Value, Value)], large: &[(Value, Value)]) -> Outcome<bool> {
         for (key, value) in small {
             let Ok(position) = large.binary_search_by(|entry| entry.0.cmp(key)) else { return Ok(false) };
-            let (other, has_order) =
-                (&large[position].1, !matches!(value, Value::Bool(_) | Value::Data(..) | Value::Dot(_)));
+            let other = &large[position].1;
+            let has_order = !matches!(value, Value::Bool(_) | Value::Data(..) | Value::Dot(_));
             if value != other && !(has_order && self.is_at_most(value, other)?) {
                 return Ok(false);
             }

@@ -138,10 +138,8 @@ impl<'p> Evaluator<'p> {
     /// Both sides must be in normal form.
     pub fn dot(&mut self, left: &Value, right: &Value) -> Outcome<Value> {
         self.try_dot(left, right)?.or_else(|Stray { tag, position, value }| {
-            let (name, set) = (
-                &self.program[self.constructors[tag.index()].name],
-                Value::Set(self.fields(tag)?[position].clone()),
-            );
+            let name = &self.program[self.constructors[tag.index()].name];
+            let set = Value::Set(self.fields(tag)?[position].clone());
             let message = format!(
                 "{} is out of range for field {} of `{}`",
                 self.brief(&value),

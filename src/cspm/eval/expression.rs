@@ -344,7 +344,8 @@ impl<'p> Evaluator<'p> {
         statements: &'p [Statement],
         env: &Env,
     ) -> Outcome<Rc<Set>> {
-        let (mut members, mut ranges) = (Vec::new(), Vec::new());
+        let mut members = Vec::new();
+        let mut ranges = Vec::new();
         self.solve(statements, env, &mut |this, env| {
             match items {
                 Items::Listed(exprs) => {

@@ -50,7 +50,8 @@ impl<'p> Evaluator<'p> {
     }
 
     fn free_in(&mut self, mut parts: Vec<Part<'p>>) -> Vec<SymbolId> {
-        let (mut used, mut bound) = (Vec::new(), Vec::new());
+        let mut used = Vec::new();
+        let mut bound = Vec::new();
         while let Some(part) = parts.pop() {
             match part {
                 Part::Expr(expr) => used.extend_from_slice(&self.free(expr)),

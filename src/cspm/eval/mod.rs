@@ -127,9 +127,9 @@ impl<'p> Evaluator<'p> {
         for (owner, expr) in program.exprs.iter().enumerate() {
             let ExprKind::Let(declarations, _) = &expr.kind else { continue };
             for declaration in declarations {
-                declaration.symbols().iter().for_each(|symbol| {
+                for symbol in declaration.symbols().iter() {
                     definitions[symbol.index()] = Definition::Local(declaration, ExprId::new(owner))
-                });
+                }
             }
         }
         Evaluator {
@@ -240,7 +240,8 @@ impl<'p> Evaluator<'p> {
             && error.notes.len() < CHAIN_LIMIT
             && (error.notes.is_empty() || self.depth < 1000)
         {
-            let ((name, span), error) = (caller(self), Rc::make_mut(error));
+            let (name, span) = caller(self);
+            let error = Rc::make_mut(error);
             error.notes.push(format!("in {name}"));
             error.notes.dedup();
             if error.labels.is_empty() {

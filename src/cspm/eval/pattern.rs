@@ -143,7 +143,8 @@ impl Evaluator<'_> {
         expr: ExprId,
         env: &Env,
     ) -> Outcome<Value> {
-        let (value, mut bound) = (self.eval(expr, env)?, Env::default());
+        let value = self.eval(expr, env)?;
+        let mut bound = Env::default();
         if !self.matches(pattern, &value, &mut bound)? {
             return Err(Diagnostic::at(
                 pattern.span,

@@ -126,17 +126,22 @@ impl Evaluator<'_> {
 
     /// The transitive closure, as pairs of an upper and a lower event.
     fn partial_order(&mut self, events: &Value, order: &Value, top: &Value) -> Outcome<Vec<(Event, Event)>> {
-        let (events, order, top) = (self.events_of(events)?, self.event_pairs(order)?, self.events_of(top)?);
+        let events = self.events_of(events)?;
+        let order = self.event_pairs(order)?;
+        let top = self.events_of(top)?;
         let mentioned = order.iter().flat_map(|&(upper, lower)| [upper, lower]).chain(top.iter().copied());
         if let Some(stray) = mentioned.into_iter().find(|event| !events.contains(event)) {
             return error(format!("{} is not among the events being prioritised", self.event_name(stray)));
         }
         let mut below: BTreeMap<Event, Vec<Event>> = BTreeMap::new();
-        order.iter().for_each(|&(upper, lower)| below.entry(upper).or_default().push(lower));
+        for &(upper, lower) in order.iter() {
+            below.entry(upper).or_default().push(lower);
+        }
         let mut closure: Vec<_> =
             events.difference(&top).flat_map(|&event| [(Event::TAU, event), (Event::TICK, event)]).collect();
         for (&upper, direct) in &below {
-            let (mut seen, mut pending) = (FxHashSet::default(), direct.clone());
+            let mut seen = FxHashSet::default();
+            let mut pending = direct.clone();
             while let Some(lower) = pending.pop() {
                 self.budget.poll()?;
                 if lower == upper || top.contains(&lower) {
@@ -156,7 +161,8 @@ impl Evaluator<'_> {
     /// The values are the capacity, the signals, the pairs of input and output, and the pairs now held.
     fn buffer(&mut self, builtin: Builtin, values: &[Value], terms: &mut Terms) -> Outcome<TermId> {
         let [capacity, signals @ .., pairs, held] = values else { unreachable!("a buffer has these values") };
-        let (pairs, held) = (self.event_pairs(pairs)?, held.seq().items().to_vec());
+        let pairs = self.event_pairs(pairs)?;
+        let held = held.seq().items().to_vec();
         let signals: Vec<Event> = signals.iter().map(|signal| self.intern_event(signal.clone())).collect();
         if capacity.int() < 1 {
             return error("a buffer needs a capacity of at least 1");

@@ -162,7 +162,9 @@ impl<'p> Evaluator<'p> {
     ) -> Outcome<TermId> {
         let timed = self.program[expr].timed;
         let tock = self.tock(timed);
-        let (mut operands, mut alphabets, mut envs) = (Vec::new(), Vec::new(), Vec::new());
+        let mut operands = Vec::new();
+        let mut alphabets = Vec::new();
+        let mut envs = Vec::new();
         self.solve(statements, env, &mut |this, env| {
             match replication {
                 Replication::Alphabetised(set) => {
@@ -234,7 +236,8 @@ impl<'p> Evaluator<'p> {
         let mut events = IndexSet::<(Event, Event), FxBuildHasher>::default();
         self.solve(&pairs.statements, env, &mut |this, env| {
             for &(left, right) in &pairs.pairs {
-                let (from, to) = (this.eval(left, env)?, this.eval(right, env)?);
+                let from = this.eval(left, env)?;
+                let to = this.eval(right, env)?;
                 let sources = this.completions(from.clone());
                 for source in this.list(&sources).map_err(|halt| this.locate(halt, left))?.members() {
                     this.budget.poll()?;

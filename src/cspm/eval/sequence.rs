@@ -59,7 +59,8 @@ impl Evaluator<'_> {
         sequence: &Value,
         mut visit: impl FnMut(&mut Self, &[Value]) -> Outcome<bool>,
     ) -> Outcome<()> {
-        let (mut next, mut length) = (Some(sequence.clone()), 0);
+        let mut next = Some(sequence.clone());
+        let mut length = 0;
         while let Some(rest) = next {
             self.budget.poll()?;
             let sequence = self.force(&rest)?.seq();

@@ -210,7 +210,8 @@ impl Evaluator<'_> {
         if let [only] = &sets[..] {
             return self.simplest(only);
         }
-        let (mut members, mut parts) = (Vec::new(), Vec::new());
+        let mut members = Vec::new();
+        let mut parts = Vec::new();
         while let Some(set) = sets.pop() {
             let set = self.simplest(&set)?;
             match &set.form {
@@ -334,7 +335,8 @@ impl Evaluator<'_> {
                 self.product(&choices, |choices| Value::Set(Set::of(chosen(choices))))?
             }
             SetForm::Maps(keys, values) => {
-                let (keys, values) = (self.list(keys)?, self.list(values)?);
+                let keys = self.list(keys)?;
+                let values = self.list(values)?;
                 // The position past the values leaves the key out.
                 let choices =
                     vec![Set::new(SetForm::Range(0, values.members().len() as i64)); keys.members().len()];
@@ -359,7 +361,8 @@ impl Evaluator<'_> {
     ) -> Outcome<Vec<Value>> {
         let factors: Vec<_> = factors.iter().map(|factor| self.list(factor)).collect::<Outcome<_>>()?;
         let count = factors.iter().map(|factor| factor.members().len()).product();
-        let (mut members, mut parts) = (Vec::with_capacity(count), vec![Value::Int(0); factors.len()]);
+        let mut members = Vec::with_capacity(count);
+        let mut parts = vec![Value::Int(0); factors.len()];
         for mut number in 0..count {
             self.budget.poll()?;
             for (part, factor) in parts.iter_mut().zip(&factors).rev() {

@@ -24,7 +24,8 @@ impl Evaluator<'_> {
     }
 
     fn is_watched(&mut self, call: CallId, watch: Watch) -> Outcome<bool> {
-        let (program, (site, values)) = (self.program, self.site(call));
+        let program = self.program;
+        let (site, values) = self.site(call);
         let (Site::Binding(symbol, _) | Site::Function(Code::Clauses(symbol))) = site else {
             return Ok(false);
         };

@@ -10,7 +10,8 @@ impl Resolver<'_> {
     pub fn assertion(&mut self, tree: &Tree) {
         let negated = tree.children[0].rule == Rule::negation;
         let parts = &tree.children[usize::from(negated)..];
-        let (first, check) = (self.expr(&parts[0]), &parts[1]);
+        let first = self.expr(&parts[0]);
+        let check = &parts[1];
         let (claim, process) = match check.rule {
             Rule::refines => (Claim::Refines(first), self.expr(&parts[2])),
             Rule::deadlock_free => (Claim::DeadlockFree, first),

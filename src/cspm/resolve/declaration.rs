@@ -38,10 +38,14 @@ impl Resolver<'_> {
                 }
             }
             Rule::transparent => {
-                tree.last().children.iter().for_each(|name| self.import(name, Origin::Transparent, target))
+                for name in tree.last().children.iter() {
+                    self.import(name, Origin::Transparent, target);
+                }
             }
             Rule::external => {
-                tree.last().children.iter().for_each(|name| self.import(name, Origin::External, target))
+                for name in tree.last().children.iter() {
+                    self.import(name, Origin::External, target);
+                }
             }
             _ => {}
         }
@@ -107,7 +111,8 @@ impl Resolver<'_> {
             Item::Declaration(tree) => tree,
             Item::Module(_) | Item::Timed(..) => return None,
         };
-        let (head, span) = (&tree.children[0], tree.span);
+        let head = &tree.children[0];
+        let span = tree.span;
         let at_top = self.scope == ScopeId(0) && matches!(target, Target::Global { .. });
         let define = self.outline.defines.iter().rfind(|define| at_top && define.0 == self.text(head));
         let value = define.map_or(tree.last(), |define| &define.1);
@@ -218,9 +223,9 @@ impl Resolver<'_> {
         let items = nest(trees, self.sources).map_err(|error| self.errors.push(error)).unwrap_or_default();
         self.locally(|this, target| {
             let mut declarations = Vec::new();
-            flatten(&items)
-                .filter(|item| misplaced_in_let(item).is_none())
-                .for_each(|item| this.declare_item(item, target));
+            for item in flatten(&items).filter(|item| misplaced_in_let(item).is_none()) {
+                this.declare_item(item, target);
+            }
             this.define_locals(&items, target, &mut declarations);
             ExprKind::Let(declarations, this.expr(tree.last()))
         })

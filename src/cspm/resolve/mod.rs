@@ -53,9 +53,13 @@ pub fn resolve(outline: &Outline, sources: &Sources) -> Result<Program, Vec<Diag
         annotated: FxHashSet::default(),
     };
     resolver.script();
-    outline.assertions.iter().for_each(|claim| resolver.assertion(claim));
+    for claim in outline.assertions.iter() {
+        resolver.assertion(claim);
+    }
     if outline.assertions.is_empty() {
-        outline.pragmas.iter().for_each(|pragma| resolver.pragma(pragma));
+        for pragma in outline.pragmas.iter() {
+            resolver.pragma(pragma);
+        }
     }
     resolver.program.queries =
         outline.queries.iter().map(|(query, expected)| (resolver.expr(query), *expected)).collect();

@@ -31,7 +31,9 @@ impl<'a> Resolver<'a> {
         let items = &self.outline.items;
         let mut pending = Pending::default();
         self.scopes.push(Scope::default());
-        items.iter().for_each(|item| self.declare_global(item, PRIVATE, &mut pending));
+        for item in items.iter() {
+            self.declare_global(item, PRIVATE, &mut pending);
+        }
         let mut waiting = 0;
         while let Some((scope, instance, target)) = pending.instances.pop_front() {
             self.scope = scope;
@@ -109,7 +111,8 @@ impl<'a> Resolver<'a> {
     }
 
     fn instantiate(&mut self, instance: &'a Tree, target: Target, pending: &mut Pending<'a>) {
-        let (name, module_name) = (&instance.children[0], &instance.children[1]);
+        let name = &instance.children[0];
+        let module_name = &instance.children[1];
         let (module, original) = match self.look_up(module_name) {
             Some(Meaning::Module(module, original)) => (module, original),
             Some(_) => {
@@ -117,8 +120,8 @@ impl<'a> Resolver<'a> {
             }
             None => return,
         };
-        let (wanted, given) =
-            (parameters(module).len(), instance.child(Rule::arguments).map(|list| list.children.len()));
+        let wanted = parameters(module).len();
+        let given = instance.child(Rule::arguments).map(|list| list.children.len());
         if given != Some(wanted).filter(|&wanted| wanted > 0) {
             let error = Diagnostic::at(
                 instance.span,

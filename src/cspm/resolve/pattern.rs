@@ -31,7 +31,9 @@ impl Resolver<'_> {
         if tree.rule == Rule::name && self.constant(tree).is_none() {
             self.declare_symbol(tree, SymbolKind::Global, target);
         }
-        tree.children.iter().for_each(|child| deeper(|| self.declare_variables(child, target)));
+        for child in tree.children.iter() {
+            deeper(|| self.declare_variables(child, target));
+        }
     }
 
     /// Lowers a pattern whose variables have been declared.
@@ -74,7 +76,9 @@ impl Resolver<'_> {
     }
 
     fn concatenation(&mut self, parts: Vec<Pattern>) -> PatternKind {
-        let (mut front, mut middle, mut back) = (Vec::new(), None, Vec::new());
+        let mut front = Vec::new();
+        let mut middle = None;
+        let mut back = Vec::new();
         for part in parts {
             let span = part.span;
             let (before, unknown, after) = match part.kind {

@@ -55,7 +55,8 @@ impl Resolver<'_> {
     }
 
     fn prefix(&mut self, arrow: &Tree, target: Target) -> ExprKind {
-        let (mut head, mut trees) = (&arrow.children[0], Vec::new());
+        let mut head = &arrow.children[0];
+        let mut trees = Vec::new();
         loop {
             match &head.children[..] {
                 [inner, ..] if is_field(head) => trees.push(std::mem::replace(&mut head, inner)),

@@ -238,7 +238,8 @@ impl<'a> Resolver<'a> {
 }
 
 pub fn nearest<'n>(name: &str, candidates: impl Iterator<Item = &'n str>) -> Option<&'n str> {
-    let (lower, allowed) = (name.to_lowercase(), name.len().min(12) / 3);
+    let lower = name.to_lowercase();
+    let allowed = name.len().min(12) / 3;
     let close = candidates
         .filter(|candidate| candidate.len().abs_diff(name.len()) <= allowed && candidate.len() < 100);
     let scored = close.map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate));

@@ -120,7 +120,8 @@ impl Resolver<'_> {
         };
         let patterns: Vec<Option<Tree>> = place.arguments.iter().map(as_pattern).collect();
         self.locally(|this, target| {
-            let (mut parameters, mut conditions) = (Vec::new(), Vec::new());
+            let mut parameters = Vec::new();
+            let mut conditions = Vec::new();
             for (pattern, &argument) in patterns.iter().zip(&place.arguments) {
                 parameters.push(this.parameter(pattern.as_ref(), argument, target, &mut conditions)?);
             }

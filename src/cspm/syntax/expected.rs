@@ -82,7 +82,8 @@ pub fn explain(error: &Error<Rule>, source: &str, laid_out: &str, span: Span) ->
         return Diagnostic::at(span, "this is nested too deeply to parse");
     };
     let at = laid_out.len() - laid_out[at..].trim_start_matches(' ').len();
-    let (before, rest) = (laid_out[..at].trim_end(), &source[at..]);
+    let before = laid_out[..at].trim_end();
+    let rest = &source[at..];
     let is_word = |character: char| character.is_ascii_alphanumeric() || "_'".contains(character);
     let length = match rest.chars().next() {
         Some(first) if is_word(first) => rest.find(|character| !is_word(character)).unwrap_or(rest.len()),

@@ -166,7 +166,9 @@ impl<'a> Scanner<'a> {
     }
 
     fn block_comment(&mut self) {
-        let (rest, mut length, mut depth) = (self.rest().as_bytes(), 2, 1);
+        let rest = self.rest().as_bytes();
+        let mut length = 2;
+        let mut depth = 1;
         while depth > 0 && length < rest.len() {
             let change =
                 i32::from(rest[length..].starts_with(b"{-")) - i32::from(rest[length..].starts_with(b"-}"));

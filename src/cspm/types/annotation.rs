@@ -62,7 +62,8 @@ impl<'p> Checker<'p> {
                 return variable;
             }
             &TypeExpr::Named(name, span) => {
-                let (found, member) = (self.symbol(name), self.table.fresh(0));
+                let found = self.symbol(name);
+                let member = self.table.fresh(0);
                 let set = self.table.set(member);
                 self.expect(span, found, set, |error| error);
                 return member;

@@ -6,7 +6,10 @@ use crate::cspm::builtin::Builtin;
 impl Table {
     pub fn builtin(&mut self, builtin: Builtin) -> Type {
         use Builtin::*;
-        let (int, bool, event, process) = (Type::INT, Type::BOOL, Type::EVENT, Type::PROC);
+        let int = Type::INT;
+        let bool = Type::BOOL;
+        let event = Type::EVENT;
+        let process = Type::PROC;
         let (first, second) = match builtin {
             Stop | Skip | Div => return process,
             True | False => return bool,
@@ -23,9 +26,13 @@ impl Table {
             Extensions => (0, YIELDABLE),
             _ => (SET, SET),
         };
-        let (a, b) = (self.fresh(first), self.fresh(second));
-        let (set_a, set_b, seq_a, events, text) =
-            (self.set(a), self.set(b), self.seq(a), self.set(event), self.seq(Type::CHAR));
+        let a = self.fresh(first);
+        let b = self.fresh(second);
+        let set_a = self.set(a);
+        let set_b = self.set(b);
+        let seq_a = self.seq(a);
+        let events = self.set(event);
+        let text = self.seq(Type::CHAR);
         let map = self.make(Form::Map, &[a, b]);
         let mut relation = |left, right| {
             let pair = self.make(Form::Tuple, &[left, right]);

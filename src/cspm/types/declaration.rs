@@ -39,7 +39,8 @@ impl<'p> Checker<'p> {
     }
 
     fn generalise(&mut self, symbol: SymbolId, is_annotated: bool, has_errors: bool) {
-        let (declared, ty) = (&self.program[symbol], self.symbol(symbol));
+        let declared = &self.program[symbol];
+        let ty = self.symbol(symbol);
         let is_constant = declared.kind != SymbolKind::Global;
         if is_annotated && !is_constant {
             return;
@@ -59,10 +60,14 @@ impl<'p> Checker<'p> {
         let dots = self.dots.len();
         let heads = self.heads.len();
         let mut annotations = Annotations::default();
-        group.iter().for_each(|declaration| self.announce(declaration));
+        for declaration in group.iter() {
+            self.announce(declaration);
+        }
         for declaration in group {
             if let Declaration::Annotation { names, scheme, span } = declaration {
-                names.iter().for_each(|&name| self.assume(name, scheme, *span));
+                for &name in names.iter() {
+                    self.assume(name, scheme, *span);
+                }
                 annotations.extend(names.iter().map(|&name| (name, (scheme, *span))));
             }
         }
@@ -98,7 +103,9 @@ impl<'p> Checker<'p> {
             Declaration::Channel { names, fields, .. } => {
                 let fields: Vec<Type> = fields.iter().map(|_| self.table.fresh(EQ | COMPLETE)).collect();
                 let ty = self.table.dotable(&fields, Type::EVENT);
-                names.iter().for_each(|&name| announce(name, ty));
+                for &name in names.iter() {
+                    announce(name, ty);
+                }
                 self.fields.insert(names[0], fields);
             }
             Declaration::Datatype { name, variants } => {
@@ -143,7 +150,9 @@ impl<'p> Checker<'p> {
                 self.is_in_clause = !annotations.contains_key(name);
                 let results: Vec<Type> = clauses.iter().map(|clause| self.clause_head(clause, ty)).collect();
                 self.is_in_clause = false;
-                clauses.iter().zip(results).for_each(|(clause, result)| self.check(clause.body, result));
+                for (clause, result) in clauses.iter().zip(results) {
+                    self.check(clause.body, result);
+                }
             }
             Declaration::Binding { pattern, value, .. } => {
                 let names: Vec<_> =
@@ -154,7 +163,9 @@ impl<'p> Checker<'p> {
                         Some(Scheme { ty: self.required(name, annotations), is_generic: false });
                 }
                 let ty = self.pattern(pattern);
-                names.iter().zip(schemes).for_each(|(name, scheme)| self.symbols[name.index()] = scheme);
+                for (name, scheme) in names.iter().zip(schemes) {
+                    self.symbols[name.index()] = scheme;
+                }
                 self.check(*value, ty);
             }
             Declaration::Parameter(pattern) => {
@@ -183,7 +194,9 @@ impl<'p> Checker<'p> {
             Declaration::Subtype { name, variants } => {
                 let member = self.table.fresh(YIELDABLE);
                 self.is_set_of(*name, member);
-                variants.iter().for_each(|variant| self.subtype_variant(variant, member));
+                for variant in variants.iter() {
+                    self.subtype_variant(variant, member);
+                }
             }
             Declaration::Nametype { name, set } => {
                 let member = self.type_set(set);
@@ -195,7 +208,8 @@ impl<'p> Checker<'p> {
     }
 
     fn is_set_of(&mut self, name: SymbolId, member: Type) {
-        let (found, expected) = (self.table.set(member), self.symbol(name));
+        let found = self.table.set(member);
+        let expected = self.symbol(name);
         self.expect(self.program[name].span, found, expected, |error| error);
     }
 
@@ -206,7 +220,9 @@ impl<'p> Checker<'p> {
             let result = self.table.fresh(0);
             let found = self.table.function(&parameters, result);
             self.expect(clause.span, found, function, |error| error);
-            patterns.iter().zip(parameters).for_each(|(pattern, ty)| self.check_pattern(pattern, ty));
+            for (pattern, ty) in patterns.iter().zip(parameters) {
+                self.check_pattern(pattern, ty);
+            }
             result
         })
     }

@@ -14,7 +14,9 @@ impl<'p> Checker<'p> {
             // Going inwards puts the error on the branch that is wrong.
             &ExprKind::If(condition, yes, no) => {
                 self.check(condition, Type::BOOL);
-                [yes, no].into_iter().for_each(|branch| deeper(|| self.check(branch, expected)));
+                for branch in [yes, no] {
+                    deeper(|| self.check(branch, expected));
+                }
                 self.exprs[expr.index()] = expected;
             }
             ExprKind::Let(declarations, body) => {
@@ -23,7 +25,8 @@ impl<'p> Checker<'p> {
                 self.exprs[expr.index()] = expected;
             }
             kind => {
-                let (found, errors) = (self.infer(expr), self.errors.len());
+                let found = self.infer(expr);
+                let errors = self.errors.len();
                 self.expect(program[expr].span, found, expected, |error| error);
                 if self.errors.len() > errors {
                     self.explain(kind, found, expected);
@@ -158,14 +161,17 @@ impl<'p> Checker<'p> {
 
     /// Checks that they all have the type, and returns it.
     pub fn all(&mut self, exprs: &[ExprId], ty: Type) -> Type {
-        exprs.iter().for_each(|&expr| self.check(expr, ty));
+        for &expr in exprs.iter() {
+            self.check(expr, ty);
+        }
         ty
     }
 
     fn apply(&mut self, function: ExprId, arguments: &[ExprId]) -> Type {
         let parameters: Vec<Type> = arguments.iter().map(|_| self.table.fresh(0)).collect();
         let result = self.table.fresh(0);
-        let (wanted, errors) = (self.table.function(&parameters, result), self.errors.len());
+        let wanted = self.table.function(&parameters, result);
+        let errors = self.errors.len();
         self.check(function, wanted);
         let found = self.exprs[function.index()];
         if let Some(error) = self.errors[errors..].last_mut()
@@ -181,7 +187,9 @@ impl<'p> Checker<'p> {
                 error.notes.clear();
             }
         }
-        arguments.iter().zip(parameters).for_each(|(&argument, ty)| self.check(argument, ty));
+        for (&argument, ty) in arguments.iter().zip(parameters) {
+            self.check(argument, ty);
+        }
         result
     }
 
@@ -210,7 +218,8 @@ impl<'p> Checker<'p> {
         let compares = |&piece: &ExprId| {
             matches!(self.program[piece].kind, ExprKind::Binary(Binary::Equal | Binary::NotEqual, ..))
         };
-        let (ty, compares) = (self.table.dots(&types), pieces.iter().any(compares));
+        let ty = self.table.dots(&types);
+        let compares = pieces.iter().any(compares);
         if compares && self.errors.len() == errors {
             self.attempt(self.program[expr].span, |table| table.reduce(ty, Goal::Any));
         }
@@ -235,7 +244,8 @@ impl<'p> Checker<'p> {
     }
 
     pub fn check_pattern(&mut self, pattern: &'p Pattern, expected: Type) {
-        let (found, errors) = (self.pattern(pattern), self.errors.len());
+        let found = self.pattern(pattern);
+        let errors = self.errors.len();
         self.expect(pattern.span, found, expected, |error| error);
         if let PatternKind::Constant(symbol) = pattern.kind
             && self.errors.len() > errors
@@ -261,13 +271,19 @@ impl<'p> Checker<'p> {
             PatternKind::Seq { front, middle, back } => {
                 let member = self.table.fresh(0);
                 let sequence = self.table.seq(member);
-                front.iter().chain(back).for_each(|pattern| self.check_pattern(pattern, member));
-                middle.iter().for_each(|pattern| self.check_pattern(pattern, sequence));
+                for pattern in front.iter().chain(back) {
+                    self.check_pattern(pattern, member);
+                }
+                for pattern in middle.iter() {
+                    self.check_pattern(pattern, sequence);
+                }
                 sequence
             }
             PatternKind::Set(only) => {
                 let member = self.table.fresh(EQ);
-                only.iter().for_each(|pattern| self.check_pattern(pattern, member));
+                for pattern in only.iter() {
+                    self.check_pattern(pattern, member);
+                }
                 self.table.set(member)
             }
             PatternKind::Dot(pieces) => {

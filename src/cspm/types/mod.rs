@@ -101,7 +101,8 @@ pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
 
 impl Checker<'_> {
     fn statements_at_top(&mut self) {
-        let (program, events) = (self.program, self.table.set(Type::EVENT));
+        let program = self.program;
+        let events = self.table.set(Type::EVENT);
         for section in &program.timed {
             let tock = self.symbol(section.tock);
             self.expect(section.span, tock, Type::EVENT, |error| {
@@ -110,7 +111,9 @@ impl Checker<'_> {
         }
         for assertion in program.assertions.iter().filter(|assertion| !assertion.is_pragma) {
             self.check(assertion.process, Type::PROC);
-            assertion.tau_priority.into_iter().for_each(|set| self.check(set, events));
+            if let Some(set) = assertion.tau_priority {
+                self.check(set, events);
+            }
             match &assertion.claim {
                 Claim::Refines(spec) => self.check(*spec, Type::PROC),
                 Claim::HasTrace(trace) => trace.iter().for_each(|&event| self.check(event, Type::EVENT)),
@@ -227,7 +230,8 @@ impl Checker<'_> {
     /// Whether a datatype has equality is known only once all that it refers to have been checked.
     fn check_comparisons(&mut self) {
         for (name, span) in std::mem::take(&mut self.comparisons) {
-            let (mut seen, mut pending) = (vec![name], self.fields.get(&name).cloned().unwrap_or_default());
+            let mut seen = vec![name];
+            let mut pending = self.fields.get(&name).cloned().unwrap_or_default();
             while let Some(field) = pending.pop() {
                 for part in self.attempt(span, |table| table.contents(field)).unwrap_or_default() {
                     match self.table.form(part) {

@@ -36,7 +36,9 @@ impl<'p> Dependencies<'p> {
             }
         }
         let mut graph = Lts::default();
-        uses.iter_mut().for_each(|edges| graph.push_state(edges));
+        for edges in uses.iter_mut() {
+            graph.push_state(edges);
+        }
         Dependencies { declarations, owners, graph }
     }
 
@@ -58,8 +60,8 @@ impl<'p> Dependencies<'p> {
         let mut reached: FxHashMap<_, FxHashSet<StateId>> = FxHashMap::default();
         let is_circular = |instance: &&Instance| {
             let reached = reached.entry(instance.module_symbols.clone()).or_insert_with(|| {
-                let (mut seen, mut pending) =
-                    (FxHashSet::default(), Vec::from_iter(owners(&instance.module_symbols)));
+                let mut seen = FxHashSet::default();
+                let mut pending = Vec::from_iter(owners(&instance.module_symbols));
                 while let Some(declaration) = pending.pop() {
                     pending.extend(
                         self.graph

@@ -7,7 +7,8 @@ use crate::diagnostic::Span;
 
 impl<'p> Checker<'p> {
     pub fn process(&mut self, expr: ExprId) {
-        let (program, events) = (self.program, self.table.set(Type::EVENT));
+        let program = self.program;
+        let events = self.table.set(Type::EVENT);
         match &program[expr].kind {
             ExprKind::Prefix { event, fields, then } => {
                 self.prefix(*event, fields);
@@ -68,7 +69,9 @@ impl<'p> Checker<'p> {
     }
 
     fn prefix(&mut self, event: ExprId, fields: &'p [Field]) {
-        let (mut pieces, mut span, mut constant) = (vec![self.infer(event)], self.program[event].span, None);
+        let mut pieces = vec![self.infer(event)];
+        let mut span = self.program[event].span;
+        let mut constant = None;
         for field in fields {
             let last = match field {
                 Field::Output(value) => {
@@ -92,7 +95,8 @@ impl<'p> Checker<'p> {
             };
             span = Span { end: last.end, ..span };
         }
-        let (found, errors) = (self.table.dots(&pieces), self.errors.len());
+        let found = self.table.dots(&pieces);
+        let errors = self.errors.len();
         self.expect(span, found, Type::EVENT, |error| {
             error.note("a prefix must make one whole event, with no field missing or to spare")
         });

@@ -20,11 +20,14 @@ impl Checker<'_> {
                     Some("for one event after another, put spaces round the dot: `a . b`".to_owned());
             }
         }
-        temporal.watches.iter().for_each(|watch| self.watch(watch));
+        for watch in temporal.watches.iter() {
+            self.watch(watch);
+        }
     }
 
     fn watch(&mut self, &Watch { name, template, .. }: &Watch) {
-        let (program, ty) = (self.program, self.infer(name));
+        let program = self.program;
+        let ty = self.infer(name);
         let mut result = ty;
         while self.table.form(result) == Some(Form::Function) {
             result = self.table.parts(result).pop().unwrap_or(Type::NOTHING);

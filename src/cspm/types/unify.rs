@@ -24,7 +24,8 @@ impl Table {
     pub fn unify(&mut self, one: Type, other: Type) -> Result<(), Clash> {
         self.shorten_links(one);
         self.shorten_links(other);
-        let (one, other) = (self.resolve(one), self.resolve(other));
+        let one = self.resolve(one);
+        let other = self.resolve(other);
         if one == other {
             return Ok(());
         }
@@ -36,8 +37,8 @@ impl Table {
             (Some(Form::Dot), _) => self.unify_dots_with(one, other),
             (_, Some(Form::Dot)) => self.unify_dots_with(other, one),
             (Some(Form::Dotable), _) | (_, Some(Form::Dotable)) => {
-                let ((fields, result), (other_fields, other_result)) =
-                    (self.missing(one)?, self.missing(other)?);
+                let (fields, result) = self.missing(one)?;
+                let (other_fields, other_result) = self.missing(other)?;
                 self.unify(result, other_result)?;
                 self.unify_lists(&fields, &other_fields).map_err(|_| Clash::Different(one, other))
             }
@@ -146,7 +147,8 @@ impl Table {
     }
 
     fn pieces(&mut self, ty: Type) -> Result<VecDeque<Type>, Clash> {
-        let (mut pieces, mut pending) = (VecDeque::new(), vec![ty]);
+        let mut pieces = VecDeque::new();
+        let mut pending = vec![ty];
         while let Some(ty) = pending.pop() {
             self.spend()?;
             match self.node(ty) {
@@ -213,7 +215,9 @@ impl Table {
                     (field, piece) = (piece, self.dots(&taken));
                 }
                 self.unify(field, piece)?;
-                inner.into_iter().rev().for_each(|field| fields.push_front(field));
+                for field in inner.into_iter().rev() {
+                    fields.push_front(field);
+                }
             }
             values.push(self.dotable(fields.make_contiguous(), result));
         }
@@ -237,7 +241,9 @@ impl Table {
             if !matches!(self.form(piece), Some(Form::Dot | Form::Nothing)) {
                 return Ok(Some(piece));
             }
-            self.pieces(piece)?.into_iter().rev().for_each(|piece| pieces.push_front(piece));
+            for piece in self.pieces(piece)?.into_iter().rev() {
+                pieces.push_front(piece);
+            }
         }
         Ok(None)
     }
@@ -271,7 +277,8 @@ impl Table {
     }
 
     fn unify_dots(&mut self, one: Type, other: Type) -> Result<(), Clash> {
-        let (pieces, other_pieces) = (self.pieces(one)?, self.pieces(other)?);
+        let pieces = self.pieces(one)?;
+        let other_pieces = self.pieces(other)?;
         let mut ends_open = |pieces: &VecDeque<Type>| {
             let open = pieces.back().is_some_and(|&last| self.unbound(last).is_some())
                 && self.form(pieces[0]) == Some(Form::Dotable);

@@ -30,8 +30,10 @@ impl Design<'_> {
         request: ChannelId,
         reply: ChannelId,
     ) -> Result<Option<bool>, GaveUp> {
-        let (node, channels) = (&self.net[component], &self.topology.channels_of[component.index()]);
-        let (mut pending, mut is_ready) = (vec![(Lts::INITIAL, false)], true);
+        let node = &self.net[component];
+        let channels = &self.topology.channels_of[component.index()];
+        let mut pending = vec![(Lts::INITIAL, false)];
+        let mut is_ready = true;
         let mut seen = FxHashSet::from_iter(pending.clone());
         while let Some((state, is_open)) = pending.pop() {
             self.effort.spend(1 + node.lts.edges(state).len())?;
@@ -125,8 +127,11 @@ impl Design<'_> {
                 .iter()
                 .for_each(|end| own[end.index()].push(bundle));
         }
-        let (mut order, mut is_placed, mut breaches) = (Vec::new(), vec![false; own.len()], Vec::new());
-        let (mut pending, mut failed) = (BTreeSet::from_iter(self.net.components()), BTreeMap::new());
+        let mut order = Vec::new();
+        let mut is_placed = vec![false; own.len()];
+        let mut breaches = Vec::new();
+        let mut pending = BTreeSet::from_iter(self.net.components());
+        let mut failed = BTreeMap::new();
         while order.len() < own.len() && breaches.len() <= NEAR {
             let mut servers = Vec::new();
             for component in std::mem::take(&mut pending) {

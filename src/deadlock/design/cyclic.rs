@@ -26,14 +26,18 @@ impl Design<'_> {
         }
         let all = u64::MAX.unbounded_shr(64 - channels.len() as u32);
         let mut order = vec![(all, Lts::INITIAL); channels.len()];
-        let (mut pending, mut rounds, mut offers) =
-            (vec![Lts::INITIAL], FxHashMap::from_iter([(Lts::INITIAL, 0)]), Vec::new());
+        let mut pending = vec![Lts::INITIAL];
+        let mut rounds = FxHashMap::from_iter([(Lts::INITIAL, 0)]);
+        let mut offers = Vec::new();
         while let Some(state) = pending.pop() {
-            let (done, mut offered) = (rounds[&state], 0);
+            let done = rounds[&state];
+            let mut offered = 0;
             for (channel, next) in self.moves(component, state)? {
                 let position = channel.and_then(|channel| channels.binary_search(&channel).ok());
                 let bit = position.map_or(0, |position| 1 << position);
-                position.into_iter().for_each(|position| order[position] = (order[position].0 & done, state));
+                if let Some(position) = position {
+                    order[position] = (order[position].0 & done, state);
+                }
                 offered |= bit;
                 let after = if done | bit == all { 0 } else { done | bit };
                 pending.extend((!rounds.contains_key(&next)).then_some(next));
@@ -57,7 +61,9 @@ impl Design<'_> {
     }
 
     pub(super) fn cyclic_order(&self, wanted: Option<Method>) -> Found {
-        let (mut breaches, mut before, mut method) = (Vec::new(), FxHashMap::default(), Method::IoPar);
+        let mut breaches = Vec::new();
+        let mut before = FxHashMap::default();
+        let mut method = Method::IoPar;
         for component in self.net.components() {
             let channels = self.topology.channels_at(component);
             let order = match self.order(component, &channels)? {
@@ -100,7 +106,8 @@ impl Design<'_> {
             .min()
             .and_then(|&start| shortest_cycle(start, |vertex| graph.neighbors(vertex).collect()))
         {
-            let (last, first) = (cycle[cycle.len() - 1], cycle[0]);
+            let last = cycle[cycle.len() - 1];
+            let first = cycle[0];
             let (component, state) = before[&(last.index() as u32, first.index() as u32)];
             breaches.push((
                 component,

@@ -119,7 +119,8 @@ impl Design<'_> {
         component: ComponentId,
         state: StateId,
     ) -> Result<Vec<(Option<ChannelId>, StateId)>, GaveUp> {
-        let (node, mut moves) = (&self.net[component], Vec::new());
+        let node = &self.net[component];
+        let mut moves = Vec::new();
         for edge in node.lts.edges(state) {
             let channels = &self.topology.channels_of[component.index()][edge.event.index()];
             moves.extend(channels.iter().map(|&channel| (Some(channel), edge.target)));

@@ -43,7 +43,8 @@ impl Design<'_> {
                 is_near,
             })))
         };
-        let (mut resources, mut claims) = (FxHashSet::default(), FxHashSet::default());
+        let mut resources = FxHashSet::default();
+        let mut claims = FxHashSet::default();
         for component in self.net.components() {
             if let Some(own) = self
                 .claims(component)?
@@ -77,7 +78,8 @@ impl Design<'_> {
                     if let Some((channel, resource)) =
                         channel.map(|channel| (channel, self.partner(user, channel)))
                     {
-                        let (is_claim, name) = (claims.contains(&channel), || self.names.component(resource));
+                        let is_claim = claims.contains(&channel);
+                        let name = || self.names.component(resource);
                         if !if is_claim { after.insert(resource) } else { after.remove(&resource) } {
                             return broken(
                                 user,
@@ -90,9 +92,9 @@ impl Design<'_> {
                                 resources.len() > 1,
                             );
                         }
-                        held.iter()
-                            .filter(|_| is_claim)
-                            .for_each(|&lower| _ = before.entry((lower, resource)).or_insert((user, state)));
+                        for &lower in held.iter().filter(|_| is_claim) {
+                            before.entry((lower, resource)).or_insert((user, state));
+                        }
                     }
                     pending.extend(seen.insert((next, after.clone())).then_some((next, after)));
                 }
@@ -102,15 +104,16 @@ impl Design<'_> {
         arcs.extend(resources.iter().map(|resource| (self.net.nodes.len() as u32, resource.0)));
         arcs.sort_unstable();
         let graph = DiGraph::<(), ()>::from_edges(arcs);
-        let (classes, component) =
-            (kosaraju_scc(&graph), |vertex: NodeIndex| ComponentId::new(vertex.index()));
+        let classes = kosaraju_scc(&graph);
+        let component = |vertex: NodeIndex| ComponentId::new(vertex.index());
         if let Some(&start) = classes.iter().filter(|class| class.len() > 1).flatten().min() {
             let cycle: Vec<ComponentId> = shortest_cycle(start, |vertex| graph.neighbors(vertex).collect())
                 .into_iter()
                 .flatten()
                 .map(component)
                 .collect();
-            let (last, first) = (cycle[cycle.len() - 1], cycle[0]);
+            let last = cycle[cycle.len() - 1];
+            let first = cycle[0];
             let (user, state) = before[&(last, first)];
             let [first, last] = [first, last].map(|resource| self.names.component(resource));
             return broken(

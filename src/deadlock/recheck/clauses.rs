@@ -126,9 +126,12 @@ impl<'n> Denial<'n> {
 
     /// The waiting states that the component could be in.
     fn states(&self, component: ComponentId) -> impl Iterator<Item = StateId> {
-        let (node, said) = (&self.net[component], self.said(component));
-        let (mut from, mut to, mut others, mut offers) =
-            (0, node.lts.state_count() as u32, FxHashSet::default(), Vec::new());
+        let node = &self.net[component];
+        let said = self.said(component);
+        let mut from = 0;
+        let mut to = node.lts.state_count() as u32;
+        let mut others = FxHashSet::default();
+        let mut offers = Vec::new();
         for &entry in said {
             match entry {
                 (Atom::In(state), true) => (from, to) = (from.max(state.0), to.min(state.0 + 1)),
@@ -191,7 +194,9 @@ impl Units {
             [only] => self.is_contradictory |= !self.assume(only),
             [first, second, ..] => {
                 let number = self.clauses.len();
-                [first, second].into_iter().for_each(|literal| self.watchers(literal).push(number));
+                for literal in [first, second] {
+                    self.watchers(literal).push(number);
+                }
                 self.clauses.push(open);
             }
         }
@@ -200,7 +205,9 @@ impl Units {
     fn implies(&mut self, clause: &[Literal]) -> bool {
         let settled = self.trail.len();
         let clashes = self.is_contradictory || clause.iter().any(|&literal| !self.assume(!literal));
-        self.trail.drain(settled..).for_each(|literal| self.values[literal.atom as usize] = None);
+        for literal in self.trail.drain(settled..) {
+            self.values[literal.atom as usize] = None;
+        }
         clashes
     }
 

@@ -172,7 +172,8 @@ impl<'n> Group<'n> {
     /// The reachable tuples from which the group has no way out on its own.
     fn blocked(&self, budget: &Budget) -> Result<Vec<Tuple>, Spent> {
         let mut pending = vec![Tuple::from_elem(Lts::INITIAL, self.graphs.len())];
-        let (mut seen, mut blocked) = (FxHashSet::from_iter(pending.clone()), Vec::new());
+        let mut seen = FxHashSet::from_iter(pending.clone());
+        let mut blocked = Vec::new();
         while let Some(tuple) = pending.pop() {
             budget.poll()?;
             let mut is_free = false;

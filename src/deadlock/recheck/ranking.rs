@@ -19,7 +19,9 @@ pub fn check(net: &Net, ranking: &Ranking, budget: &Budget) -> Result<(), Flaw> 
     let mut pairs = BTreeSet::new();
     let mut asks: Vec<Vec<bool>> = net.nodes.iter().map(|node| vec![false; node.rules.len()]).collect();
     for rule in net.rules.iter().filter(|rule| rule.is_way_out() && rule.parties.len() <= 2) {
-        rule.parties.iter().for_each(|party| asks[party.component.index()][party.event.index()] = true);
+        for party in rule.parties.iter() {
+            asks[party.component.index()][party.event.index()] = true;
+        }
         pairs.extend(rule.parties.get(1).map(|second| [rule.parties[0].component, second.component]));
     }
     for (node, asks) in net.nodes.iter().zip(asks) {
@@ -37,17 +39,20 @@ fn check_pair(net: &Net, pair: [ComponentId; 2], ranking: &Ranking, budget: &Bud
     // as far as all paths agree.
     let start = Tuple::from_elem(Lts::INITIAL, 2);
     let mut known = FxHashMap::from_iter([([start[0], start[1]], (Some(0i64), [false; 2]))]);
-    let (mut pending, mut blocked) = (std::collections::VecDeque::from([start]), Vec::new());
+    let mut pending = std::collections::VecDeque::from([start]);
+    let mut blocked = Vec::new();
     while let Some(tuple) = pending.pop_front() {
         budget.poll()?;
-        let (before, mut is_free) = (known[&[tuple[0], tuple[1]]], false);
+        let before = known[&[tuple[0], tuple[1]]];
+        let mut is_free = false;
         group.successors(&tuple, |rule, next| {
             is_free |= rule.frees;
             let (mut lead, mut met_last) = before;
             for (member, event) in
                 rule.actions.iter().enumerate().filter_map(|(member, action)| Some((member, (*action)?)))
             {
-                let (lts, edge) = (group.graphs[member], Edge { event, target: next[member] });
+                let lts = group.graphs[member];
+                let edge = Edge { event, target: next[member] };
                 let position = lts.first_edge(tuple[member])
                     + lts.edges(tuple[member]).partition_point(|other| *other < edge);
                 lead = lead.map(|lead| {
@@ -68,8 +73,8 @@ fn check_pair(net: &Net, pair: [ComponentId; 2], ranking: &Ranking, budget: &Bud
         blocked.extend((!is_free).then_some([tuple[0], tuple[1]]));
     }
     for tuple in blocked {
-        let ((lead, met_last), asking) =
-            (known[&tuple], [0, 1].map(|member| group.asks(member, tuple[member])));
+        let (lead, met_last) = known[&tuple];
+        let asking = [0, 1].map(|member| group.asks(member, tuple[member]));
         let ranks = [0, 1].map(|member| ranking.ranks[pair[member].index()][tuple[member].index()]);
         for (from, to, sign) in [(0, 1, 1), (1, 0, -1)]
             .into_iter()

@@ -58,7 +58,8 @@ pub fn parse(logic: Option<Logic>, grouping: Grouping, text: &str, span: Span) -
         triggers: Vec::new(),
         in_prob: None,
     };
-    let (mut builder, mut parts) = (Builder { grouping, span, property }, pairs.collect::<Vec<_>>());
+    let mut builder = Builder { grouping, span, property };
+    let mut parts = pairs.collect::<Vec<_>>();
     if parts[0].as_rule() == Rule::assumptions {
         builder.assumptions(parts.remove(0));
     }
@@ -144,8 +145,9 @@ impl Builder {
         let spans = |rule| -> Vec<Span> {
             parts(pair.clone()).filter(|part| part.as_rule() == rule).map(|part| self.span(&part)).collect()
         };
-        let (name, arguments, condition) =
-            (spans(Rule::name)[0], spans(Rule::argument), spans(Rule::condition).pop());
+        let name = spans(Rule::name)[0];
+        let arguments = spans(Rule::argument);
+        let condition = spans(Rule::condition).pop();
         let places = &mut self.property.places;
         PlaceId::new(places.iter().position(|place| place.text == text).unwrap_or_else(|| {
             places.push(Place { text, name, arguments, condition });

@@ -80,10 +80,14 @@ impl Modal<'_> {
     }
 
     fn apply(&mut self, operator: Pair, mut operands: Vec<Operand>) -> Parsed<Operand> {
-        let (rule, span) = (operator.as_rule(), self.builder.span(&operator));
-        let (a, b) = (operands[0].formula, operands[operands.len() - 1].formula);
+        let rule = operator.as_rule();
+        let span = self.builder.span(&operator);
+        let a = operands[0].formula;
+        let b = operands[operands.len() - 1].formula;
         if matches!(rule, Rule::not | Rule::implies) {
-            operands[0].free.iter_mut().for_each(|entry| entry.2 ^= true);
+            for entry in operands[0].free.iter_mut() {
+                entry.2 ^= true;
+            }
         }
         let mut free: Vec<_> = operands.into_iter().flat_map(|operand| operand.free).collect();
         let formula = match rule {

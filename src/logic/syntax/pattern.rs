@@ -33,14 +33,17 @@ impl Builder {
             Rule::within => {
                 let [answer, count, ticks, trigger] = split(pair);
                 let deadline = Deadline { count: self.count(&count)?, ticks: self.set(ticks) };
-                let (trigger, answer) = (self.thing(trigger)?, self.thing(answer)?);
+                let trigger = self.thing(trigger)?;
+                let answer = self.thing(answer)?;
                 let in_time = self.add(Within(deadline, answer));
                 Ok(self.after_each(trigger, in_time))
             }
             Rule::at_least => {
                 let [count, ticks, first, second] = split(pair);
-                let (count, ticks) = (self.count(&count)?, self.set(ticks));
-                let (first, second) = (self.thing(first)?, self.thing(second)?);
+                let count = self.count(&count)?;
+                let ticks = self.set(ticks);
+                let first = self.thing(first)?;
+                let second = self.thing(second)?;
                 let absent = self.add(Not(second));
                 let quiet = count
                     .checked_sub(1)
@@ -55,7 +58,8 @@ impl Builder {
                     [opens, closes] => Some(Scope { opens, closes, must_close }),
                     _ => None,
                 };
-                let (first, last) = (things[0], things[things.len() - 1]);
+                let first = things[0];
+                let last = things[things.len() - 1];
                 self.property.triggers.extend((rule == Rule::precedes).then_some(last));
                 Ok(match scope {
                     Some(scope) => self.scoped(rule, first, last, &scope),
@@ -85,7 +89,8 @@ impl Builder {
 
     /// `first` and `last` are the operands as they are written.
     fn global(&mut self, rule: Rule, first: FormulaId, last: FormulaId) -> FormulaId {
-        let (absent, eventually) = (self.add(Not(last)), self.add(Finally(first)));
+        let absent = self.add(Not(last));
+        let eventually = self.add(Finally(first));
         match rule {
             Rule::never => self.add(Globally(absent)),
             Rule::eventually => eventually,
@@ -95,7 +100,8 @@ impl Builder {
     }
 
     fn scoped(&mut self, rule: Rule, first: FormulaId, last: FormulaId, scope: &Scope) -> FormulaId {
-        let (absent, inside) = (self.add(Not(last)), self.add(Not(scope.closes)));
+        let absent = self.add(Not(last));
+        let inside = self.add(Not(scope.closes));
         let found = self.add(And(first, inside));
         let found_inside = self.add(Until(inside, found));
         let until = if scope.must_close { Until } else { WeakUntil };

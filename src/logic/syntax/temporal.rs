@@ -43,7 +43,8 @@ fn unary(letter: &str) -> fn(FormulaId) -> Formula {
 /// The `E` of `E(φ U ψ)` goes with its parentheses, unlike that of `E (φ) U ψ`. This takes such quantifiers out of
 /// a formula's parts, and files them under where their parentheses' contents start.
 fn attach_quantifiers(formula: Pair) -> (Vec<Pair>, FxHashMap<usize, Pair>) {
-    let (mut kept, mut attached) = (Vec::<Pair>::new(), FxHashMap::default());
+    let mut kept = Vec::<Pair>::new();
+    let mut attached = FxHashMap::default();
     for part in parts(formula) {
         let has_bare_until = || {
             let inner = attach_quantifiers(part.clone()).0;
@@ -86,9 +87,11 @@ impl Builder {
 
     fn formula(&mut self, pair: Pair) -> Parsed<Operand> {
         let precedence = if self.grouping == Grouping::Usual { &USUAL } else { &PROB };
-        let (this, (parts, quantifiers)) = (RefCell::new(self), attach_quantifiers(pair));
+        let this = RefCell::new(self);
+        let (parts, quantifiers) = attach_quantifiers(pair);
         let primary = |pair: Pair| {
-            let (this, quantifier) = (&mut *this.borrow_mut(), quantifiers.get(&pair.as_span().start()));
+            let this = &mut *this.borrow_mut();
+            let quantifier = quantifiers.get(&pair.as_span().start());
             let operand = this.primary(pair)?;
             quantifier.map_or(Ok(operand), |quantifier| this.prefix(quantifier.clone(), operand))
         };
@@ -112,7 +115,9 @@ impl Builder {
     }
 
     fn prefix(&mut self, operator: Pair, operand: Operand) -> Parsed<Operand> {
-        let (rule, text, span) = (operator.as_rule(), operator.as_str(), self.span(&operator));
+        let rule = operator.as_rule();
+        let text = operator.as_str();
+        let span = self.span(&operator);
         let is_branching = matches!(rule, Rule::stepping | Rule::quantified | Rule::quantifier);
         if is_branching && self.property.logic != Logic::Ctl {
             return Err(Diagnostic::at(span, "`A` and `E` belong to CTL")
@@ -150,7 +155,8 @@ impl Builder {
     }
 
     fn infix(&mut self, left: Operand, operator: Pair, right: Operand) -> Parsed<Operand> {
-        let (left, right) = (self.operand(left)?, self.operand(right)?);
+        let left = self.operand(left)?;
+        let right = self.operand(right)?;
         let formula = match operator.as_rule() {
             Rule::and => Formula::And(left, right),
             Rule::or => Formula::Or(left, right),
@@ -159,8 +165,8 @@ impl Builder {
             Rule::weak_until => Formula::WeakUntil(left, right),
             Rule::release => Formula::Release(left, right),
             _ => {
-                let (both, either) =
-                    (self.add(Formula::And(left, right)), self.add(Formula::Or(left, right)));
+                let both = self.add(Formula::And(left, right));
+                let either = self.add(Formula::Or(left, right));
                 Formula::Or(both, self.add(Formula::Not(either)))
             }
         };

@@ -18,7 +18,8 @@ fn parsed(logic: Logic, text: &str) -> Property {
 }
 
 fn checked(model: Model, logic: Logic, text: &str) -> (Model, Property, Answer) {
-    let (property, budget) = (parsed(logic, text), Budget::unlimited());
+    let property = parsed(logic, text);
+    let budget = Budget::unlimited();
     let mut model = model.with_sets(property.sets.iter().map(|set| set.text.as_str()));
     let answer = property.check(&mut Kripke::new(&mut model, &property.fairness, &budget)).unwrap();
     assert!(answer.holds || answer.run.is_some());

@@ -29,9 +29,11 @@ pub fn model() -> impl Strategy<Value = Model> {
     let movers = prop::sample::select(vec![vec![0], vec![1], vec![0], vec![1], vec![0, 1]]);
     (1..6u32, vec((0..60u32, label, 0..60u32, movers), 0..10), any::<u32>()).prop_map(
         |(most, rows, places)| {
-            let (mut model, mut count) = (Model { arcs: Vec::new(), labels: Vec::new(), places }, 1);
+            let mut model = Model { arcs: Vec::new(), labels: Vec::new(), places };
+            let mut count = 1;
             for (label, (source, event, target, movers)) in (0..).map(LabelId).zip(rows) {
-                let (source, target) = (StateId(source % count), StateId(target % most.min(count + 1)));
+                let source = StateId(source % count);
+                let target = StateId(target % most.min(count + 1));
                 count = count.max(target.0 + 1);
                 model.arcs.push((source, Transition { event, target, label }));
                 model.labels.push(Label { sets: Vec::new(), movers });
@@ -157,7 +159,8 @@ impl Model {
 }
 
 pub fn reach<T: Copy + PartialEq>(start: T, next: impl Fn(T) -> Vec<T>) -> Vec<T> {
-    let (mut found, mut done) = (vec![start], 0);
+    let mut found = vec![start];
+    let mut done = 0;
     while let Some(&item) = found.get(done) {
         for other in next(item) {
             if !found.contains(&other) {

@@ -52,8 +52,8 @@ impl<'a> Ctl<'a> {
         }
         loops.sort();
         loops.dedup();
-        let (ctl, start) =
-            (Ctl { model, property, loops, known: RefCell::default() }, Point::State(StateId(0)));
+        let ctl = Ctl { model, property, loops, known: RefCell::default() };
+        let start = Point::State(StateId(0));
         if ctl.is_positional(property.root) {
             ctl.first(start).into_iter().all(|position| ctl.value(property.root, Point::Position(position)))
         } else {
@@ -168,7 +168,8 @@ fn fixpoint(mut states: States, mut step: impl FnMut(&States) -> States) -> Stat
 pub fn mu(model: &Model, property: &Property, id: FormulaId, bound: &[(VariableId, States)]) -> States {
     let those =
         |test: &dyn Fn(StateId) -> bool| model.states().filter(|&state| test(state)).collect::<States>();
-    let (all, inner) = (those(&|_| true), |a| mu(model, property, a, bound));
+    let all = those(&|_| true);
+    let inner = |a| mu(model, property, a, bound);
     let solve = |start, variable, a| {
         fixpoint(start, |guess| mu(model, property, a, &[bound, &[(variable, guess.clone())]].concat()))
     };
@@ -216,7 +217,8 @@ fn before(model: &Model, property: &Property, steps: FormulaId, ends: &States) -
 
 /// The least and greatest delay, if the first event happens. More ticks than states mean a cycle with one.
 pub fn bounds(model: &Model) -> Option<(Option<u64>, Option<u64>)> {
-    let (is_end, too_many) = (|step: Transition| model.is_in(step, TO), model.states().count() as u64);
+    let is_end = |step: Transition| model.is_in(step, TO);
+    let too_many = model.states().count() as u64;
     let onward = |(state, ticks): (StateId, u64)| {
         let steps = model.row(state).filter(|&step| !is_end(step));
         steps.map(|step| (step.target, too_many.min(ticks + u64::from(model.is_in(step, TICK))))).collect()

@@ -83,7 +83,9 @@ impl Compiler<'_, '_> {
         let mut states: IndexSet<TermId, FxBuildHasher> =
             IndexSet::from_iter([self.with_slots(root, owner)?]);
         let mut labels: IndexSet<Label, FxBuildHasher> = IndexSet::default();
-        let (mut slots, mut lts, mut row) = (Slots::default(), Lts::default(), Vec::new());
+        let mut slots = Slots::default();
+        let mut lts = Lts::default();
+        let mut row = Vec::new();
         let work = self.processes.terms.work();
         while let Some(&state) = states.get_index(lts.state_count()) {
             let running = self.slots_in(state);
@@ -103,7 +105,8 @@ impl Compiler<'_, '_> {
             }
             for step in self.processes.steps(state)?.iter() {
                 let target = self.processes.target(state, step)?;
-                let (mut moves, kept) = (Vec::new(), self.slots_in(target));
+                let mut moves = Vec::new();
+                let kept = self.slots_in(target);
                 let is_own = self.slot_moves(state, step, &mut moves)?;
                 let discarded = running.iter().copied().filter(|slot| !kept.contains(slot)).collect();
                 let label = labels.insert_full(Label { moves, is_own, discarded, event: step.event }).0;
@@ -175,7 +178,8 @@ impl Compiler<'_, '_> {
             return Ok(state);
         }
         let mut used = self.slots_in(state);
-        let (leaves, thresholds) = (&mut self.machines.leaves, self.thresholds);
+        let leaves = &mut self.machines.leaves;
+        let thresholds = self.thresholds;
         self.processes.rewrite(state, &mut |processes, part| {
             let mut core = part;
             while let Operator::Hide(_) | Operator::Project(_) | Operator::Rename(_) =

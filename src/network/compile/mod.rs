@@ -94,7 +94,9 @@ impl Remarks {
         self.has_skipped_compression |= other.has_skipped_compression;
         self.has_skipped_part |= other.has_skipped_part;
         self.has_compiled_leaves |= other.has_compiled_leaves;
-        other.notes.iter().for_each(|note| self.note(note.clone()));
+        for note in other.notes.iter() {
+            self.note(note.clone());
+        }
     }
 
     pub fn note(&mut self, note: String) {
@@ -366,8 +368,9 @@ impl Compiler<'_, '_> {
         context: Context,
         draft: &mut Draft,
     ) -> Result<(Fragment, Shape), Halt> {
-        let (operator, operand, name) =
-            (Operator::Compress(asked), self.processes.terms[state].operands[0], asked.name());
+        let operator = Operator::Compress(asked);
+        let operand = self.processes.terms[state].operands[0];
+        let name = asked.name();
         let method = match context {
             _ if asked == Compression::Lazyenumerate || self.limit == 0 => None,
             Context::Chase => {

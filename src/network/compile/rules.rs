@@ -23,7 +23,9 @@ fn add(fragment: &mut Fragment, event: Event, mut rules: Vec<Rule>) {
 fn merge(fragments: Vec<Fragment>) -> Fragment {
     let merge = |one: Fragment, other: Fragment| {
         let (mut large, small) = if one.len() >= other.len() { (one, other) } else { (other, one) };
-        small.into_iter().for_each(|(event, rules)| add(&mut large, event, rules));
+        for (event, rules) in small {
+            add(&mut large, event, rules);
+        }
         large
     };
     fragments.into_iter().reduce(merge).unwrap_or_default()
@@ -64,7 +66,9 @@ impl Compiler<'_, '_> {
                 for (event, rules) in std::mem::take(&mut fragment) {
                     let mut images: Vec<Event> = self.processes.terms.images(relation, event).collect();
                     let last = images.pop().unwrap_or(event);
-                    images.into_iter().for_each(|image| add(&mut fragment, image, rules.clone()));
+                    for image in images {
+                        add(&mut fragment, image, rules.clone());
+                    }
                     add(&mut fragment, last, rules);
                 }
             }
@@ -72,7 +76,9 @@ impl Compiler<'_, '_> {
             _ => {
                 if let Some(hidden) = fragment.remove(&Event::TAU) {
                     let group = draft.group(hidden);
-                    fragment.values_mut().flatten().for_each(|rule| rule.riders.push(Rider::Chase(group)));
+                    for rule in fragment.values_mut().flatten() {
+                        rule.riders.push(Rider::Chase(group));
+                    }
                 }
             }
         }
@@ -110,7 +116,8 @@ impl Compiler<'_, '_> {
         context: Context,
         draft: &mut Draft,
     ) -> Result<Fragment, Halt> {
-        let (mut joint, count) = (Joint::default(), operands.len());
+        let mut joint = Joint::default();
+        let count = operands.len();
         // As in `P [| A |] STOP` and `P [| A |] SKIP`.
         let blocks_on_purpose =
             operands.iter().any(|fragment| fragment.keys().all(|&event| event == Event::TICK));
@@ -136,7 +143,8 @@ impl Compiler<'_, '_> {
                 fragment.retain(|event, _| !event.is_named());
             }
         }
-        let (mut matched, mut unmatched) = (FxHashSet::default(), Vec::new());
+        let mut matched = FxHashSet::default();
+        let mut unmatched = Vec::new();
         let mut fragment = merge(operands);
         for (event, alternatives) in joint {
             let (needed, result) = match *operator {
@@ -193,7 +201,9 @@ impl Compiler<'_, '_> {
         }
         let join = |mut rules: Vec<Rule>, others: Vec<Rule>| match &others[..] {
             [only] => {
-                rules.iter_mut().for_each(|rule| rule.absorb(only));
+                for rule in rules.iter_mut() {
+                    rule.absorb(only);
+                }
                 rules
             }
             _ => rules.iter().flat_map(|rule| others.iter().map(|other| rule.join(other))).collect(),
@@ -223,7 +233,9 @@ impl Compiler<'_, '_> {
             riders.extend(blockers[&class].map(|group| (lower, Rider::Unless(group))));
         }
         for (event, rider) in riders {
-            fragment.entry(event).or_default().iter_mut().for_each(|rule| rule.riders.push(rider.clone()));
+            for rule in fragment.entry(event).or_default().iter_mut() {
+                rule.riders.push(rider.clone());
+            }
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use super::footprint::footprint;
 use super::index::Index;
-use super::targets::{MANY, Seat};
+use super::targets::{MANY, Participant};
 use super::watch::Watch;
 use super::{Layout, RuleId, Sparse, sparse};
 use crate::budget::{Budget, Spent};
@@ -273,12 +273,12 @@ impl Chases {
         state: &mut [u64],
         scratch: &mut sparse::Scratch,
     ) {
-        for seat in sparse.seats(rule) {
-            let target = match sparse.targets.target(seat, source) {
-                MANY => self.step(seat, sparse, source).2.0,
+        for participant in sparse.participants(rule) {
+            let target = match sparse.targets.target(participant, source) {
+                MANY => self.step(participant, sparse, source).2.0,
                 target => target,
             };
-            seat.column.field.set(state, target);
+            participant.column.field.set(state, target);
         }
         for rider in sparse.riders(rule) {
             sparse.affect(rider, source, state, scratch);
@@ -286,13 +286,14 @@ impl Chases {
     }
 
     /// The lowest-ranked step of a party that is ready.
-    fn step(&self, seat: &Seat, sparse: &Sparse, state: &[u64]) -> Step {
-        let component = seat.party.component;
-        let source = seat.column.field.state(state);
+    fn step(&self, participant: &Participant, sparse: &Sparse, state: &[u64]) -> Step {
+        let component = participant.party.component;
+        let source = participant.column.field.state(state);
         let lts = sparse.targets.graph(component);
-        let skipped = lts.edges(source).partition_point(|edge| edge.event < seat.party.event);
+        let skipped = lts.edges(source).partition_point(|edge| edge.event < participant.party.event);
         let ranks = &self.ranks[component.index()][lts.first_edge(source) + skipped..];
-        let edges = lts.edges(source)[skipped..].iter().take_while(|edge| edge.event == seat.party.event);
+        let edges =
+            lts.edges(source)[skipped..].iter().take_while(|edge| edge.event == participant.party.event);
         edges
             .zip(ranks)
             .map(|(edge, &rank)| (component, rank, edge.target))
@@ -302,14 +303,18 @@ impl Chases {
 
     /// The step of the leftmost party.
     fn first_step(&self, rule: RuleId, sparse: &Sparse, state: &[u64]) -> Step {
-        let seat = sparse.seats(rule).iter().min_by_key(|seat| seat.party.component);
-        self.step(seat.expect("a chased rule has parties"), sparse, state)
+        let participant =
+            sparse.participants(rule).iter().min_by_key(|participant| participant.party.component);
+        self.step(participant.expect("a chased rule has parties"), sparse, state)
     }
 
     /// Each party's step, from left to right, and then one that sorts last.
     fn steps(&self, rule: RuleId, sparse: &Sparse, state: &[u64]) -> SmallVec<[Step; 8]> {
-        let mut steps: SmallVec<_> =
-            sparse.seats(rule).iter().map(|seat| self.step(seat, sparse, state)).collect();
+        let mut steps: SmallVec<_> = sparse
+            .participants(rule)
+            .iter()
+            .map(|participant| self.step(participant, sparse, state))
+            .collect();
         steps.sort_unstable();
         steps.push((ComponentId(u32::MAX), 0, Lts::INITIAL));
         steps

@@ -17,7 +17,11 @@ impl Sparse {
             .flat_map(|rule| self.unfold(rule, source))
             .find(|members| self.leads_to(members, source, target, &mut scratch))?;
         Some(Rule {
-            parties: members.iter().flat_map(|&member| self.seats(member)).map(|seat| seat.party).collect(),
+            parties: members
+                .iter()
+                .flat_map(|&member| self.participants(member))
+                .map(|participant| participant.party)
+                .collect(),
             riders: members.iter().flat_map(|&member| self.riders(member)).cloned().collect(),
             event,
         })

@@ -159,7 +159,9 @@ impl<'r> Engine<'r> {
 
     /// The share of these states' enabled rules that stubborn sets would keep.
     pub fn share_kept(&self, stubborn: &Stubborn, states: &[u64]) -> f64 {
-        let (mut moves, mut all, mut kept) = (Moves::default(), 1, 1);
+        let mut moves = Moves::default();
+        let mut all = 1;
+        let mut kept = 1;
         for state in states.chunks_exact(self.layout.words) {
             self.sparse.enabled(state, &mut moves.enabled, &mut moves.sparse);
             all += moves.enabled.len();

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::chase::{self, Chases};
 use super::index::{Index, Leaders};
-use super::targets::{Column, MANY, Profile, Profiles, Seat, Targets};
+use super::targets::{Column, MANY, Participant, Profile, Profiles, Targets};
 use super::{Field, Layout, RuleId};
 use crate::budget::{Budget, Spent};
 use crate::cpu::prefetch;
@@ -23,7 +23,7 @@ const SUCCESSOR_LIMIT: usize = 1 << 24;
 
 struct Packed {
     /// The leader is last.
-    seats: Range<u32>,
+    participants: Range<u32>,
     riders: Box<[Rider]>,
     event: Event,
 }
@@ -66,7 +66,7 @@ pub struct Sparse {
     fields: Vec<Field>,
     words: usize,
     pub(super) targets: Targets,
-    seats: Vec<Seat>,
+    participants: Vec<Participant>,
     /// The network's rules, and then those of each group.
     rules: Vec<Packed>,
     /// For each rule, the column of the party most likely to refuse it, the leader apart.
@@ -91,7 +91,7 @@ impl Sparse {
             fields: layout.fields.clone(),
             words: layout.words,
             targets,
-            seats: Vec::new(),
+            participants: Vec::new(),
             rules: Vec::new(),
             probes: Vec::new(),
             main: RuleSet::default(),
@@ -121,7 +121,7 @@ impl Sparse {
         for rule in rules {
             budget.poll()?;
             let id = self.add_rule(rule, profiles, network);
-            match self.seats(id).last() {
+            match self.participants(id).last() {
                 Some(leader) if rules.len() > FEW_RULES => filed.push((leader.party, id)),
                 _ => unfiled.push(id),
             }
@@ -130,7 +130,7 @@ impl Sparse {
         Ok(RuleSet { leaders: Leaders::new(index, network, layout), unfiled })
     }
 
-    /// Programs get no seats, since `on_demand` deals with them.
+    /// Programs get no participants, since `on_demand` deals with them.
     fn add_rule(&mut self, rule: &Rule, profiles: &Profiles, network: &Network) -> RuleId {
         let mut order = SmallVec::<[(Party, Profile); 4]>::new();
         for &party in &rule.parties {
@@ -147,10 +147,11 @@ impl Sparse {
         if !order.is_empty() {
             order.rotate_left(1);
         }
-        let first = self.seats.len() as u32;
-        self.seats.extend(order.iter().map(|&(party, profile)| Seat { column: profile.column, party }));
+        let first = self.participants.len() as u32;
+        self.participants
+            .extend(order.iter().map(|&(party, profile)| Participant { column: profile.column, party }));
         self.rules.push(Packed {
-            seats: first..self.seats.len() as u32,
+            participants: first..self.participants.len() as u32,
             riders: rule.riders.as_slice().into(),
             event: rule.event,
         });
@@ -163,9 +164,9 @@ impl Sparse {
     }
 
     #[inline(always)]
-    pub(super) fn seats(&self, rule: RuleId) -> &[Seat] {
-        let seats = &self.rules[rule.index()].seats;
-        &self.seats[seats.start as usize..seats.end as usize]
+    pub(super) fn participants(&self, rule: RuleId) -> &[Participant] {
+        let participants = &self.rules[rule.index()].participants;
+        &self.participants[participants.start as usize..participants.end as usize]
     }
 
     #[inline(always)]
@@ -213,10 +214,10 @@ impl Sparse {
             prefetch(&self.rules[candidate.rule.index()]);
         }
         for candidate in candidates.iter() {
-            prefetch(self.seats(candidate.rule).as_ptr());
+            prefetch(self.participants(candidate.rule).as_ptr());
         }
         for candidate in candidates.iter() {
-            if let Some(leader) = self.seats(candidate.rule).last() {
+            if let Some(leader) = self.participants(candidate.rule).last() {
                 self.targets.prefetch(&leader.column);
             }
         }
@@ -250,9 +251,9 @@ impl Sparse {
         state: &[u64],
         scratch: &mut Scratch,
     ) -> bool {
-        let seats = self.seats(rule);
-        for seat in &seats[..seats.len() - known] {
-            if !self.targets.is_ready(seat, state) {
+        let participants = self.participants(rule);
+        for participant in &participants[..participants.len() - known] {
+            if !self.targets.is_ready(participant, state) {
                 return false;
             }
         }
@@ -328,17 +329,23 @@ impl Sparse {
     /// Moves the parties in each of the successors from `start` on, multiplying them where there is a choice.
     #[inline(always)]
     pub(super) fn move_parties(&self, rule: RuleId, source: &[u64], out: &mut Vec<u64>, start: usize) {
-        self.move_seats(self.seats(rule), source, out, start);
+        self.move_participants(self.participants(rule), source, out, start);
     }
 
     #[inline(always)]
-    pub(super) fn move_seats(&self, seats: &[Seat], source: &[u64], out: &mut Vec<u64>, start: usize) {
-        for seat in seats {
-            let target = self.targets.target(seat, source);
+    pub(super) fn move_participants(
+        &self,
+        participants: &[Participant],
+        source: &[u64],
+        out: &mut Vec<u64>,
+        start: usize,
+    ) {
+        for participant in participants {
+            let target = self.targets.target(participant, source);
             if target != MANY && out.len() - start == self.words {
-                seat.column.field.set(&mut out[start..], target);
+                participant.column.field.set(&mut out[start..], target);
             } else {
-                self.branch(seat, source, out, start);
+                self.branch(participant, source, out, start);
             }
         }
     }
@@ -364,9 +371,9 @@ impl Sparse {
         self.failure.get()
     }
 
-    fn branch(&self, seat: &Seat, source: &[u64], out: &mut Vec<u64>, start: usize) {
+    fn branch(&self, participant: &Participant, source: &[u64], out: &mut Vec<u64>, start: usize) {
         let length = out.len() - start;
-        for (position, edge) in self.targets.edges(seat, source).iter().enumerate() {
+        for (position, edge) in self.targets.edges(participant, source).iter().enumerate() {
             if position > 0 {
                 if !self.may_multiply(out, start) {
                     return;
@@ -374,7 +381,7 @@ impl Sparse {
                 out.extend_from_within(start..start + length);
             }
             for next in out[start + position * length..].chunks_exact_mut(self.words) {
-                seat.column.field.set(next, edge.target.0);
+                participant.column.field.set(next, edge.target.0);
             }
         }
     }

@@ -133,8 +133,8 @@ impl Stubborn {
                 scratch.holds[component.index()] = Hold::Free;
             }
             // A set that holds one of these whole includes the seed, so it would do no better.
-            for seat in sparse.seats(seed) {
-                scratch.is_futile[seat.party.component.index()] = true;
+            for participant in sparse.participants(seed) {
+                scratch.is_futile[participant.party.component.index()] = true;
             }
         }
         std::mem::swap(enabled, &mut scratch.best);
@@ -179,13 +179,13 @@ impl Stubborn {
         scratch: &mut Scratch,
     ) -> Option<()> {
         let mut refuser = None;
-        for seat in sparse.seats(rule) {
-            let component = seat.party.component;
+        for participant in sparse.participants(rule) {
+            let component = participant.party.component;
             if let Some((_, hold)) = offerer.filter(|offerer| offerer.0 == component) {
-                if hold == Hold::Still && sparse.targets.only_reads(seat, state) {
+                if hold == Hold::Still && sparse.targets.only_reads(participant, state) {
                     return Some(());
                 }
-            } else if !sparse.targets.is_ready(seat, state) {
+            } else if !sparse.targets.is_ready(participant, state) {
                 if scratch.holds[component.index()] != Hold::Free {
                     return Some(());
                 }
@@ -215,9 +215,9 @@ impl Stubborn {
         if !self.is_eligible[rule.index()] || scratch.chosen.len() >= scratch.best.len() {
             return None;
         }
-        for seat in sparse.seats(rule) {
-            let hold = if sparse.targets.only_reads(seat, state) { Hold::Still } else { Hold::Whole };
-            scratch.hold(seat.party.component, hold)?;
+        for participant in sparse.participants(rule) {
+            let hold = if sparse.targets.only_reads(participant, state) { Hold::Still } else { Hold::Whole };
+            scratch.hold(participant.party.component, hold)?;
         }
         Some(())
     }
@@ -251,7 +251,10 @@ impl Scratch {
                 return false;
             }
             found = Some(member);
-            sparse.seats(member).iter().all(|seat| self.holds[seat.party.component.index()] != Hold::Free)
+            sparse
+                .participants(member)
+                .iter()
+                .all(|participant| self.holds[participant.party.component.index()] != Hold::Free)
         });
         found
     }
@@ -267,6 +270,9 @@ impl Scratch {
 
     fn keep_enabled(&mut self, member: RuleId, group: GroupId, sparse: &Sparse) -> Option<()> {
         self.blocking.push(group);
-        sparse.seats(member).iter().try_for_each(|seat| self.hold(seat.party.component, Hold::Still))
+        sparse
+            .participants(member)
+            .iter()
+            .try_for_each(|participant| self.hold(participant.party.component, Hold::Still))
     }
 }

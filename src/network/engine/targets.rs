@@ -34,7 +34,7 @@ pub struct Column {
 
 /// A party, ready for use on packed states.
 #[derive(Clone, Copy)]
-pub struct Seat {
+pub struct Participant {
     pub column: Column,
     pub party: Party,
 }
@@ -186,9 +186,9 @@ impl Targets {
 
     /// The one target, [`NONE`] or [`MANY`].
     #[inline(always)]
-    pub fn target(&self, seat: &Seat, state: &[u64]) -> u32 {
-        match self.cell(&seat.column, state) {
-            UNLISTED => self.look_up(seat.party, seat.column.field.state(state)),
+    pub fn target(&self, participant: &Participant, state: &[u64]) -> u32 {
+        match self.cell(&participant.column, state) {
+            UNLISTED => self.look_up(participant.party, participant.column.field.state(state)),
             target => target,
         }
     }
@@ -209,18 +209,19 @@ impl Targets {
     }
 
     /// All the edges that the party may take.
-    pub fn edges(&self, seat: &Seat, state: &[u64]) -> &[Edge] {
-        self.graph(seat.party.component).after(seat.column.field.state(state), seat.party.event)
+    pub fn edges(&self, participant: &Participant, state: &[u64]) -> &[Edge] {
+        self.graph(participant.party.component)
+            .after(participant.column.field.state(state), participant.party.event)
     }
 
     #[inline(always)]
-    pub fn is_ready(&self, seat: &Seat, state: &[u64]) -> bool {
-        self.target(seat, state) != NONE
+    pub fn is_ready(&self, participant: &Participant, state: &[u64]) -> bool {
+        self.target(participant, state) != NONE
     }
 
     /// Whether all that the party would do is stay where it is.
     #[inline(always)]
-    pub fn only_reads(&self, seat: &Seat, state: &[u64]) -> bool {
-        self.target(seat, state) == seat.column.field.get(state)
+    pub fn only_reads(&self, participant: &Participant, state: &[u64]) -> bool {
+        self.target(participant, state) == participant.column.field.get(state)
     }
 }

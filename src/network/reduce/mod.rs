@@ -261,7 +261,9 @@ impl Reducer {
             .for_each(|gate| gate.0.0 = numbers[gate.0.index()]);
         drop_spare_rules(&mut network);
         for rule in network.rules.iter_mut().chain(network.groups.iter_mut().flatten()) {
-            rule.parties.iter_mut().for_each(|party| party.component.0 = numbers[party.component.index()]);
+            for party in rule.parties.iter_mut() {
+                party.component.0 = numbers[party.component.index()];
+            }
             for rider in &mut rule.riders {
                 if let Rider::Reset(range) = rider {
                     *range = numbers[range.start as usize]..numbers[range.end as usize];

@@ -28,7 +28,8 @@ fn outcomes<'p, T>(
     most: usize,
     answer: impl Fn(&Evaluator<Sparse>) -> Result<T, Cases<'p>>,
 ) -> Option<Vec<(T, Sparse)>> {
-    let (mut pending, mut all) = (vec![Vec::new()], Vec::new());
+    let mut pending = vec![Vec::new()];
+    let mut all = Vec::new();
     for _ in 0..CASE_LIMIT {
         let Some(facts) = pending.pop() else { return Some(all) };
         match answer(&Evaluator { program, store, facts: &facts }) {
@@ -92,10 +93,13 @@ pub fn guards(program: &Program, store: &Sparse, guards: &[Guard]) -> Vec<(Enabl
     };
     outcomes(program, store, OFFER_LIMIT, enabled).unwrap_or_else(|| {
         // Offering less can only add deadlocks: the certain guards, alone and with each doubtful one.
-        let (evaluator, mut certain, mut doubtful) = (Evaluator::new(program, store), Vec::new(), Vec::new());
+        let evaluator = Evaluator::new(program, store);
+        let mut certain = Vec::new();
+        let mut doubtful = Vec::new();
         let mut is_one_enabled = false;
         for (position, guard) in guards.iter().enumerate() {
-            let (truth, channels) = (evaluator.exactly(&guard.condition), channels(&evaluator, guard));
+            let truth = evaluator.exactly(&guard.condition);
+            let channels = channels(&evaluator, guard);
             is_one_enabled |= truth == Some(1);
             let list = if truth.is_some() && channels.len() == 1 { &mut certain } else { &mut doubtful };
             list.extend(channels.into_iter().filter(|_| truth != Some(0)).map(|channel| (position, channel)));

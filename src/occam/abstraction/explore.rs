@@ -116,8 +116,8 @@ pub fn abstract_program(
         };
         match explorer.run() {
             Ok(()) => {
-                let (choices, letters) =
-                    (explorer.choices.into_iter().collect(), explorer.letters.into_iter().collect());
+                let choices = explorer.choices.into_iter().collect();
+                let letters = explorer.letters.into_iter().collect();
                 return Ok(Abstraction { choices, letters, ..explorer.result });
             }
             Err(Stop::Spent(spent)) => return Err(spent.into()),
@@ -173,7 +173,8 @@ impl<'p> Explorer<'p> {
     }
 
     fn grow(&mut self, node: NodeId, size: usize) -> Result<(), Stop> {
-        let (thread, allowance) = (self.program[node].thread, 2 * TRANSITION_COST * self.program.nodes.len());
+        let thread = self.program[node].thread;
+        let allowance = 2 * TRANSITION_COST * self.program.nodes.len();
         self.sizes[thread.index()] += size;
         self.total += size;
         if self.sizes[thread.index()] > THREAD_LIMIT + allowance {
@@ -191,7 +192,8 @@ impl<'p> Explorer<'p> {
 
     fn offer(&mut self, state: StateId, guard: usize, channel: Option<ChannelId>) -> Result<(), Stop> {
         let State { node, store, .. } = &self.result.states[state.index()];
-        let (sender, store) = (self.program[*node].thread, store.clone());
+        let sender = self.program[*node].thread;
+        let store = store.clone();
         match (self.offer_of(state, guard), channel) {
             (Offer::Send { message: Message { tag, next, .. }, .. }, Some(channel))
                 if self.program.is_environment(channel) =>
@@ -205,7 +207,8 @@ impl<'p> Explorer<'p> {
                 let values =
                     wanted.filter_map(|(slot, value)| Some((*slot, evaluator.value(value)?))).collect();
                 let (index, is_new) = self.letters.insert_full(Letter { sender, channel, tag: *tag, values });
-                let (letter, traffic) = (LetterId::new(index), self.traffic.entry(channel).or_default());
+                let letter = LetterId::new(index);
+                let traffic = self.traffic.entry(channel).or_default();
                 if is_new {
                     traffic.letters.push(letter);
                     self.tasks.extend(
@@ -290,7 +293,8 @@ impl<'p> Explorer<'p> {
 
     /// The states in which a thread can come to rest from here.
     fn settle(&mut self, node: NodeId, store: Sparse) -> Result<ChoiceId, Stop> {
-        let (program, start) = (self.program, (node, self.pruned(node, store)));
+        let program = self.program;
+        let start = (node, self.pruned(node, store));
         if let Some(choice) = self.settled.get(&start) {
             return Ok(*choice);
         }
@@ -316,7 +320,8 @@ impl<'p> Explorer<'p> {
                 }));
                 continue;
             }
-            let (before, mut rests) = (pending.len(), Vec::new());
+            let before = pending.len();
+            let mut rests = Vec::new();
             match &program[node].action {
                 Action::Assign { pairs, next } => {
                     let mut store = Filtered(store, &self.is_tracked);

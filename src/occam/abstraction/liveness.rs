@@ -33,7 +33,9 @@ pub fn liveness(program: &Program, is_tracked: &[bool], budget: &Budget) -> Resu
     let mut pending: Vec<(NodeId, CellId)> = Vec::new();
     for (from, node) in (0..).map(NodeId).zip(&program.nodes) {
         budget.poll()?;
-        node.action.tests().iter().for_each(|test| test.cells(&mut |cell| pending.push((from, cell))));
+        for test in node.action.tests().iter() {
+            test.cells(&mut |cell| pending.push((from, cell)));
+        }
         let mut edge = |next: NodeId, pairs: Vec<_>| {
             let mut writes: FxHashMap<CellId, Vec<_>> = FxHashMap::default();
             for pair @ (target, _) in pairs {
@@ -54,9 +56,12 @@ pub fn liveness(program: &Program, is_tracked: &[bool], budget: &Budget) -> Resu
             other => other.successors().into_iter().for_each(|next| edge(next, Vec::new())),
         }
         for offer in node.action.guards().iter().map(|guard| &guard.offer) {
-            offer.exit().into_iter().for_each(|next| edge(next, Vec::new()));
+            if let Some(next) = offer.exit() {
+                edge(next, Vec::new());
+            }
             for (message, channel) in offer.messages().iter().filter_map(|it| Some((it, offer.channel()?))) {
-                let (tag, fields) = (message.tag, message.fields.iter());
+                let tag = message.tag;
+                let fields = message.fields.iter();
                 if !offer.is_send() {
                     edge(
                         message.next,
@@ -66,9 +71,9 @@ pub fn liveness(program: &Program, is_tracked: &[bool], budget: &Budget) -> Resu
                 }
                 edge(message.next, Vec::new());
                 for id in ChannelId::all_of(channel) {
-                    fields.clone().for_each(|(slot, value)| {
+                    for (slot, value) in fields.clone() {
                         sent.entry((id, tag, *slot)).or_default().push((from, value))
-                    });
+                    }
                 }
             }
         }

@@ -41,7 +41,8 @@ impl Precision {
             most_places: Thresholds::default().places,
             splits: false,
         };
-        let (relevant, tested) = (relevance.behind(Stake::Inner), relevance.tested(Stake::Inner, |_| true));
+        let relevant = relevance.behind(Stake::Inner);
+        let tested = relevance.tested(Stake::Inner, |_| true);
         let flags = program.cells.iter().filter(|cell| cell.scalar == Scalar::Bool).map(|cell| cell.variable);
         let others = (0..program.variables.len()).map(VariableId::new).filter(|id| match program[*id].role {
             Role::Counter(Some(limit)) => limit <= SHORT_LOOP && tested.contains(id),
@@ -58,8 +59,8 @@ impl Precision {
 
     /// Gives up the counters that neither the user nor a subscript needs, and says whether there were any.
     pub fn forget_counters(&mut self, program: &Program, relevance: &Relevance) -> bool {
-        let (needed, count) =
-            (relevance.origins(relevance.tested(Stake::Subscript, |_| true)), self.tracked.len());
+        let needed = relevance.origins(relevance.tested(Stake::Subscript, |_| true));
+        let count = self.tracked.len();
         let is_spare = |id: &VariableId| !needed.contains(id) && !self.chosen.contains(id);
         self.tracked.retain(|id| !matches!(program[*id].role, Role::Counter(_)) || !is_spare(id));
         self.tracked.len() < count
@@ -81,7 +82,8 @@ impl Precision {
 
     /// Says whether any is new. A temporary brings with it what it is made from.
     fn track(&mut self, variables: Variables, program: &Program, relevance: &Relevance) -> bool {
-        let (mut pending, count) = (Vec::from_iter(variables), self.tracked.len());
+        let mut pending = Vec::from_iter(variables);
+        let count = self.tracked.len();
         while let Some(id) = pending.pop() {
             if !self.dropped.contains(&id) && self.tracked.insert(id) && program[id].role == Role::Temporary {
                 pending.extend(&relevance.sources[id.index()]);

@@ -95,7 +95,9 @@ impl Relevance {
             let channels = node.action.guards().iter().filter_map(|guard| guard.offer.channel());
             let subscripts = channels.flat_map(|channel| read(program, channel));
             this.tests.extend(subscripts.map(|variable| (Stake::Subscript, node.thread, variable)));
-            node.action.tests().into_iter().for_each(|test| this.note_constants(program, test));
+            for test in node.action.tests() {
+                this.note_constants(program, test);
+            }
         }
         this.spread_constants(budget)?;
         Ok(this)
@@ -117,7 +119,9 @@ impl Relevance {
             };
             match &node.action {
                 Action::Assign { pairs, .. } => {
-                    pairs.iter().for_each(|pair| write(&pair.0, read(program, &pair.1)))
+                    for pair in pairs.iter() {
+                        write(&pair.0, read(program, &pair.1));
+                    }
                 }
                 Action::Clock { target, .. } => write(target, Variables::new()),
                 _ => {}
@@ -142,7 +146,9 @@ impl Relevance {
             assigned.push(all);
         }
         for [targets, values] in slots.into_values() {
-            targets.iter().for_each(|target| self.sources[target.index()].extend(&values));
+            for target in targets.iter() {
+                self.sources[target.index()].extend(&values);
+            }
         }
         Ok(assigned)
     }
@@ -156,9 +162,9 @@ impl Relevance {
                     other.options(&mut |option| constants.extend(option.constant()));
                     constants.truncate(CONSTANT_LIMIT);
                     if !constants.is_empty() {
-                        read(program, one)
-                            .iter()
-                            .for_each(|it| self.constants[it.index()].extend(&constants));
+                        for it in read(program, one).iter() {
+                            self.constants[it.index()].extend(&constants);
+                        }
                     }
                 }
             }

@@ -39,7 +39,8 @@ impl<'p> Inputs<'p> {
 
     /// Never empty. A real is never given a value.
     pub fn for_target(&self, target: &Expr) -> Vec<i64> {
-        let (mut first, mut values) = (None, Vec::new());
+        let mut first = None;
+        let mut values = Vec::new();
         target.targets(&mut |cell| _ = first.get_or_insert(cell));
         if let Some(cell) = first.map(|cell| &self.program[cell]).filter(|cell| cell.scalar != Scalar::Real) {
             let fits = |value: &&i64| cell.scalar.wrap((**value).into()) == **value;

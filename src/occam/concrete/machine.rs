@@ -127,7 +127,8 @@ impl<'p> Machine<'p> {
     }
 
     fn offers(&self, state: &State, thread: ThreadId) -> Option<Vec<Ready<'p>>> {
-        let (evaluator, mut all) = (Evaluator::new(self.program, &state.store), Vec::new());
+        let evaluator = Evaluator::new(self.program, &state.store);
+        let mut all = Vec::new();
         for (position, guard) in self.program[state.nodes[thread.index()]].action.guards().iter().enumerate()
         {
             self.charge(1);
@@ -174,7 +175,8 @@ impl<'p> Machine<'p> {
             }
             _ => {}
         }
-        let (all, mut moves) = (self.ready(state, thread), Vec::new());
+        let all = self.ready(state, thread);
+        let mut moves = Vec::new();
         for ready in all.iter().filter(|ready| ready.channel.is_none_or(|it| self.program.is_environment(it)))
         {
             let make = |tag, values| Move::Guard {

@@ -27,7 +27,8 @@ pub fn counterexample(
     violation: Violation,
 ) -> Option<Counterexample> {
     let reporter = Reporter { machine, program: machine.program, ports };
-    let (mut state, mut steps) = (machine.start()?, Vec::new());
+    let mut state = machine.start()?;
+    let mut steps = Vec::new();
     let starts: Vec<Place> = machine.threads().map(|thread| reporter.place(&state, thread)).collect();
     for chosen in run {
         let step = reporter.step(&state, chosen);
@@ -120,7 +121,8 @@ impl Reporter<'_> {
 
     /// With what it offers, and the variables that led it there or that it is about to use.
     fn last_place(&self, state: &State, thread: ThreadId) -> Place {
-        let (program, here) = (self.program, &self.program[state.nodes[thread.index()]]);
+        let program = self.program;
+        let here = &self.program[state.nodes[thread.index()]];
         let offers = self.machine.ready(state, thread).into_iter().filter_map(|ready| {
             Some(format!(
                 "{} {}",
@@ -131,7 +133,9 @@ impl Reporter<'_> {
         let mut cells = BTreeSet::new();
         let own = program.nodes[program[thread].entry.index()..].iter().take(10_000);
         for node in own.filter(|node| node.thread == thread && node.call == here.call) {
-            node.action.tests().iter().for_each(|test| test.cells(&mut |cell| _ = cells.insert(cell)));
+            for test in node.action.tests().iter() {
+                test.cells(&mut |cell| _ = cells.insert(cell));
+            }
         }
         let named = cells.into_iter().filter(|cell| {
             let variable = program.variable_of(*cell);
@@ -161,8 +165,8 @@ impl Reporter<'_> {
                 }
             }
         }
-        let (mut waits, running) =
-            (Vec::new(), Vec::from_iter(self.machine.threads().map(|it| self.is_running(state, it))));
+        let mut waits = Vec::new();
+        let running = Vec::from_iter(self.machine.threads().map(|it| self.is_running(state, it)));
         for thread in self.machine.threads().filter(|thread| running[thread.index()]) {
             for ready in self.machine.ready(state, thread) {
                 let Some(channel) = ready.channel else { continue };

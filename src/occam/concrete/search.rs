@@ -66,7 +66,8 @@ impl<'s> Search<'s> {
 
     /// The run, if it ends at the goal. `moves` are all that the state has.
     fn arrival(&self, visit: &Visit, moves: &[Move]) -> Option<Vec<Move>> {
-        let (machine, state) = (self.machine, &visit.state);
+        let machine = self.machine;
+        let state = &visit.state;
         if !moves.iter().all(|it| self.is_awaited(it))
             || machine.threads().all(|it| machine.has_ended(state, it))
         {
@@ -97,7 +98,8 @@ impl<'s> Search<'s> {
     /// The new states that the moves lead to, each with whether it was by an exchange.
     fn successors(&mut self, visit: Visit, mut moves: Vec<Move>) -> Vec<(Visit, bool)> {
         self.machine.heed_priorities(&visit.state, &mut moves);
-        let (count, mut all) = (moves.len(), Vec::new());
+        let count = moves.len();
+        let mut all = Vec::new();
         let size = visit.state.store.len() + visit.state.nodes.len() / 4;
         for (visit, chosen) in std::iter::repeat_n(visit, count).zip(moves) {
             if !self.can_go_on() {
@@ -119,7 +121,10 @@ impl<'s> Search<'s> {
     pub fn follow(&mut self, trace: &[Exchange], effort: u64) -> Option<Vec<Move>> {
         let machine = self.machine;
         let mut queues: Vec<VecDeque<Visit>> = (0..=trace.len()).map(|_| VecDeque::new()).collect();
-        let (mut tried, mut quota, mut position, mut reached) = (vec![0; queues.len()], FIRST_QUOTA, 0, 0);
+        let mut tried = vec![0; queues.len()];
+        let mut quota = FIRST_QUOTA;
+        let mut position = 0;
+        let mut reached = 0;
         queues[0].extend(self.begin(effort + 100 * trace.len() as u64));
         while self.can_go_on() {
             let Some(visit) = (tried[position] < quota).then(|| queues[position].pop_front()).flatten()
@@ -168,7 +173,8 @@ impl<'s> Search<'s> {
     }
 
     fn towards(&self, state: &State, next: &Exchange) -> Vec<Move> {
-        let (machine, pair) = (self.machine, [next.sender, next.receiver]);
+        let machine = self.machine;
+        let pair = [next.sender, next.receiver];
         let is_ready =
             |thread| machine.ready(state, thread).iter().any(|it| it.channel == Some(next.channel));
         if let Some(late) = pair.into_iter().find(|thread| !is_ready(*thread)) {
@@ -198,7 +204,8 @@ impl<'s> Search<'s> {
     pub fn wander(&mut self, effort: u64) -> Option<Vec<Move>> {
         let start = self.begin(effort).filter(|_| !self.is_exhausted)?;
         let starts = [self.furthest.clone().unwrap_or_else(|| start.clone()), start];
-        let (mut random, kept) = (fastrand::Rng::with_seed(0), self.moves.len());
+        let mut random = fastrand::Rng::with_seed(0);
+        let kept = self.moves.len();
         for round in 0u32.. {
             self.moves.truncate(kept);
             let mut visit = starts[round as usize % 2].clone();

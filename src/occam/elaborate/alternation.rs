@@ -145,7 +145,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         has_process: bool,
         all: &mut Alternatives,
     ) -> Done<Offer> {
-        let (span, plain) = (line.span, Sequel { line, is_extended: false, has_process });
+        let span = line.span;
+        let plain = Sequel { line, is_extended: false, has_process };
         let Form::Input { channel: term, input, is_extended, .. } = &line.form else {
             return Ok(Offer::Skip(self.sequel(plain, all, |_| Ok(None))?));
         };
@@ -217,7 +218,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         sequel: Sequel<'t>,
         all: &mut Alternatives,
     ) -> Done<Message> {
-        let (before, span) = (self.here, sequel.line.span);
+        let before = self.here;
+        let span = sequel.line.span;
         let fields = self.fields(items, &end.protocol.variants[tag], Direction::In, span)?;
         if sequel.has_process && self.here != before {
             return super::unsupported(span, "a long FUNCTION in the variable of a guard or a variant");
@@ -233,7 +235,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         first: impl FnOnce(&mut Self) -> Done<Option<Expr>>,
     ) -> Done<NodeId> {
         let (entry, end) = self.aside(|this| {
-            let (release, mut rest) = (first(this)?, &line.children[..]);
+            let release = first(this)?;
+            let mut rest = &line.children[..];
             if is_extended {
                 let during = groups(rest).next().unwrap_or_default();
                 rest = &rest[during.len()..];

@@ -84,7 +84,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         arguments: &'t [Term],
         span: Span,
     ) -> Done<Vec<Data>> {
-        let (name, wanted) = (&routine.name, routine.formals.len());
+        let name = &routine.name;
+        let wanted = routine.formals.len();
         if arguments.len() != wanted {
             return refuse(
                 span,
@@ -119,7 +120,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             _ => return refuse(name.span, format!("`{}` is not a FUNCTION", name.text)),
         };
-        let (start, count, is_fresh) = (self.here, self.program.nodes.len(), self.is_fresh);
+        let start = self.here;
+        let count = self.program.nodes.len();
+        let is_fresh = self.is_fresh;
         let results = self.scoped(|this| {
             (this.context.is_function, this.context.is_tail) = (true, false);
             this.pass(routine, scope, arguments, span)?;
@@ -159,7 +162,9 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     /// Runs the code from `start` to `here`, in case the results do not depend on any variable.
     fn folded(&mut self, start: NodeId, results: &[Data]) -> Option<Vec<Data>> {
-        let (mut store, mut node, mut steps) = (Sparse::default(), start, 0);
+        let mut store = Sparse::default();
+        let mut node = start;
+        let mut steps = 0;
         while node != self.here {
             (steps, self.room) = (steps + 1, self.room.saturating_sub(1));
             node = match &self.program[node].action {

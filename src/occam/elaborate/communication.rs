@@ -166,8 +166,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             (None, None) => Ok(side(&item.value, &part.of)?.all().collect()),
             (Some(count), Some(scalar)) if scalar != Scalar::Real => {
-                let (count, array) =
-                    (side(count, &Type::Scalar(scalar))?.at(0), side(&item.value, &part.of)?);
+                let count = side(count, &Type::Scalar(scalar))?.at(0);
+                let array = side(&item.value, &part.of)?;
                 let Some(size) = array.size() else { return refuse(span, "expected an array") };
                 // The second field is there to fail if the count is too large.
                 let check = Expr::FALSE.unless(at_most(count.clone(), size).less(Expr::number(0)));

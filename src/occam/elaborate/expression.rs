@@ -105,7 +105,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             Shape::Monadic { operator, operand } => self.monadic(operator, operand, hint)?,
             Shape::Dyadic { operator, left, right } => self.dyadic(operator, left, right, hint, term.span)?,
             Shape::Conversion { kind, operand, is_truncated } => {
-                let (to, (from, value)) = (self.primitive(kind, term.span)?, self.scalar(operand, None)?);
+                let to = self.primitive(kind, term.span)?;
+                let (from, value) = self.scalar(operand, None)?;
                 let range = to.range();
                 if to == Scalar::Real || from == Scalar::Real {
                     // The name tells the sizes of reals apart.
@@ -156,7 +157,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     fn array(&mut self, elements: Vec<Data>, span: Span) -> Done<Data> {
         let element = elements.first().map_or(Type::INT, |first| first.of.clone());
         self.spend(element.width().saturating_mul(elements.len()), span)?;
-        let (of, mut row) = (Type::array(elements.len(), element.clone()), Vec::new());
+        let of = Type::array(elements.len(), element.clone());
+        let mut row = Vec::new();
         for data in &elements {
             row.extend(conform(data.clone(), &element, span)?.all());
         }
@@ -258,7 +260,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         if *condition == Expr::TRUE {
             return work(self);
         }
-        let (before, entry) = (self.here, self.blank());
+        let before = self.here;
+        let entry = self.blank();
         self.here = entry;
         let result = work(self)?;
         if self.here == entry {
@@ -283,7 +286,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     ) -> Done<Data> {
         let truth = |value| Ok(Data::scalar(Scalar::Bool, value));
         if let "AND" | "OR" = operator {
-            let (first, is_or) = (self.condition(left)?, operator == "OR");
+            let first = self.condition(left)?;
+            let is_or = operator == "OR";
             let settled = Expr::Constant(is_or.into());
             if first == settled {
                 return truth(settled);

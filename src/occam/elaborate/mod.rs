@@ -126,7 +126,8 @@ pub fn elaborate(
     stand_ins: &mut StandIns,
     budget: &Budget,
 ) -> Done<Program> {
-    let (mut hints, mut first_error) = (Hints::default(), None);
+    let mut hints = Hints::default();
+    let mut first_error = None;
     loop {
         let mut elaborator = Elaborator {
             program: Program::default(),
@@ -261,14 +262,16 @@ impl<'t> Elaborator<'t, '_, '_> {
         let mut room = self.room;
         action.visit(&mut |expr, _| _ = expr.fits(&mut room));
         self.spend(self.room - room + 1, span)?;
-        let (&Context { thread, ref call, priority, .. }, span) = (&self.context, self.shown(span));
+        let &Context { thread, ref call, priority, .. } = &self.context;
+        let span = self.shown(span);
         self.program.nodes[node.index()] = Node { action, thread, span, call: call.clone(), priority };
         Ok(())
     }
 
     /// Appends an action, which is told its successor.
     fn emit(&mut self, span: Span, action: impl FnOnce(NodeId) -> Action) -> Done {
-        let (next, node) = (self.blank(), self.here);
+        let next = self.blank();
+        let node = self.here;
         (self.here, self.is_fresh) = (next, false);
         self.fill(node, action(next), span)
     }
@@ -284,12 +287,15 @@ impl<'t> Elaborator<'t, '_, '_> {
     /// Continues from wherever the `ends` have come to.
     fn join(&mut self, ends: Vec<NodeId>) {
         self.here = self.blank();
-        ends.into_iter().for_each(|end| self.jump(end, self.here));
+        for end in ends {
+            self.jump(end, self.here);
+        }
     }
 
     /// Emits code that is reached from elsewhere, and gives its first node and its blank last one.
     fn aside(&mut self, work: impl FnOnce(&mut Self) -> Done) -> Done<(NodeId, NodeId)> {
-        let (outer, entry) = (self.here, self.blank());
+        let outer = self.here;
+        let entry = self.blank();
         (self.here, self.is_fresh, self.is_nameless) = (entry, false, false);
         self.scoped(work)?;
         Ok((entry, std::mem::replace(&mut self.here, outer)))

@@ -47,7 +47,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             None => groups(&line.children).count(),
         };
         let resignations = self.enrol(barriers, count, span)?;
-        let (mut branches, mut is_fresh) = (Vec::new(), None);
+        let mut branches = Vec::new();
+        let mut is_fresh = None;
         let mut branch = |this: &mut Self, lines: &'t [Line]| {
             let is_fresh = *is_fresh.get_or_insert(this.is_fresh && this.context.is_once);
             let made = this.scoped(|this| {
@@ -90,8 +91,10 @@ impl<'t> Elaborator<'t, '_, '_> {
         } else if self.is_nameless && !self.context.indices.is_empty() {
             self.program.threads[self.context.thread.index()].name = name;
         }
-        let (outer, entry) = (self.here, self.blank());
-        let (cells, channels) = (self.program.cells.len(), self.program.channels.len());
+        let outer = self.here;
+        let entry = self.blank();
+        let cells = self.program.cells.len();
+        let channels = self.program.channels.len();
         self.here = entry;
         self.scoped(|this| {
             this.context.is_tail &= resignations.is_empty();
@@ -152,8 +155,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             all.written.extend(&usage.written);
             for (&(channel, is_output), &span) in &usage.ends {
                 if let Some(other) = all.ends.insert((channel, is_output), span) {
-                    let (name, verb) =
-                        (&self.program[channel].name, if is_output { "output on" } else { "input from" });
+                    let name = &self.program[channel].name;
+                    let verb = if is_output { "output on" } else { "input from" };
                     return clash(format!("two branches of a PAR {verb} `{name}`"), span, other);
                 }
             }

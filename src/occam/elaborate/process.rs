@@ -161,7 +161,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     ) -> Done {
         self.scoped(|this| {
             (this.context.is_once, this.context.is_tail) = (false, false);
-            let (head, first) = (this.here, this.program.nodes.len());
+            let head = this.here;
+            let first = this.program.nodes.len();
             let condition = condition(this)?;
             if condition == Expr::FALSE {
                 return Ok(());
@@ -175,7 +176,8 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     /// Gives the index for each number of turns gone by.
     fn indexing(&mut self, replicator: &'t Replicator) -> Done<impl Fn(Expr) -> Binding<'t> + use<'t>> {
-        let (start, step) = (self.integer(&replicator.start)?, replicator.step.as_ref());
+        let start = self.integer(&replicator.start)?;
+        let step = replicator.step.as_ref();
         let start = self.settled(
             start,
             Scalar::Int,
@@ -201,7 +203,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         what: &str,
         work: &mut dyn FnMut(&mut Self, usize) -> Done,
     ) -> Done {
-        let (count, index) = (self.size(&replicator.count, what)?, self.indexing(replicator)?);
+        let count = self.size(&replicator.count, what)?;
+        let index = self.indexing(replicator)?;
         self.spend(count, replicator.count.span)?;
         (0..count).try_for_each(|turns| {
             self.scoped(|this| {
@@ -218,7 +221,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         span: Span,
         body: impl FnOnce(&mut Self) -> Done,
     ) -> Done {
-        let (index, name) = (self.indexing(replicator)?, &replicator.name);
+        let index = self.indexing(replicator)?;
+        let name = &replicator.name;
         let count =
             self.settled(count, Scalar::Int, &Name { span: replicator.count.span, ..name.clone() })?;
         let variable = self.variable(name, Role::Counter(count.constant()));
@@ -254,7 +258,8 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     /// `here` is always where no guard so far has held.
     fn choose(&mut self, span: Span, arms: impl FnOnce(&mut Self, &mut Choices) -> Done) -> Done {
-        let (mut all, first) = (Choices::default(), self.program.nodes.len());
+        let mut all = Choices::default();
+        let first = self.program.nodes.len();
         arms(self, &mut all)?;
         if !all.is_settled {
             self.stop(span)?;
@@ -280,7 +285,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         self.spend(1, line.span)?;
         let (entry, end) = self.aside(|this| this.body(&line.children, line.span))?;
         all.ends.push(end);
-        let (here, mut room) = (self.here, self.room);
+        let here = self.here;
+        let mut room = self.room;
         // With no code between them, guards share a node, and so the facts that decide them.
         match all.branches.last().map(|last| &mut self.program.nodes[last.index()].action) {
             Some(Action::Branch { arms, otherwise, .. })

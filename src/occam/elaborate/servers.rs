@@ -24,7 +24,8 @@ fn plus(cell: &Expr, change: i64) -> (Expr, Expr) {
 
 impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn claim(&mut self, term: &'t Term, line: &'t Line) -> Done {
-        let (data, span) = (self.data(term, None)?, self.shown(line.span));
+        let data = self.data(term, None)?;
+        let span = self.shown(line.span);
         let data = self.pinned(data, &Name { text: "a subscript".to_owned(), span: term.span })?;
         let is_shared = |channel: &ChannelId| self.program[*channel].is_shared;
         if !matches!(data.of, Type::Channel(_)) || !ChannelId::all_of(&data.at(0)).iter().all(is_shared) {
@@ -133,12 +134,17 @@ impl<'t> Elaborator<'t, '_, '_> {
         let counts: Vec<Expr> =
             (0..enrolments.len() + 2).map(|_| self.cell(variable, Scalar::Int, false)).collect();
         // The process that declares it is enrolled. The rest count the branches left in each PAR.
-        let (enrolled, waiting, zero) = (&counts[0], &counts[1], Expr::number(0));
+        let enrolled = &counts[0];
+        let waiting = &counts[1];
+        let zero = Expr::number(0);
         self.assign(
             counts.iter().map(|cell| (cell.clone(), Expr::Constant((cell == enrolled).into()))).collect(),
             span,
         )?;
-        let (head, idle, leaving, leave) = (self.here, self.blank(), self.blank(), self.blank());
+        let head = self.here;
+        let idle = self.blank();
+        let leaving = self.blank();
+        let leave = self.blank();
         let branch = |condition, then, otherwise| Action::Branch {
             arms: vec![(condition, then)],
             otherwise,

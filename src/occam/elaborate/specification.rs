@@ -39,7 +39,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                 Specification::Unsupported { name, .. } => Some(name.as_deref().unwrap_or_default()),
                 _ => None,
             };
-            let (here, is_fresh, count) = (self.here, self.is_fresh, self.program.nodes.len());
+            let here = self.here;
+            let is_fresh = self.is_fresh;
+            let count = self.program.nodes.len();
             match (self.specification(line), name) {
                 (Err(Failure::Refused(error)), Some(name)) => {
                     self.program.nodes.truncate(count);
@@ -164,7 +166,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     fn protocol(&mut self, items: &'t [Carried], line: &'t Line) -> Done<Protocol> {
-        let (mut tags, mut variants) = (Vec::new(), Vec::new());
+        let mut tags = Vec::new();
+        let mut variants = Vec::new();
         match &line.children[..] {
             [] if !items.is_empty() => variants.push(self.parts(items)?),
             [Line { form: Form::Tags, children, .. }] if items.is_empty() && !children.is_empty() => {
@@ -223,7 +226,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         self.spend(of.width().saturating_mul(SMALL), name.span)?;
         let element = |index: usize| {
-            let (mut rest, mut subscripts) = (index, String::new());
+            let mut rest = index;
+            let mut subscripts = String::new();
             for size in sizes.iter().rev() {
                 subscripts.insert_str(0, &format!("[{}]", rest % size));
                 rest /= size;
@@ -243,7 +247,8 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     pub(super) fn allocate(&mut self, name: &Name, of: &Type, role: Role) -> Done<Data> {
         self.spend(of.width().saturating_mul(4), name.span)?;
-        let (variable, mut scalars) = (self.variable(name, role), Vec::new());
+        let variable = self.variable(name, role);
+        let mut scalars = Vec::new();
         of.scalars(&mut scalars);
         let is_whole = matches!(of, Type::Scalar(_));
         let row: Vec<Expr> =
@@ -317,8 +322,10 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn retyped(&mut self, formal: &'t Formal, value: &'t Term, span: Span) -> Done<Data> {
         let Some(kind) = &formal.kind else { return refuse(span, "RETYPES and RESHAPES need a type") };
-        let (mut of, data) = (self.resolve(kind)?, self.data(value, None)?);
-        let (inner, source) = (of.dimensions().1.clone(), data.of.dimensions().1);
+        let mut of = self.resolve(kind)?;
+        let data = self.data(value, None)?;
+        let inner = of.dimensions().1.clone();
+        let source = data.of.dimensions().1;
         if let (Type::Array(None, element), true) = (&of, inner == *source) {
             of = Type::Array(data.of.width().checked_div(element.width()), element.clone());
         }

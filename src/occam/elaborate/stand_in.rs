@@ -53,8 +53,8 @@ impl<'x> StandIns<'x> {
         if !text.lines().map(str::trim_start).any(defines) {
             return Ok(None);
         }
-        let (events, mut call) =
-            ((0..channels).map(|at| format!("{ARGUMENT}{at}")).collect::<Vec<_>>(), key.0.clone());
+        let events = (0..channels).map(|at| format!("{ARGUMENT}{at}")).collect::<Vec<_>>();
+        let mut call = key.0.clone();
         if channels > 0 {
             text += &format!("\nchannel {}\n", events.join(", "));
             call += &format!("({})", events.join(", "));
@@ -77,7 +77,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         if self.stand_ins.path.is_none() || self.context.is_function {
             return Err(self.undeclared(&name.text, name.span).into());
         }
-        let (mut channels, mut changed) = (Vec::new(), Vec::new());
+        let mut channels = Vec::new();
+        let mut changed = Vec::new();
         for term in arguments {
             let data = self.data(term, None)?;
             match (&data.of, data.direction) {
@@ -108,11 +109,11 @@ impl<'t> Elaborator<'t, '_, '_> {
         let (nodes, exit): (Vec<NodeId>, _) = (lts.states().map(|_| self.blank()).collect(), self.blank());
         // The stand-in, not its reader, picks the tag of each output.
         let variable = self.variable(&Name { text: "a tag".to_owned(), span: name.span }, Role::Exact);
-        let is_choosy =
+        let picks_a_tag =
             |(end, direction): &(End, _)| *direction == Direction::Out && end.protocol.variants.len() > 1;
         let picks: Vec<Option<Expr>> = channels
             .iter()
-            .map(|it| is_choosy(it).then(|| self.cell(variable, Scalar::Int, false)))
+            .map(|it| picks_a_tag(it).then(|| self.cell(variable, Scalar::Int, false)))
             .collect();
         self.jump(self.here, nodes[Lts::INITIAL.index()]);
         for state in lts.states() {
@@ -140,7 +141,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         next: NodeId,
         span: Span,
     ) -> Done<Vec<Guard>> {
-        let (channel, count) = (&end.channel, end.protocol.variants.len());
+        let channel = &end.channel;
+        let count = end.protocol.variants.len();
         let opposite = if *direction == Direction::In { Direction::Out } else { Direction::In };
         let message = |tag| {
             let (entry, last) =

@@ -63,7 +63,9 @@ impl Model {
         let ports = Ports::of(program, &mut names);
         let process = names.fresh(&program.name);
         let wiring = Wiring::new(program, abstraction, sources, &ports, &mut names);
-        let (mut definitions, mut calls, mut states) = (IndexMap::new(), Vec::new(), Vec::new());
+        let mut definitions = IndexMap::new();
+        let mut calls = Vec::new();
+        let mut states = Vec::new();
         for (id, thread) in (0..).map(ThreadId).zip(&program.threads) {
             budget.poll()?;
             let (definition, arguments, nodes) = thread::definition(&wiring, id);
@@ -212,10 +214,8 @@ impl<'w> Wiring<'w> {
             none if none.is_empty() && self.finished.is_none() => "|||".to_owned(),
             between => format!("[| {} |]", self.set(&between, indent + 6)),
         };
-        let (left, right) = (
-            side(threads.start..middle, with_ends_on_left(2)),
-            side(middle..threads.end, with_ends_on_left(0)),
-        );
+        let left = side(threads.start..middle, with_ends_on_left(2));
+        let right = side(middle..threads.end, with_ends_on_left(0));
         format!("{left}{margin}{operator}\n{right}")
     }
 }

@@ -47,7 +47,8 @@ pub struct Ports {
 
 impl Ports {
     pub fn of(program: &Program, names: &mut Names) -> Ports {
-        let (mut this, mut protocols) = (Ports::default(), FxHashMap::default());
+        let mut this = Ports::default();
+        let mut protocols = FxHashMap::default();
         let titles: Vec<String> = program.ports.iter().map(|port| names.fresh(&port.name)).collect();
         for (port, title) in program.ports.iter().zip(titles) {
             let Some(tags) = port.channels.first().map(|channel| &program[*channel].tags) else { continue };

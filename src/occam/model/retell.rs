@@ -57,6 +57,8 @@ impl Model {
             .chain(analysis.cycles.iter_mut().flat_map(|cycle| &mut cycle.1))
             .chain(analysis.near_misses.iter_mut().flat_map(|miss| [&mut miss.component, &mut miss.why]))
             .chain(&mut analysis.explanation);
-        texts.for_each(|text| *text = self.retold(text, program));
+        for text in texts {
+            *text = self.retold(text, program);
+        }
     }
 }

@@ -23,7 +23,8 @@ struct Writer<'w> {
 pub fn definition(wiring: &Wiring, thread: ThreadId) -> (String, String, Vec<NodeId>) {
     let (states, parameters, names) = Default::default();
     let mut writer = Writer { wiring, thread, states, parameters, names };
-    let (start, mut lines) = (writer.choice(wiring.abstraction.starts[thread.index()]), Vec::new());
+    let start = writer.choice(wiring.abstraction.starts[thread.index()]);
+    let mut lines = Vec::new();
     while let Some(state) = writer.states.get_index(lines.len()) {
         let state = &wiring.abstraction.states[state.index()];
         lines.push(format!("    S{} = {}{}\n", lines.len(), writer.behaviour(state), writer.comment(state)));
@@ -64,7 +65,8 @@ impl<'w> Writer<'w> {
 
     fn behaviour(&mut self, state: &State) -> String {
         let Wiring { program, ports, links, routes, finished, .. } = self.wiring;
-        let (mut offers, mut exits) = (Vec::new(), Vec::new());
+        let mut offers = Vec::new();
+        let mut exits = Vec::new();
         let mut grouped: IndexMap<(LinkId, ChoiceId), BTreeSet<usize>> = IndexMap::new();
         for &(label, next) in &state.transitions {
             match label {
@@ -85,15 +87,15 @@ impl<'w> Writer<'w> {
                         .into_iter()
                         .flatten()
                         .filter(|it| links[it.0.index()].ends[end] == self.thread);
-                    own.for_each(|&(link, number)| {
+                    for &(link, number) in own {
                         _ = grouped.entry((link, next)).or_default().insert(number)
-                    });
+                    }
                 }
             }
         }
         for ((link, next), numbers) in grouped {
-            let (link, numbers) =
-                (&links[link.index()], Vec::from_iter(numbers.iter().map(usize::to_string)));
+            let link = &links[link.index()];
+            let numbers = Vec::from_iter(numbers.iter().map(usize::to_string));
             let field = match &numbers[..] {
                 _ if link.letters.len() == 1 => String::new(),
                 [only] => format!(".{only}"),

@@ -28,10 +28,13 @@ struct Open {
 
 /// Returns the text with comments blanked, so that offsets are unchanged, and its logical lines.
 pub fn lines(text: &str) -> (String, Vec<Logical>) {
-    let (mut blanked, mut all) = (String::with_capacity(text.len()), Vec::<Logical>::new());
-    let (mut open, mut is_continued) = (Open::default(), false);
+    let mut blanked = String::with_capacity(text.len());
+    let mut all = Vec::<Logical>::new();
+    let mut open = Open::default();
+    let mut is_continued = false;
     for physical in text.split_inclusive('\n') {
-        let (start, code) = (blanked.len(), physical.trim_start());
+        let start = blanked.len();
+        let code = physical.trim_start();
         let margin = physical.len() - code.len();
         let (length, depth) = scan(code, &mut open);
         let code = code[..length].trim_end();
@@ -66,7 +69,9 @@ fn width(margin: &str) -> usize {
 fn scan(code: &str, open: &mut Open) -> (usize, usize) {
     let bytes = code.trim_end().as_bytes();
     let was_in_string = std::mem::take(&mut open.is_in_string);
-    let (mut quote, mut at, mut depth) = (was_in_string.then_some(b'"'), usize::from(was_in_string), 0);
+    let mut quote = was_in_string.then_some(b'"');
+    let mut at = usize::from(was_in_string);
+    let mut depth = 0;
     while let Some(&byte) = bytes.get(at) {
         match (quote, byte) {
             (Some(_), b'*') => {

@@ -99,10 +99,12 @@ impl Loader<'_> {
         let (text, logical) = layout::lines(self.sources.text(self.sources.whole(file)));
         let mut conditions: Vec<(Span, bool)> = Vec::new();
         // The indentation of a protocol's CASE, or of a line whose children are not in the grammar.
-        let (mut tags, mut skipped) = (None, None);
+        let mut tags = None;
+        let mut skipped = None;
         for line in logical {
             let span = Span { file, start: line.bytes.start as u32, end: line.bytes.end as u32 };
-            let (text, indent) = (&text[line.bytes], margin + line.indent);
+            let text = &text[line.bytes];
+            let indent = margin + line.indent;
             if line.depth > NESTING_LIMIT || text.len() > LINE_LIMIT {
                 let limits =
                     format!("a line has at most {LINE_LIMIT} bytes and {NESTING_LIMIT} open brackets");
@@ -185,7 +187,8 @@ impl Loader<'_> {
             }
             Shape::Monadic { operator, operand } if operator == "NOT" => u64::from(self.value(operand)? == 0),
             Shape::Dyadic { operator, left, right } => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
+                let left = self.value(left)?;
+                let right = self.value(right)?;
                 u64::from(match operator.as_str() {
                     "AND" => left != 0 && right != 0,
                     "OR" => left != 0 || right != 0,

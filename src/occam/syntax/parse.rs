@@ -109,7 +109,8 @@ impl<'t> LineParser<'t> {
     }
 
     fn line(&self, pair: Pair) -> Parsed<Form> {
-        let (rule, text) = (pair.as_rule(), pair.as_str());
+        let rule = pair.as_rule();
+        let text = pair.as_str();
         let mut parts = Parts::of(pair);
         Ok(match rule {
             Rule::word => match text {
@@ -173,7 +174,8 @@ impl<'t> LineParser<'t> {
 
     fn input(&self, condition: Option<Term>, channel: Term, pair: Pair) -> Parsed<Form> {
         let mut parts = Parts::of(pair);
-        let (is_extended, what) = (parts.optional(Rule::extended).is_some(), parts.next());
+        let is_extended = parts.optional(Rule::extended).is_some();
+        let what = parts.next();
         let input = match (what.as_rule(), what.clone().into_inner().next()) {
             (Rule::tagged, None) => Input::Variants,
             (Rule::tagged, Some(items)) => Input::Tagged(self.items(items)?),
@@ -307,7 +309,8 @@ impl<'t> LineParser<'t> {
     }
 
     fn term(&self, pair: Pair) -> Parsed<Term> {
-        let (span, text) = (self.span_of(&pair), pair.as_str());
+        let span = self.span_of(&pair);
+        let text = pair.as_str();
         if pair.clone().into_inner().len() > CHAIN_LIMIT && pair.as_rule() != Rule::brackets {
             return Err(Diagnostic::at(span, format!("an expression has at most {CHAIN_LIMIT} parts")));
         }
@@ -361,14 +364,16 @@ impl<'t> LineParser<'t> {
     }
 
     fn chain(&self, mut parts: Parts) -> Parsed<Term> {
-        let (mut left, mut first) = (self.term(parts.next())?, None);
+        let mut left = self.term(parts.next())?;
+        let mut first = None;
         while let Some(operator) = parts.0.next() {
             if *first.get_or_insert(operator.as_str()) != operator.as_str() {
                 return Err(Diagnostic::at(self.span_of(&operator), "occam's operators have no precedence")
                     .help("add parentheses"));
             }
             let right = self.term(parts.next())?;
-            let (span, operator) = (Span { end: right.span.end, ..left.span }, operator.as_str().to_owned());
+            let span = Span { end: right.span.end, ..left.span };
+            let operator = operator.as_str().to_owned();
             left = Term { span, shape: Box::new(Shape::Dyadic { operator, left, right }) };
         }
         Ok(left)
@@ -390,7 +395,8 @@ impl<'t> LineParser<'t> {
     fn brackets(&self, span: Span, mut parts: Parts) -> Parsed<Shape> {
         let mut elements = vec![self.term(parts.next())?];
         if let Some(mut slice) = parts.optional(Rule::slice).map(Parts::of) {
-            let (from, count) = (self.wrapped(slice.optional(Rule::from))?, self.wrapped(slice.0.next())?);
+            let from = self.wrapped(slice.optional(Rule::from))?;
+            let count = self.wrapped(slice.0.next())?;
             return Ok(Shape::Slice { array: elements.remove(0), from, count });
         }
         while let Some(element) = parts.optional(Rule::expression) {
@@ -415,7 +421,8 @@ fn only(mut terms: Vec<Term>) -> Parsed<Term> {
 }
 
 fn unescaped(quoted: &str, span: Span) -> Parsed<Vec<u8>> {
-    let (mut bytes, mut rest) = (Vec::new(), quoted[1..quoted.len() - 1].bytes());
+    let mut bytes = Vec::new();
+    let mut rest = quoted[1..quoted.len() - 1].bytes();
     let bad = || Diagnostic::at(span, "unknown escape after `*`");
     while let Some(byte) = rest.next() {
         bytes.push(match (byte == b'*').then(|| rest.next()).flatten().map(|it| it.to_ascii_lowercase()) {

@@ -87,7 +87,8 @@ impl Generator {
                 _ => shares[position % count].own.push(variable),
             }
         }
-        let (is_one_way, used) = (self.0.usize(..3) == 0, self.0.usize(..CHANNELS));
+        let is_one_way = self.0.usize(..3) == 0;
+        let used = self.0.usize(..CHANNELS);
         for channel in
             (0..CHANNELS).filter(|channel| is_one_way || depth < 3 || (channel + used) % CHANNELS < 2)
         {
@@ -125,7 +126,8 @@ impl Generator {
     }
 
     fn process(&mut self, share: &Share, depth: usize) -> Process {
-        let (inner, count) = (depth.saturating_sub(1), self.0.usize(2..4));
+        let inner = depth.saturating_sub(1);
+        let count = self.0.usize(2..4);
         match self.0.usize(if depth == 0 { 0..9 } else { 6..24 }) {
             0 if share.has_console => Process::Print,
             0 if self.0.usize(..4) == 0 => Process::Stop,

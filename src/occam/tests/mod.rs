@@ -18,7 +18,9 @@ fn seeds() -> std::ops::Range<u64> {
 fn verdicts_agree_with_the_naive_interpreter() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("random.occ");
-    let (mut free, mut stuck, mut unknown) = (0, 0, Vec::new());
+    let mut free = 0;
+    let mut stuck = 0;
+    let mut unknown = Vec::new();
     let mut too_large = 0;
     for seed in seeds() {
         let process = generate::program(seed);
@@ -67,12 +69,15 @@ fn damaged_programs_never_panic() {
             random.choice(&models).unwrap().clone()
         };
         let mut pieces: Vec<&str> = text.split_inclusive([' ', '\n', '(', '[']).collect();
-        let (at, other) = (random.usize(..pieces.len()), pieces[random.usize(..pieces.len())]);
+        let at = random.usize(..pieces.len());
+        let other = pieces[random.usize(..pieces.len())];
         pieces[at] = [other, other, other, "", "é", "\t", "\"", "-1 ", "#IF ", "[]"][random.usize(..10)];
         std::fs::write(&path, pieces.concat()).unwrap();
         let mut sources = Sources::default();
         let errors = translate(&path, None, &Options::default(), &mut sources, &Budget::unlimited()).err();
-        errors.iter().flatten().for_each(|error| drop(sources.render_error(error, false)));
+        for error in errors.iter().flatten() {
+            drop(sources.render_error(error, false));
+        }
     }
 }
 
@@ -107,7 +112,8 @@ fn intervals_hold_every_result() {
             three.sort_unstable();
             (three[1], Interval { low: three[0].into(), high: three[2].into() })
         };
-        let ((a, left), (b, right)) = (sample(), sample());
+        let (a, left) = sample();
+        let (b, right) = sample();
         let operator = operators[random.usize(..operators.len())];
         let exact = naive(operator, a, b).map(|result| Interval::point(result.into()));
         assert_eq!(

@@ -156,8 +156,8 @@ impl Memory {
                 vec![(Process::Skip, self.with(*variable, self.value(value)))]
             }
             Process::Output(channel, value) => {
-                let (channel, message) =
-                    (self.channel(channel), value.as_ref().map_or(PING, |it| self.value(it)));
+                let channel = self.channel(channel);
+                let message = value.as_ref().map_or(PING, |it| self.value(it));
                 vec![(Process::Waiting(channel), self.holding(channel, Some(message)))]
             }
             Process::Waiting(channel) if self.channels[*channel].is_some() => Vec::new(),
@@ -199,7 +199,8 @@ impl Memory {
 
 /// By visiting every state. `None` if there are too many.
 pub fn can_deadlock(process: &Process) -> Option<bool> {
-    let (mut pending, mut seen) = (vec![(process.clone(), Memory::default())], HashSet::new());
+    let mut pending = vec![(process.clone(), Memory::default())];
+    let mut seen = HashSet::new();
     while let Some((process, memory)) = pending.pop() {
         let steps = memory.steps(&process);
         if steps.is_empty() && process != Process::Skip {

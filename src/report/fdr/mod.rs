@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::json::with;
-use super::{Checked, FileReport, Printed, excuse};
+use super::{Checked, FileReport, Printed, reason_undecided};
 use crate::check::{Counterexample, Division, Step, Verdict, Violation};
 use crate::diagnostic::Diagnostic;
 use crate::markup::escape;
@@ -140,15 +140,17 @@ impl<'r> Document<'r> {
     fn result(&mut self, checked: &Checked) -> Value {
         let errors = checked.outcome.iter().filter_map(|outcome| match &outcome.verdict {
             Verdict::Error(error) => Some(message(error, self.file)),
-            verdict => excuse(verdict),
+            verdict => reason_undecided(verdict),
         });
         let opening =
             json!({ "assertion_string": assertion_string(checked), "errors": errors.collect::<Value>() });
-        let Some(outcome) = checked.outcome.as_ref().filter(|outcome| excuse(&outcome.verdict).is_none())
+        let Some(outcome) =
+            checked.outcome.as_ref().filter(|outcome| reason_undecided(&outcome.verdict).is_none())
         else {
             return opening;
         };
-        let (has_passed, is_brief) = (matches!(outcome.verdict, Verdict::Pass), self.style.is_brief);
+        let has_passed = matches!(outcome.verdict, Verdict::Pass);
+        let is_brief = self.style.is_brief;
         let shown = outcome.counterexamples.iter().filter(|_| !is_brief);
         with(
             opening,

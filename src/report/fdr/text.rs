@@ -49,7 +49,9 @@ impl Page<'_> {
         let name = behaviour.get("machine_name").map_or_else(|| "(Unnamed)".to_owned(), string);
         self.line(depth, &format!("{name} ({kind} Behaviour):"));
         self.details(depth + 1, behaviour);
-        items(&behaviour["child_behaviours"]).iter().for_each(|child| self.behaviour(depth + 1, child));
+        for child in items(&behaviour["child_behaviours"]).iter() {
+            self.behaviour(depth + 1, child);
+        }
     }
 
     fn details(&mut self, depth: usize, behaviour: &Value) {
@@ -112,7 +114,9 @@ impl Page<'_> {
 
 pub fn page(document: &Value, is_brief: bool, colour: bool) -> String {
     let mut page = Page { names: &document["event_map"], text: String::new() };
-    items(&document["results"]).iter().for_each(|result| page.result(result, is_brief, colour));
+    for result in items(&document["results"]).iter() {
+        page.result(result, is_brief, colour);
+    }
     for print in items(&document["print_statement_results"]) {
         page.line(0, &format!("{}:", string(&print["print_statement"])));
         page.line(1, print.get("result").unwrap_or(&print["errors"][0]).as_str().unwrap_or_default());

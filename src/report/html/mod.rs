@@ -75,7 +75,8 @@ fn table(sweep: &Sweep) -> String {
 }
 
 fn assertion(checked: &Checked, file: &FileReport) -> String {
-    let (text, (path, line)) = (escape(&checked.text), findings::place(checked, file));
+    let text = escape(&checked.text);
+    let (path, line) = findings::place(checked, file);
     let (Some(outcome), Some(status)) = (&checked.outcome, checked.status()) else {
         return format!("<p><code>{text}</code></p>");
     };

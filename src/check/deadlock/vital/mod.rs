@@ -47,7 +47,8 @@ impl Vital {
     /// `None` if every quiescent state breaks the property.
     pub fn suspects(&self, network: &Network, net: &Net) -> Option<Vec<(ComponentId, StateId)>> {
         let refusing = self.readers.iter().flat_map(|(&reader, duties)| {
-            let (lts, node) = (network.components[reader.index()].lts(), &net[reader]);
+            let lts = network.components[reader.index()].lts();
+            let node = &net[reader];
             node.lts
                 .states()
                 .filter(move |state| refused(lts, node.origins[state.index()], duties).is_some())
@@ -77,7 +78,8 @@ impl Job<'_, '_> {
         let members = members
             .ok_or_else(|| Diagnostic::new(format!("--vital needs between 1 and {EVENT_LIMIT} events")))?;
         let input_set = inputs.map_or(Ok(set), |inputs| processes.definitions.event_set(inputs))?;
-        let (mut inputs, mut ends) = (FxHashSet::default(), Ends::default());
+        let mut inputs = FxHashSet::default();
+        let mut ends = Ends::default();
         for rule in rules {
             inputs.extend(processes.contains(input_set, rule.event)?.then_some(rule.event));
             for (_, shown) in
@@ -142,7 +144,9 @@ impl Job<'_, '_> {
         if let (Some(wiring), Some(mut rules)) =
             (Wiring::new(&shape, &network), plain_rules(&network, self.budget)?)
         {
-            rules.iter_mut().for_each(|rule| rule.parties.sort_unstable());
+            for rule in rules.iter_mut() {
+                rule.parties.sort_unstable();
+            }
             let names = self.component_names(self.process, &shape, &network);
             let vital = self.vital(&network, &rules, Some(&wiring), &names, vital, inputs)?;
             self.local.real = Some((network, vital));
@@ -161,7 +165,9 @@ impl Job<'_, '_> {
     ) -> Result<Vital, Stop> {
         let mut holders = vec![ComponentId::new(0); network.start.len()];
         for (number, component) in network.components.iter().enumerate() {
-            component.leaves.iter().for_each(|leaf| holders[leaf.index()] = ComponentId::new(number));
+            for leaf in component.leaves.iter() {
+                holders[leaf.index()] = ComponentId::new(number);
+            }
         }
         let mut readers: BTreeMap<ComponentId, Duties> = BTreeMap::new();
         let mut doubtful = BTreeSet::new();
@@ -236,8 +242,8 @@ impl Job<'_, '_> {
             readers: vital.unread.is_none().then(|| vital.readers.iter().map(refusing).collect()),
         };
         let options = Options { spill: settings.spill.clone(), ..Options::new(settings.threads) };
-        let (mut search, mut flagged) =
-            (Search::new(engine.layout.bits, &engine.initial(), &options, self.budget)?, Vec::new());
+        let mut search = Search::new(engine.layout.bits, &engine.initial(), &options, self.budget)?;
+        let mut flagged = Vec::new();
         while flagged.is_empty() && !search.is_done() {
             flagged = search.advance(&space)?;
             (self.outcome.states, self.outcome.transitions, self.outcome.depth) =
@@ -299,7 +305,8 @@ impl Space for Starving<'_> {
     }
 
     fn expand(&self, states: &[u64], out: &mut Batch) {
-        let (mut moves, words) = (Moves::default(), self.engine.layout.words);
+        let mut moves = Moves::default();
+        let words = self.engine.layout.words;
         self.engine.expand(states, &mut moves);
         for (state, range) in states.chunks_exact(words).zip(moves.ranges()) {
             let events = &moves.events[range];

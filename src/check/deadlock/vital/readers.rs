@@ -57,7 +57,9 @@ impl Ends {
     pub fn add_rule(&mut self, shown: Event, rule: &Rule) {
         let parties = rule.parties.iter().map(|party| party.component).collect();
         self.parties.entry(shown).or_default().insert(parties);
-        rule.parties.iter().for_each(|&party| self.add_offer(shown, party));
+        for &party in rule.parties.iter() {
+            self.add_offer(shown, party);
+        }
     }
 
     pub fn add_offer(&mut self, shown: Event, party: Party) {

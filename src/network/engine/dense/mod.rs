@@ -136,7 +136,9 @@ impl Dense {
             let mut enabled = everything;
             for &(chunk, start) in &self.chunks {
                 let mask = &self.masks[start + chunk.get(state) as usize * WIDTH..][..WIDTH];
-                (0..WIDTH).for_each(|word| enabled[word] &= mask[word]);
+                for word in 0..WIDTH {
+                    enabled[word] &= mask[word];
+                }
             }
             if !self.blocks.is_empty() {
                 self.prioritise(&mut enabled);
@@ -173,8 +175,11 @@ impl Dense {
                 let number = 64 * word + enabled[word].trailing_zeros() as usize;
                 enabled[word] &= enabled[word] - 1;
                 occupied &= occupied.wrapping_sub(u32::from(enabled[word] == 0));
-                let (variant, writes) = (&self.variants[number], &self.writes[number * words..][..words]);
-                (0..words).for_each(|word| next[word] = state[word] & writes[word][0] | writes[word][1]);
+                let variant = &self.variants[number];
+                let writes = &self.writes[number * words..][..words];
+                for word in 0..words {
+                    next[word] = state[word] & writes[word][0] | writes[word][1];
+                }
                 (*event, *hint) = (variant.event, number as Hint);
                 for lookup in variant.lookups.clone() {
                     let (field, start) = self.lookups[lookup as usize];

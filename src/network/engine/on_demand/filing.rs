@@ -5,7 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::super::index::{Index, Leaders};
-use super::super::targets::Seat;
+use super::super::targets::Participant;
 use super::{OnDemand, ProgramId};
 use crate::budget::Spent;
 use crate::cspm::compiled::Word;
@@ -28,7 +28,7 @@ pub struct Role {
 /// What a rule asks of programs, and a copy of what else is needed to fire it, which saves two cache misses.
 pub struct Demand {
     /// Of its tables, with the leader last.
-    pub seats: SmallVec<[Seat; 1]>,
+    pub participants: SmallVec<[Participant; 1]>,
     pub event: Event,
     pub has_riders: bool,
     pub parties: SmallVec<[Role; 2]>,
@@ -76,7 +76,7 @@ impl OnDemand<'_> {
         for rule in rules {
             self.budget.poll()?;
             let id = RuleId::new(self.demands.len());
-            let (demand, channels) = self.demand(rule, sparse.seats(id));
+            let (demand, channels) = self.demand(rule, sparse.participants(id));
             for role in &demand.parties {
                 filing.by_label.entry((role.program, role.label)).or_default().push(id);
                 filing.programs.push(role.program);
@@ -105,7 +105,7 @@ impl OnDemand<'_> {
     }
 
     /// With each program's channel, unless one has an event without.
-    fn demand(&self, rule: &Rule, seats: &[Seat]) -> (Demand, Option<Vec<(ProgramId, Word)>>) {
+    fn demand(&self, rule: &Rule, participants: &[Participant]) -> (Demand, Option<Vec<(ProgramId, Word)>>) {
         let programs =
             rule.parties.iter().filter_map(|party| Some((self.program_of(party.component)?, party.event)));
         let programs: SmallVec<[(ProgramId, Event); 2]> = programs.collect();
@@ -122,7 +122,10 @@ impl OnDemand<'_> {
             (programs.iter().map(role).collect(), class, channels)
         });
         let has_riders = !rule.riders.is_empty();
-        (Demand { seats: seats.into(), event: rule.event, has_riders, parties, class }, channels)
+        (
+            Demand { participants: participants.into(), event: rule.event, has_riders, parties, class },
+            channels,
+        )
     }
 
     fn by_tables(
@@ -136,7 +139,7 @@ impl OnDemand<'_> {
         let mut unfiled = Vec::new();
         for &rule in rules {
             // The last is the one most seldom ready.
-            match sparse.seats(rule).last().map(|seat| seat.party) {
+            match sparse.participants(rule).last().map(|participant| participant.party) {
                 Some(leader) if rules.len() > 2 => filed.push((leader, rule)),
                 _ => unfiled.push(rule),
             }

@@ -198,8 +198,11 @@ impl<'a> Firing<'a, '_> {
     /// The last `known` are known to be ready.
     #[inline(always)]
     fn tables_are_ready(&self, rule: RuleId, known: usize) -> bool {
-        let seats = &self.engine.demands[rule.index()].seats;
-        seats[..seats.len() - known].iter().rev().all(|seat| self.sparse.targets.is_ready(seat, self.state))
+        let participants = &self.engine.demands[rule.index()].participants;
+        participants[..participants.len() - known]
+            .iter()
+            .rev()
+            .all(|participant| self.sparse.targets.is_ready(participant, self.state))
     }
 
     #[inline]
@@ -299,7 +302,12 @@ impl<'a> Firing<'a, '_> {
 
     #[inline(always)]
     fn move_parties(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
-        self.sparse.move_seats(&self.engine.demands[instance.rule.index()].seats, self.state, out, start);
+        self.sparse.move_participants(
+            &self.engine.demands[instance.rule.index()].participants,
+            self.state,
+            out,
+            start,
+        );
         for &role in &self.engine.demands[instance.rule.index()].parties {
             let event = instance.word(role);
             let mut targets = self.session.offers[role.program.index()].listed_targets(event);
@@ -352,7 +360,9 @@ impl<'a> Firing<'a, '_> {
                 for member in way {
                     self.move_parties(member, &mut out, 0)?;
                     rule.riders.extend_from_slice(self.sparse.riders(member.rule));
-                    rule.parties.extend(self.sparse.seats(member.rule).iter().map(|seat| seat.party));
+                    rule.parties.extend(
+                        self.sparse.participants(member.rule).iter().map(|participant| participant.party),
+                    );
                     for role in &self.engine.demands[member.rule.index()].parties {
                         let component = self.engine.programs[role.program.index()].component;
                         rule.parties.push(Party {

@@ -133,7 +133,8 @@ impl<'r> OnDemand<'r> {
         let mut programs = Vec::new();
         for (number, component) in network.components.iter().enumerate() {
             let Origin::Program { ref program, horizon } = component.machine.origin else { continue };
-            let (root, start) = (program.root, program.start);
+            let root = program.root;
+            let start = program.start;
             worker.component = root;
             let packing = match count {
                 1 => Packing::by_values(program.survey(&mut worker)?, layout.room()),
@@ -233,7 +234,9 @@ impl<'r> OnDemand<'r> {
                 if session.is_faulty {
                     moves.events.push(Event::FAULT);
                     moves.successors.extend_from_slice(state);
-                    rules.iter_mut().for_each(|rules| rules.push(None));
+                    for rules in rules.iter_mut() {
+                        rules.push(None);
+                    }
                 }
                 let asleep = drop_loops(state, first, sleepers, moves);
                 moves.asleep.push(asleep);

@@ -34,7 +34,7 @@ pub struct Link {
 }
 
 #[derive(Default)]
-pub struct Web {
+pub struct Overlay {
     states: Vec<StateId>,
     rows: Vec<Range<u32>>,
     links: Vec<Link>,
@@ -51,7 +51,7 @@ pub struct Arrivals {
     links: Vec<LinkId>,
 }
 
-impl Web {
+impl Overlay {
     pub fn add_node(&mut self, state: StateId) -> NodeId {
         self.states.push(state);
         self.rows.push(0..0);
@@ -60,7 +60,8 @@ impl Web {
 
     /// The links of one node must be added together. The target may be added later.
     pub fn add_link(&mut self, source: NodeId, step: Step, target: NodeId) -> Result<(), Spent> {
-        let (next, row) = (self.links.len() as u32, &mut self.rows[source.index()]);
+        let next = self.links.len() as u32;
+        let row = &mut self.rows[source.index()];
         *row = if row.start == row.end { next } else { row.start }..next + 1;
         self.links.push(Link { source, step });
         self.edges.push(Edge { event: Event(next), target: StateId(target.0) });
@@ -140,8 +141,12 @@ impl Web {
     pub fn arrivals(&self, budget: &Budget) -> Result<Arrivals, Spent> {
         budget.reserve(4 * (self.node_count() + self.link_count()))?;
         let mut starts = vec![0; self.node_count() + 1];
-        self.edges.iter().for_each(|edge| starts[edge.target.index()] += 1);
-        (0..self.node_count()).for_each(|node| starts[node + 1] += starts[node]);
+        for edge in self.edges.iter() {
+            starts[edge.target.index()] += 1;
+        }
+        for node in 0..self.node_count() {
+            starts[node + 1] += starts[node];
+        }
         let mut links = vec![LinkId(0); self.link_count()];
         for edge in self.edges.iter().rev() {
             starts[edge.target.index()] -= 1;
@@ -151,7 +156,7 @@ impl Web {
     }
 }
 
-impl Index<LinkId> for Web {
+impl Index<LinkId> for Overlay {
     type Output = Link;
 
     fn index(&self, link: LinkId) -> &Link {
@@ -159,7 +164,7 @@ impl Index<LinkId> for Web {
     }
 }
 
-impl Graph for &Web {
+impl Graph for &Overlay {
     type Error = Spent;
 
     fn edges(&mut self, node: StateId) -> Result<&[Edge], Spent> {
@@ -192,15 +197,15 @@ impl Arrivals {
     /// Adds the nodes that reach a member through nodes that `passes` accepts.
     pub fn close(
         &self,
-        web: &Web,
+        overlay: &Overlay,
         members: &mut [bool],
         passes: impl Fn(NodeId) -> bool,
         budget: &Budget,
     ) -> Result<(), Spent> {
-        let mut pending: Vec<NodeId> = web.nodes().filter(|node| members[node.index()]).collect();
+        let mut pending: Vec<NodeId> = overlay.nodes().filter(|node| members[node.index()]).collect();
         while let Some(node) = pending.pop() {
             budget.poll()?;
-            let sources = self.at(node).iter().map(|&link| web[link].source).filter(|&node| passes(node));
+            let sources = self.at(node).iter().map(|&link| overlay[link].source).filter(|&node| passes(node));
             pending.extend(sources.filter(|node| !std::mem::replace(&mut members[node.index()], true)));
         }
         Ok(())
