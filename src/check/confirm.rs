@@ -24,8 +24,6 @@ const SECOND_OPINION: u64 = 100_000;
 /// The most steps into which a compressed cycle is unrolled.
 const UNROLL_LIMIT: usize = 1 << 22;
 
-pub const NOT_LIFTED: &str = "a counterexample did not pass back through a compression";
-
 pub struct Evidence<'e, 'r> {
     pub network: &'e Network,
     pub shape: &'e Shape,
@@ -62,8 +60,7 @@ impl Job<'_, '_> {
         self.budget.enter(Phase::Explaining);
         let thresholds = &self.checker.settings.thresholds;
         let lifter = Lifter { reference: self.checker.reference(), thresholds, budget: self.budget, laps };
-        let stages =
-            lifter.lift(evidence.network, evidence.engine, path)?.ok_or(Stop::Unconfirmed(NOT_LIFTED))?;
+        let stages = lifter.lift(evidence.network, evidence.engine, path)?.ok_or(Stop::NotLifted)?;
         let events = (!evidence.hides_events).then_some(&path.events[..]);
         let replay = Replay::new(
             Bridge {

@@ -143,6 +143,8 @@ enum Stop {
     Tabulated,
     /// The search is long enough for a compression that was left out to deserve a greater effort.
     Uncompressed,
+    /// A counterexample of compressed parts, or of templates, is none of the parts that they stand for.
+    NotLifted,
     Unconfirmed(&'static str),
     /// With the reason.
     Unproved(String),
@@ -392,6 +394,9 @@ impl Job<'_, '_> {
                 failure.verdict
             }
             (Some(Stop::Unconfirmed(why)), _) if holds => Verdict::Unknown(Doubt::Internal(why.to_owned())),
+            (Some(Stop::NotLifted), _) if holds => Verdict::Unknown(Doubt::Internal(
+                "a counterexample did not pass back through a compression".to_owned(),
+            )),
             (Some(Stop::Unproved(why)), _) if holds => Verdict::Unknown(Doubt::Unproved(why)),
             _ if holds != is_negated => Verdict::Pass,
             _ => Verdict::Fail,

@@ -14,7 +14,6 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::confirm::NOT_LIFTED;
 use super::{Analysis, Checker, Claim, Job, Outcome, Stop};
 use crate::budget::{Budget, Phase};
 use crate::cspm::program::ExprId;
@@ -96,7 +95,7 @@ impl Job<'_, '_> {
 
     fn answer(&mut self, question: &Question) -> Result<(), Stop> {
         match self.answer_on_templates(question) {
-            Err(Stop::Unconfirmed(NOT_LIFTED)) if !question.abstractions.is_empty() => {
+            Err(Stop::NotLifted) if !question.abstractions.is_empty() => {
                 // The templates may only have chosen data that the components would not.
                 self.checker.machines.borrow_mut().set_stand_ins(Vec::new());
                 let real = self.subject_of(question)?;

@@ -10,7 +10,6 @@ use rustc_hash::FxHashSet;
 use super::subject::Subject;
 use super::wiring::Wiring;
 use crate::budget::{Phase, Spent};
-use crate::check::confirm::NOT_LIFTED;
 use crate::check::{Job, Stop, Violation};
 use crate::cspm::eval::Evaluator;
 use crate::cspm::program::ExprId;
@@ -209,11 +208,11 @@ impl Job<'_, '_> {
         vital: &Vital,
         last: &[StateId],
     ) -> Result<Violation, Stop> {
-        let mut fault = "no vital event is refused";
+        let mut fault = Stop::Unconfirmed("no vital event is refused");
         for (reader, duties) in &vital.readers {
             let lts = subject.network.components[reader.index()].lts();
             match refused(lts, last[reader.index()], duties) {
-                Some(_) if vital.doubtful.contains(reader) => fault = NOT_LIFTED,
+                Some(_) if vital.doubtful.contains(reader) => fault = Stop::NotLifted,
                 Some(event) => {
                     let reader = Some(subject.names[reader.index()].clone());
                     return Ok(Violation::Starvation { reader, event: self.checker.name(event) });
@@ -221,7 +220,7 @@ impl Job<'_, '_> {
                 None => {}
             }
         }
-        let event = vital.unread.ok_or(Stop::Unconfirmed(fault))?;
+        let event = vital.unread.ok_or(fault)?;
         Ok(Violation::Starvation { reader: None, event: self.checker.name(event) })
     }
 
