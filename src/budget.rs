@@ -309,7 +309,7 @@ impl Registry {
 
     fn interrupt(&self) {
         self.interrupted.store(true, Relaxed);
-        for budget in self.all().iter() {
+        for budget in &self.all() {
             budget.raise(Alarm::Interrupt);
         }
     }
@@ -321,7 +321,7 @@ static WATCHER: LazyLock<Thread> = LazyLock::new(|| {
         thread::sleep(Duration::from_millis(5));
         let mut budgets = LIVE.all();
         budgets.retain(|budget| budget.needs_watching());
-        for budget in budgets.iter() {
+        for budget in &budgets {
             budget.watch();
         }
         if budgets.is_empty() {

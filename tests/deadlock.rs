@@ -23,7 +23,7 @@ fn deadlock(script: &str, flags: &[&str]) -> Ran {
 fn says(ran: Ran, status: i32, words: &[&str]) {
     let text = ran.out + &ran.err;
     assert_eq!(ran.status, status, "{text}");
-    for word in words.iter() {
+    for word in words {
         assert!(text.contains(word), "no `{word}` in\n{text}");
     }
 }

@@ -330,7 +330,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             });
             path.events.push(step.ok_or(Stop::Unconfirmed("a step of the path was lost"))?.1.0);
         }
-        for state in path.states.iter_mut() {
+        for state in &mut path.states {
             self.engine.layout.spare.set(state, 0);
         }
         Ok(path)

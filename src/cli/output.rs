@@ -54,10 +54,11 @@ impl Targets {
     pub fn new<'p>(paths: impl IntoIterator<Item = &'p Path>) -> io::Result<Targets> {
         let mut targets = Vec::new();
         for path in paths.into_iter().filter(|path| !is_stream(path)) {
-            if targets.contains(&identity(path)) {
+            let target = identity(path);
+            if targets.contains(&target) {
                 return Err(io::Error::other(format!("two results would be written to {}", path.display())));
             }
-            targets.push(identity(path));
+            targets.push(target);
         }
         Ok(Targets(targets))
     }

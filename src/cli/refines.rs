@@ -196,7 +196,7 @@ fn check(arguments: &Arguments) -> io::Result<u8> {
     for path in &arguments.files {
         let file = Task { path: path.clone(), ..task.clone() }.run(&mut writer);
         if writer.is_text() {
-            for error in file.errors.iter() {
+            for error in &file.errors {
                 complain(&(fdr::message(error, &file) + "\n"));
             }
             status |= u8::from(

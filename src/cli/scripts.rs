@@ -143,7 +143,7 @@ impl Session<'_> {
         }) {
             Ok(((lts, mut names), budget)) => {
                 if let GraphFormat::Aut = format {
-                    for name in names.iter_mut() {
+                    for name in &mut names {
                         *name = aut::escaped(name, |letter| !letter.is_ascii());
                     }
                 }

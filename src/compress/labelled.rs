@@ -82,7 +82,7 @@ pub fn diamond(lts: &Lts, model: Model, limit: u64, budget: &Budget) -> Result<L
         while let Some(&state) = set.states().get(next) {
             next += 1;
             work += 1 + lts.edges(state).len() as u64;
-            for edge in lts.after(state, Event::TAU).iter() {
+            for edge in lts.after(state, Event::TAU) {
                 set.insert(edge.target);
             }
         }

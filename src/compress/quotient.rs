@@ -35,7 +35,7 @@ pub fn quotient(lts: &Lts, blocks: &[Block]) -> Lts {
         members[blocks[state.index()].index()] = state;
     }
     explore(blocks.len(), blocks[0], |block, add| {
-        for edge in lts.edges(members[block.index()]).iter() {
+        for edge in lts.edges(members[block.index()]) {
             add(edge.event, blocks[edge.target.index()]);
         }
     })
@@ -64,7 +64,7 @@ pub fn contract_hidden_cycles(lts: &Lts) -> Acyclic {
 impl Acyclic {
     pub fn reachable(&self) -> Lts {
         let edges = |block: Block, add: &mut dyn FnMut(Event, Block)| {
-            for edge in self.lts.edges(StateId(block.0)).iter() {
+            for edge in self.lts.edges(StateId(block.0)) {
                 add(edge.event, Block(edge.target.0));
             }
         };

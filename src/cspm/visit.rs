@@ -23,13 +23,13 @@ impl Program {
                 exprs(visit, arguments);
             }
             ExprKind::Lambda(parameters, body) => {
-                for pattern in parameters.iter() {
+                for pattern in parameters {
                     visit(Part::Pattern(pattern));
                 }
                 visit(Part::Expr(*body));
             }
             ExprKind::Let(declarations, body) => {
-                for declaration in declarations.iter() {
+                for declaration in declarations {
                     visit(Part::Declaration(declaration));
                 }
                 visit(Part::Expr(*body));
@@ -154,7 +154,7 @@ impl Program {
             Part::Declaration(Declaration::Annotation { scheme, .. }) => scheme.body.names(found),
             Part::Declaration(declaration) => {
                 if let Declaration::Subtype { variants, .. } = declaration {
-                    for variant in variants.iter() {
+                    for variant in variants {
                         found(variant.constructor);
                     }
                 }
@@ -190,7 +190,7 @@ impl TypeSet {
         match self {
             TypeSet::Set(expr) => visit(Part::Expr(*expr)),
             TypeSet::Dotted(members) | TypeSet::Tuple(members) => {
-                for member in members.iter() {
+                for member in members {
                     member.parts(visit);
                 }
             }

@@ -106,7 +106,7 @@ impl Digraph {
                 .collect(),
         ];
         let mut starts = vec![0];
-        for node in net.nodes.iter() {
+        for node in &net.nodes {
             starts.push(starts[starts.len() - 1] + node.lts.state_count() as u32);
         }
         let mut digraph = Digraph { starts, graph: Lts::default(), arcs: Vec::new(), markers };

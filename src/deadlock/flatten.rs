@@ -37,7 +37,7 @@ impl Actions {
     fn new(lts: &Lts) -> Actions {
         let mut by_event: FxHashMap<Event, Edges> = FxHashMap::default();
         for state in lts.states() {
-            for edge in lts.edges(state).iter() {
+            for edge in lts.edges(state) {
                 by_event.entry(edge.event).or_default().push((state, edge.target));
             }
         }

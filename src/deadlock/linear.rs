@@ -116,7 +116,7 @@ impl<'n> Firings<'n> {
         while let Some((column, amount)) = vector.pop_last() {
             let Some(row) = &self.rows[column as usize] else { return Ok(Some((column, amount))) };
             effort.spend(2 + 2 * row.len())?;
-            for &(other, coefficient) in row.iter() {
+            for &(other, coefficient) in row {
                 add(vector, other, PRIME - times(amount, coefficient));
             }
         }

@@ -218,7 +218,7 @@ impl Refiner<'_> {
                 self.invariants.push((weights, reason));
             }
         }
-        for (cut, reason) in found.iter() {
+        for (cut, reason) in &found {
             self.formula.add_states(&[], cut, *reason);
         }
         Ok(!found.is_empty())

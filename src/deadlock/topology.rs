@@ -57,7 +57,7 @@ impl Topology {
                 .for_each(|ends| _ = links.entry(ends).or_insert(id));
         }
         let mut graph = UnGraph::default();
-        for _ in net.nodes.iter() {
+        for _ in &net.nodes {
             graph.add_node(());
         }
         graph.extend_with_edges(

@@ -131,7 +131,7 @@ impl<'n> Walk<'n> {
             {
                 for action in node.actions(from).filter(|&action| !node.offers(to, action)) {
                     work += node.rules[action.index()].len();
-                    for &rule in node.rules[action.index()].iter() {
+                    for &rule in &node.rules[action.index()] {
                         change(self, rule);
                     }
                 }

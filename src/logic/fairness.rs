@@ -135,7 +135,7 @@ impl<'a, 'k> Judge<'a, 'k> {
     /// The duties towards the events that the state offers, and the components that can move in it.
     fn possible(&self, state: StateId, duties: &mut Vec<Duty>) {
         duties.clear();
-        for &transition in self.kripke.row(state).iter() {
+        for &transition in self.kripke.row(state) {
             self.served(transition, duties);
         }
         duties.sort_unstable();
@@ -153,7 +153,7 @@ impl<'a, 'k> Judge<'a, 'k> {
             add(strength, Subject::Event(transition.event));
         }
         if let Some(strength) = *components {
-            for &mover in label.movers.iter() {
+            for &mover in &label.movers {
                 add(strength, Subject::Component(mover));
             }
         }
@@ -190,10 +190,10 @@ impl<'a, 'k> Judge<'a, 'k> {
             }
             self.assess(overlay, link, &mut entry);
             counts = (counts.0 + usize::from(entry.is_step), counts.1 + usize::from(entry.is_position));
-            for &duty in entry.promises.iter() {
+            for &duty in &entry.promises {
                 ledger.duties.entry(duty).or_default().0 += 1;
             }
-            for &duty in entry.meets.iter() {
+            for &duty in &entry.meets {
                 ledger.duties.entry(duty).or_default().1 = true;
             }
         }

@@ -130,7 +130,7 @@ impl Formulas {
         is_part[root.index()] = true;
         for id in (0..=root.0).rev().map(FormulaId) {
             if is_part[id.index()] {
-                for operand in self[id].operands().iter() {
+                for operand in &self[id].operands() {
                     is_part[operand.index()] = true;
                 }
             }

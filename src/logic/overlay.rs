@@ -141,7 +141,7 @@ impl Overlay {
     pub fn arrivals(&self, budget: &Budget) -> Result<Arrivals, Spent> {
         budget.reserve(4 * (self.node_count() + self.link_count()))?;
         let mut starts = vec![0; self.node_count() + 1];
-        for edge in self.edges.iter() {
+        for edge in &self.edges {
             starts[edge.target.index()] += 1;
         }
         for node in 0..self.node_count() {

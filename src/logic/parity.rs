@@ -81,7 +81,7 @@ impl Solver<'_> {
             let attracted = self.attract(player, best)?;
             let rest: Vec<NodeId> = nodes.iter().copied().filter(|node| self.is_in[node.index()]).collect();
             deeper(|| self.solve(rest))?;
-            for node in attracted.iter() {
+            for node in &attracted {
                 self.is_in[node.index()] = true;
             }
             let lost: Vec<NodeId> =
@@ -92,7 +92,7 @@ impl Solver<'_> {
             settled.extend(self.attract(player.other(), lost)?);
             nodes.retain(|node| self.is_in[node.index()]);
         }
-        for node in settled.iter() {
+        for node in &settled {
             self.is_in[node.index()] = true;
         }
         Ok(())
@@ -105,7 +105,7 @@ impl Solver<'_> {
         let mut counted = Vec::new();
         // A node stays in until its arrivals have been counted off, so that each link is counted once.
         const QUEUED: u32 = u32::MAX;
-        for node in targets.iter() {
+        for node in &targets {
             self.escapes[node.index()] = QUEUED;
         }
         let mut queue = VecDeque::from(targets);

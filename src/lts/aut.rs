@@ -201,7 +201,7 @@ pub fn write(lts: &Lts, names: &[String], hidden: &[String], out: &mut dyn Write
     let mut target = itoa::Buffer::new();
     for state in lts.states() {
         let source = source.format(state.0);
-        for edge in lts.edges(state).iter() {
+        for edge in lts.edges(state) {
             lines.extend(["(", source, &labels[edge.event.index()], target.format(edge.target.0), ")\n"])
         }
         if lines.len() > 1 << 16 {

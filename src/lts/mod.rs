@@ -104,7 +104,7 @@ impl Lts {
     /// The graph with these edges, each from the source in the same position.
     pub fn from_edges(states: usize, sources: &[StateId], mut edges: Vec<Edge>) -> Lts {
         let mut starts = vec![0; states + 1];
-        for source in sources.iter() {
+        for source in sources {
             starts[source.index() + 1] += 1;
         }
         for state in 0..states {
@@ -207,7 +207,7 @@ impl Lts {
         while let Some((&state, _)) =
             parents.get_index(next).filter(|entry| self.after(*entry.0, wanted).is_empty())
         {
-            for edge in self.edges(state).iter() {
+            for edge in self.edges(state) {
                 parents.entry(edge.target).or_insert(Some((next, edge.event)));
             }
             next += 1;

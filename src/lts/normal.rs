@@ -172,7 +172,7 @@ impl<G: Graph> Normaliser<G> {
                 self.close_state(run[0].target)?
             } else {
                 self.set.clear();
-                for edge in run.iter() {
+                for edge in run {
                     self.set.insert(edge.target);
                 }
                 self.close_set()?

@@ -40,7 +40,7 @@ pub fn graph(edges: &[(u32, Event, u32)]) -> Lts {
         states[source as usize].push(Edge { event, target: StateId(target) });
     }
     let mut lts = Lts::default();
-    for edges in states.iter_mut() {
+    for edges in &mut states {
         lts.push_state(edges);
     }
     lts

@@ -84,7 +84,7 @@ impl<'e, S: Store> Evaluator<'e, S> {
     pub fn options<'x>(&self, expr: &'x Expr, found: &mut Vec<&'x Expr>) {
         match expr {
             Expr::Select { index, options } => {
-                for option in self.selected(index, options).iter() {
+                for option in self.selected(index, options) {
                     self.options(option, found);
                 }
             }

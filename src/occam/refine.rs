@@ -105,7 +105,7 @@ impl Refiner<'_> {
 
     fn is_small(&self, abstraction: &Abstraction) -> bool {
         let mut counts = vec![0.0; self.program.threads.len()];
-        for state in abstraction.states.iter() {
+        for state in &abstraction.states {
             counts[self.program[state.node].thread.index()] += 1.0;
         }
         counts.into_iter().map(|count: f64| count.max(1.0).log2()).sum::<f64>() <= SMALL_MODEL_BITS
@@ -212,7 +212,7 @@ impl Refiner<'_> {
                 })
                 .collect();
         }
-        for analysis in outcome.analysis.iter_mut() {
+        if let Some(analysis) = &mut outcome.analysis {
             model.retell(analysis, program);
         }
     }

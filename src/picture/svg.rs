@@ -45,7 +45,7 @@ fn text([x, y]: Point, label: &str, style: &str) -> String {
 impl Picture {
     pub fn svg(&self) -> String {
         let mut bundles: IndexMap<(usize, usize), Vec<&Arc>> = IndexMap::new();
-        for arc in self.arcs.iter() {
+        for arc in &self.arcs {
             bundles.entry((arc.from, arc.to)).or_default().push(arc);
         }
         let label = |arcs: &[&Arc]| arcs.iter().map(|arc| arc.label.as_str()).collect::<Vec<_>>().join(", ");

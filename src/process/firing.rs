@@ -308,7 +308,7 @@ impl<D: Definitions> Processes<D> {
         needed: impl Fn(&mut Self, Event) -> Result<usize, Halt>,
     ) -> Result<Vec<Step>, Halt> {
         let mut by_event: IndexMap<Event, SmallVec<[(u32, u32); 4]>, FxBuildHasher> = IndexMap::default();
-        for step in steps.iter() {
+        for step in &steps {
             by_event.entry(step.event).or_default().push(step.moves[0]);
         }
         let mut joint = Vec::new();

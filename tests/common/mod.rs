@@ -26,7 +26,7 @@ pub struct Folder(tempfile::TempDir);
 impl Folder {
     pub fn with(files: &[(&str, &str)]) -> Folder {
         let folder = Folder(tempfile::tempdir().unwrap());
-        for (name, text) in files.iter() {
+        for (name, text) in files {
             folder.write(name, text);
         }
         folder

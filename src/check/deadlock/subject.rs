@@ -132,7 +132,7 @@ impl<'s> Job<'_, 's> {
         vital: Option<(ExprId, Option<ExprId>)>,
     ) -> Result<Option<Subject>, Stop> {
         let Some(mut rules) = plain_rules(&network, self.budget)? else { return Ok(None) };
-        for rule in rules.iter_mut() {
+        for rule in &mut rules {
             rule.parties.sort_unstable();
         }
         let wiring = Wiring::new(&shape, &network);

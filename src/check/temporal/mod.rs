@@ -28,10 +28,14 @@ struct Searched<'n, 's, T> {
     fault: Option<Run>,
 }
 
+fn is_fair_to_components(temporal: &Temporal) -> bool {
+    temporal.property.fairness.components.is_some()
+}
+
 /// Places need their marks, which only terms have. Fairness to components needs each rule to name every process
 /// that it moves.
 fn thresholds_for(temporal: &Temporal, usual: &Thresholds) -> Thresholds {
-    if temporal.property.fairness.components.is_some() {
+    if is_fair_to_components(temporal) {
         Thresholds { interpreted: u64::MAX, flat: 0, product: usize::MAX, ..*usual }
     } else if !temporal.watches.is_empty() {
         Thresholds { interpreted: u64::MAX, ..*usual }
@@ -46,7 +50,7 @@ impl<'s> Checker<'s> {
         let mut checker = Checker::new(script, settings);
         if let program::Claim::Satisfies(temporal) = &assertion.claim {
             checker.processes.get_mut().definitions.watches.clone_from(&temporal.watches);
-            checker.runtime.keeps_networks = temporal.property.fairness.components.is_some();
+            checker.runtime.keeps_networks = is_fair_to_components(temporal);
             checker.processes.get_mut().keeps_networks = checker.runtime.keeps_networks;
             checker.settings.thresholds = thresholds_for(temporal, &settings.thresholds);
         }
@@ -55,7 +59,7 @@ impl<'s> Checker<'s> {
 
     fn suits(&self, temporal: &Temporal) -> bool {
         self.processes.borrow().definitions.watches == temporal.watches
-            && self.runtime.keeps_networks == temporal.property.fairness.components.is_some()
+            && self.runtime.keeps_networks == is_fair_to_components(temporal)
             && thresholds_for(temporal, &self.settings.thresholds) == self.settings.thresholds
     }
 

@@ -178,9 +178,8 @@ proptest! {
         let interpreted = Thresholds { interpreted: u64::MAX, wide: 1, ..Thresholds::default() };
         let variations = [Settings { thresholds: interpreted, ..plain() }, on_demand().remove(1), on_demand().remove(2)];
         let checkers = variations.map(|settings| Checker::new(&script, &settings));
-        let limits = crate::budget::Limits { states: Some(500), ..Default::default() };
         for assertion in &script.program.assertions {
-            let verdicts = checkers.each_ref().map(|checker| checker.check(assertion, &Budget::new(&limits)).verdict);
+            let verdicts = checkers.each_ref().map(|checker| checker.check(assertion, &at_most(500)).verdict);
             prop_assert!(are_alike(&verdicts), "{}: {:?} in\n{}", assertion.text, verdicts, text);
         }
     }
@@ -189,11 +188,10 @@ proptest! {
     fn counterexamples_of_programs_do_not_depend_on_threads(seed: u64, process in network()) {
         let text = script(seed, false, STARTS[0], &format!("{process} ||| {}", STARTS[2]));
         let script = load(&text);
-        let limits = crate::budget::Limits { states: Some(3000), ..Default::default() };
         for assertion in script.program.assertions.iter().step_by(4) {
             let [one, four] = [1, 4].map(|threads| {
                 let settings = Settings { threads, ..on_demand().remove(2) };
-                let outcome = Checker::new(&script, &settings).check(assertion, &Budget::new(&limits));
+                let outcome = Checker::new(&script, &settings).check(assertion, &at_most(3000));
                 let steps = outcome.counterexamples.first().map(|found| found.steps.iter().map(|step| step.event.clone()));
                 steps.map(Vec::from_iter)
             });

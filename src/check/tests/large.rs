@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use super::*;
-use crate::budget::Limits;
 
 const FEWEST_STATES: u64 = 1_000;
 const QUICK_NETWORKS: usize = 10;
@@ -152,7 +151,6 @@ fn number(variable: &str) -> Option<u64> {
 fn large_networks_get_one_verdict() {
     let deadline = number("LARGE_SECONDS").map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let (most_states, most_parts) = if deadline.is_some() { (1_000_000, 9) } else { (10_000, 5) };
-    let budget = |states| Budget::new(&Limits { states: Some(states), ..Limits::default() });
     let folder = tempfile::tempdir().unwrap();
     let mut tally = BTreeMap::<String, usize>::new();
     let mut count = |what: String| *tally.entry(what).or_default() += 1;
@@ -164,7 +162,7 @@ fn large_networks_get_one_verdict() {
         let texts = scripts(seed, most_parts);
         let scripts = texts.each_ref().map(|text| load(text));
         let everything = &scripts[0].program.assertions[5];
-        let whole = Checker::new(&scripts[0], &plain()).check(everything, &budget(most_states));
+        let whole = Checker::new(&scripts[0], &plain()).check(everything, &at_most(most_states));
         if !matches!(whole.verdict, Verdict::Pass) || whole.states < FEWEST_STATES {
             count("networks passed over, for their size or an endless chase".to_owned());
             continue;
@@ -175,7 +173,7 @@ fn large_networks_get_one_verdict() {
         for (way, written, settings) in ways(folder.path()) {
             let checker = Checker::new(&scripts[written], &settings);
             for (assertion, first) in scripts[written].program.assertions.iter().zip(&mut verdicts) {
-                let outcome = checker.check(assertion, &budget(3 * most_states));
+                let outcome = checker.check(assertion, &at_most(3 * most_states));
                 let place = format!("seed {seed}, {way}: {} in\n{}", assertion.text, texts[written]);
                 let passes = match outcome.verdict {
                     Verdict::Pass => true,

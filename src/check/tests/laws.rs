@@ -50,9 +50,8 @@ proptest! {
         }
         let script = load(&text);
         let checker = Checker::new(&script, &plain());
-        let limits = crate::budget::Limits { states: Some(500), ..Default::default() };
         for assertion in &script.program.assertions {
-            let verdict = checker.check(assertion, &Budget::new(&limits)).verdict;
+            let verdict = checker.check(assertion, &at_most(500)).verdict;
             prop_assert!(matches!(verdict, Verdict::Pass | Verdict::Unknown(Doubt::Limit { .. })), "{}: {:?} in\n{}", assertion.text, verdict, text);
         }
     }

@@ -30,6 +30,14 @@ fn plain() -> Settings {
     Settings { reduce: false, ..Settings::default() }
 }
 
+fn at_most(states: u64) -> Budget {
+    Budget::new(&crate::budget::Limits { states: Some(states), ..Default::default() })
+}
+
+fn is_verdict(verdict: &Verdict, passes: bool) -> bool {
+    matches!((verdict, passes), (Verdict::Pass, true) | (Verdict::Fail, false))
+}
+
 /// Settings that make the smallest process take each of the paths meant for large ones.
 fn variations() -> Vec<Settings> {
     let usual = Thresholds::default();
@@ -90,8 +98,7 @@ fn agrees_under(variations: &[Settings], text: &str) -> Result<(), TestCaseError
     for (assertion, holds) in script.program.assertions.iter().zip(expected) {
         let Some(holds) = holds else {
             // It is too large for the reference, or has an error. The variations still have to agree.
-            let limits = crate::budget::Limits { states: Some(5000), ..Default::default() };
-            let check = |checker: &Checker| checker.check(assertion, &Budget::new(&limits)).verdict;
+            let check = |checker: &Checker| checker.check(assertion, &at_most(5000)).verdict;
             let verdicts: Vec<Verdict> = checkers.iter().map(check).collect();
             prop_assert!(are_alike(&verdicts), "{}: {:?} in\n{}", assertion.text, verdicts, text);
             continue;
@@ -99,7 +106,7 @@ fn agrees_under(variations: &[Settings], text: &str) -> Result<(), TestCaseError
         for (checker, settings) in checkers.iter().zip(variations) {
             let Outcome { verdict, counterexamples, .. } = checker.check(assertion, &budget);
             let passes = holds != assertion.negated;
-            let is_right = matches!((&verdict, passes), (Verdict::Pass, true) | (Verdict::Fail, false));
+            let is_right = is_verdict(&verdict, passes);
             prop_assert!(is_right, "{}: {:?} with {:?} in\n{}", assertion.text, verdict, settings, text);
             prop_assert_eq!(counterexamples.len(), usize::from(!holds));
         }
@@ -129,9 +136,8 @@ proptest! {
     fn no_reduction_hides_an_error(head in declarations(), spec in process(Extra::Compression), process in process(Extra::Compression)) {
         let script = load(&(head.replace("d!n", "d!(n + 1)").replace("T(0)", "T(1 / n)") + &assertions(&spec, &process, ["a", "b"])));
         let checkers: Vec<Checker> = variations().iter().map(|settings| Checker::new(&script, settings)).collect();
-        let limits = crate::budget::Limits { states: Some(500), ..Default::default() };
         for assertion in &script.program.assertions {
-            let verdicts: Vec<Verdict> = checkers.iter().map(|checker| checker.check(assertion, &Budget::new(&limits)).verdict).collect();
+            let verdicts: Vec<Verdict> = checkers.iter().map(|checker| checker.check(assertion, &at_most(500)).verdict).collect();
             prop_assert!(are_alike(&verdicts), "{}: {:?}", assertion.text, verdicts);
         }
     }
@@ -142,10 +148,9 @@ proptest! {
         let body = assertions(&spec, &process, ["a", "b"]);
         let stripped = generate::COMPRESSIONS.iter().fold(body.clone(), |text, name| text.replace(&format!("{name}("), "("));
         let scripts = [load(&(head.clone() + &body)), load(&(head.clone() + &stripped))];
-        let limits = crate::budget::Limits { states: Some(500), ..Default::default() };
         let checkers = scripts.each_ref().map(|script| Checker::new(script, &Settings::default()));
         for (one, other) in scripts[0].program.assertions.iter().zip(&scripts[1].program.assertions) {
-            let verdicts = [(&checkers[0], one), (&checkers[1], other)].map(|(checker, assertion)| checker.check(assertion, &Budget::new(&limits)).verdict);
+            let verdicts = [(&checkers[0], one), (&checkers[1], other)].map(|(checker, assertion)| checker.check(assertion, &at_most(500)).verdict);
             prop_assert!(are_alike(&verdicts), "{}: {:?} in\n{}{}", one.text, verdicts, head, body);
         }
     }

@@ -42,14 +42,13 @@ proptest! {
         head in declarations(),
         process in prop_oneof![process(Extra::Compression), process(Extra::Chase)],
     ) {
-        let limits = crate::budget::Limits { states: Some(3000), ..Default::default() };
         for group in GROUPS {
             let claims: String = group.iter().map(|claim| format!("assert {claim}\n")).collect();
             let (script, mut verdicts) = (load(&format!("{head}IMPL = {process}\n{claims}")), Vec::new());
             for settings in &variations()[..3] {
                 let checker = Checker::new(&script, settings);
                 for assertion in &script.program.assertions {
-                    match checker.check(assertion, &Budget::new(&limits)).verdict {
+                    match checker.check(assertion, &at_most(3000)).verdict {
                         Verdict::Pass => verdicts.push(true),
                         Verdict::Fail => verdicts.push(false),
                         Verdict::Unknown(Doubt::Internal(why)) => prop_assert!(false, "{}: {}", assertion.text, why),

@@ -127,7 +127,7 @@ impl<'p> Evaluator<'p> {
         for (owner, expr) in program.exprs.iter().enumerate() {
             let ExprKind::Let(declarations, _) = &expr.kind else { continue };
             for declaration in declarations {
-                for symbol in declaration.symbols().iter() {
+                for symbol in &declaration.symbols() {
                     definitions[symbol.index()] = Definition::Local(declaration, ExprId::new(owner))
                 }
             }

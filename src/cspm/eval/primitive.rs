@@ -134,7 +134,7 @@ impl Evaluator<'_> {
             return error(format!("{} is not among the events being prioritised", self.event_name(stray)));
         }
         let mut below: BTreeMap<Event, Vec<Event>> = BTreeMap::new();
-        for &(upper, lower) in order.iter() {
+        for &(upper, lower) in &order {
             below.entry(upper).or_default().push(lower);
         }
         let mut closure: Vec<_> =

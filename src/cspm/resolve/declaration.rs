@@ -38,12 +38,12 @@ impl Resolver<'_> {
                 }
             }
             Rule::transparent => {
-                for name in tree.last().children.iter() {
+                for name in &tree.last().children {
                     self.import(name, Origin::Transparent, target);
                 }
             }
             Rule::external => {
-                for name in tree.last().children.iter() {
+                for name in &tree.last().children {
                     self.import(name, Origin::External, target);
                 }
             }

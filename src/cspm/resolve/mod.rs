@@ -53,11 +53,11 @@ pub fn resolve(outline: &Outline, sources: &Sources) -> Result<Program, Vec<Diag
         annotated: FxHashSet::default(),
     };
     resolver.script();
-    for claim in outline.assertions.iter() {
+    for claim in &outline.assertions {
         resolver.assertion(claim);
     }
     if outline.assertions.is_empty() {
-        for pragma in outline.pragmas.iter() {
+        for pragma in &outline.pragmas {
             resolver.pragma(pragma);
         }
     }

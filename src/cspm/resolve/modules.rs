@@ -31,7 +31,7 @@ impl<'a> Resolver<'a> {
         let items = &self.outline.items;
         let mut pending = Pending::default();
         self.scopes.push(Scope::default());
-        for item in items.iter() {
+        for item in items {
             self.declare_global(item, PRIVATE, &mut pending);
         }
         let mut waiting = 0;

@@ -31,7 +31,7 @@ impl Resolver<'_> {
         if tree.rule == Rule::name && self.constant(tree).is_none() {
             self.declare_symbol(tree, SymbolKind::Global, target);
         }
-        for child in tree.children.iter() {
+        for child in &tree.children {
             deeper(|| self.declare_variables(child, target));
         }
     }

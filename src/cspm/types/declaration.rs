@@ -60,12 +60,12 @@ impl<'p> Checker<'p> {
         let dots = self.dots.len();
         let heads = self.heads.len();
         let mut annotations = Annotations::default();
-        for declaration in group.iter() {
+        for declaration in group {
             self.announce(declaration);
         }
         for declaration in group {
             if let Declaration::Annotation { names, scheme, span } = declaration {
-                for &name in names.iter() {
+                for &name in names {
                     self.assume(name, scheme, *span);
                 }
                 annotations.extend(names.iter().map(|&name| (name, (scheme, *span))));
@@ -103,7 +103,7 @@ impl<'p> Checker<'p> {
             Declaration::Channel { names, fields, .. } => {
                 let fields: Vec<Type> = fields.iter().map(|_| self.table.fresh(EQ | COMPLETE)).collect();
                 let ty = self.table.dotable(&fields, Type::EVENT);
-                for &name in names.iter() {
+                for &name in names {
                     announce(name, ty);
                 }
                 self.fields.insert(names[0], fields);
@@ -194,7 +194,7 @@ impl<'p> Checker<'p> {
             Declaration::Subtype { name, variants } => {
                 let member = self.table.fresh(YIELDABLE);
                 self.is_set_of(*name, member);
-                for variant in variants.iter() {
+                for variant in variants {
                     self.subtype_variant(variant, member);
                 }
             }

@@ -161,7 +161,7 @@ impl<'p> Checker<'p> {
 
     /// Checks that they all have the type, and returns it.
     pub fn all(&mut self, exprs: &[ExprId], ty: Type) -> Type {
-        for &expr in exprs.iter() {
+        for &expr in exprs {
             self.check(expr, ty);
         }
         ty
@@ -274,14 +274,14 @@ impl<'p> Checker<'p> {
                 for pattern in front.iter().chain(back) {
                     self.check_pattern(pattern, member);
                 }
-                for pattern in middle.iter() {
+                if let Some(pattern) = middle {
                     self.check_pattern(pattern, sequence);
                 }
                 sequence
             }
             PatternKind::Set(only) => {
                 let member = self.table.fresh(EQ);
-                for pattern in only.iter() {
+                if let Some(pattern) = only {
                     self.check_pattern(pattern, member);
                 }
                 self.table.set(member)

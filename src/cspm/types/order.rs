@@ -36,7 +36,7 @@ impl<'p> Dependencies<'p> {
             }
         }
         let mut graph = Lts::default();
-        for edges in uses.iter_mut() {
+        for edges in &mut uses {
             graph.push_state(edges);
         }
         Dependencies { declarations, owners, graph }

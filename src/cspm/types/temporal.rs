@@ -20,7 +20,7 @@ impl Checker<'_> {
                     Some("for one event after another, put spaces round the dot: `a . b`".to_owned());
             }
         }
-        for watch in temporal.watches.iter() {
+        for watch in &temporal.watches {
             self.watch(watch);
         }
     }

@@ -19,7 +19,7 @@ pub fn check(net: &Net, ranking: &Ranking, budget: &Budget) -> Result<(), Flaw> 
     let mut pairs = BTreeSet::new();
     let mut asks: Vec<Vec<bool>> = net.nodes.iter().map(|node| vec![false; node.rules.len()]).collect();
     for rule in net.rules.iter().filter(|rule| rule.is_way_out() && rule.parties.len() <= 2) {
-        for party in rule.parties.iter() {
+        for party in &rule.parties {
             asks[party.component.index()][party.event.index()] = true;
         }
         pairs.extend(rule.parties.get(1).map(|second| [rule.parties[0].component, second.component]));

@@ -85,7 +85,7 @@ impl Modal<'_> {
         let a = operands[0].formula;
         let b = operands[operands.len() - 1].formula;
         if matches!(rule, Rule::not | Rule::implies) {
-            for entry in operands[0].free.iter_mut() {
+            for entry in &mut operands[0].free {
                 entry.2 ^= true;
             }
         }

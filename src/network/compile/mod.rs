@@ -94,7 +94,7 @@ impl Remarks {
         self.has_skipped_compression |= other.has_skipped_compression;
         self.has_skipped_part |= other.has_skipped_part;
         self.has_compiled_leaves |= other.has_compiled_leaves;
-        for note in other.notes.iter() {
+        for note in &other.notes {
             self.note(note.clone());
         }
     }

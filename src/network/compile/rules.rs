@@ -201,7 +201,7 @@ impl Compiler<'_, '_> {
         }
         let join = |mut rules: Vec<Rule>, others: Vec<Rule>| match &others[..] {
             [only] => {
-                for rule in rules.iter_mut() {
+                for rule in &mut rules {
                     rule.absorb(only);
                 }
                 rules

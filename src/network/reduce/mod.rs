@@ -261,7 +261,7 @@ impl Reducer {
             .for_each(|gate| gate.0.0 = numbers[gate.0.index()]);
         drop_spare_rules(&mut network);
         for rule in network.rules.iter_mut().chain(network.groups.iter_mut().flatten()) {
-            for party in rule.parties.iter_mut() {
+            for party in &mut rule.parties {
                 party.component.0 = numbers[party.component.index()];
             }
             for rider in &mut rule.riders {

@@ -33,7 +33,7 @@ pub fn liveness(program: &Program, is_tracked: &[bool], budget: &Budget) -> Resu
     let mut pending: Vec<(NodeId, CellId)> = Vec::new();
     for (from, node) in (0..).map(NodeId).zip(&program.nodes) {
         budget.poll()?;
-        for test in node.action.tests().iter() {
+        for test in &node.action.tests() {
             test.cells(&mut |cell| pending.push((from, cell)));
         }
         let mut edge = |next: NodeId, pairs: Vec<_>| {

@@ -119,7 +119,7 @@ impl Relevance {
             };
             match &node.action {
                 Action::Assign { pairs, .. } => {
-                    for pair in pairs.iter() {
+                    for pair in pairs {
                         write(&pair.0, read(program, &pair.1));
                     }
                 }
@@ -146,7 +146,7 @@ impl Relevance {
             assigned.push(all);
         }
         for [targets, values] in slots.into_values() {
-            for target in targets.iter() {
+            for target in &targets {
                 self.sources[target.index()].extend(&values);
             }
         }
@@ -162,7 +162,7 @@ impl Relevance {
                     other.options(&mut |option| constants.extend(option.constant()));
                     constants.truncate(CONSTANT_LIMIT);
                     if !constants.is_empty() {
-                        for it in read(program, one).iter() {
+                        for it in &read(program, one) {
                             self.constants[it.index()].extend(&constants);
                         }
                     }

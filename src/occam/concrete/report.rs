@@ -133,7 +133,7 @@ impl Reporter<'_> {
         let mut cells = BTreeSet::new();
         let own = program.nodes[program[thread].entry.index()..].iter().take(10_000);
         for node in own.filter(|node| node.thread == thread && node.call == here.call) {
-            for test in node.action.tests().iter() {
+            for test in &node.action.tests() {
                 test.cells(&mut |cell| _ = cells.insert(cell));
             }
         }

@@ -49,7 +49,7 @@ impl Page<'_> {
         let name = behaviour.get("machine_name").map_or_else(|| "(Unnamed)".to_owned(), string);
         self.line(depth, &format!("{name} ({kind} Behaviour):"));
         self.details(depth + 1, behaviour);
-        for child in items(&behaviour["child_behaviours"]).iter() {
+        for child in items(&behaviour["child_behaviours"]) {
             self.behaviour(depth + 1, child);
         }
     }
@@ -114,7 +114,7 @@ impl Page<'_> {
 
 pub fn page(document: &Value, is_brief: bool, colour: bool) -> String {
     let mut page = Page { names: &document["event_map"], text: String::new() };
-    for result in items(&document["results"]).iter() {
+    for result in items(&document["results"]) {
         page.result(result, is_brief, colour);
     }
     for print in items(&document["print_statement_results"]) {

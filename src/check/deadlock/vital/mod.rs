@@ -143,7 +143,7 @@ impl Job<'_, '_> {
         if let (Some(wiring), Some(mut rules)) =
             (Wiring::new(&shape, &network), plain_rules(&network, self.budget)?)
         {
-            for rule in rules.iter_mut() {
+            for rule in &mut rules {
                 rule.parties.sort_unstable();
             }
             let names = self.component_names(self.process, &shape, &network);
@@ -164,7 +164,7 @@ impl Job<'_, '_> {
     ) -> Result<Vital, Stop> {
         let mut holders = vec![ComponentId::new(0); network.start.len()];
         for (number, component) in network.components.iter().enumerate() {
-            for leaf in component.leaves.iter() {
+            for leaf in &component.leaves {
                 holders[leaf.index()] = ComponentId::new(number);
             }
         }

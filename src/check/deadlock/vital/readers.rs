@@ -57,7 +57,7 @@ impl Ends {
     pub fn add_rule(&mut self, shown: Event, rule: &Rule) {
         let parties = rule.parties.iter().map(|party| party.component).collect();
         self.parties.entry(shown).or_default().insert(parties);
-        for &party in rule.parties.iter() {
+        for &party in &rule.parties {
             self.add_offer(shown, party);
         }
     }

@@ -24,15 +24,14 @@ fn has_verdicts(text: &str, expected: &[bool], variations: &[Settings]) -> Resul
     for settings in variations {
         let checker = Checker::new(&script, settings);
         for (assertion, holds) in script.program.assertions.iter().zip(expected) {
-            let limits = crate::budget::Limits { states: Some(30_000), ..Default::default() };
-            let verdict = checker.check(assertion, &Budget::new(&limits)).verdict;
+            let verdict = checker.check(assertion, &at_most(30_000)).verdict;
             match verdict {
                 Verdict::Unknown(Doubt::Limit { .. }) => return skip("a check takes over 30,000 states"),
                 // Fairness cannot see the components inside one that runs on demand.
                 Verdict::Unknown(Doubt::Unproved(_)) if settings.thresholds.eager == 0 => continue,
                 _ => {}
             }
-            let is_right = matches!((&verdict, holds), (Verdict::Pass, true) | (Verdict::Fail, false));
+            let is_right = is_verdict(&verdict, *holds);
             prop_assert!(is_right, "{}: {:?} with {:?} in\n{}", assertion.text, verdict, settings, text);
         }
     }

@@ -234,7 +234,7 @@ impl<'r> OnDemand<'r> {
                 if session.is_faulty {
                     moves.events.push(Event::FAULT);
                     moves.successors.extend_from_slice(state);
-                    for rules in rules.iter_mut() {
+                    if let Some(rules) = &mut rules {
                         rules.push(None);
                     }
                 }

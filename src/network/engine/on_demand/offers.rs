@@ -218,6 +218,11 @@ impl Offers {
             .map_or(0..0, |found| listed[found].targets.clone())
     }
 
+    #[inline]
+    fn may_answer(&self, event: Word) -> bool {
+        !self.row.inputs.is_empty() && event.is_named()
+    }
+
     /// Where the event leads through the inputs that were not listed.
     #[inline]
     pub fn answered_targets(
@@ -227,7 +232,7 @@ impl Offers {
         worker: &mut Worker,
         items: &mut Vec<Word>,
     ) -> Result<Range<u32>, Spent> {
-        if self.row.inputs.is_empty() || !event.is_named() {
+        if !self.may_answer(event) {
             return Ok(0..0);
         }
         let place = mix(self.current.into(), event.0.rotate_left(32)) as usize % ANSWERS;
@@ -249,7 +254,7 @@ impl Offers {
         worker: &mut Worker,
         items: &mut Vec<Word>,
     ) -> Result<Range<u32>, Spent> {
-        if self.row.inputs.is_empty() || !event.is_named() {
+        if !self.may_answer(event) {
             return Ok(0..0);
         }
         let channel = worker.tag_of(event);
