@@ -1,5 +1,6 @@
 //! The limits of one piece of work. Every loop that can run long polls a [`Budget`].
 
+mod allowance;
 mod memory;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+pub use allowance::{Allowance, GaveUp};
 pub use memory::{address_limit, spare_addresses};
 
 #[derive(Clone, Debug, Default)]
@@ -45,6 +47,8 @@ pub enum Spent {
     Value(u64),
     /// One step from one state can end in more ways than this.
     Successors(usize),
+    /// A graph that is held whole has more states or transitions than can be numbered.
+    Numbers,
     /// The disk failed, with the cause.
     Disk(String),
 }
@@ -59,6 +63,7 @@ impl fmt::Display for Spent {
             Spent::Component(limit) => write!(f, "a sequential process has more than {limit} states"),
             Spent::Value(limit) => write!(f, "a value has more than {limit} parts when it is written out"),
             Spent::Successors(limit) => write!(f, "one event has more than {limit} outcomes in one state"),
+            Spent::Numbers => f.write_str("there are more states or transitions than this method can number"),
             Spent::Disk(cause) => write!(f, "the disk failed: {cause}"),
         }
     }

@@ -7,14 +7,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::replay::Replay;
 use super::{Checker, Claim, Counterexample, Job, Stop, Violation};
-use crate::budget::{Budget, Phase, Spent};
+use crate::budget::{Budget, Phase};
 use crate::cspm::eval::Bridge;
 use crate::diagnostic::Diagnostic;
 use crate::event::{Event, Model};
 use crate::lts::follow::{Want, follow};
 use crate::lts::is_subset;
 use crate::lts::normal::{Node, NodeId, Normaliser};
-use crate::network::engine::Engine;
+use crate::network::expander::Expander;
 use crate::network::lift::{Lifter, Path};
 use crate::network::{Network, Shape};
 use crate::process::{Halt, TermGraph, TermId};
@@ -27,7 +27,7 @@ const UNROLL_LIMIT: usize = 1 << 22;
 pub struct Evidence<'e, 'r> {
     pub network: &'e Network,
     pub shape: &'e Shape,
-    pub engine: &'e Engine<'r>,
+    pub expander: &'e Expander<'r>,
     pub path: Path,
     pub hides_events: bool,
 }
@@ -60,7 +60,7 @@ impl Job<'_, '_> {
         self.budget.enter(Phase::Explaining);
         let thresholds = &self.checker.settings.thresholds;
         let lifter = Lifter { reference: self.checker.reference(), thresholds, budget: self.budget, laps };
-        let stages = lifter.lift(evidence.network, evidence.engine, path)?.ok_or(Stop::NotLifted)?;
+        let stages = lifter.lift(evidence.network, evidence.expander, path)?.ok_or(Stop::NotLifted)?;
         let events = (!evidence.hides_events).then_some(&path.events[..]);
         let replay = Replay::new(
             Bridge {
@@ -106,15 +106,16 @@ impl Job<'_, '_> {
 
     /// The node of the process after the trace, if finding it is cheap.
     fn node_after(&self, process: TermId, trace: &[Event]) -> Result<Option<Node>, Stop> {
-        let mut graph = TermGraph::new(&self.checker.processes, process);
-        graph.allowance = SECOND_OPINION;
+        let graph = TermGraph::new(&self.checker.processes, process)
+            .within(crate::budget::Allowance::new(SECOND_OPINION, self.budget));
         let mut normaliser = Normaliser::new(graph, Model::Failures, self.budget.clone());
         let mut id = NodeId::INITIAL;
         let mut events = trace.iter();
         loop {
             let node = match normaliser.expand(id) {
-                Err(Halt::Spent(Spent::States)) => return Ok(None),
-                node => node?,
+                Err(crate::budget::GaveUp::OutOfAllowance) => return Ok(None),
+                Err(crate::budget::GaveUp::Halted(halt)) => return Err(halt.into()),
+                Ok(node) => node,
             };
             require(
                 !(node.divergent && self.model.sees_divergence()),

@@ -51,7 +51,10 @@ impl Job<'_, '_> {
             return Ok(());
         };
         let path = Path { rests, ..Path::along(&edges, &graph) };
-        self.confirm(&Evidence { network, shape, engine: &graph.engine, path, hides_events: false }, wrong)
+        self.confirm(
+            &Evidence { network, shape, expander: &graph.expander, path, hides_events: false },
+            wrong,
+        )
     }
 }
 

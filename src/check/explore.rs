@@ -16,7 +16,7 @@ use crate::lts::follow::{Want, follow};
 use crate::lts::normal::NodeId;
 use crate::lts::{Graph, Lts};
 use crate::network::divergence::cyclic_part;
-use crate::network::engine::{Engine, Layout};
+use crate::network::expander::{Expander, Layout};
 use crate::network::lift::Path;
 use crate::network::{Network, Reduction, Shape};
 use crate::process::Halt;
@@ -57,7 +57,7 @@ impl<'c> Observer<'c> {
         if self.specification.node_count() >> OPEN_NODE_BITS == 0 {
             Ok(())
         } else {
-            Err(Spent::States.into())
+            Err(Spent::Numbers.into())
         }
     }
 
@@ -77,7 +77,7 @@ struct Run<'r, 'c, 's> {
     observer: &'r mut Observer<'c>,
     network: &'r Network,
     shape: &'r Shape,
-    engine: Engine<'c>,
+    expander: Expander<'c>,
     /// If the rules leave a hidden cycle possible, and the model would see it.
     cyclic: Option<Divergences<'r, 'c>>,
     search: Search,
@@ -139,14 +139,14 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         let settings = &job.checker.settings;
         let budget = job.budget;
         budget.enter(Phase::Compiling);
-        let new_engine = |network: &Network| job.checker.engine(network, observer.bits(), budget);
-        let mut engine = new_engine(network)?;
+        let new_expander = |network: &Network| job.checker.expander(network, observer.bits(), budget);
+        let mut expander = new_expander(network)?;
         let cyclic = if job.model.sees_divergence() { cyclic_part(network, budget)? } else { None };
         let cyclic = cyclic
-            .map(|part| new_engine(&part))
+            .map(|part| new_expander(&part))
             .transpose()?
             .map(|cyclic| Divergences::new(network, cyclic, job.checker, budget));
-        schedule.start(job, network, &mut engine, cyclic.is_some())?;
+        schedule.start(job, network, &mut expander, cyclic.is_some())?;
         let options = Options {
             spill: settings.spill.clone(),
             grain: settings.thresholds.grain,
@@ -154,16 +154,16 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             ..Options::new(settings.threads)
         };
         Ok(Run {
-            search: Search::new(engine.layout.bits, &engine.initial(), &options, budget)?,
+            search: Search::new(expander.layout.bits, &expander.initial(), &options, budget)?,
             hides_events: schedule.hides_events(),
             can_fault: network.can_do(Event::FAULT),
             is_whole: true,
-            furthest: (NodeId::INITIAL, 0, engine.initial()),
+            furthest: (NodeId::INITIAL, 0, expander.initial()),
             job,
             observer,
             network,
             shape,
-            engine,
+            expander,
             cyclic,
         })
     }
@@ -171,7 +171,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     fn product(&self) -> Product<'_, 'c> {
         let seeks_fault = self.can_fault && self.job.fault.is_none();
         Product {
-            engine: &self.engine,
+            expander: &self.expander,
             table: &self.observer.table,
             forbids_deadlock: matches!(self.job.claim, Claim::DeadlockFree),
             seeks_fault,
@@ -193,7 +193,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
 
     fn levels(&mut self, schedule: &mut Schedule) -> Result<Ending, Stop> {
         let settings = &self.job.checker.settings;
-        let words = self.engine.layout.words;
+        let words = self.expander.layout.words;
         while !self.search.is_done() && !self.has_enough() {
             self.job.budget.enter(Phase::Searching);
             self.survey()?;
@@ -202,20 +202,20 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 self.job.fault = None;
                 return Ok(Ending::Settled);
             }
-            self.is_whole &= self.engine.stubborn.is_none();
+            self.is_whole &= self.expander.stubborn.is_none();
             let divergent = self.divergent_state()?;
             let seeks_fault = self.product().seeks_fault;
             let product = Product {
-                engine: &self.engine,
+                expander: &self.expander,
                 table: &self.observer.table,
                 forbids_deadlock: matches!(self.job.claim, Claim::DeadlockFree),
                 seeks_fault,
                 is_whole: self.is_whole,
             };
             let flagged = self.search.advance(&product)?;
-            self.engine.check()?;
+            self.expander.check()?;
             let mut flagged: Vec<&[u64]> = flagged.chunks_exact(words).collect();
-            flagged.sort_by_cached_key(|state| self.engine.canonical(state));
+            flagged.sort_by_cached_key(|state| self.expander.canonical(state));
             for state in flagged {
                 if !self.has_enough() {
                     self.examine(state)?;
@@ -242,7 +242,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 match schedule.review(
                     self.job,
                     self.network,
-                    &mut self.engine,
+                    &mut self.expander,
                     self.cyclic.is_some(),
                     &self.search,
                     extra,
@@ -271,8 +271,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         if self.observer.is_complete && !follows_trace {
             return Ok(());
         }
-        let spare = self.engine.layout.spare;
-        let words = self.engine.layout.words;
+        let spare = self.expander.layout.spare;
+        let words = self.expander.layout.words;
         let depth = self.search.depth();
         let mut new = Vec::new();
         self.search.visit_frontier(|states| {
@@ -282,7 +282,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
                 if follows_trace
                     && (node > self.furthest.0
                         || (node, depth) == (self.furthest.0, self.furthest.1)
-                            && self.engine.canonical(state) < self.engine.canonical(&self.furthest.2))
+                            && self.expander.canonical(state) < self.expander.canonical(&self.furthest.2))
                 {
                     self.furthest = (node, depth, state.to_vec());
                 }
@@ -304,7 +304,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
     fn divergent_state(&mut self) -> Result<Option<Divergent>, Halt> {
         let Some(cyclic) = &mut self.cyclic else { return Ok(None) };
         let table = &self.observer.table;
-        let spare = self.engine.layout.spare;
+        let spare = self.expander.layout.spare;
         let matters =
             |state: &[u64]| !matches!(table.mode(NodeId(spare.get(state))), Mode::Done | Mode::Faulty);
         let found = cyclic.at_frontier(&self.search, &matters, self.is_whole)?;
@@ -322,8 +322,8 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             ..Path::default()
         };
         for pair in path.states.windows(2) {
-            self.engine.expand(&pair[0], &mut scratch.moves);
-            self.engine.check()?;
+            self.expander.expand(&pair[0], &mut scratch.moves);
+            self.expander.check()?;
             let finding = product.judge(&pair[0], 0..scratch.moves.events.len(), 0, &mut scratch);
             let step = scratch.moves.iter(state.len()).enumerate().find(|&(position, (_, next))| {
                 *next == *pair[1] && finding != Some(Finding::Forbidden(position))
@@ -331,16 +331,16 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             path.events.push(step.ok_or(Stop::Unconfirmed("a step of the path was lost"))?.1.0);
         }
         for state in &mut path.states {
-            self.engine.layout.spare.set(state, 0);
+            self.expander.layout.spare.set(state, 0);
         }
         Ok(path)
     }
 
     fn examine(&mut self, state: &[u64]) -> Result<(), Stop> {
         let mut scratch = Scratch::default();
-        let spare = self.engine.layout.spare;
-        self.engine.expand(state, &mut scratch.moves);
-        self.engine.check()?;
+        let spare = self.expander.layout.spare;
+        self.expander.expand(state, &mut scratch.moves);
+        self.expander.check()?;
         let Some(finding) = self.product().judge(state, 0..scratch.moves.events.len(), 0, &mut scratch)
         else {
             return Ok(());
@@ -352,7 +352,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         let node = NodeId(spare.get(state));
         let table = &self.observer.table;
         // Judging has overwritten the successors that are not followed.
-        self.engine.expand(state, &mut scratch.moves);
+        self.expander.expand(state, &mut scratch.moves);
         let mut extend = |position: usize| {
             let (event, target) =
                 scratch.moves.iter(state.len()).nth(position).expect("the transition exists");
@@ -407,7 +407,7 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
             &Evidence {
                 network: self.network,
                 shape: self.shape,
-                engine: &self.engine,
+                expander: &self.expander,
                 path,
                 hides_events: self.hides_events,
             },
@@ -445,15 +445,15 @@ impl<'r, 'c, 's> Run<'r, 'c, 's> {
         };
         let mut other = Path::along(&edges, graph);
         other.rests.extend(refused.is_none().then_some(edges.len()));
-        let evidence = |engine, path| Evidence {
+        let evidence = |expander, path| Evidence {
             network: self.network,
             shape: self.shape,
-            engine,
+            expander,
             path,
             hides_events: false,
         };
-        let found = evidence(&self.engine, path);
-        let other = evidence(&graph.engine, other);
+        let found = evidence(&self.expander, path);
+        let other = evidence(&graph.expander, other);
         let (refusing, accepting) = if refused.is_some() { (found, other) } else { (other, found) };
         self.job.confirm_nondeterminism(&refusing, &accepting, event)
     }

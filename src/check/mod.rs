@@ -41,7 +41,7 @@ use crate::diagnostic::Diagnostic;
 use crate::event::{Event, Model};
 use crate::lts::Lts;
 use crate::network::compile::{Compiled, Compiler, Machines, Remarks};
-use crate::network::engine::Engine;
+use crate::network::expander::Expander;
 use crate::network::graph::NetworkGraph;
 use crate::network::minimise::{EFFORT_LIMIT, Tabulation};
 use crate::network::{Network, Thresholds};
@@ -234,8 +234,8 @@ impl<'s> Checker<'s> {
         Reference::new(&self.processes, &self.runtime)
     }
 
-    fn engine(&self, network: &Network, spare: u32, budget: &Budget) -> Result<Engine<'_>, Spent> {
-        Engine::with_programs(network, spare, self.reference(), &self.settings.thresholds, budget)
+    fn expander(&self, network: &Network, spare: u32, budget: &Budget) -> Result<Expander<'_>, Spent> {
+        Expander::with_programs(network, spare, self.reference(), &self.settings.thresholds, budget)
     }
 
     fn graph_of(&self, network: &Network, budget: &Budget) -> Result<NetworkGraph<'_>, Spent> {

@@ -7,7 +7,7 @@ use super::specification::{Description, Mode};
 use crate::budget::Spent;
 use crate::event::Event;
 use crate::lts::normal::NodeId;
-use crate::network::engine::{Engine, Moves, Sleepers};
+use crate::network::expander::{Expander, Moves, Sleepers};
 use crate::process::Halt;
 use crate::search::{Batch, Space};
 
@@ -126,7 +126,7 @@ pub struct Scratch {
 }
 
 pub struct Product<'a, 'r> {
-    pub engine: &'a Engine<'r>,
+    pub expander: &'a Expander<'r>,
     pub table: &'a Table,
     pub forbids_deadlock: bool,
     /// Whether a state may still offer [`Event::FAULT`] unreported.
@@ -147,7 +147,7 @@ impl Product<'_, '_> {
         asleep: u32,
         scratch: &mut Scratch,
     ) -> Option<Finding> {
-        let spare = self.engine.layout.spare;
+        let spare = self.expander.layout.spare;
         let words = state.len();
         let row = self.table.row(NodeId(spare.get(state)));
         let events = &scratch.moves.events[moves.clone()];
@@ -187,7 +187,7 @@ impl Product<'_, '_> {
     /// The state must be stable.
     #[inline(always)]
     fn refuses_too_much(&self, state: &[u64], events: &[Event], offered: &mut Vec<Event>) -> bool {
-        let row = self.table.row(NodeId(self.engine.layout.spare.get(state)));
+        let row = self.table.row(NodeId(self.expander.layout.spare.get(state)));
         self.forbids_deadlock && events.is_empty()
             || row.acceptances.is_some() && !self.accepts(state, events, offered)
     }
@@ -198,7 +198,7 @@ impl Product<'_, '_> {
         offered.sort_unstable();
         offered.dedup();
         self.table
-            .acceptances(NodeId(self.engine.layout.spare.get(state)))
+            .acceptances(NodeId(self.expander.layout.spare.get(state)))
             .any(|set| crate::lts::is_subset(set, offered))
     }
 
@@ -207,7 +207,7 @@ impl Product<'_, '_> {
     #[inline(always)]
     fn advance_all(&self, words: usize, scratch: &mut Scratch) -> bool {
         let Scratch { moves, visible, .. } = scratch;
-        let spare = self.engine.layout.spare;
+        let spare = self.expander.layout.spare;
         visible.resize(visible.len().max(moves.events.len()), (0, NodeId::INITIAL));
         let mut count = 0;
         for (position, &event) in (0..).zip(&moves.events) {
@@ -267,11 +267,11 @@ impl Product<'_, '_> {
 
 impl Space for Product<'_, '_> {
     fn canonical<'s>(&self, state: &'s [u64]) -> Cow<'s, [u64]> {
-        self.engine.canonical(state)
+        self.expander.canonical(state)
     }
 
     fn check(&self) -> Result<(), Spent> {
-        match self.engine.check() {
+        match self.expander.check() {
             Err(Halt::Spent(spent)) => Err(spent),
             _ => Ok(()),
         }
@@ -283,10 +283,10 @@ impl Space for Product<'_, '_> {
             .get_or_insert_with(|| Box::new(Scratch::default()))
             .downcast_mut::<Scratch>()
             .expect("a search has one space");
-        let words = self.engine.layout.words;
+        let words = self.expander.layout.words;
         let allows_all = self.table.mode(NodeId::INITIAL) == Mode::Allow && !self.seeks_fault;
         let sleepers = if allows_all { Sleepers::All } else { Sleepers::Hidden };
-        self.engine.expand_awake(
+        self.expander.expand_awake(
             states,
             if self.is_whole { &out.arrivals } else { &[] },
             sleepers,

@@ -1,4 +1,4 @@
-//! Follows a path again through the plain firing rules, which share nothing with the packed engines.
+//! Follows a path again through the plain firing rules, which share nothing with the packed expanders.
 
 use super::division::Operand;
 use super::tracker::Tracker;
@@ -179,7 +179,7 @@ fn find_step<D: Definitions>(
             }
         }
     }
-    // An engine that cannot list an input stays where it is, while the plain rules go to the error.
+    // An expander that cannot list an input stays where it is, while the plain rules go to the error.
     let may_be_fault = wanted == state && event.is_none_or(|event| event == Event::FAULT);
     Ok(steps.iter().find(|step| may_be_fault && step.event == Event::FAULT).cloned())
 }

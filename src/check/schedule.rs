@@ -6,7 +6,7 @@ use super::{Claim, EFFORT_LIMIT, Job};
 use crate::budget::Phase;
 use crate::cspm::compiled::Worker;
 use crate::event::{Event, Model};
-use crate::network::engine::{Engine, Stubborn};
+use crate::network::expander::{Expander, Stubborn};
 use crate::network::reduce::{Observed, Reducer};
 use crate::network::{Network, Reduction, Rider};
 use crate::process::Halt;
@@ -78,12 +78,12 @@ impl Schedule {
         &self,
         job: &Job,
         network: &Network,
-        engine: &Engine,
+        expander: &Expander,
         can_diverge: bool,
     ) -> Result<Option<Stubborn>, Halt> {
         Ok(Stubborn::new(
             network,
-            &engine.layout,
+            &expander.layout,
             matches!(job.claim, Claim::DeadlockFree) && !can_diverge,
             job.budget,
         )?)
@@ -93,7 +93,7 @@ impl Schedule {
         &mut self,
         job: &Job,
         network: &Network,
-        engine: &mut Engine,
+        expander: &mut Expander,
         can_diverge: bool,
     ) -> Result<(), Halt> {
         (self.started, self.frontier) = (0, 0);
@@ -101,10 +101,10 @@ impl Schedule {
         let thresholds = &job.checker.settings.thresholds;
         self.uses_partial_order &= thresholds.repays_stubborn_sets(self.length.max(ASKED_EFFORT), network);
         if self.uses_partial_order {
-            engine.stubborn = self.stubborn(job, network, engine, can_diverge)?;
+            expander.stubborn = self.stubborn(job, network, expander, can_diverge)?;
         }
         let subject = "the implementation".to_owned();
-        self.reports[1] = engine.stubborn.is_some().then_some(Reduction {
+        self.reports[1] = expander.stubborn.is_some().then_some(Reduction {
             method: "partial order",
             subject,
             automatic: !job.wants_partial_order,
@@ -155,7 +155,7 @@ impl Schedule {
         &mut self,
         job: &Job,
         network: &Network,
-        engine: &mut Engine,
+        expander: &mut Expander,
         can_diverge: bool,
         search: &Search,
         extra: u64,
@@ -191,25 +191,25 @@ impl Schedule {
         if network.components.len() > 1 && network.has_programs() && self.tabulates_programs(job, network)? {
             return Ok(Decision::UseTables);
         }
-        let reducer = self.reducer.get_or_insert_with(|| Reducer::new(network, self.observed));
-        reducer.work(engine.cost_of(spent), thresholds, job.budget)?;
+        let reducer = self.reducer.get_or_insert_with(|| Reducer::new(network, self.observed, job.budget));
+        reducer.work(expander.cost_of(spent), thresholds, job.budget)?;
         if let Some(reduced) = reducer.take(thresholds) {
             self.reports[0] = Some(reducer.report());
             return Ok(Decision::StartAgain(Some(reduced)));
         }
-        let was_on = engine.stubborn.is_some();
+        let was_on = expander.stubborn.is_some();
         if self.rounds < 2 || !was_on && !thresholds.repays_stubborn_sets(spent, network) {
             return Ok(Decision::GoOn);
         }
-        let stubborn = engine.stubborn.take().map_or_else(
-            || self.stubborn(job, network, engine, can_diverge),
+        let stubborn = expander.stubborn.take().map_or_else(
+            || self.stubborn(job, network, expander, can_diverge),
             |stubborn| Ok(Some(stubborn)),
         )?;
-        let sample = sample(search, engine.layout.words)?;
+        let sample = sample(search, expander.layout.words)?;
         let bound = if was_on { Stubborn::WORTH_KEEPING } else { Stubborn::WORTH_STARTING };
-        engine.stubborn = stubborn
-            .filter(|stubborn| thresholds.force_reductions || engine.share_kept(stubborn, &sample) < bound);
-        self.uses_partial_order = engine.stubborn.is_some();
+        expander.stubborn = stubborn
+            .filter(|stubborn| thresholds.force_reductions || expander.share_kept(stubborn, &sample) < bound);
+        self.uses_partial_order = expander.stubborn.is_some();
         Ok(if self.uses_partial_order && !was_on { Decision::StartAgain(None) } else { Decision::GoOn })
     }
 }

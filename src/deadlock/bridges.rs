@@ -7,18 +7,22 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::FxHashSet;
 
 use super::certificate::Certificate;
-use super::effort::{Effort, GaveUp};
 use super::net::Net;
 use super::topology::Topology;
 use super::view::{Blocked, requests};
 use super::{Answer, Doubts, Method, Options, Proof, settle_whole};
+use crate::budget::{Allowance, GaveUp};
 use crate::lts::StateId;
 use crate::network::ComponentId;
 
 /// The reachable states of a pair in which each asks the other for something, and they agree on nothing.
-pub fn conflicts(net: &Net, pair: [ComponentId; 2], effort: &Effort) -> Result<Vec<[StateId; 2]>, GaveUp> {
+pub fn conflicts(
+    net: &Net,
+    pair: [ComponentId; 2],
+    allowance: &Allowance,
+) -> Result<Vec<[StateId; 2]>, GaveUp> {
     let asks = [requests(net, pair[0], pair[1]), requests(net, pair[1], pair[0])];
-    let blocked = Blocked::new(net, &pair, effort)?;
+    let blocked = Blocked::new(net, &pair, allowance)?;
     Ok(blocked
         .iter()
         .map(|tuple| [tuple[0], tuple[1]])
@@ -30,12 +34,12 @@ pub fn prove(
     net: &Net,
     topology: &Topology,
     largest_group: usize,
-    effort: &Effort,
+    allowance: &Allowance,
 ) -> Result<Option<Proof>, GaveUp> {
     let mut cut = FxHashSet::default();
     for mut pair in topology.bridges() {
         pair.sort_unstable();
-        cut.extend(conflicts(net, pair, effort)?.is_empty().then_some(pair));
+        cut.extend(conflicts(net, pair, allowance)?.is_empty().then_some(pair));
     }
     let mut joined = UnionFind::new(net.nodes.len());
     topology
@@ -53,7 +57,7 @@ pub fn prove(
     for members in pieces.into_values() {
         let piece = net.piece(&members);
         let options = Options { only: None, seeks_trace: false, largest_group };
-        match settle_whole(&piece, &Topology::new(&piece), &options, effort, &mut Doubts::default())? {
+        match settle_whole(&piece, &Topology::new(&piece), &options, allowance, &mut Doubts::default())? {
             Some(Answer::Free(proof)) => proved.push((members, proof.certificate)),
             _ => return Ok(None),
         }

@@ -5,10 +5,10 @@ use std::collections::VecDeque;
 
 use super::Method;
 use super::certificate::{Rank, Ranking};
-use super::effort::{Effort, GaveUp};
 use super::net::{Net, Node};
 use super::topology::{Topology, shortest_cycle};
 use super::view::{View, requests};
+use crate::budget::{Allowance, GaveUp};
 use crate::event::Event;
 use crate::lts::{Edge, Lts, StateId};
 use crate::network::ComponentId;
@@ -92,8 +92,8 @@ fn channel_marker(node: &Node, component: ComponentId, topology: &Topology) -> V
 
 impl Digraph {
     /// The net has no state [`without_request`].
-    pub fn new(net: &Net, topology: &Topology, effort: &Effort) -> Result<Digraph, GaveUp> {
-        effort.spend(net.size() as usize)?;
+    pub fn new(net: &Net, topology: &Topology, allowance: &Allowance) -> Result<Digraph, GaveUp> {
+        allowance.spend(net.size() as usize)?;
         let markers = [
             net.components().map(|component| channel_marker(&net[component], component, topology)).collect(),
             net.nodes
@@ -116,7 +116,7 @@ impl Digraph {
             topology.channels.iter().map(|channel| channel.ends).collect();
         for pair in pairs {
             let asks = [requests(net, pair[0], pair[1]), requests(net, pair[1], pair[0])];
-            for (states, history) in digraph.blocked(net, pair, effort)? {
+            for (states, history) in digraph.blocked(net, pair, allowance)? {
                 let asking = [0, 1].map(|member| asks[member][states[member].index()]);
                 let vertices =
                     [0, 1].map(|member| StateId(digraph.starts[pair[member].index()] + states[member].0));
@@ -139,9 +139,9 @@ impl Digraph {
         &self,
         net: &Net,
         pair: [ComponentId; 2],
-        effort: &Effort,
+        allowance: &Allowance,
     ) -> Result<Vec<([StateId; 2], History)>, GaveUp> {
-        let (view, mut tuples) = View::new(net, &pair, effort)?;
+        let (view, mut tuples) = View::new(net, &pair, allowance)?;
         let mut histories = vec![History { lead: [Some(0); 2], met_last: [false; 2] }];
         let mut queue = VecDeque::from([0]);
         let mut is_queued = vec![true];
@@ -174,7 +174,7 @@ impl Digraph {
                 histories[next] = histories[next].meet(after);
                 queue.extend((!std::mem::replace(&mut is_queued[next], true)).then_some(next));
             });
-            effort.spend(work)?;
+            allowance.spend(work)?;
         }
         let states = |number: usize| [0, 1].map(|member| tuples.get(number)[member]);
         Ok((0..histories.len())
@@ -187,7 +187,7 @@ impl Digraph {
     pub fn rank(
         &self,
         allows: impl Fn(Method) -> bool,
-        effort: &Effort,
+        allowance: &Allowance,
     ) -> Result<Result<(Method, Ranking), Vec<ComponentId>>, GaveUp> {
         let classes = self.graph.components(|_| true);
         let mut left = Vec::new();
@@ -225,7 +225,7 @@ impl Digraph {
                         let weight = |edge: &Edge| {
                             sign * i64::from(self.arcs[edge.event.index()].lead[choice].unwrap_or_default())
                         };
-                        found = heights(&inner, weight, effort)?
+                        found = heights(&inner, weight, allowance)?
                             .map(|heights| (sign * class.len() as i64, heights));
                     }
                 }
@@ -273,7 +273,11 @@ impl Digraph {
 
 /// If every cycle has a positive weight: heights such that each edge ends below its source's height plus its
 /// weight times the number of vertices. By Bellman and Ford, then an order on the edges that have no slack.
-fn heights(graph: &Lts, weight: impl Fn(&Edge) -> i64, effort: &Effort) -> Result<Option<Vec<i64>>, GaveUp> {
+fn heights(
+    graph: &Lts,
+    weight: impl Fn(&Edge) -> i64,
+    allowance: &Allowance,
+) -> Result<Option<Vec<i64>>, GaveUp> {
     let count = graph.state_count();
     let mut distances = vec![0; count];
     let mut parents = vec![None; count];
@@ -281,7 +285,7 @@ fn heights(graph: &Lts, weight: impl Fn(&Edge) -> i64, effort: &Effort) -> Resul
     let mut is_queued = vec![true; count];
     let mut changes = 0;
     while let Some(vertex) = queue.pop_front() {
-        effort.spend(1 + graph.edges(vertex).len() / 4)?;
+        allowance.spend(1 + graph.edges(vertex).len() / 4)?;
         is_queued[vertex.index()] = false;
         for edge in graph.edges(vertex) {
             let through = distances[vertex.index()] + weight(edge);

@@ -4,10 +4,10 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::effort::{Effort, GaveUp};
 use super::net::{Net, RuleId};
 use super::walk::{Firing, Walk, end};
 use crate::budget::Spent;
+use crate::budget::{Allowance, GaveUp};
 use crate::lts::StateId;
 use crate::network::{ComponentId, Party};
 
@@ -61,16 +61,16 @@ pub fn towards(
     net: &Net,
     candidate: &[StateId],
     seed: u64,
-    effort: &Effort,
+    allowance: &Allowance,
 ) -> Result<Option<Vec<Firing>>, GaveUp> {
-    effort.spend(4 * net.size() as usize)?;
+    allowance.spend(4 * net.size() as usize)?;
     let exact = distances(net, |component| vec![candidate[component.index()]]);
     let relaxed = distances(net, |component| alternatives(net, candidate, component));
     let mut length = 100 + 4 * exact.iter().map(|own| own[0].min(own.len() as i64)).sum::<i64>() as usize;
     let mut random = fastrand::Rng::with_seed(seed);
     loop {
         for distances in [&exact, &relaxed] {
-            if let Some(trace) = descend(net, distances, length, &mut random, effort)? {
+            if let Some(trace) = descend(net, distances, length, &mut random, allowance)? {
                 return Ok(Some(trace));
             }
         }
@@ -80,7 +80,7 @@ pub fn towards(
 }
 
 /// A trace that was found by chance is mostly detours, which a walk straight to its end leaves out.
-pub fn shortened(net: &Net, mut trace: Vec<Firing>, effort: &Effort) -> Result<Vec<Firing>, Spent> {
+pub fn shortened(net: &Net, mut trace: Vec<Firing>, allowance: &Allowance) -> Result<Vec<Firing>, Spent> {
     let goal = end(net, &trace);
     let choices = [
         distances(net, |component| vec![goal[component.index()]]),
@@ -88,8 +88,8 @@ pub fn shortened(net: &Net, mut trace: Vec<Firing>, effort: &Effort) -> Result<V
     ];
     let mut random = fastrand::Rng::with_seed(0);
     for distances in choices.iter().cycle().take(if trace.len() < 2000 { 16 } else { 2 }) {
-        let shorter = effort.lend(effort.left(), |effort| {
-            descend(net, distances, trace.len().saturating_sub(1), &mut random, effort)
+        let shorter = allowance.lend(allowance.left(), |allowance| {
+            descend(net, distances, trace.len().saturating_sub(1), &mut random, allowance)
         })?;
         trace = shorter.unwrap_or(trace);
     }
@@ -101,9 +101,9 @@ fn descend(
     distances: &Distances,
     length: usize,
     random: &mut fastrand::Rng,
-    effort: &Effort,
+    allowance: &Allowance,
 ) -> Result<Option<Vec<Firing>>, GaveUp> {
-    effort.spend(10 + net.rules.len() + net.nodes.len())?;
+    allowance.spend(10 + net.rules.len() + net.nodes.len())?;
     let mut walk = Walk::new(net);
     let gain = |walk: &Walk, rule: RuleId| -> i64 {
         let of = |party: &Party| {
@@ -150,7 +150,7 @@ fn descend(
         let Some(firing) = chosen.or_else(|| walk.any_firing(false, random)) else { break };
         let parties = &net[firing.rule].parties;
         let mut work = 4 * passed.len();
-        walk.fire(firing, effort)?;
+        walk.fire(firing, allowance)?;
         best.extend(passed.drain(..));
         for party in parties {
             let node = &net[party.component];
@@ -168,7 +168,7 @@ fn descend(
         if best.len() > 4 * net.rules.len() {
             best.retain(|&(_, stamp, _, Reverse(rule))| stamp == stamps[rule.index()]);
         }
-        effort.spend(work)?;
+        allowance.spend(work)?;
     }
     Ok(walk.is_stuck().then(|| walk.into_trace()))
 }

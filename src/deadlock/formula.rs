@@ -5,13 +5,13 @@ use batsat::{Callbacks, ClauseKind, Lit, Solver, SolverInterface, SolverOpts, lb
 use rustc_hash::FxHashMap;
 
 use super::certificate::{Atom, Fact, Literal, Reason, Refutation};
-use super::effort::{Effort, GaveUp};
 use super::net::Net;
 use crate::budget::Budget;
+use crate::budget::{Allowance, GaveUp};
 use crate::lts::StateId;
 use crate::network::ComponentId;
 
-/// The effort of one conflict, besides its clause.
+/// The work of one conflict, besides its clause.
 const CONFLICT_COST: u64 = 200;
 
 struct Log {
@@ -41,8 +41,9 @@ pub struct Formula<'n> {
 }
 
 impl<'n> Formula<'n> {
-    pub fn new(net: &'n Net, effort: &Effort) -> Result<Self, GaveUp> {
-        let log = Log { refutation: Refutation::default(), budget: effort.budget.clone(), work: 0, limit: 0 };
+    pub fn new(net: &'n Net, allowance: &Allowance) -> Result<Self, GaveUp> {
+        let log =
+            Log { refutation: Refutation::default(), budget: allowance.budget.clone(), work: 0, limit: 0 };
         let mut formula =
             Formula { net, solver: Solver::new(SolverOpts::default(), log), atoms: FxHashMap::default() };
         for component in net.components() {
@@ -50,7 +51,7 @@ impl<'n> Formula<'n> {
             let reason = Reason::Local(component);
             let mut below = None;
             for state in net[component].waiting() {
-                effort.spend(40 + 10 * net[component].lts.edges(state).len())?;
+                allowance.spend(40 + 10 * net[component].lts.edges(state).len())?;
                 let here = formula.literal(component, Atom::In(state));
                 let up_to = formula.literal(component, Atom::UpTo(state));
                 formula.add(vec![!here, up_to], reason);
@@ -125,15 +126,15 @@ impl<'n> Formula<'n> {
         Reason::Fact(facts.len() - 1)
     }
 
-    pub fn candidate(&mut self, effort: &Effort) -> Result<Option<Vec<StateId>>, GaveUp> {
-        effort.spend(1 + 4 * self.atoms.len())?;
+    pub fn candidate(&mut self, allowance: &Allowance) -> Result<Option<Vec<StateId>>, GaveUp> {
+        allowance.spend(1 + 4 * self.atoms.len())?;
         let propagations = self.solver.num_propagations();
-        (self.solver.cb_mut().work, self.solver.cb_mut().limit) = (0, effort.left());
+        (self.solver.cb_mut().work, self.solver.cb_mut().limit) = (0, allowance.left());
         let answer = self.solver.solve_limited(&[]);
         if answer == lbool::FALSE {
             return Ok(None);
         }
-        effort.spend((self.solver.cb().work + self.solver.num_propagations() - propagations) as usize)?;
+        allowance.spend((self.solver.cb().work + self.solver.num_propagations() - propagations) as usize)?;
         let mut candidate = vec![StateId(0); self.net.nodes.len()];
         for (&(component, atom), &value) in
             self.solver.cb().refutation.atoms.iter().zip(self.solver.get_model())

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use super::effort::{Effort, GaveUp};
 use super::net::Net;
+use crate::budget::{Allowance, GaveUp};
 use crate::lts::{Lts, StateId};
 use crate::network::ComponentId;
 
@@ -66,7 +66,7 @@ pub struct Firings<'n> {
 }
 
 impl<'n> Firings<'n> {
-    pub fn new(net: &'n Net, effort: &Effort) -> Result<Self, GaveUp> {
+    pub fn new(net: &'n Net, allowance: &Allowance) -> Result<Self, GaveUp> {
         // Hubs come first, and so are eliminated last, which keeps the rows short.
         let mut order: Vec<ComponentId> = net.components().collect();
         order.sort_by_cached_key(|&component| {
@@ -84,7 +84,7 @@ impl<'n> Firings<'n> {
             for pair in edges.iter().flat_map(|edges| edges.windows(2)) {
                 firings.insert(
                     firings.change([(component, pair[0]), (component, (pair[1].1, pair[1].0))]),
-                    effort,
+                    allowance,
                 )?;
             }
         }
@@ -93,7 +93,7 @@ impl<'n> Firings<'n> {
                 Some((party.component, *edges[party.component.index()][party.event.index()].first()?))
             });
             if let Some(firsts) = firsts.collect::<Option<Vec<_>>>() {
-                firings.insert(firings.change(firsts), effort)?;
+                firings.insert(firings.change(firsts), allowance)?;
             }
         }
         Ok(firings)
@@ -112,10 +112,10 @@ impl<'n> Firings<'n> {
     }
 
     /// Takes off multiples of rows until the last column has none, and removes and gives that entry.
-    fn reduce(&self, vector: &mut Vector, effort: &Effort) -> Result<Option<(u32, u64)>, GaveUp> {
+    fn reduce(&self, vector: &mut Vector, allowance: &Allowance) -> Result<Option<(u32, u64)>, GaveUp> {
         while let Some((column, amount)) = vector.pop_last() {
             let Some(row) = &self.rows[column as usize] else { return Ok(Some((column, amount))) };
-            effort.spend(2 + 2 * row.len())?;
+            allowance.spend(2 + 2 * row.len())?;
             for &(other, coefficient) in row {
                 add(vector, other, PRIME - times(amount, coefficient));
             }
@@ -123,8 +123,8 @@ impl<'n> Firings<'n> {
         Ok(None)
     }
 
-    fn insert(&mut self, mut vector: Vector, effort: &Effort) -> Result<(), GaveUp> {
-        if let Some((column, amount)) = self.reduce(&mut vector, effort)? {
+    fn insert(&mut self, mut vector: Vector, allowance: &Allowance) -> Result<(), GaveUp> {
+        if let Some((column, amount)) = self.reduce(&mut vector, allowance)? {
             let factor = inverse(amount);
             self.rows[column as usize] =
                 Some(vector.into_iter().map(|(other, amount)| (other, times(amount, factor))).collect());
@@ -133,11 +133,11 @@ impl<'n> Firings<'n> {
     }
 
     /// A few invariants that the candidate breaks.
-    pub fn refuting(&self, candidate: &[StateId], effort: &Effort) -> Result<Vec<Weights>, GaveUp> {
+    pub fn refuting(&self, candidate: &[StateId], allowance: &Allowance) -> Result<Vec<Weights>, GaveUp> {
         let mut vector =
             self.change(self.net.components().zip(candidate.iter().map(|&state| (Lts::INITIAL, state))));
         let mut free = Vec::new();
-        while let Some((column, _)) = self.reduce(&mut vector, effort)? {
+        while let Some((column, _)) = self.reduce(&mut vector, allowance)? {
             free.push(column as usize);
         }
         let mut found = Vec::new();
@@ -151,7 +151,7 @@ impl<'n> Firings<'n> {
                 .skip(column)
                 .filter_map(|(pivot, row)| Some((pivot, row.as_ref()?)))
             {
-                effort.spend(1 + row.len() / 4)?;
+                allowance.spend(1 + row.len() / 4)?;
                 residues[pivot] = row.iter().fold(0, |sum, &(other, coefficient)| {
                     (sum + PRIME - times(coefficient, residues[other as usize])) % PRIME
                 });

@@ -6,7 +6,6 @@ mod certificate;
 pub mod design;
 mod digraph;
 mod directed;
-mod effort;
 pub mod flatten;
 mod formula;
 mod linear;
@@ -20,12 +19,11 @@ mod traps;
 mod view;
 pub mod walk;
 
-use crate::budget::{Budget, Spent};
+use crate::budget::{Allowance, Budget, Spent};
 use crate::lts::StateId;
 use crate::network::ComponentId;
 use certificate::{Certificate, Fact};
 use digraph::Digraph;
-use effort::Effort;
 use net::Net;
 use topology::Topology;
 use walk::Firing;
@@ -139,7 +137,7 @@ pub struct Doubts {
 }
 
 /// An allowance that is generous for a net of this size, and still ends within a minute or so.
-pub fn full_effort(net: &Net) -> u64 {
+pub fn full_allowance(net: &Net) -> u64 {
     (5_000_000 + 20_000 * net.size()).min(800_000_000)
 }
 
@@ -147,17 +145,17 @@ pub fn settle(
     net: &Net,
     topology: &Topology,
     options: &Options,
-    effort: u64,
+    units: u64,
     budget: &Budget,
 ) -> Result<(Option<Answer>, Doubts), Spent> {
-    let meter = Effort::new(effort, budget);
+    let allowance = Allowance::new(units, budget);
     let mut doubts = Doubts::default();
-    let mut answer = meter
-        .lend(effort / 4 * 3, |effort| Ok(settle_whole(net, topology, options, effort, &mut doubts)?))?;
+    let mut answer = allowance
+        .lend(units / 4 * 3, |allowance| Ok(settle_whole(net, topology, options, allowance, &mut doubts)?))?;
     let is_plain = net.suspects.is_none() && net.rules.iter().all(net::Rule::is_way_out);
     if answer.is_none() && is_plain && options.allows(Method::Bridges) {
-        answer = meter
-            .lend(effort, |effort| bridges::prove(net, topology, options.largest_group, effort))?
+        answer = allowance
+            .lend(units, |allowance| bridges::prove(net, topology, options.largest_group, allowance))?
             .map(Answer::Free);
     }
     let answer = match answer {
@@ -166,7 +164,7 @@ pub fn settle(
                 .map_or_else(Answer::Rejected, |()| Answer::Free(proof)),
         ),
         Some(Answer::Stuck(trace)) => {
-            Some(Answer::Stuck(directed::shortened(net, trace, &Effort::new(effort / 4, budget))?))
+            Some(Answer::Stuck(directed::shortened(net, trace, &Allowance::new(units / 4, budget))?))
         }
         other => other,
     };
@@ -178,15 +176,14 @@ fn settle_whole(
     net: &Net,
     topology: &Topology,
     options: &Options,
-    effort: &Effort,
+    allowance: &Allowance,
     doubts: &mut Doubts,
 ) -> Result<Option<Answer>, Spent> {
     let wander = |steps: usize| {
-        let allowance = (30 * steps * (net.nodes.len() + 2)) as u64;
-        let allowance =
-            if options.allows(Method::DirectedSearch) { allowance.min(effort.left() / 8) } else { 0 };
-        effort.lend(allowance, |effort| {
-            Ok(walk::at_random(net, steps / 8 * net.nodes.len(), effort)?.map(Answer::Stuck))
+        let wanted = (30 * steps * (net.nodes.len() + 2)) as u64;
+        let units = if options.allows(Method::DirectedSearch) { wanted.min(allowance.left() / 8) } else { 0 };
+        allowance.lend(units, |allowance| {
+            Ok(walk::at_random(net, steps / 8 * net.nodes.len(), allowance)?.map(Answer::Stuck))
         })
     };
     if let Some(answer) = wander(FIRST_WALK)? {
@@ -194,8 +191,8 @@ fn settle_whole(
     }
     doubts.without_request = digraph::without_request(net);
     if doubts.without_request.is_none() && options.allows(Method::Sdd) {
-        match effort.lend(effort.left() / 4, |effort| {
-            Digraph::new(net, topology, effort)?.rank(|method| options.allows(method), effort).map(Some)
+        match allowance.lend(allowance.left() / 4, |allowance| {
+            Digraph::new(net, topology, allowance)?.rank(|method| options.allows(method), allowance).map(Some)
         })? {
             Some(Ok((method, ranking))) => {
                 return Ok(Some(Answer::Free(Proof { method, certificate: Certificate::Ranking(ranking) })));
@@ -207,8 +204,9 @@ fn settle_whole(
     if let Some(answer) = wander(10 * FIRST_WALK)? {
         return Ok(Some(answer));
     }
-    let allowance = if options.allows(Method::Pair) { effort.left() } else { 0 };
-    effort.lend(allowance, |effort| refine::settle(net, topology, options, effort, &mut doubts.candidate))
+    let units = if options.allows(Method::Pair) { allowance.left() } else { 0 };
+    allowance
+        .lend(units, |allowance| refine::settle(net, topology, options, allowance, &mut doubts.candidate))
 }
 
 impl Proof {

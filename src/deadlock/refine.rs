@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 
 use super::certificate::{Certificate, Fact, Reason};
-use super::effort::{Effort, GaveUp};
 use super::formula::Formula;
 use super::linear::{Firings, Weights, cuts};
 use super::net::Net;
@@ -14,6 +13,7 @@ use super::topology::Topology;
 use super::traps::Traps;
 use super::view::Blocked;
 use super::{Answer, Method, Options, Proof, directed};
+use crate::budget::{Allowance, GaveUp};
 use crate::lts::StateId;
 use crate::network::ComponentId;
 
@@ -37,7 +37,7 @@ struct Refiner<'a> {
     /// Groups whose views have not been worked out, the next last.
     large_pairs: Vec<Vec<ComponentId>>,
     groups: Vec<Vec<ComponentId>>,
-    group_allowance: u64,
+    group_units: u64,
 }
 
 /// `survivor` gets the first candidate that could be neither refuted nor reached.
@@ -45,13 +45,13 @@ pub fn settle(
     net: &Net,
     topology: &Topology,
     options: &Options,
-    effort: &Effort,
+    allowance: &Allowance,
     survivor: &mut Option<Vec<StateId>>,
 ) -> Result<Option<Answer>, GaveUp> {
     let mut refiner = Refiner {
         net,
         options,
-        formula: Formula::new(net, effort)?,
+        formula: Formula::new(net, allowance)?,
         traps: None,
         firings: None,
         invariants: Vec::new(),
@@ -62,31 +62,32 @@ pub fn settle(
         } else {
             Vec::new()
         },
-        group_allowance: effort.left() / 2,
+        group_units: allowance.left() / 2,
     };
     for (pair, _) in topology.links() {
         if net[pair[0]].lts.state_count() * net[pair[1]].lts.state_count() <= SMALL_PAIR {
-            refiner.add_pair(&Blocked::new(net, &pair, effort)?);
+            refiner.add_pair(&Blocked::new(net, &pair, allowance)?);
         } else {
             refiner.large_pairs.push(pair.to_vec());
         }
     }
     let mut survivors = 0;
-    let mut patience = effort.left() / 2;
+    let mut search_units = allowance.left() / 2;
     for round in 1u64.. {
-        let Some(candidate) = refiner.formula.candidate(effort)? else { break };
-        let mut is_refuted = refiner.refute(&candidate, round, effort)?;
+        let Some(candidate) = refiner.formula.candidate(allowance)? else { break };
+        let mut is_refuted = refiner.refute(&candidate, round, allowance)?;
         if options.allows(Method::DirectedSearch) && (!is_refuted || round > 8 && round.is_power_of_two()) {
             // A refuted candidate may still lie near a real one.
-            let allowance = if is_refuted { (round * net.size()).min(effort.left() / 16) } else { patience };
-            patience /= if is_refuted { 1 } else { 4 };
-            if let Some(trace) = effort.lend(allowance.max(8 * net.size()), |effort| {
-                directed::towards(net, &candidate, round, effort)
+            let units =
+                if is_refuted { (round * net.size()).min(allowance.left() / 16) } else { search_units };
+            search_units /= if is_refuted { 1 } else { 4 };
+            if let Some(trace) = allowance.lend(units.max(8 * net.size()), |allowance| {
+                directed::towards(net, &candidate, round, allowance)
             })? {
                 return Ok(Some(Answer::Stuck(trace)));
             }
         }
-        is_refuted = is_refuted || refiner.refute_by_group(&candidate, effort)?;
+        is_refuted = is_refuted || refiner.refute_by_group(&candidate, allowance)?;
         if !is_refuted {
             survivor.get_or_insert_with(|| candidate.clone());
             survivors += 1;
@@ -170,13 +171,13 @@ impl Refiner<'_> {
         reason
     }
 
-    fn refute(&mut self, candidate: &[StateId], round: u64, effort: &Effort) -> Result<bool, GaveUp> {
+    fn refute(&mut self, candidate: &[StateId], round: u64, allowance: &Allowance) -> Result<bool, GaveUp> {
         let net = self.net;
-        let mut is_refuted = self.refute_by_known_views(candidate, 0, effort)?;
+        let mut is_refuted = self.refute_by_known_views(candidate, 0, allowance)?;
         if !is_refuted
             && self.options.allows(Method::PairTrap)
             && let Some(trap) =
-                self.traps.get_or_insert_with(|| Traps::new(net)).refuting(candidate, effort)?
+                self.traps.get_or_insert_with(|| Traps::new(net)).refuting(candidate, allowance)?
         {
             let reason = self.formula.state_fact(Fact::Trap(trap.clone()));
             self.formula.add_states(&[], &trap, reason);
@@ -184,35 +185,36 @@ impl Refiner<'_> {
         }
         // Traps cannot count, so where they keep coming they get help.
         if self.options.allows(Method::PairLinear) && (!is_refuted || round > 4) {
-            is_refuted |= self.refute_by_weights(candidate, effort)?;
+            is_refuted |= self.refute_by_weights(candidate, allowance)?;
         }
         let known = self.views.len();
         while (!is_refuted || round == LARGE_PAIR_ROUND)
             && let Some(pair) = self.large_pairs.pop()
         {
-            if let Some(blocked) =
-                effort.lend(effort.left() / 4, |effort| Blocked::new(net, &pair, effort).map(Some))?
+            if let Some(blocked) = allowance
+                .lend(allowance.left() / 4, |allowance| Blocked::new(net, &pair, allowance).map(Some))?
             {
                 let reason = self.rule_out_unblocked(&blocked);
                 self.views.push((blocked, reason));
             }
         }
-        Ok(is_refuted || self.refute_by_known_views(candidate, known, effort)?)
+        Ok(is_refuted || self.refute_by_known_views(candidate, known, allowance)?)
     }
 
-    fn refute_by_weights(&mut self, candidate: &[StateId], effort: &Effort) -> Result<bool, GaveUp> {
+    fn refute_by_weights(&mut self, candidate: &[StateId], allowance: &Allowance) -> Result<bool, GaveUp> {
         let net = self.net;
         let mut found = Vec::new();
         for (weights, reason) in &self.invariants {
-            effort.spend(weights.len())?;
+            allowance.spend(weights.len())?;
             found.extend(cuts(net, weights, candidate).into_iter().map(|cut| (cut, *reason)));
         }
         if self.firings.is_none() {
-            self.firings =
-                Some(effort.lend(effort.left() / 3, |effort| Firings::new(net, effort).map(Some))?);
+            self.firings = Some(
+                allowance.lend(allowance.left() / 3, |allowance| Firings::new(net, allowance).map(Some))?,
+            );
         }
         if let (Some(Some(firings)), true) = (&self.firings, found.is_empty()) {
-            for weights in firings.refuting(candidate, effort)? {
+            for weights in firings.refuting(candidate, allowance)? {
                 let reason = self.formula.state_fact(Fact::Weights(weights.clone()));
                 found.extend(cuts(net, &weights, candidate).into_iter().map(|cut| (cut, reason)));
                 self.invariants.push((weights, reason));
@@ -224,18 +226,18 @@ impl Refiner<'_> {
         Ok(!found.is_empty())
     }
 
-    fn refute_by_group(&mut self, candidate: &[StateId], effort: &Effort) -> Result<bool, GaveUp> {
-        while self.group_allowance > 0
+    fn refute_by_group(&mut self, candidate: &[StateId], allowance: &Allowance) -> Result<bool, GaveUp> {
+        while self.group_units > 0
             && let Some(group) = self.groups.pop()
         {
-            let before = effort.left();
+            let before = allowance.left();
             let known = self.views.len();
-            let blocked = effort.lend(self.group_allowance.div_ceil(2).min(20_000_000), |effort| {
-                Blocked::new(self.net, &group, effort).map(Some)
+            let blocked = allowance.lend(self.group_units.div_ceil(2).min(20_000_000), |allowance| {
+                Blocked::new(self.net, &group, allowance).map(Some)
             })?;
-            self.group_allowance = self.group_allowance.saturating_sub(before - effort.left());
+            self.group_units = self.group_units.saturating_sub(before - allowance.left());
             self.views.extend(blocked.map(|blocked| (blocked, None)));
-            if self.refute_by_known_views(candidate, known, effort)? {
+            if self.refute_by_known_views(candidate, known, allowance)? {
                 return Ok(true);
             }
         }
@@ -246,11 +248,11 @@ impl Refiner<'_> {
         &mut self,
         candidate: &[StateId],
         first: usize,
-        effort: &Effort,
+        allowance: &Allowance,
     ) -> Result<bool, GaveUp> {
         let mut is_refuted = false;
         for (blocked, reason) in &mut self.views[first..] {
-            effort.spend(1 + blocked.tuples.len() / 8)?;
+            allowance.spend(1 + blocked.tuples.len() / 8)?;
             let own =
                 |position: usize| (blocked.members[position], candidate[blocked.members[position].index()]);
             let agrees = |tuple: &[StateId], kept: &[usize]| {

@@ -2,8 +2,8 @@
 //! some party into it. One that holds an initial state is never empty.
 
 use super::directed::alternatives;
-use super::effort::{Effort, GaveUp};
 use super::net::Net;
+use crate::budget::{Allowance, GaveUp};
 use crate::lts::{Lts, StateId};
 use crate::network::{ComponentId, Party};
 
@@ -37,22 +37,26 @@ impl<'n> Traps<'n> {
     }
 
     /// A trap that the candidate has emptied, though the initial state has not.
-    pub fn refuting(&self, candidate: &[StateId], effort: &Effort) -> Result<Option<Vec<Local>>, GaveUp> {
+    pub fn refuting(
+        &self,
+        candidate: &[StateId],
+        allowance: &Allowance,
+    ) -> Result<Option<Vec<Local>>, GaveUp> {
         // One that also avoids the candidate's like rules it out whatever its data, and not value by value.
         let alike = self.net.components().flat_map(|component| {
             alternatives(self.net, candidate, component).into_iter().map(move |state| (component, state))
         });
         let alike = Vec::from_iter(alike);
         if alike.len() > candidate.len()
-            && let Some(trap) = self.avoiding(alike, effort)?
+            && let Some(trap) = self.avoiding(alike, allowance)?
         {
             return Ok(Some(trap));
         }
-        self.avoiding(self.net.components().zip(candidate.iter().copied()).collect(), effort)
+        self.avoiding(self.net.components().zip(candidate.iter().copied()).collect(), allowance)
     }
 
-    fn avoiding(&self, states: Vec<Local>, effort: &Effort) -> Result<Option<Vec<Local>>, GaveUp> {
-        effort.spend(self.net.size() as usize)?;
+    fn avoiding(&self, states: Vec<Local>, allowance: &Allowance) -> Result<Option<Vec<Local>>, GaveUp> {
+        allowance.spend(self.net.size() as usize)?;
         let (outside, leads_out) = self.largest(states);
         let mut starts: Vec<ComponentId> =
             self.net.components().filter(|component| !outside[component.index()][0]).collect();

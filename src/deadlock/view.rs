@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::effort::{Effort, GaveUp};
 use super::net::Net;
+use crate::budget::{Allowance, GaveUp};
 use crate::event::Event;
 use crate::lts::{Lts, StateId};
 use crate::network::ComponentId;
@@ -72,11 +72,15 @@ impl Tuples {
 
 impl<'n> View<'n> {
     /// The members are sorted.
-    pub fn new(net: &'n Net, members: &[ComponentId], effort: &Effort) -> Result<(Self, Tuples), GaveUp> {
+    pub fn new(
+        net: &'n Net,
+        members: &[ComponentId],
+        allowance: &Allowance,
+    ) -> Result<(Self, Tuples), GaveUp> {
         let mut rules: IndexMap<Parties, Kind, FxBuildHasher> = IndexMap::default();
         for &member in members {
             for rule in net[member].rules.iter().flatten().map(|&rule| &net[rule]) {
-                effort.spend(members.len())?;
+                allowance.spend(members.len())?;
                 let parties: Parties = members
                     .iter()
                     .enumerate()
@@ -162,8 +166,8 @@ pub struct Blocked {
 }
 
 impl Blocked {
-    pub fn new(net: &Net, members: &[ComponentId], effort: &Effort) -> Result<Blocked, GaveUp> {
-        let (view, mut tuples) = View::new(net, members, effort)?;
+    pub fn new(net: &Net, members: &[ComponentId], allowance: &Allowance) -> Result<Blocked, GaveUp> {
+        let (view, mut tuples) = View::new(net, members, allowance)?;
         let mut blocked = Vec::new();
         let mut next = 0;
         while next < tuples.len() {
@@ -173,7 +177,7 @@ impl Blocked {
                 can_move |= firing.kind.is_way_out;
                 tuples.number(firing.target);
             });
-            effort.spend(work * members.len() / 2)?;
+            allowance.spend(work * members.len() / 2)?;
             blocked.extend(tuple.into_iter().filter(|_| !can_move));
             next += 1;
         }

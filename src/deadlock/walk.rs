@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::effort::{Effort, GaveUp};
 use super::net::{Net, Role, RuleId};
+use crate::budget::{Allowance, GaveUp};
 use crate::lts::{Lts, StateId};
 use crate::network::ComponentId;
 
@@ -119,7 +119,7 @@ impl<'n> Walk<'n> {
         Some(Firing { rule, targets: self.net[rule].parties.iter().map(target).collect() })
     }
 
-    pub fn fire(&mut self, firing: Firing, effort: &Effort) -> Result<(), GaveUp> {
+    pub fn fire(&mut self, firing: Firing, allowance: &Allowance) -> Result<(), GaveUp> {
         let net = self.net;
         let mut work = 40;
         self.hash = self.hash_after(&firing);
@@ -149,7 +149,7 @@ impl<'n> Walk<'n> {
                 self.seen.insert(self.hash, self.trace.len());
             }
         }
-        effort.spend(work / 4)
+        allowance.spend(work / 4)
     }
 
     pub fn into_trace(self) -> Vec<Firing> {
@@ -157,20 +157,20 @@ impl<'n> Walk<'n> {
     }
 }
 
-/// Random walks of doubling length, from `length`, until one gets stuck or the effort is spent.
-pub fn at_random(net: &Net, mut length: usize, effort: &Effort) -> Result<Option<Vec<Firing>>, GaveUp> {
+/// Random walks of doubling length, from `length`, until one gets stuck or the allowance is spent.
+pub fn at_random(net: &Net, mut length: usize, allowance: &Allowance) -> Result<Option<Vec<Firing>>, GaveUp> {
     let mut random = fastrand::Rng::with_seed(length as u64);
     // A net that is fed all the time never comes to rest, so each walk ends by withholding inputs.
     let mut fed_steps = 0;
     loop {
-        effort.spend(10 + net.rules.len() + net.nodes.len())?;
+        allowance.spend(10 + net.rules.len() + net.nodes.len())?;
         let mut walk = Walk::new(net);
         let mut steps = 0;
         while steps < length
             && !walk.is_stuck()
             && let Some(firing) = walk.any_firing(steps >= fed_steps, &mut random)
         {
-            walk.fire(firing, effort)?;
+            walk.fire(firing, allowance)?;
             steps += 1;
         }
         if walk.is_stuck() {

@@ -1,7 +1,5 @@
 //! The states of a system as the logics see them, tabulated on demand.
 
-use std::ops::Range;
-
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
@@ -9,16 +7,14 @@ use super::cycles::Regions;
 use super::fairness::{Fairness, Judge};
 use super::formula::{Atom, PlaceId, SetId};
 use super::overlay::{NodeId, Overlay, Step};
-use crate::budget::{Budget, Spent};
+use crate::budget::Budget;
 use crate::event::Event;
+use crate::lts::rows::Rows;
 use crate::lts::{Lts, StateId};
 use crate::process::Halt;
 
 id!(LabelId);
 id!(TransitionId);
-
-/// Transitions are numbered in 32 bits.
-const TRANSITION_LIMIT: usize = 1 << 31;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Transition {
@@ -59,8 +55,7 @@ pub struct Kripke<'a> {
     system: &'a mut dyn System,
     pub(super) fairness: &'a Fairness,
     pub(super) budget: &'a Budget,
-    rows: Vec<Option<Range<u32>>>,
-    transitions: Vec<Transition>,
+    rows: Rows<Transition>,
     /// The transition by which each state but the first was found, with its source.
     parents: Vec<Option<(StateId, TransitionId)>>,
     faulty: IndexSet<StateId, FxBuildHasher>,
@@ -88,8 +83,7 @@ impl<'a> Kripke<'a> {
             system,
             fairness,
             budget,
-            rows: vec![None],
-            transitions: Vec::new(),
+            rows: Rows::default(),
             parents: vec![None],
             faulty: IndexSet::default(),
             spins: vec![None],
@@ -98,11 +92,11 @@ impl<'a> Kripke<'a> {
     }
 
     pub fn state_count(&self) -> usize {
-        self.rows.len()
+        self.parents.len()
     }
 
     pub fn transition_count(&self) -> usize {
-        self.transitions.len()
+        self.rows.all().len()
     }
 
     pub(super) fn states(&self) -> impl Iterator<Item = StateId> + use<> {
@@ -111,7 +105,7 @@ impl<'a> Kripke<'a> {
 
     /// What a faulty state does is not known, so it gets no transitions and no run ends in it.
     pub(super) fn expand(&mut self, state: StateId) -> Result<(), Halt> {
-        if self.rows[state.index()].is_some() {
+        if self.rows.has(state) {
             return Ok(());
         }
         self.row.clear();
@@ -120,25 +114,17 @@ impl<'a> Kripke<'a> {
             self.faulty.insert(state);
             self.row.clear();
         }
-        self.row.sort_unstable();
-        self.row.dedup();
-        let start = self.transitions.len();
-        for &transition in &self.row {
-            let target = transition.target.index();
-            if target >= self.parents.len() {
-                self.parents.resize(target + 1, None);
+        self.rows.insert(state, &mut self.row)?;
+        for id in self.ids(state) {
+            let target = self.transition(id).target;
+            if target.index() >= self.parents.len() {
+                self.parents.resize(target.index() + 1, None);
             }
-            if transition.target != Lts::INITIAL {
-                self.parents[target].get_or_insert((state, TransitionId::new(self.transitions.len())));
+            if target != Lts::INITIAL {
+                self.parents[target.index()].get_or_insert((state, id));
             }
-            self.transitions.push(transition);
         }
-        self.rows.resize(self.parents.len(), None);
         self.spins.resize(self.parents.len(), None);
-        self.rows[state.index()] = Some(start as u32..self.transitions.len() as u32);
-        if self.transitions.len() > TRANSITION_LIMIT {
-            return Err(Spent::States.into());
-        }
         Ok(self.budget.count_states(self.state_count() as u64)?)
     }
 
@@ -169,17 +155,16 @@ impl<'a> Kripke<'a> {
     }
 
     pub(super) fn transition(&self, id: TransitionId) -> Transition {
-        self.transitions[id.index()]
+        self.rows.all()[id.index()]
     }
 
     /// Those of an expanded state. Hidden ones come first.
     pub(super) fn ids(&self, state: StateId) -> impl Iterator<Item = TransitionId> + use<> {
-        self.rows[state.index()].clone().unwrap_or_default().map(TransitionId)
+        self.rows.range(state).map(TransitionId)
     }
 
     pub(super) fn row(&self, state: StateId) -> &[Transition] {
-        let row = self.rows[state.index()].clone().unwrap_or_default();
-        &self.transitions[row.start as usize..row.end as usize]
+        self.rows.row(state)
     }
 
     pub(super) fn label(&self, transition: Transition) -> &Label {

@@ -12,6 +12,7 @@ use super::formula::{FormulaId, Formulas};
 use super::kripke::{Kripke, Run};
 use super::overlay::{LinkId, NodeId, Overlay, Step};
 use super::tableau::{GoalsId, Tableau};
+use crate::budget::Allowance;
 use crate::budget::Spent;
 use crate::lts::{Lts, StateId};
 use crate::process::Halt;
@@ -110,14 +111,14 @@ impl Product<'_> {
     }
 
     /// Expands some nodes depth first, starting with those where the formula is already broken.
-    fn dive(&mut self, oldest: usize, mut allowance: usize, kripke: &mut Kripke) -> Result<(), Halt> {
+    fn dive(&mut self, oldest: usize, units: usize, kripke: &mut Kripke) -> Result<(), Halt> {
         let mut stack: Vec<NodeId> = (oldest..self.pairs.len()).rev().map(NodeId::new).collect();
         stack.sort_by_key(|&node| self.is_decided(node));
-        while let Some(node) = stack.pop().filter(|_| allowance > 0) {
-            if !self.is_expanded[node.index()] {
+        let allowance = Allowance::new(units as u64, kripke.budget);
+        while let Some(node) = stack.pop() {
+            if !self.is_expanded[node.index()] && allowance.take(1) {
                 self.expand(node, kripke)?;
                 stack.extend(self.overlay.links(node).map(|link| self.overlay.target(link)));
-                allowance -= 1;
             }
         }
         Ok(())

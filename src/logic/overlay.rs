@@ -65,7 +65,7 @@ impl Overlay {
         *row = if row.start == row.end { next } else { row.start }..next + 1;
         self.links.push(Link { source, step });
         self.edges.push(Edge { event: Event(next), target: StateId(target.0) });
-        if self.links.len() > LINK_LIMIT { Err(Spent::States) } else { Ok(()) }
+        if self.links.len() > LINK_LIMIT { Err(Spent::Numbers) } else { Ok(()) }
     }
 
     pub fn node_count(&self) -> usize {

@@ -3,7 +3,6 @@
 mod antichain;
 pub mod aut;
 pub mod components;
-
 pub mod follow;
 #[cfg(test)]
 pub mod naive;
@@ -11,6 +10,7 @@ pub mod normal;
 #[cfg(test)]
 pub mod random;
 pub mod refine;
+pub mod rows;
 pub mod sets;
 #[cfg(test)]
 mod tests;

@@ -58,7 +58,7 @@ pub enum Violation {
 }
 
 /// Compares two graphs, such as two `&Lts`.
-pub fn refines<S: Graph, I: Graph<Error = S::Error>>(
+pub fn refines<S: Graph<Error: From<I::Error>>, I: Graph>(
     spec: S,
     implementation: I,
     model: Model,
@@ -109,7 +109,7 @@ struct Search<'a, S: Graph, I> {
     first_specification_fault: Option<PairId>,
 }
 
-impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
+impl<S: Graph<Error: From<I::Error>>, I: Graph> Search<'_, S, I> {
     fn run(mut self) -> Result<Comparison, S::Error> {
         let node = self.spec.node_of(Lts::INITIAL)?;
         let state = Lts::INITIAL;
@@ -120,7 +120,7 @@ impl<S: Graph, I: Graph<Error = S::Error>> Search<'_, S, I> {
         while next < self.pairs.len() && comparison.counterexample.is_none() {
             self.budget.count_states(self.pairs.len() as u64)?;
             if self.pairs.len() > u32::MAX as usize / 2 {
-                return Err(Spent::States.into());
+                return Err(Spent::Numbers.into());
             }
             if let Some(violation) = self.visit(PairId::new(next))? {
                 comparison.counterexample = Some(self.counterexample(PairId::new(next), violation)?);

@@ -2,34 +2,31 @@
 
 use std::ops::Range;
 
-use super::engine::{Engine, Moves};
+use super::expander::{Expander, Moves};
 use super::{Network, Thresholds};
 use crate::budget::{Budget, Spent};
 use crate::cspm::compiled::Reference;
+use crate::lts::rows::{EDGE_LIMIT, Rows};
 use crate::lts::{Edge, Graph, Lts, StateId};
 use crate::process::Halt;
 use crate::search::Numbering;
 
-/// Edges are numbered in 32 bits.
-const EDGE_LIMIT: usize = 1 << 31;
-
 pub struct NetworkGraph<'r> {
-    pub engine: Engine<'r>,
+    pub expander: Expander<'r>,
     pub states: Numbering,
     moves: Moves,
     budget: Budget,
     /// The states that have been tabulated in order.
     table: Lts,
-    /// For each other state, where its edges are once they have been asked for.
-    rows: Vec<Option<Range<u32>>>,
-    edges: Vec<Edge>,
+    /// Those that have been asked for, in any order.
+    rows: Rows<Edge>,
     row: Vec<Edge>,
 }
 
 impl<'r> NetworkGraph<'r> {
     /// For a network of tables.
     pub fn new(network: &Network, thresholds: &Thresholds, budget: &Budget) -> Result<Self, Spent> {
-        Ok(NetworkGraph::of(Engine::new(network, 0, thresholds, budget)?, budget))
+        Ok(NetworkGraph::of(Expander::new(network, 0, thresholds, budget)?, budget))
     }
 
     pub fn with_programs(
@@ -38,33 +35,40 @@ impl<'r> NetworkGraph<'r> {
         thresholds: &Thresholds,
         budget: &Budget,
     ) -> Result<Self, Spent> {
-        Ok(NetworkGraph::of(Engine::with_programs(network, 0, reference, thresholds, budget)?, budget))
+        Ok(NetworkGraph::of(Expander::with_programs(network, 0, reference, thresholds, budget)?, budget))
     }
 
-    fn of(engine: Engine<'r>, budget: &Budget) -> Self {
-        let mut states = Numbering::new(engine.layout.words);
-        states.insert(&engine.initial());
-        let (moves, table, rows, edges, row) = Default::default();
-        NetworkGraph { engine, states, moves, budget: budget.clone(), table, rows, edges, row }
+    fn of(expander: Expander<'r>, budget: &Budget) -> Self {
+        let mut states = Numbering::new(expander.layout.words);
+        states.insert(&expander.initial());
+        NetworkGraph {
+            expander,
+            states,
+            moves: Moves::default(),
+            budget: budget.clone(),
+            table: Lts::default(),
+            rows: Rows::default(),
+            row: Vec::new(),
+        }
     }
 
-    /// As [`Engine::detached`].
+    /// As [`Expander::detached`].
     pub fn detached<'any>(self) -> Option<NetworkGraph<'any>> {
-        let NetworkGraph { engine, states, moves, budget, table, rows, edges, row } = self;
-        Some(NetworkGraph { engine: engine.detached()?, states, moves, budget, table, rows, edges, row })
+        let NetworkGraph { expander, states, moves, budget, table, rows, row } = self;
+        Some(NetworkGraph { expander: expander.detached()?, states, moves, budget, table, rows, row })
     }
 
     fn expand(&mut self, states: Range<u32>) -> Result<(), Halt> {
         self.budget.count_states(self.states.len() as u64)?;
-        if self.table.edge_count() + self.edges.len() > EDGE_LIMIT {
-            return Err(Spent::States.into());
+        if self.table.edge_count() > EDGE_LIMIT {
+            return Err(Spent::Numbers.into());
         }
-        self.engine.expand(self.states.range(states), &mut self.moves);
-        self.engine.check()
+        self.expander.expand(self.states.range(states), &mut self.moves);
+        self.expander.check()
     }
 
     fn number(&mut self, moves: Range<usize>) {
-        let words = self.engine.layout.words;
+        let words = self.expander.layout.words;
         let targets = self.moves.successors[moves.start * words..].chunks_exact(words);
         self.row.extend(
             self.moves.events[moves]
@@ -103,17 +107,11 @@ impl Graph for NetworkGraph<'_> {
     type Error = Halt;
 
     fn edges(&mut self, state: StateId) -> Result<&[Edge], Halt> {
-        if self.rows.get(state.index()).is_none_or(Option::is_none) {
+        if !self.rows.has(state) {
             self.expand(state.0..state.0 + 1)?;
             self.number(0..self.moves.events.len());
-            self.row.sort_unstable();
-            self.row.dedup();
-            let start = self.edges.len() as u32;
-            self.edges.append(&mut self.row);
-            self.rows.resize(self.states.len(), None);
-            self.rows[state.index()] = Some(start..self.edges.len() as u32);
+            self.rows.insert(state, &mut self.row)?;
         }
-        let row = self.rows[state.index()].clone().unwrap_or_default();
-        Ok(&self.edges[row.start as usize..row.end as usize])
+        Ok(self.rows.row(state))
     }
 }

@@ -3,7 +3,7 @@
 //! Each compressed component's share of the path is sought again in the network that it was made from,
 //! and so on down to the leaves.
 
-use super::engine::{Engine, Stubborn};
+use super::expander::{Expander, Stubborn};
 use super::graph::NetworkGraph;
 use super::{Component, ComponentId, LeafId, Network, Origin, Party, Rider, Rule, Thresholds};
 use crate::budget::Budget;
@@ -88,8 +88,13 @@ struct Run {
 
 impl Lifter<'_> {
     /// A stage for each state of the path, or `None` if the path cannot be followed.
-    pub fn lift(&self, network: &Network, engine: &Engine, path: &Path) -> Result<Option<Vec<Stage>>, Halt> {
-        let fields = &engine.layout.fields;
+    pub fn lift(
+        &self,
+        network: &Network,
+        expander: &Expander,
+        path: &Path,
+    ) -> Result<Option<Vec<Stage>>, Halt> {
+        let fields = &expander.layout.fields;
         let is_compressed = |component: usize| {
             matches!(network.components[component].machine.origin, Origin::Compressed { .. })
         };
@@ -105,8 +110,8 @@ impl Lifter<'_> {
             self.budget.poll()?;
             let step = path.events.get(position).zip(path.states.get(position + 1));
             let rule =
-                step.filter(|_| needs_rules).map(|(&event, target)| engine.explain(source, event, target));
-            engine.check()?;
+                step.filter(|_| needs_rules).map(|(&event, target)| expander.explain(source, event, target));
+            expander.check()?;
             let Some(rule) = rule.unwrap_or(Some(Default::default())) else { return Ok(None) };
             for &number in &compressed {
                 let component = &network.components[number];
@@ -118,7 +123,7 @@ impl Lifter<'_> {
                 if let Origin::Compressed { is_bisimilar, .. } = component.machine.origin
                     && is_observed
                     && component.lts().is_stable(state)
-                    && is_running(network, engine, number, source)
+                    && is_running(network, expander, number, source)
                 {
                     let offers = offers(component.lts().edges(state)).collect();
                     runs[number].wants.push((position, Want::Rest { offers, exactly: is_bisimilar }));
@@ -126,7 +131,7 @@ impl Lifter<'_> {
                 }
             }
             let Some((_, target)) = step else { break };
-            stages[position].step = Some(update(network, engine, &rule, source, target));
+            stages[position].step = Some(update(network, expander, &rule, source, target));
             for party in rule.parties.iter().filter(|party| is_compressed(party.component.index())) {
                 let run = &mut runs[party.component.index()];
                 if party.event == Event::TAU {
@@ -176,7 +181,7 @@ impl Lifter<'_> {
         let (positions, wants): (Vec<usize>, Vec<Want>) = wants.into_iter().unzip();
         let mut graph = NetworkGraph::with_programs(network, self.reference, self.thresholds, self.budget)?;
         if *is_pruned {
-            graph.engine.stubborn = Stubborn::new(network, &graph.engine.layout, false, self.budget)?;
+            graph.expander.stubborn = Stubborn::new(network, &graph.expander.layout, false, self.budget)?;
         }
         let Some(walk) = follow(&mut graph, &wants, self.budget)? else { return Ok(false) };
         let mut path = Path::along(&walk.edges, &graph);
@@ -190,7 +195,9 @@ impl Lifter<'_> {
         if wants.last() == Some(&Want::Divergence) {
             path = path.unrolled(walk.ends[wants.len() - 1], self.laps);
         }
-        let Some(mut inner) = deeper(|| self.lift(network, &graph.engine, &path))? else { return Ok(false) };
+        let Some(mut inner) = deeper(|| self.lift(network, &graph.expander, &path))? else {
+            return Ok(false);
+        };
 
         let renumber = |update: Update| -> Update {
             let renumber = |change| match change {
@@ -232,9 +239,9 @@ fn restart(component: &Component) -> impl Iterator<Item = Change> {
 }
 
 /// What a step does to the components that are not compressed.
-fn update(network: &Network, engine: &Engine, rule: &Rule, source: &[u64], target: &[u64]) -> Update {
+fn update(network: &Network, expander: &Expander, rule: &Rule, source: &[u64], target: &[u64]) -> Update {
     let mut update = Update::new();
-    for (component, field) in network.components.iter().zip(&engine.layout.fields) {
+    for (component, field) in network.components.iter().zip(&expander.layout.fields) {
         if let Origin::Terms { states, .. } = &component.machine.origin
             && field.get(source) != field.get(target)
         {
@@ -249,9 +256,9 @@ fn update(network: &Network, engine: &Engine, rule: &Rule, source: &[u64], targe
         let state = match &component.machine.origin {
             _ if is_reset(id) => None,
             Origin::Words { states, .. } => {
-                Some(states[engine.layout.fields[id.index()].get(target) as usize])
+                Some(states[expander.layout.fields[id.index()].get(target) as usize])
             }
-            _ => engine.program_state(id, target),
+            _ => expander.program_state(id, target),
         };
         update.push(
             state.map_or(Change::Event(event), |state| Change::Word(component.leaves[0], event, state)),
@@ -266,10 +273,10 @@ fn update(network: &Network, engine: &Engine, rule: &Rule, source: &[u64], targe
     update
 }
 
-pub fn is_running(network: &Network, engine: &Engine, mut component: usize, state: &[u64]) -> bool {
+pub fn is_running(network: &Network, expander: &Expander, mut component: usize, state: &[u64]) -> bool {
     while let Some((control, running)) = &network.components[component].gate {
         component = control.index();
-        if !running[engine.layout.fields[component].get(state) as usize] {
+        if !running[expander.layout.fields[component].get(state) as usize] {
             return false;
         }
     }

@@ -1,9 +1,8 @@
 //! Tabulates a whole network and compresses it, reducing it on the way if it is large.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
-use super::engine::Stubborn;
+use super::expander::Stubborn;
 use super::graph::NetworkGraph;
 use super::reduce::{Observed, Reducer};
 use super::{Machine, Network, Origin, Size, Thresholds};
@@ -41,7 +40,7 @@ pub struct Tabulation<'r> {
 }
 
 impl Tabulation<'_> {
-    /// As [`super::engine::Engine::detached`].
+    /// As [`super::expander::Expander::detached`].
     pub fn detached<'any>(self) -> Option<Box<Tabulation<'any>>> {
         let Tabulation { network, graph, reducer, effort, is_pruned } = self;
         Some(Box::new(Tabulation { network, graph: graph.detached()?, reducer, effort, is_pruned }))
@@ -50,7 +49,7 @@ impl Tabulation<'_> {
 
 pub enum Minimised<'r> {
     /// With the size of the table that was compressed.
-    Whole(Rc<Machine>, Size),
+    Whole(Arc<Machine>, Size),
     TooLarge(Box<Tabulation<'r>>),
 }
 
@@ -79,7 +78,7 @@ impl<'r> Minimiser<'r> {
         let lts = Arc::new(self.method.apply_within(limit, &table, self.model, self.budget)?);
         let is_bisimilar = self.method.is_bisimulation() && !is_pruned;
         let origin = Origin::Compressed { network, is_pruned, is_bisimilar };
-        Ok(Minimised::Whole(Rc::new(Machine { lts, origin }), Size::of(&table)))
+        Ok(Minimised::Whole(Arc::new(Machine { lts, origin }), Size::of(&table)))
     }
 
     /// Starts the table again if they gain enough.
@@ -88,7 +87,7 @@ impl<'r> Minimiser<'r> {
         let Tabulation { network, graph, reducer, effort, is_pruned } = tabulation;
         let reducer = reducer.get_or_insert_with(|| {
             let observed = if model == Model::Traces { Observed::Traces } else { Observed::Everything };
-            let mut reducer = Reducer::new(network, observed);
+            let mut reducer = Reducer::new(network, observed, budget);
             reducer.spares_last_step = true;
             reducer
         });
@@ -106,14 +105,14 @@ impl<'r> Minimiser<'r> {
         }
         *graph = NetworkGraph::with_programs(network, self.reference, thresholds, budget)?;
         if *is_pruned {
-            graph.engine.stubborn = Stubborn::new(network, &graph.engine.layout, false, budget)?;
+            graph.expander.stubborn = Stubborn::new(network, &graph.expander.layout, false, budget)?;
         }
-        *is_pruned = graph.engine.stubborn.is_some();
+        *is_pruned = graph.expander.stubborn.is_some();
         Ok(())
     }
 
     fn pruning_pays(&self, network: &Network, graph: &NetworkGraph) -> Result<bool, Halt> {
-        let Some(stubborn) = Stubborn::new(network, &graph.engine.layout, false, self.budget)? else {
+        let Some(stubborn) = Stubborn::new(network, &graph.expander.layout, false, self.budget)? else {
             return Ok(false);
         };
         let waiting = graph.table().state_count()..graph.states.len();
@@ -124,6 +123,6 @@ impl<'r> Minimiser<'r> {
             .copied()
             .collect();
         Ok(self.thresholds.force_reductions
-            || graph.engine.share_kept(&stubborn, &sample) < Stubborn::WORTH_STARTING)
+            || graph.expander.share_kept(&stubborn, &sample) < Stubborn::WORTH_STARTING)
     }
 }

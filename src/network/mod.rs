@@ -3,7 +3,7 @@
 
 pub mod compile;
 pub mod divergence;
-pub mod engine;
+pub mod expander;
 pub mod graph;
 pub mod lift;
 pub mod minimise;
@@ -12,7 +12,6 @@ pub mod reduce;
 mod shape;
 
 use std::ops::Range;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -32,7 +31,8 @@ id!(
     LeafId
 );
 
-/// Every component starts in its state 0.
+/// Every component starts in its state 0. Once compiled it does not change: a reduction makes a new one, which
+/// shares the machines that it has left alone.
 #[derive(Clone, Default)]
 pub struct Network {
     pub components: Vec<Component>,
@@ -43,13 +43,18 @@ pub struct Network {
     pub start: Vec<TermId>,
 }
 
+const _: () = {
+    const fn can_be_shared<T: Send + Sync>() {}
+    can_be_shared::<Network>();
+};
+
 #[derive(Clone)]
 pub struct Component {
-    pub machine: Rc<Machine>,
+    pub machine: Arc<Machine>,
     /// This network's number for each of the machine's leaves.
     pub leaves: Vec<LeafId>,
     /// The control component that runs this one, and the states of it in which it does.
-    pub gate: Option<(ComponentId, Rc<[bool]>)>,
+    pub gate: Option<(ComponentId, Arc<[bool]>)>,
     /// The groups by which the `prioritise` operators above it hold events back, innermost first.
     pub priorities: Vec<GroupId>,
     /// For a control, the events by which it only goes along with the networks that it runs, in order.
@@ -77,7 +82,7 @@ pub enum Origin {
     Words { root: TermId, states: Vec<Word> },
     /// Run on demand. Its graph is one state that loops on all its labels, and so can do whatever it does.
     Program {
-        program: Rc<Program>,
+        program: Arc<Program>,
         /// The first event that had no number when the labels were chosen.
         horizon: Event,
     },
@@ -132,7 +137,7 @@ pub struct Thresholds {
     pub wide: u64,
     /// The most rules for one event that are multiplied out.
     pub product: usize,
-    /// The most rules for the bit-parallel engine.
+    /// The most rules for the bit-parallel expander.
     pub dense: usize,
     /// The transitions after which reductions are first tried.
     pub patience: u64,
@@ -201,7 +206,7 @@ impl Size {
 }
 
 impl Component {
-    pub fn new(machine: Rc<Machine>, leaves: Vec<LeafId>) -> Component {
+    pub fn new(machine: Arc<Machine>, leaves: Vec<LeafId>) -> Component {
         Component {
             is_opaque: machine.is_partial() || machine.is_program(),
             machine,
@@ -263,7 +268,7 @@ impl Rule {
 
 impl Network {
     /// The network that does just what the machine does.
-    pub fn of(machine: Rc<Machine>) -> Network {
+    pub fn of(machine: Arc<Machine>) -> Network {
         let start = machine.start().to_vec();
         let rules =
             machine.lts.events().into_iter().map(|event| Rule::alone(ComponentId(0), event)).collect();
@@ -283,7 +288,7 @@ impl Network {
         self.components.iter().any(|component| component.machine.is_program())
     }
 
-    /// Of all the components. To analyse the network or build an engine for it takes a few passes over them.
+    /// Of all the components. To analyse the network or build an expander for it takes a few passes over them.
     pub fn edge_count(&self) -> u64 {
         self.components.iter().map(|component| component.lts().edge_count() as u64).sum()
     }

@@ -1,6 +1,6 @@
 //! A sequential process as compiled code: tabulated if it turns out to be small, and otherwise run on demand.
 
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -19,13 +19,13 @@ pub struct Program {
     pub root: TermId,
     pub start: Word,
     pub alphabet: Alphabet,
-    /// Made once, since all the engines for a network must pack its states alike.
-    survey: OnceCell<Survey>,
+    /// Made once, since all the expanders for a network must pack its states alike.
+    survey: OnceLock<Survey>,
 }
 
 impl Program {
     pub fn new(root: TermId, start: Word, alphabet: Alphabet) -> Program {
-        Program { root, start, alphabet, survey: OnceCell::new() }
+        Program { root, start, alphabet, survey: OnceLock::new() }
     }
 
     pub fn survey(&self, worker: &mut Worker) -> Result<&Survey, Spent> {

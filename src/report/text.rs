@@ -216,7 +216,9 @@ fn advice(spent: &Spent) -> Option<&'static str> {
         Spent::Time => Some("Try a longer --timeout, or a smaller instance with --define."),
         Spent::States => Some("Try a higher --max-states, or a smaller instance with --define."),
         Spent::Memory => Some("Try --spill DIR, a higher --max-memory, or a smaller instance with --define."),
-        Spent::Value(_) | Spent::Successors(_) => Some("Try a smaller instance with --define."),
+        Spent::Value(_) | Spent::Successors(_) | Spent::Numbers => {
+            Some("Try a smaller instance with --define.")
+        }
         Spent::Interrupt | Spent::Component(_) | Spent::Disk(_) => None,
     }
 }

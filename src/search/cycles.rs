@@ -81,7 +81,7 @@ impl Cycles {
             }
             if self.pending.len() > base {
                 if self.numbers.len() >= u32::MAX as usize {
-                    return Err(Spent::States);
+                    return Err(Spent::Numbers);
                 }
                 let number = self.numbers.insert(&self.current).0;
                 self.marks.resize(self.numbers.len(), Mark::Unknown);

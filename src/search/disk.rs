@@ -4,6 +4,7 @@
 //!
 //! The files have no names, so the system removes them however the process ends.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
@@ -14,11 +15,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::Parcel;
-use super::Space;
 use super::key::SHARDS;
 use super::numbering::Numbering;
+use super::store::Store;
 use super::worker::{Context, Tally, Worker, lock};
+use super::{Parcel, Space};
 use crate::budget::Spent;
 
 /// The keys that are read at once.
@@ -103,15 +104,17 @@ impl OnDisk {
     }
 
     /// The states of one level in one shard.
-    pub fn level(&self, depth: usize, shard: usize, context: &Context) -> Result<Vec<u64>, Spent> {
+    fn level(&self, depth: usize, shard: usize, context: &Context) -> Result<Vec<u64>, Spent> {
         let Shard { tape, starts } = &mut *lock(&self.shards[shard]);
         let mut keys = Vec::new();
         tape.stream(starts[depth]..starts[depth + 1], context, |block| keys.extend_from_slice(block))?;
         context.keys.decode(&mut keys);
         Ok(keys)
     }
+}
 
-    pub fn advance(&mut self, space: &dyn Space, context: &Context, tally: &Tally) -> Result<(), Spent> {
+impl Store for OnDisk {
+    fn advance(&mut self, space: &dyn Space, _: u64, context: &Context, tally: &Tally) -> Result<(), Spent> {
         let mut workers: Vec<_> =
             (0..context.options.threads).map(|_| Worker::new(SHARDS, 8 * context.options.grain)).collect();
         let claim = |next: &AtomicUsize| Some(next.fetch_add(1, Relaxed)).filter(|&shard| shard < SHARDS);
@@ -140,6 +143,22 @@ impl OnDisk {
         })?;
         self.depth += 1;
         Ok(())
+    }
+
+    fn frontier_parts(&self) -> usize {
+        SHARDS
+    }
+
+    fn frontier_part(&self, part: usize, context: &Context) -> Result<Cow<'_, [u64]>, Spent> {
+        self.level_part(self.depth, part, context)
+    }
+
+    fn level_parts(&self, _: usize) -> usize {
+        SHARDS
+    }
+
+    fn level_part(&self, depth: usize, part: usize, context: &Context) -> Result<Cow<'_, [u64]>, Spent> {
+        self.level(depth, part, context).map(Cow::Owned)
     }
 }
 

@@ -1,12 +1,15 @@
 //! The visited states in memory, partitioned by key. Each partition grows alone, so there is no spike.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::disk::OnDisk;
 use super::key::{SHARDS, shard};
+use super::store::Store;
 use super::table::{Table, Tag};
 use super::worker::{Context, Tally, Worker, lock};
 use super::{Parcel, Space};
@@ -62,15 +65,34 @@ impl InMemory {
         })
     }
 
-    pub fn frontier(&self) -> impl Iterator<Item = &[u64]> {
-        self.frontier.iter().map(|parcel| &parcel.words[..])
+    fn is_kept(&self, depth: usize) -> bool {
+        matches!(self.levels[depth], Level::Kept(_))
     }
 
-    pub fn drop_frontier(&mut self) {
-        self.frontier.clear();
+    fn kept(&self, depth: usize) -> &[u64] {
+        if let Level::Kept(range) = &self.levels[depth] { &self.kept[range.clone()] } else { &[] }
     }
 
-    pub fn advance(
+    /// The states of one level in one shard.
+    fn level(&self, depth: usize, wanted: usize, context: &Context) -> Vec<u64> {
+        let mut keys = self.kept(depth).to_vec();
+        context.keys.encode(&mut keys);
+        let mut keys: Vec<u64> = keys
+            .chunks(context.keys.words)
+            .filter(|key| shard(key[0]) == wanted)
+            .flatten()
+            .copied()
+            .collect();
+        if let Level::Tagged(tag) = self.levels[depth] {
+            lock(&self.tables[wanted * self.tables.len() / SHARDS]).tagged(wanted, tag, &mut keys);
+        }
+        context.keys.decode(&mut keys);
+        keys
+    }
+}
+
+impl Store for InMemory {
+    fn advance(
         &mut self,
         space: &dyn Space,
         frontier: u64,
@@ -141,28 +163,30 @@ impl InMemory {
         Ok(())
     }
 
-    pub fn is_kept(&self, depth: usize) -> bool {
-        matches!(self.levels[depth], Level::Kept(_))
+    fn frontier_parts(&self) -> usize {
+        self.frontier.len()
     }
 
-    pub fn kept(&self, depth: usize) -> &[u64] {
-        if let Level::Kept(range) = &self.levels[depth] { &self.kept[range.clone()] } else { &[] }
+    fn frontier_part(&self, part: usize, _: &Context) -> Result<Cow<'_, [u64]>, Spent> {
+        Ok(Cow::Borrowed(&self.frontier[part].words))
     }
 
-    /// The states of one level in one shard.
-    pub fn level(&self, depth: usize, wanted: usize, context: &Context) -> Vec<u64> {
-        let mut keys = self.kept(depth).to_vec();
-        context.keys.encode(&mut keys);
-        let mut keys: Vec<u64> = keys
-            .chunks(context.keys.words)
-            .filter(|key| shard(key[0]) == wanted)
-            .flatten()
-            .copied()
-            .collect();
-        if let Level::Tagged(tag) = self.levels[depth] {
-            lock(&self.tables[wanted * self.tables.len() / SHARDS]).tagged(wanted, tag, &mut keys);
-        }
-        context.keys.decode(&mut keys);
-        keys
+    fn level_parts(&self, depth: usize) -> usize {
+        if self.is_kept(depth) { 1 } else { SHARDS }
+    }
+
+    fn level_part(&self, depth: usize, part: usize, context: &Context) -> Result<Cow<'_, [u64]>, Spent> {
+        Ok(if self.is_kept(depth) {
+            self.kept(depth).into()
+        } else {
+            self.level(depth, part, context).into()
+        })
+    }
+
+    fn overflow(&mut self, context: &Context) -> Result<Option<Box<dyn Store>>, Spent> {
+        let Some(folder) = &context.options.spill else { return Ok(None) };
+        self.frontier.clear();
+        let level = |depth, shard| self.level(depth, shard, context);
+        Ok(Some(Box::new(OnDisk::new(folder, self.levels.len(), level, context)?)))
     }
 }

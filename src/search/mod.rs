@@ -7,6 +7,7 @@ mod disk;
 mod key;
 mod memory;
 mod numbering;
+mod store;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -21,9 +22,9 @@ pub use cycles::{Cycles, Lasso};
 pub use numbering::Numbering;
 
 use crate::budget::{Budget, Spent};
-use disk::OnDisk;
-use key::{Keys, SHARDS};
+use key::Keys;
 use memory::InMemory;
+use store::Store;
 use worker::{Context, Tally};
 
 /// A graph of states, given by its successor function.
@@ -85,7 +86,7 @@ pub struct Batch {
     pub flagged: Vec<u64>,
     pub transitions: u64,
     /// Working memory for the space, kept by each thread from one call to the next.
-    pub scratch: Option<Box<dyn std::any::Any + Send>>,
+    pub scratch: Option<Box<dyn std::any::Any + Send + Sync>>,
 }
 
 #[derive(Clone, Debug)]
@@ -109,16 +110,11 @@ pub fn words_for(bits: usize) -> usize {
     bits.div_ceil(64).max(1)
 }
 
-enum Store {
-    Memory(InMemory),
-    Disk(OnDisk),
-}
-
 /// A breadth-first search that its caller advances level by level. What it reports does not depend on the
 /// number of threads.
 pub struct Search {
     context: Context,
-    store: Store,
+    store: Box<dyn Store>,
     depth: usize,
     frontier: u64,
     states: u64,
@@ -128,7 +124,7 @@ pub struct Search {
 impl Search {
     pub fn new(bits: usize, initial: &[u64], options: &Options, budget: &Budget) -> Result<Search, Spent> {
         let context = Context { keys: Keys::new(bits), options: options.clone(), budget: budget.clone() };
-        let store = Store::Memory(InMemory::new(initial, &context)?);
+        let store = Box::new(InMemory::new(initial, &context)?);
         Ok(Search { context, store, depth: 0, frontier: 1, states: 1, transitions: 0 })
     }
 
@@ -158,12 +154,10 @@ impl Search {
         &self,
         mut visit: impl FnMut(&[u64]) -> Result<(), E>,
     ) -> Result<(), E> {
-        match &self.store {
-            Store::Memory(store) => store.frontier().try_for_each(visit),
-            Store::Disk(store) => {
-                (0..SHARDS).try_for_each(|shard| visit(&store.level(self.depth, shard, &self.context)?))
-            }
+        for part in 0..self.store.frontier_parts() {
+            visit(&self.store.frontier_part(part, &self.context)?)?;
         }
+        Ok(())
     }
 
     /// The same on all threads, each with a workspace of its own. Gives those back.
@@ -176,51 +170,33 @@ impl Search {
         let threads = options.threads.min(1 + self.frontier as usize / (4 * options.grain));
         let mut workspaces: Vec<W> = std::iter::repeat_with(W::default).take(threads).collect();
         let next = AtomicUsize::new(0);
-        match &self.store {
-            Store::Memory(store) => {
-                let pieces: Vec<&[u64]> = store.frontier().collect();
-                Tally::new(0).share(&mut workspaces, |workspace| {
-                    while let Some(states) = pieces.get(next.fetch_add(1, Relaxed)) {
-                        visit(workspace, states)?;
-                    }
-                    Ok(())
-                })?;
+        Tally::new(0).share(&mut workspaces, |workspace| {
+            loop {
+                let part = next.fetch_add(1, Relaxed);
+                if part >= self.store.frontier_parts() {
+                    return Ok(());
+                }
+                visit(workspace, &self.store.frontier_part(part, context)?)?;
             }
-            Store::Disk(store) => {
-                let depth = self.depth;
-                Tally::new(0).share(&mut workspaces, |workspace| {
-                    while let shard @ ..SHARDS = next.fetch_add(1, Relaxed) {
-                        visit(workspace, &store.level(depth, shard, context)?)?;
-                    }
-                    Ok(())
-                })?;
-            }
-        }
+        })?;
         Ok(workspaces)
     }
 
     /// Expands the frontier, and gives its flagged states in order.
     pub fn advance(&mut self, space: &dyn Space) -> Result<Vec<u64>, Spent> {
         let tally = Tally::new(self.states);
-        let result = match &mut self.store {
-            Store::Memory(store) => store.advance(space, self.frontier, &self.context, &tally),
-            Store::Disk(store) => store.advance(space, &self.context, &tally),
-        };
-        if let (Err(Spent::Memory), Ok(()), Store::Memory(store), Some(folder)) =
-            (&result, self.context.budget.poll(), &mut self.store, &self.context.options.spill)
+        let result = self.store.advance(space, self.frontier, &self.context, &tally);
+        if result == Err(Spent::Memory)
+            && self.context.budget.poll().is_ok()
+            && let Some(larger) = self.store.overflow(&self.context)?
         {
-            store.drop_frontier();
-            self.store = Store::Disk(OnDisk::new(
-                folder,
-                self.depth + 1,
-                |depth, shard| store.level(depth, shard, &self.context),
-                &self.context,
-            )?);
+            self.store = larger;
             return self.advance(space);
         }
         let (states, transitions, flagged) = tally.finish();
-        (self.frontier, self.states, self.transitions) =
-            (states - self.states, states, self.transitions + transitions);
+        self.frontier = states - self.states;
+        self.states = states;
+        self.transitions += transitions;
         result?;
         self.depth += 1;
         let mut flagged: Vec<_> = flagged.chunks(self.context.keys.words).collect();
@@ -235,14 +211,8 @@ impl Search {
         let has_fixed_keys = matches!(space.canonical(state), Cow::Borrowed(_));
         for depth in (0..depth).rev() {
             let mut parents = Vec::new();
-            let shards =
-                if matches!(&self.store, Store::Memory(store) if store.is_kept(depth)) { 1 } else { SHARDS };
-            for shard in 0..shards {
-                let states = match &self.store {
-                    Store::Memory(store) if shards == 1 => store.kept(depth).to_vec(),
-                    Store::Memory(store) => store.level(depth, shard, &self.context),
-                    Store::Disk(store) => store.level(depth, shard, &self.context)?,
-                };
+            for part in 0..self.store.level_parts(depth) {
+                let states = self.store.level_part(depth, part, &self.context)?;
                 parents.extend(self.parents(space, &states, &path[path.len() - 1], &mut batch)?);
                 if !parents.is_empty() && has_fixed_keys {
                     break;

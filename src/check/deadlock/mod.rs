@@ -228,7 +228,7 @@ impl Job<'_, '_> {
             transitions >= 500 * self.checker.settings.thresholds.patience,
         )?;
         self.local.next_try =
-            (effort < deadlock::full_effort(&subject.net)).then_some((subject, 4 * transitions));
+            (effort < deadlock::full_allowance(&subject.net)).then_some((subject, 4 * transitions));
         Ok(is_settled)
     }
 
@@ -268,7 +268,7 @@ impl Job<'_, '_> {
         self.budget.enter(Phase::Proving);
         let net = &subject.net;
         let budget = self.budget;
-        let effort = effort.unwrap_or_else(|| deadlock::full_effort(net));
+        let effort = effort.unwrap_or_else(|| deadlock::full_allowance(net));
         let options = Options { only: rule, seeks_trace: true, largest_group: net.nodes.len() - 1 };
         self.analysis().components = net.nodes.len();
         let wanted = rule.filter(|rule| rule.is_design_rule());
@@ -350,7 +350,7 @@ fn going_on_after_termination(mut network: Network, any_term: TermId) -> Network
         };
         network.components.push(Component {
             is_opaque: true,
-            ..Component::new(Rc::new(machine), vec![LeafId::new(network.start.len())])
+            ..Component::new(Arc::new(machine), vec![LeafId::new(network.start.len())])
         });
         network.start.push(any_term);
         network

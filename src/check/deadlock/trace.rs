@@ -11,7 +11,7 @@ use crate::deadlock::walk::{Firing, end};
 use crate::diagnostic::Diagnostic;
 use crate::event::Event;
 use crate::lts::{Lts, StateId};
-use crate::network::engine::Engine;
+use crate::network::expander::Expander;
 use crate::network::lift::Path;
 use crate::process::TermId;
 
@@ -32,27 +32,27 @@ impl Job<'_, '_> {
         if let (Some(wiring), Some(terms)) = (&subject.wiring, terms) {
             return self.confirm_by_wiring(subject, wiring, terms, trace, &last);
         }
-        let engine = Engine::new(&subject.network, 0, &self.checker.settings.thresholds, self.budget)?;
-        self.budget.reserve(trace.len() * engine.layout.words * size_of::<u64>())?;
-        let mut path = Path { states: vec![engine.initial()], rests: vec![trace.len()], ..Path::default() };
+        let expander = Expander::new(&subject.network, 0, &self.checker.settings.thresholds, self.budget)?;
+        self.budget.reserve(trace.len() * expander.layout.words * size_of::<u64>())?;
+        let mut path = Path { states: vec![expander.initial()], rests: vec![trace.len()], ..Path::default() };
         for firing in trace {
             let rule = &subject.net[firing.rule];
             let mut state = path.states[path.events.len()].clone();
             for (party, target) in rule.parties.iter().zip(&firing.targets) {
-                engine.layout.fields[party.component.index()]
+                expander.layout.fields[party.component.index()]
                     .set(&mut state, subject.net[party.component].origins[target.index()].0);
             }
             path.events.push(subject.rules[rule.source].event);
             path.states.push(state);
         }
-        self.confirm_path(subject, &engine, path, &last)
+        self.confirm_path(subject, &expander, path, &last)
     }
 
     /// `last` has the compiled state of each component at the end of the path.
     pub(super) fn confirm_path(
         &mut self,
         subject: &Subject,
-        engine: &Engine,
+        expander: &Expander,
         path: Path,
         last: &[StateId],
     ) -> Result<(), Stop> {
@@ -62,7 +62,13 @@ impl Job<'_, '_> {
         };
         let whole = std::mem::replace(&mut self.process, subject.process);
         let result = self.confirm(
-            &Evidence { network: &subject.network, shape: &subject.shape, engine, path, hides_events: false },
+            &Evidence {
+                network: &subject.network,
+                shape: &subject.shape,
+                expander,
+                path,
+                hides_events: false,
+            },
             wrong,
         );
         self.process = whole;

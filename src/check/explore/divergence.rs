@@ -20,7 +20,7 @@ use crate::budget::{Budget, Spent};
 use crate::check::Checker;
 use crate::cspm::compiled::Reference;
 use crate::event::Event;
-use crate::network::engine::{Engine, Moves};
+use crate::network::expander::{Expander, Moves};
 use crate::network::{Network, Thresholds};
 use crate::process::Halt;
 use crate::search::{Cycles, Lasso, Search};
@@ -48,7 +48,7 @@ pub struct Divergences<'r, 'c> {
     thresholds: &'r Thresholds,
     budget: &'r Budget,
     /// For the rules that a hidden cycle could use.
-    engine: Engine<'c>,
+    expander: Expander<'c>,
     cycles: Cycles,
     moves: Moves,
     /// Fitted when it is first needed. It must not change, or a cycle could slip between two of them.
@@ -70,15 +70,20 @@ struct Sieve {
 }
 
 impl<'r, 'c: 'r> Divergences<'r, 'c> {
-    pub fn new(network: &'r Network, engine: Engine<'c>, checker: &'c Checker, budget: &'r Budget) -> Self {
+    pub fn new(
+        network: &'r Network,
+        expander: Expander<'c>,
+        checker: &'c Checker,
+        budget: &'r Budget,
+    ) -> Self {
         let thresholds = &checker.settings.thresholds;
         Divergences {
             network,
             reference: checker.reference(),
             thresholds,
             budget,
-            cycles: Cycles::new(engine.layout.words),
-            engine,
+            cycles: Cycles::new(expander.layout.words),
+            expander,
             moves: Moves::default(),
             potential: None,
             allowance: thresholds.patience / 4,
@@ -86,9 +91,9 @@ impl<'r, 'c: 'r> Divergences<'r, 'c> {
         }
     }
 
-    /// As [`Engine::check`].
+    /// As [`Expander::check`].
     pub fn check(&self) -> Result<(), Halt> {
-        self.engine.check()
+        self.expander.check()
     }
 
     /// If a hidden cycle can be reached, this finds one at some level. `is_whole` promises that the search
@@ -117,12 +122,12 @@ impl<'r, 'c: 'r> Divergences<'r, 'c> {
 
     fn lasso_from(&mut self, state: &[u64], allowance: &mut u64) -> Result<Option<Lasso>, Spent> {
         let mut bare = SmallVec::<[u64; 8]>::from_slice(state);
-        self.engine.layout.spare.set(&mut bare, 0);
+        self.expander.layout.spare.set(&mut bare, 0);
         self.cycles.reaches_cycle(&bare, self.budget, |state, out| {
             // Once the allowance is spent, the rest of the way is unknown.
             let Some(left) = allowance.checked_sub(1) else { return false };
             *allowance = left;
-            self.engine.expand(state, &mut self.moves);
+            self.expander.expand(state, &mut self.moves);
             // An input that cannot be listed leaves a loop, which the search reports as an error.
             for (_, target) in self.moves.iter(state.len()).filter(|step| step.0 != Event::FAULT) {
                 out.extend_from_slice(target);
@@ -133,8 +138,8 @@ impl<'r, 'c: 'r> Divergences<'r, 'c> {
 
     /// The least of these states that is found to reach a cycle within the allowance.
     fn first_of(&mut self, states: &[u64], allowance: &mut u64) -> Result<Option<Divergent>, Spent> {
-        let mut states: Vec<&[u64]> = states.chunks_exact(self.engine.layout.words).collect();
-        states.sort_by_cached_key(|state| self.engine.canonical(state));
+        let mut states: Vec<&[u64]> = states.chunks_exact(self.expander.layout.words).collect();
+        states.sort_by_cached_key(|state| self.expander.canonical(state));
         for state in states {
             if *allowance == 0 {
                 break;
@@ -152,11 +157,11 @@ impl<'r, 'c: 'r> Divergences<'r, 'c> {
         self.followed = u64::MAX;
         let mut least: Option<Divergent> = None;
         search.visit_frontier(|states| {
-            for state in states.chunks_exact(self.engine.layout.words) {
+            for state in states.chunks_exact(self.expander.layout.words) {
                 if matters(state)
-                    && least
-                        .as_ref()
-                        .is_none_or(|least| self.engine.canonical(state) < self.engine.canonical(&least.0))
+                    && least.as_ref().is_none_or(|least| {
+                        self.expander.canonical(state) < self.expander.canonical(&least.0)
+                    })
                     && let Some(lasso) = self.lasso_from(state, &mut { u64::MAX })?
                 {
                     least = Some((state.to_vec(), lasso));
@@ -176,8 +181,8 @@ impl<'r, 'c: 'r> Divergences<'r, 'c> {
         let wanted = if takes_all { u64::MAX } else { self.allowance.isqrt() };
         let bound = (u64::MAX / search.frontier()).saturating_mul(wanted);
         search.visit_frontier(|states| {
-            for state in states.chunks_exact(self.engine.layout.words) {
-                if FxBuildHasher.hash_one(self.engine.canonical(state)) <= bound && matters(state) {
+            for state in states.chunks_exact(self.expander.layout.words) {
+                if FxBuildHasher.hash_one(self.expander.canonical(state)) <= bound && matters(state) {
                     starts.extend_from_slice(state);
                 }
             }
@@ -193,14 +198,14 @@ impl<'r, 'c: 'r> Divergences<'r, 'c> {
             None => self.fit_potential()?,
         };
         let potential = &*self.potential.insert(potential);
-        let engine = &self.engine;
+        let expander = &self.expander;
         let budget = self.budget;
         let sieves = search.share_frontier(|sieve: &mut Sieve, states| {
-            for batch in states.chunks(BATCH * engine.layout.words) {
+            for batch in states.chunks(BATCH * expander.layout.words) {
                 budget.poll()?;
-                match engine.layout.words {
-                    1 => sieve.sift(1, batch, engine, potential, matters),
-                    words => sieve.sift(words, batch, engine, potential, matters),
+                match expander.layout.words {
+                    1 => sieve.sift(1, batch, expander, potential, matters),
+                    words => sieve.sift(words, batch, expander, potential, matters),
                 }
             }
             Ok(())
@@ -211,9 +216,9 @@ impl<'r, 'c: 'r> Divergences<'r, 'c> {
 
     /// Random walks meet the steps of deep levels, which the search has yet to reach.
     fn fit_potential(&mut self) -> Result<Potential, Spent> {
-        let layout = &self.engine.layout;
-        // An engine remembers an endless chase, and the search may never come to where a walk does.
-        let whole = Engine::with_programs(
+        let layout = &self.expander.layout;
+        // An expander remembers an endless chase, and the search may never come to where a walk does.
+        let whole = Expander::with_programs(
             self.network,
             layout.spare.mask.count_ones(),
             self.reference,
@@ -248,17 +253,17 @@ impl Sieve {
         &mut self,
         words: usize,
         states: &[u64],
-        engine: &Engine,
+        expander: &Expander,
         potential: &Potential,
         matters: Matters,
     ) {
-        engine.expand(states, &mut self.moves);
+        expander.expand(states, &mut self.moves);
         let mut start = 0;
         for (number, state) in states.chunks_exact(words).enumerate() {
             let end = self.moves.ends[number] as usize * words;
             potential.keep_no_lower(state, &self.moves.successors[start..end], &mut self.ahead);
             start = end;
-            if !self.ahead.is_empty() && matters(state) && !self.soon_falls(state, engine, potential) {
+            if !self.ahead.is_empty() && matters(state) && !self.soon_falls(state, expander, potential) {
                 self.doubtful.extend_from_slice(state);
             }
         }
@@ -266,14 +271,14 @@ impl Sieve {
 
     /// Whether every path from the states ahead soon ends, or leads below `floor`. A cycle never does, so
     /// there is no need to remember states.
-    fn soon_falls(&mut self, floor: &[u64], engine: &Engine, potential: &Potential) -> bool {
+    fn soon_falls(&mut self, floor: &[u64], expander: &Expander, potential: &Potential) -> bool {
         let mut followed = 0;
         while !self.ahead.is_empty() {
             followed += self.ahead.len() / floor.len();
             if followed > SIEVE_REACH {
                 break;
             }
-            engine.expand(&self.ahead, &mut self.further);
+            expander.expand(&self.ahead, &mut self.further);
             potential.keep_no_lower(floor, &self.further.successors, &mut self.ahead);
         }
         self.followed += followed.min(SIEVE_REACH) as u64;

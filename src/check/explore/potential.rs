@@ -7,7 +7,7 @@
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use crate::network::engine::{Field, Layout};
+use crate::network::expander::{Field, Layout};
 
 /// A component with more states than this shares its weights among them.
 const MOST_WEIGHTS: u32 = 1 << 12;

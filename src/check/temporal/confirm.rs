@@ -43,7 +43,7 @@ impl Job<'_, '_> {
         };
         let network = &system.compiled.network;
         let shape = &system.compiled.shape;
-        let evidence = Evidence { network, shape, engine: &system.engine, path, hides_events: false };
+        let evidence = Evidence { network, shape, expander: &system.expander, path, hides_events: false };
         let replay = self.replay(&evidence, &evidence.path, 0)?;
         if let Some(start) = run.loop_start {
             let goes_on = start < run.steps.len() || self.offers(replay.last())?.is_empty();

@@ -7,7 +7,7 @@ use crate::cspm::compiled::Word;
 use crate::cspm::eval::Evaluator;
 use crate::event::Event;
 use crate::lts::StateId;
-use crate::network::engine::{Engine, RuleId};
+use crate::network::expander::{Expander, RuleId};
 use crate::network::{Component, ComponentId, Network, Origin, Party, Rider};
 use crate::process::{Operator, Processes, TermId};
 
@@ -99,14 +99,14 @@ impl Movers {
 
     /// A component that has finished waits for the others and is owed nothing, so `P ||| SKIP` is as fair as `P`.
     /// Once all have finished, their ✓ is owed to each.
-    pub fn of(&mut self, rule: RuleId, state: &[u64], engine: &Engine) -> MoversId {
+    pub fn of(&mut self, rule: RuleId, state: &[u64], expander: &Expander) -> MoversId {
         let all = self.by_rule[rule.index()];
         let parties = &self.lists[all.index()];
         let is_finished = |component: &ComponentId| match &self.is_finished[component.index()][..] {
-            [] => engine
+            [] => expander
                 .program_state(*component, state)
                 .is_some_and(|state| self.finished_programs.contains(&state)),
-            table => table[engine.layout.fields[component.index()].get(state) as usize],
+            table => table[expander.layout.fields[component.index()].get(state) as usize],
         };
         if !parties.iter().any(is_finished) || parties.iter().all(is_finished) {
             return all;

@@ -14,7 +14,7 @@ use crate::event::Event;
 use crate::logic::{Label, LabelId, PlaceId, System, Transition};
 use crate::lts::StateId;
 use crate::network::compile::Compiled;
-use crate::network::engine::{Engine, Moves, RuleId};
+use crate::network::expander::{Expander, Moves, RuleId};
 use crate::network::lift::is_running;
 use crate::network::{ComponentId, Network, Origin};
 use crate::process::{EventSetId, Halt, TermId};
@@ -33,7 +33,7 @@ type Visitors = Vec<(usize, Vec<bool>)>;
 pub struct Packed<'n, 's> {
     checker: &'n Checker<'s>,
     pub compiled: &'n Compiled,
-    pub engine: Engine<'n>,
+    pub expander: Expander<'n>,
     pub states: Numbering,
     /// If fairness to components is asked for.
     pub movers: Option<Movers>,
@@ -94,7 +94,7 @@ impl<'n, 's> Packed<'n, 's> {
     ) -> Result<Self, Halt> {
         let checker = job.checker;
         let network = &compiled.network;
-        let engine = checker.engine(network, 0, job.budget)?;
+        let expander = checker.expander(network, 0, job.budget)?;
         let movers = wants_movers.then(|| Movers::new(network, &checker.processes.borrow()));
         let places = places(job, network)?;
         let is_watched = |component: &ComponentId| {
@@ -103,8 +103,8 @@ impl<'n, 's> Packed<'n, 's> {
         let mut system = Packed {
             checker,
             compiled,
-            states: Numbering::new(engine.layout.words),
-            engine,
+            states: Numbering::new(expander.layout.words),
+            expander,
             sets: sets.to_vec(),
             movers,
             labels: IndexMap::default(),
@@ -114,7 +114,7 @@ impl<'n, 's> Packed<'n, 's> {
             moves: Moves::default(),
             rules: Vec::new(),
         };
-        system.states.insert(&system.engine.initial());
+        system.states.insert(&system.expander.initial());
         system.look_into_programs(0)?;
         Ok(system)
     }
@@ -124,7 +124,7 @@ impl<'n, 's> Packed<'n, 's> {
         for &component in &self.programs {
             for number in first..self.states.len() {
                 let state = self
-                    .engine
+                    .expander
                     .program_state(component, self.states.get(number as u32))
                     .ok_or(Spent::Memory)?;
                 if let Entry::Vacant(unknown) = self.marks.entry(state) {
@@ -153,18 +153,20 @@ impl<'n, 's> Packed<'n, 's> {
 
 impl System for Packed<'_, '_> {
     fn transitions(&mut self, state: StateId, found: &mut Vec<Transition>) -> Result<(), Halt> {
-        let Packed { engine, states, moves, rules, .. } = self;
+        let Packed { expander, states, moves, rules, .. } = self;
         match self.movers {
-            Some(_) => engine.expand_by_rule(states.get(state.0), moves, rules),
-            None => engine.expand(states.get(state.0), moves),
+            Some(_) => expander.expand_by_rule(states.get(state.0), moves, rules),
+            None => expander.expand(states.get(state.0), moves),
         }
-        engine.check()?;
-        let words = engine.layout.words;
+        expander.check()?;
+        let words = expander.layout.words;
         let known = states.len();
         for index in 0..self.moves.events.len() {
             let event = self.moves.events[index];
             let movers = match (&mut self.movers, self.rules.get(index)) {
-                (Some(movers), Some(&Some(rule))) => movers.of(rule, self.states.get(state.0), &self.engine),
+                (Some(movers), Some(&Some(rule))) => {
+                    movers.of(rule, self.states.get(state.0), &self.expander)
+                }
                 _ => MoversId::default(),
             };
             let target = StateId(self.states.insert(&self.moves.successors[index * words..][..words]).0);
@@ -179,13 +181,13 @@ impl System for Packed<'_, '_> {
 
     fn is_at(&self, state: StateId, place: PlaceId) -> bool {
         let state = self.states.get(state.0);
-        let runs = |component: usize| is_running(&self.compiled.network, &self.engine, component, state);
+        let runs = |component: usize| is_running(&self.compiled.network, &self.expander, component, state);
         let has_table = self.places[place.index()].iter().any(|(component, is_there)| {
-            is_there[self.engine.layout.fields[*component].get(state) as usize] && runs(*component)
+            is_there[self.expander.layout.fields[*component].get(state) as usize] && runs(*component)
         });
         has_table
             || self.programs.iter().any(|&component| {
-                let marks = self.engine.program_state(component, state).map(|state| &self.marks[&state]);
+                let marks = self.expander.program_state(component, state).map(|state| &self.marks[&state]);
                 marks.is_some_and(|marks| marks.contains(&place.index())) && runs(component.index())
             })
     }

@@ -130,7 +130,7 @@ fn ways(spill: &Path) -> Vec<(&'static str, usize, Settings)> {
     vec![
         ("plain", 0, plain()),
         ("default", 0, with(true, 2, usual.clone())),
-        ("sparse engine", 0, with(false, 3, Thresholds { dense: 0, product: 0, grain: 16, ..usual })),
+        ("sparse expander", 0, with(false, 3, Thresholds { dense: 0, product: 0, grain: 16, ..usual })),
         (
             "on demand",
             0,

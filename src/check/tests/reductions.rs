@@ -79,7 +79,7 @@ proptest! {
         let state = checker.state(script.program.assertions[0].process, None).unwrap();
         let network = checker.compile(state, Model::RefusalTestingDivergences, 0, &budget).unwrap().network;
         let Some(before) = table(&network) else { return skip("it has over 20,000 states") };
-        let mut reducer = Reducer::new(&network, Observed::Everything);
+        let mut reducer = Reducer::new(&network, Observed::Everything, &budget);
         reducer.work(0, &thresholds, &budget).unwrap();
         let after = table(&reducer.take(&thresholds).unwrap()).unwrap();
         prop_assert_eq!((before.state_count(), before.edge_count()), (after.state_count(), after.edge_count()));

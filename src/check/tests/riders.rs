@@ -10,7 +10,7 @@ use proptest::sample::select;
 use super::*;
 use crate::lts::{Graph, Lts, StateId, naive};
 use crate::network::compile::{Compiler, Machines};
-use crate::network::engine::{Engine, Moves, Sleepers, Stubborn};
+use crate::network::expander::{Expander, Moves, Sleepers, Stubborn};
 use crate::network::graph::NetworkGraph;
 use crate::process::TermGraph;
 
@@ -111,26 +111,26 @@ pub fn plain_graph(checker: &Checker, state: TermId) -> Option<Lts> {
     (!lts.events().contains(&Event::FAULT)).then_some(lts)
 }
 
-/// A network's graph, by one engine.
+/// A network's graph, by one expander.
 fn tabulate(network: &Network, thresholds: &Thresholds, prunes: bool) -> Option<Lts> {
     let budget = Budget::unlimited();
     let mut graph = NetworkGraph::new(network, thresholds, &budget).unwrap();
     if prunes {
-        graph.engine.stubborn = Stubborn::new(network, &graph.engine.layout, false, &budget).unwrap();
+        graph.expander.stubborn = Stubborn::new(network, &graph.expander.layout, false, &budget).unwrap();
     }
     graph.tabulate(u64::MAX).is_ok().then(|| graph.into_table())
 }
 
 /// The states at each depth.
-fn levels(engine: &Engine, sleepers: Sleepers) -> Vec<BTreeSet<Vec<u64>>> {
-    let mut seen = BTreeSet::from([engine.initial()]);
-    let mut frontier = vec![(engine.initial(), 0)];
+fn levels(expander: &Expander, sleepers: Sleepers) -> Vec<BTreeSet<Vec<u64>>> {
+    let mut seen = BTreeSet::from([expander.initial()]);
+    let mut frontier = vec![(expander.initial(), 0)];
     let mut levels = Vec::new();
     let mut moves = Moves::default();
     while !frontier.is_empty() {
         levels.push(frontier.iter().map(|entry| entry.0.clone()).collect());
         for (state, arrival) in std::mem::take(&mut frontier) {
-            engine.expand_awake(&state, &[arrival], sleepers, &mut moves);
+            expander.expand_awake(&state, &[arrival], sleepers, &mut moves);
             for (position, (_, next)) in moves.iter(state.len()).enumerate() {
                 if seen.insert(next.to_vec()) {
                     frontier.push((next.to_vec(), moves.hints.get(position).copied().unwrap_or(0)));
@@ -154,7 +154,7 @@ proptest! {
     #![proptest_config(config(300))]
 
     #[test]
-    fn every_engine_gives_the_graph_of_the_plain_rules(text in script(), product in select(vec![0, 256])) {
+    fn every_expander_gives_the_graph_of_the_plain_rules(text in script(), product in select(vec![0, 256])) {
         let script = load(&text);
         let budget = Budget::unlimited();
         let dense = Thresholds { flat: 0, product, ..Thresholds::default() };
@@ -181,8 +181,8 @@ proptest! {
                 prop_assert!(naive::refines(&found, &expected, model), "{}", text);
             }
         }
-        let engine = |thresholds| Engine::new(&network, 0, thresholds, &budget).unwrap();
-        let whole = levels(&engine(&sparse), Sleepers::None);
-        prop_assert!(levels(&engine(&dense), Sleepers::All) == whole, "{}", text);
+        let expander = |thresholds| Expander::new(&network, 0, thresholds, &budget).unwrap();
+        let whole = levels(&expander(&sparse), Sleepers::None);
+        prop_assert!(levels(&expander(&dense), Sleepers::All) == whole, "{}", text);
     }
 }

@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use rustc_hash::FxHashSet;
 
 use super::{Breach, Design, Finding, Found, NEAR};
+use crate::budget::GaveUp;
 use crate::deadlock::Method;
-use crate::deadlock::effort::GaveUp;
 use crate::deadlock::topology::ChannelId;
 use crate::lts::{Lts, StateId};
 use crate::network::ComponentId;
@@ -36,7 +36,7 @@ impl Design<'_> {
         let mut is_ready = true;
         let mut seen = FxHashSet::from_iter(pending.clone());
         while let Some((state, is_open)) = pending.pop() {
-            self.effort.spend(1 + node.lts.edges(state).len())?;
+            self.allowance.spend(1 + node.lts.edges(state).len())?;
             is_ready &= !is_open || !node.is_waiting[state.index()] || self.accepts(component, state, reply);
             for edge in node.lts.edges(state) {
                 let [asks, answers] = [request, reply]

@@ -6,8 +6,8 @@ use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
 
 use super::{Breach, Design, Finding, Found, NEAR, abridged};
+use crate::budget::GaveUp;
 use crate::deadlock::Method;
-use crate::deadlock::effort::GaveUp;
 use crate::deadlock::topology::{ChannelId, shortest_cycle};
 use crate::lts::{Lts, StateId};
 use crate::network::ComponentId;

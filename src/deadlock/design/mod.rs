@@ -8,9 +8,9 @@ mod tree;
 
 use super::Method;
 use super::digraph::without_request;
-use super::effort::{Effort, GaveUp};
 use super::net::{Net, RuleId};
 use super::topology::{ChannelId, Topology};
+use crate::budget::{Allowance, GaveUp};
 use crate::budget::{Budget, Spent};
 use crate::lts::StateId;
 use crate::network::ComponentId;
@@ -55,7 +55,7 @@ struct Design<'a> {
     net: &'a Net,
     topology: &'a Topology,
     names: &'a dyn Names,
-    effort: &'a Effort<'a>,
+    allowance: &'a Allowance,
 }
 
 /// Tries the rules in turn until one is kept, or only the one that is wanted.
@@ -64,7 +64,7 @@ pub fn recognise(
     topology: &Topology,
     names: &dyn Names,
     wanted: Option<Method>,
-    effort: u64,
+    units: u64,
     budget: &Budget,
 ) -> Result<Vec<Finding>, Spent> {
     let mut findings = Vec::new();
@@ -97,8 +97,8 @@ pub fn recognise(
         {
             continue;
         }
-        findings.extend(Effort::new(effort, budget).lend(effort / 16, |effort| {
-            let design = Design { net, topology, names, effort };
+        findings.extend(Allowance::new(units, budget).lend(units / 16, |allowance| {
+            let design = Design { net, topology, names, allowance };
             match method {
                 Method::ResourceOrder => design.resource_order(),
                 Method::ClientServer => design.client_server(),
@@ -131,7 +131,7 @@ impl Design<'_> {
                     .then_some((None, edge.target)),
             );
         }
-        self.effort.spend(1 + moves.len())?;
+        self.allowance.spend(1 + moves.len())?;
         Ok(moves)
     }
 

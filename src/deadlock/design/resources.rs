@@ -7,8 +7,8 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Breach, Design, Finding, Found};
+use crate::budget::GaveUp;
 use crate::deadlock::Method;
-use crate::deadlock::effort::GaveUp;
 use crate::deadlock::topology::{ChannelId, shortest_cycle};
 use crate::lts::Lts;
 use crate::network::ComponentId;

@@ -19,7 +19,7 @@ impl Design<'_> {
             );
         }
         for (pair, _) in self.topology.links() {
-            for (states, end) in conflicts(self.net, pair, self.effort)?
+            for (states, end) in conflicts(self.net, pair, self.allowance)?
                 .into_iter()
                 .flat_map(|states| [(states, 0), (states, 1)])
             {

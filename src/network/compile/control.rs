@@ -5,7 +5,6 @@
 //! can always do any of its network's events, so they yield the control's edges.
 
 use std::ops::Range;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
@@ -121,14 +120,14 @@ impl Compiler<'_, '_> {
             open: Vec::new(),
             ranks: Arc::from([]),
         };
-        let (control, leaf) = draft.add(Rc::new(Machine { lts: Arc::new(lts), origin }), context);
+        let (control, leaf) = draft.add(Arc::new(Machine { lts: Arc::new(lts), origin }), context);
         draft.network.components[control.index()].is_pinned = true;
         let passive = (Event::FIRST.0..).zip(&labels).filter(|(_, label)| !label.is_own);
         draft.network.components[control.index()].passive =
             passive.map(|(number, _)| Event(number)).collect();
         let running: Vec<Vec<TermId>> = states.iter().map(|&state| self.slots_in(state)).collect();
         for (term, slot) in &slots {
-            let gate: Rc<[bool]> = running.iter().map(|running| running.contains(term)).collect();
+            let gate: Arc<[bool]> = running.iter().map(|running| running.contains(term)).collect();
             for component in
                 &mut draft.network.components[slot.components.start as usize..slot.components.end as usize]
             {

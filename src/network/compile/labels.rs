@@ -3,7 +3,6 @@
 //! They depend on every table, set and renaming in the network, which only compiling it reveals. So a network
 //! with programs is compiled again until it brings up no new label, which as a rule means twice.
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -28,7 +27,7 @@ pub struct Labels {
 
 impl Labels {
     /// One state that loops on all the program's labels.
-    pub fn machine(&mut self, program: Rc<Program>) -> Machine {
+    pub fn machine(&mut self, program: Arc<Program>) -> Machine {
         let alphabet = &program.alphabet;
         self.has_programs = true;
         self.wanted.extend(&alphabet.beginnings);

@@ -35,9 +35,9 @@ pub struct Leaves {
 }
 
 pub enum Compilation {
-    Table(Rc<Machine>),
+    Table(Arc<Machine>),
     /// With its table so far.
-    Program(Rc<Program>, Box<Table>),
+    Program(Arc<Program>, Box<Table>),
 }
 
 /// A breadth-first search through the plain rules.
@@ -50,7 +50,7 @@ struct Exploration {
     is_settled: bool,
     was_completed: bool,
     /// Without and with ranks.
-    machines: [Option<Rc<Machine>>; 2],
+    machines: [Option<Arc<Machine>>; 2],
 }
 
 impl Exploration {
@@ -90,7 +90,7 @@ impl Exploration {
         Ok(true)
     }
 
-    fn machine(&mut self, is_ranked: bool, processes: &mut Processes) -> Result<Rc<Machine>, Halt> {
+    fn machine(&mut self, is_ranked: bool, processes: &mut Processes) -> Result<Arc<Machine>, Halt> {
         if let Some(machine) = &self.machines[usize::from(is_ranked)] {
             return Ok(machine.clone());
         }
@@ -120,7 +120,7 @@ impl Exploration {
             ranks: ranks.into(),
         };
         Ok(self.machines[usize::from(is_ranked)]
-            .insert(Rc::new(Machine { lts: Arc::new(lts), origin }))
+            .insert(Arc::new(Machine { lts: Arc::new(lts), origin }))
             .clone())
     }
 }
@@ -189,7 +189,7 @@ impl Leaves {
         is_ranked: bool,
         processes: &mut Processes,
         thresholds: &Thresholds,
-    ) -> Result<Rc<Machine>, Halt> {
+    ) -> Result<Arc<Machine>, Halt> {
         let allowance = self.allowance(thresholds);
         let is_settled = std::mem::replace(&mut self.exploration(root).is_settled, true);
         if !is_settled && !self.explore(root, allowance, processes)? {
@@ -232,7 +232,7 @@ impl Leaves {
         let compilation = match program {
             _ if is_whole => {
                 let origin = Origin::Words { root, states: table.states.into_iter().collect() };
-                Compilation::Table(Rc::new(Machine { lts: Arc::new(table.lts), origin }))
+                Compilation::Table(Arc::new(Machine { lts: Arc::new(table.lts), origin }))
             }
             Some(program) => Compilation::Program(program, table),
             None => {
@@ -240,7 +240,7 @@ impl Leaves {
                 let alphabet =
                     worker.ask(|bridge| bridge.processes.definitions.alphabet(root, &bridge.processes.terms));
                 let alphabet = alphabet.ok_or_else(|| worker.cause())?;
-                Compilation::Program(Rc::new(Program::new(root, table.states[0], alphabet)), table)
+                Compilation::Program(Arc::new(Program::new(root, table.states[0], alphabet)), table)
             }
         };
         self.compilations.insert(root, compilation);

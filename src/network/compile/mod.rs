@@ -50,8 +50,8 @@ impl Machines {
             (
                 state,
                 Rc::new(Compressed {
-                    machine: Rc::new(Machine { lts: Arc::new(lts), origin }),
-                    shape: Rc::new(shape),
+                    machine: Arc::new(Machine { lts: Arc::new(lts), origin }),
+                    shape: Arc::new(shape),
                     remarks: Remarks::default(),
                 }),
             )
@@ -67,8 +67,8 @@ impl Machines {
 }
 
 struct Compressed {
-    machine: Rc<Machine>,
-    shape: Rc<Shape>,
+    machine: Arc<Machine>,
+    shape: Arc<Shape>,
     remarks: Remarks,
 }
 
@@ -153,7 +153,7 @@ struct Draft {
 }
 
 impl Draft {
-    fn add(&mut self, machine: Rc<Machine>, context: Context) -> (ComponentId, LeafId) {
+    fn add(&mut self, machine: Arc<Machine>, context: Context) -> (ComponentId, LeafId) {
         // A chase would stop short in a state whose hidden steps are not known.
         assert!(context != Context::Chase || !machine.is_partial() && !machine.is_program());
         let Network { components, start, .. } = &mut self.network;
@@ -165,7 +165,7 @@ impl Draft {
         (ComponentId::new(components.len() - 1), LeafId::new(first))
     }
 
-    fn add_alone(&mut self, machine: Rc<Machine>, context: Context) -> (Fragment, LeafId) {
+    fn add_alone(&mut self, machine: Arc<Machine>, context: Context) -> (Fragment, LeafId) {
         let events = machine.lts.events();
         let (component, leaf) = self.add(machine, context);
         (events.into_iter().map(|event| (event, vec![Rule::alone(component, event)])).collect(), leaf)
@@ -353,7 +353,7 @@ impl Compiler<'_, '_> {
         }
         let machine = match leaves.compilation(state).expect("it has been compiled") {
             Compilation::Table(machine) => machine.clone(),
-            Compilation::Program(program, _) => Rc::new(draft.labels.machine(program.clone())),
+            Compilation::Program(program, _) => Arc::new(draft.labels.machine(program.clone())),
         };
         draft.remarks.has_compiled_leaves = true;
         let (fragment, leaf) = draft.add_alone(machine, context);
@@ -477,7 +477,7 @@ impl Compiler<'_, '_> {
                     sizes: Some((before, Size::of(&machine.lts))),
                 });
                 remarks.has_skipped_compression = false;
-                Ok(Some(Rc::new(Compressed { machine, shape: Rc::new(shape), remarks })))
+                Ok(Some(Rc::new(Compressed { machine, shape: Arc::new(shape), remarks })))
             }
             Minimised::TooLarge(tabulation) => {
                 if let Some(tabulation) = tabulation.detached().filter(|_| is_innermost && !is_last_try) {

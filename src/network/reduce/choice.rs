@@ -1,7 +1,7 @@
 //! Which components to merge next.
 
 use std::hash::BuildHasher;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -37,7 +37,7 @@ impl<'a> Survey<'a> {
         let mut known = IndexSet::<_, FxBuildHasher>::default();
         let mut scopes = Vec::new();
         for (id, component) in (0..).map(ComponentId).zip(&network.components) {
-            let slot = component.gate.as_ref().map(|gate| Rc::as_ptr(&gate.1));
+            let slot = component.gate.as_ref().map(|gate| Arc::as_ptr(&gate.1));
             let is_free = !component.is_opaque && !children.contains_key(&id);
             scopes.push(is_free.then(|| known.insert_full((slot, &component.priorities)).0));
         }

@@ -8,7 +8,6 @@ mod choice;
 mod cut;
 mod trim;
 
-use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,7 +16,7 @@ use super::graph::NetworkGraph;
 use super::{
     Component, ComponentId, Machine, Network, Origin, Party, Reduction, Rider, Rule, Size, Thresholds,
 };
-use crate::budget::{Budget, Phase};
+use crate::budget::{Allowance, Budget, Phase};
 use crate::compress::Compression;
 use crate::event::{Event, Model};
 use crate::lts::{Edge, Lts};
@@ -50,7 +49,7 @@ pub struct Reducer {
     singles: Vec<ComponentId>,
     /// The limit at which each merge was given up, or `u64::MAX` if it gained nothing.
     failures: FxHashMap<Vec<ComponentId>, u64>,
-    allowance: u64,
+    allowance: Allowance,
     is_paying: bool,
     /// The factor by which minimisation has shrunk products, since [`Reducer::take`] last gave a network.
     gain: f64,
@@ -59,7 +58,7 @@ pub struct Reducer {
 }
 
 impl Reducer {
-    pub fn new(network: &Network, mut observed: Observed) -> Reducer {
+    pub fn new(network: &Network, mut observed: Observed, budget: &Budget) -> Reducer {
         let survey = Survey::new(network);
         let components = (0..network.components.len()).map(ComponentId::new);
         let singles = components.filter(|&component| survey.is_free(component)).collect();
@@ -82,7 +81,7 @@ impl Reducer {
             has_trimmed: false,
             singles,
             failures: FxHashMap::default(),
-            allowance: 0,
+            allowance: Allowance::new(0, budget),
             is_paying: false,
             gain: 1.0,
             steps: 0,
@@ -101,22 +100,23 @@ impl Reducer {
         }
         self.minimise_singles(transitions / 40 + forced, thresholds, budget)?;
         let mut bonus = Some(transitions / 2);
-        self.allowance += transitions / 80 + forced;
+        self.allowance.grant(transitions / 80 + forced);
         loop {
             if std::mem::take(&mut self.is_paying) {
-                self.allowance += bonus.take().unwrap_or(0);
+                self.allowance.grant(bonus.take().unwrap_or(0));
             }
             let rules = self.network.rules.len() + self.network.groups.iter().map(Vec::len).sum::<usize>();
-            let Some(left) = self.allowance.checked_sub(OVERHEAD + rules as u64 / 4) else { break };
-            self.allowance = left;
+            if !self.allowance.take(OVERHEAD + rules as u64 / 4) {
+                break;
+            }
             drop_spare_rules(&mut self.network);
             let Some(members) = self.best_merge() else { break };
             let places: Vec<Place> = Place::all(&self.network)
                 .filter(|(_, rule)| rule.parties.iter().any(|party| members.contains(&party.component)))
                 .map(|(place, _)| place)
                 .collect();
-            let cost = self.merge(&members, &places, self.allowance, thresholds, budget)?;
-            self.allowance = self.allowance.saturating_sub(cost);
+            let cost = self.merge(&members, &places, self.allowance.left(), thresholds, budget)?;
+            self.allowance.charge(cost);
         }
         // What paid in this round earns the bonus in the next.
         self.is_paying = self.gain >= 1.5;
@@ -150,7 +150,10 @@ impl Reducer {
         let left = self.components_left();
         candidates.retain(|candidate| {
             !(self.spares_last_step && candidate.members.len() == left)
-                && self.failures.get(&candidate.members).is_none_or(|&limit| limit < self.allowance / 2)
+                && self
+                    .failures
+                    .get(&candidate.members)
+                    .is_none_or(|&limit| limit < self.allowance.left() / 2)
         });
         let best =
             candidates.into_iter().min_by(|a, b| a.score.total_cmp(&b.score).then(a.members.cmp(&b.members)));
@@ -230,7 +233,7 @@ impl Reducer {
             self.is_merged[member.index()] = *member != members[0];
         }
         let origin = Origin::Compressed { network: inner, is_pruned: false, is_bisimilar: true };
-        let machine = Rc::new(Machine { lts: Arc::new(lts), origin });
+        let machine = Arc::new(Machine { lts: Arc::new(lts), origin });
         self.network.components[members[0].index()] =
             Component { gate, priorities, ..Component::new(machine, leaves) };
         if members.len() > 1 {

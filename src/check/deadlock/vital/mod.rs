@@ -19,7 +19,7 @@ use crate::diagnostic::Diagnostic;
 use crate::event::Event;
 use crate::lts::StateId;
 use crate::network::compile::Compiled;
-use crate::network::engine::{Engine, Field, Moves};
+use crate::network::expander::{Expander, Field, Moves};
 use crate::network::lift::Path;
 use crate::network::{ComponentId, Network, Party, Rule};
 use crate::process::{Definitions, Halt};
@@ -227,28 +227,28 @@ impl Job<'_, '_> {
     pub(super) fn search_for_starvation(&mut self, subject: &Subject) -> Result<(), Stop> {
         let (Some(vital), settings) = (&subject.vital, &self.checker.settings) else { return Ok(()) };
         self.budget.enter(Phase::Searching);
-        let engine = Engine::new(&subject.network, 0, &settings.thresholds, self.budget)?;
+        let expander = Expander::new(&subject.network, 0, &settings.thresholds, self.budget)?;
         let refusing = |(reader, duties): (&ComponentId, &Duties)| {
             let lts = subject.network.components[reader.index()].lts();
             (
-                engine.layout.fields[reader.index()],
+                expander.layout.fields[reader.index()],
                 lts.states().map(|state| refused(lts, state, duties).is_some()).collect(),
             )
         };
         let space = Starving {
-            engine: &engine,
+            expander: &expander,
             inputs: &vital.inputs,
             readers: vital.unread.is_none().then(|| vital.readers.iter().map(refusing).collect()),
         };
         let options = Options { spill: settings.spill.clone(), ..Options::new(settings.threads) };
-        let mut search = Search::new(engine.layout.bits, &engine.initial(), &options, self.budget)?;
+        let mut search = Search::new(expander.layout.bits, &expander.initial(), &options, self.budget)?;
         let mut flagged = Vec::new();
         while flagged.is_empty() && !search.is_done() {
             flagged = search.advance(&space)?;
             (self.outcome.states, self.outcome.transitions, self.outcome.depth) =
                 (search.states(), search.transitions(), search.depth());
         }
-        let Some(state) = flagged.get(..engine.layout.words) else { return Ok(()) };
+        let Some(state) = flagged.get(..expander.layout.words) else { return Ok(()) };
         let states: Vec<Vec<u64>> = search
             .path_to(&space, state, search.depth() - 1)?
             .chunks_exact(state.len())
@@ -256,7 +256,7 @@ impl Job<'_, '_> {
             .collect();
         let mut moves = Moves::default();
         let mut event_between = |pair: &[Vec<u64>]| {
-            engine.expand(&pair[0], &mut moves);
+            expander.expand(&pair[0], &mut moves);
             moves.iter(state.len()).find(|step| *step.1 == *pair[1]).map(|step| step.0)
         };
         let events: Vec<Event> = states
@@ -278,10 +278,10 @@ impl Job<'_, '_> {
                     .into(),
             });
         }
-        let last: Vec<StateId> = engine.layout.fields.iter().map(|field| field.state(state)).collect();
+        let last: Vec<StateId> = expander.layout.fields.iter().map(|field| field.state(state)).collect();
         self.confirm_path(
             subject,
-            &engine,
+            &expander,
             Path { rests: vec![events.len()], states, events, spins: false },
             &last,
         )
@@ -289,7 +289,7 @@ impl Job<'_, '_> {
 }
 
 struct Starving<'a> {
-    engine: &'a Engine<'static>,
+    expander: &'a Expander<'static>,
     inputs: &'a FxHashSet<Event>,
     /// Each reader, with the states in which it refuses. `None` if some vital event is always refused.
     readers: Option<Vec<(Field, Vec<bool>)>>,
@@ -297,7 +297,7 @@ struct Starving<'a> {
 
 impl Space for Starving<'_> {
     fn check(&self) -> Result<(), Spent> {
-        match self.engine.check() {
+        match self.expander.check() {
             Err(Halt::Spent(spent)) => Err(spent),
             _ => Ok(()),
         }
@@ -305,8 +305,8 @@ impl Space for Starving<'_> {
 
     fn expand(&self, states: &[u64], out: &mut Batch) {
         let mut moves = Moves::default();
-        let words = self.engine.layout.words;
-        self.engine.expand(states, &mut moves);
+        let words = self.expander.layout.words;
+        self.expander.expand(states, &mut moves);
         for (state, range) in states.chunks_exact(words).zip(moves.ranges()) {
             let events = &moves.events[range];
             let refuses = || {

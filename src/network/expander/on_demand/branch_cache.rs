@@ -4,7 +4,7 @@ use hashbrown::HashTable;
 
 use crate::cspm::compiled::store::mix;
 use crate::event::Event;
-use crate::network::engine::Moves;
+use crate::network::expander::Moves;
 
 /// The misses after which a cache has to show some hits.
 const PROBATION: usize = 1 << 15;

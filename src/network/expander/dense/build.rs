@@ -1,4 +1,4 @@
-//! The tables of the bit-parallel engine, from a network's rules.
+//! The tables of the bit-parallel expander, from a network's rules.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,8 +9,8 @@ use super::flatten::flatten;
 use super::{Dense, Variant, horn};
 use crate::event::Event;
 use crate::lts::StateId;
-use crate::network::engine::footprint::footprint;
-use crate::network::engine::{Field, Layout};
+use crate::network::expander::footprint::footprint;
+use crate::network::expander::{Field, Layout};
 use crate::network::{ComponentId, GroupId, Network, Party, Rider, Rule};
 
 const CHUNK_BITS: u32 = 8;

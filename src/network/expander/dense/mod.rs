@@ -1,4 +1,4 @@
-//! The bit-parallel engine, for networks with few rules.
+//! The bit-parallel expander, for networks with few rules.
 //!
 //! Each byte or so of a state selects a mask of the rules that its components allow. The AND of those masks
 //! is the enabled rules, and most successors are then one masked write. Priority clears some bits of the mask

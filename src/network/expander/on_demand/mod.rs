@@ -1,4 +1,4 @@
-//! The engine for networks with programs: components that are evaluated as the search reaches their states.
+//! The expander for networks with programs: components that are evaluated as the search reaches their states.
 //!
 //! To the rules a program is one state that loops on all its labels. [`Sparse`] deals with the other parties,
 //! and this with the programs. A rule is found from an event that one of them lists. If they all have it among
@@ -171,7 +171,7 @@ impl<'r> OnDemand<'r> {
         })
     }
 
-    /// The last step of construction, since the sparse engine needs the finished layout.
+    /// The last step of construction, since the sparse expander needs the finished layout.
     pub fn file_rules(&mut self, sparse: &Sparse, network: &Network, layout: &Layout) -> Result<(), Spent> {
         self.main = self.file(&network.rules, sparse, network, layout)?;
         for rules in network.groups_in_use() {

@@ -9,11 +9,11 @@ use super::{Instance, OnDemand, ProgramId, Session};
 use crate::budget::Spent;
 use crate::cspm::compiled::{Input, Word};
 use crate::event::Event;
-use crate::network::engine::{RuleId, Sparse};
+use crate::network::expander::{RuleId, Sparse};
 use crate::network::{GroupId, Party, Rider, Rule};
 
 pub struct Firing<'a, 'r> {
-    engine: &'a OnDemand<'r>,
+    expander: &'a OnDemand<'r>,
     sparse: &'a Sparse,
     state: &'a [u64],
     pub session: &'a mut Session<'r>,
@@ -41,7 +41,7 @@ impl<'r> OnDemand<'r> {
         for (program, offers) in self.programs.iter().zip(&mut session.offers) {
             offers.visit(program, state, self.memory, &mut session.worker, &mut session.items)?;
         }
-        Ok(Firing { engine: self, sparse, state, session })
+        Ok(Firing { expander: self, sparse, state, session })
     }
 }
 
@@ -115,7 +115,7 @@ impl<'a> Firing<'a, '_> {
 
     #[inline(always)]
     fn try_unlisted(&mut self, rule: RuleId, enough: usize) -> Result<(), Spent> {
-        if let Some(class) = self.engine.demands[rule.index()].class {
+        if let Some(class) = self.expander.demands[rule.index()].class {
             return self.try_class(rule, class, enough);
         }
         let instance = Instance { rule, event: None };
@@ -135,7 +135,7 @@ impl<'a> Firing<'a, '_> {
                 break;
             }
             let Session { offers, worker, .. } = &mut *self.session;
-            let lister = &self.engine.programs[program.index()];
+            let lister = &self.expander.programs[program.index()];
             let Some(events) = offers[program.index()].completions(input, class, lister, worker)? else {
                 self.session.is_faulty = true;
                 continue;
@@ -144,7 +144,7 @@ impl<'a> Firing<'a, '_> {
                 if self.session.instances.len() >= enough {
                     return Ok(());
                 }
-                self.engine.budget.poll()?;
+                self.expander.budget.poll()?;
                 let instance = Instance { rule, event: Some((names.word, names.event)) };
                 if self.programs_are_ready(instance, None)? {
                     self.session.instances.push(instance);
@@ -164,7 +164,7 @@ impl<'a> Firing<'a, '_> {
     /// the beginnings that all the parties take without one. None of the latter extends another.
     fn sources(&self, rule: RuleId) -> SmallVec<[(ProgramId, Input); 4]> {
         let Session { offers, worker, .. } = &*self.session;
-        let parties = &self.engine.demands[rule.index()].parties;
+        let parties = &self.expander.demands[rule.index()].parties;
         let class = parties[0].word;
         let common = |one, other| match (worker.extends(one, other), worker.extends(other, one)) {
             (true, _) => Some(one),
@@ -198,7 +198,7 @@ impl<'a> Firing<'a, '_> {
     /// The last `known` are known to be ready.
     #[inline(always)]
     fn tables_are_ready(&self, rule: RuleId, known: usize) -> bool {
-        let participants = &self.engine.demands[rule.index()].participants;
+        let participants = &self.expander.demands[rule.index()].participants;
         participants[..participants.len() - known]
             .iter()
             .rev()
@@ -208,14 +208,19 @@ impl<'a> Firing<'a, '_> {
     #[inline]
     fn answered(&mut self, program: ProgramId, event: Word) -> Result<Range<u32>, Spent> {
         let Session { offers, worker, items, .. } = &mut *self.session;
-        offers[program.index()].answered_targets(&self.engine.programs[program.index()], event, worker, items)
+        offers[program.index()].answered_targets(
+            &self.expander.programs[program.index()],
+            event,
+            worker,
+            items,
+        )
     }
 
     /// So that each instance is found once, it also fails unless `lister` is the first party to list its event.
     #[inline(always)]
     fn programs_are_ready(&mut self, instance: Instance, lister: Option<ProgramId>) -> Result<bool, Spent> {
         let mut may_list = false;
-        for &role in &self.engine.demands[instance.rule.index()].parties {
+        for &role in &self.expander.demands[instance.rule.index()].parties {
             if Some(role.program) == lister {
                 may_list = true;
                 continue;
@@ -232,7 +237,7 @@ impl<'a> Firing<'a, '_> {
 
     #[inline(always)]
     fn riders_allow(&mut self, rule: RuleId) -> Result<bool, Spent> {
-        if !self.engine.demands[rule.index()].has_riders {
+        if !self.expander.demands[rule.index()].has_riders {
             return Ok(true);
         }
         for rider in self.sparse.riders(rule) {
@@ -255,7 +260,7 @@ impl<'a> Firing<'a, '_> {
         }
         let start = self.session.instances.len();
         let was_faulty = std::mem::take(&mut self.session.is_faulty);
-        self.find(&self.engine.groups[group.index()], true)?;
+        self.find(&self.expander.groups[group.index()], true)?;
         // Nobody knows whether an input that cannot be listed has a value, so its error stands.
         let found = self.session.instances.len() > start || self.session.is_faulty;
         self.session.is_faulty |= was_faulty;
@@ -266,7 +271,7 @@ impl<'a> Firing<'a, '_> {
 
     fn members(&mut self, group: GroupId) -> Result<SmallVec<[Instance; 8]>, Spent> {
         let start = self.session.instances.len();
-        self.find(&self.engine.groups[group.index()], false)?;
+        self.find(&self.expander.groups[group.index()], false)?;
         Ok(self.session.instances.drain(start..).collect())
     }
 
@@ -274,7 +279,7 @@ impl<'a> Firing<'a, '_> {
     #[inline(always)]
     pub fn fire(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
         self.move_parties(instance, out, start)?;
-        if self.engine.demands[instance.rule.index()].has_riders {
+        if self.expander.demands[instance.rule.index()].has_riders {
             self.apply_riders(instance, out, start)?;
         }
         Ok(())
@@ -303,18 +308,18 @@ impl<'a> Firing<'a, '_> {
     #[inline(always)]
     fn move_parties(&mut self, instance: Instance, out: &mut Vec<u64>, start: usize) -> Result<(), Spent> {
         self.sparse.move_participants(
-            &self.engine.demands[instance.rule.index()].participants,
+            &self.expander.demands[instance.rule.index()].participants,
             self.state,
             out,
             start,
         );
-        for &role in &self.engine.demands[instance.rule.index()].parties {
+        for &role in &self.expander.demands[instance.rule.index()].parties {
             let event = instance.word(role);
             let mut targets = self.session.offers[role.program.index()].listed_targets(event);
             if targets.is_empty() {
                 targets = self.answered(role.program, event)?;
             }
-            let program = &self.engine.programs[role.program.index()];
+            let program = &self.expander.programs[role.program.index()];
             let offers = &self.session.offers[role.program.index()];
             let mut targets = &offers.targets[targets.start as usize..targets.end as usize];
             let length = out.len() - start;
@@ -340,7 +345,7 @@ impl<'a> Firing<'a, '_> {
             self.sparse.affect(rider, self.state, next, &mut self.session.sparse);
             if let Rider::Reset(components) = rider {
                 for program in
-                    self.engine.programs.iter().filter(|program| components.contains(&program.component.0))
+                    self.expander.programs.iter().filter(|program| components.contains(&program.component.0))
                 {
                     program.set(next, &program.initial);
                 }
@@ -349,9 +354,9 @@ impl<'a> Firing<'a, '_> {
     }
 
     pub fn explain(&mut self, event: Event, target: &[u64]) -> Result<Option<Rule>, Spent> {
-        self.find(&self.engine.main, false)?;
+        self.find(&self.expander.main, false)?;
         for instance in self.session.instances.clone() {
-            if self.engine.event(instance) != event {
+            if self.expander.event(instance) != event {
                 continue;
             }
             for way in self.ways(instance)? {
@@ -363,8 +368,8 @@ impl<'a> Firing<'a, '_> {
                     rule.parties.extend(
                         self.sparse.participants(member.rule).iter().map(|participant| participant.party),
                     );
-                    for role in &self.engine.demands[member.rule.index()].parties {
-                        let component = self.engine.programs[role.program.index()].component;
+                    for role in &self.expander.demands[member.rule.index()].parties {
+                        let component = self.expander.programs[role.program.index()].component;
                         rule.parties.push(Party {
                             component,
                             event: member.event.map_or(role.label, |event| event.1),

@@ -12,7 +12,7 @@ use crate::cspm::compiled::Word;
 use crate::cspm::compiled::word::Sort;
 use crate::cspm::eval::Bridge;
 use crate::event::Event;
-use crate::network::engine::{Layout, RuleId, Sparse};
+use crate::network::expander::{Layout, RuleId, Sparse};
 use crate::network::{Network, Rule};
 use crate::process::Definitions;
 
@@ -62,7 +62,7 @@ pub struct Filing {
 }
 
 impl OnDemand<'_> {
-    /// The rules must come in the order in which the sparse engine numbers them.
+    /// The rules must come in the order in which the sparse expander numbers them.
     pub(super) fn file(
         &mut self,
         rules: &[Rule],

@@ -12,7 +12,7 @@ use crate::budget::Spent;
 use crate::cspm::compiled::store::mix;
 use crate::cspm::compiled::{Listing, Word, Worker};
 use crate::event::Event;
-use crate::network::engine::{Moves, Sparse};
+use crate::network::expander::{Moves, Sparse};
 
 const RECENT_RESULTS: usize = 1 << 10;
 

@@ -1,4 +1,4 @@
-//! The general engine. Each rule is filed under the states in which one of its parties, the leader, is
+//! The general expander. Each rule is filed under the states in which one of its parties, the leader, is
 //! ready for it, so the cost of a state follows what its components offer and not the number of rules.
 
 use std::ops::Range;

@@ -29,7 +29,7 @@ use on_demand::OnDemand;
 
 id!(RuleId);
 
-/// The states whose rules the sparse engine fetches together.
+/// The states whose rules the sparse expander fetches together.
 const GATHERED: usize = 32;
 
 /// The transitions of some states, and the working memory for finding them.
@@ -39,7 +39,7 @@ pub struct Moves {
     pub events: Vec<Event>,
     /// For each state, where its transitions end.
     pub ends: Vec<u32>,
-    /// After [`Engine::expand_awake`], a hint for each transition or for none, and for each state how many were left out.
+    /// After [`Expander::expand_awake`], a hint for each transition or for none, and for each state how many were left out.
     pub hints: Vec<Hint>,
     pub asleep: Vec<u32>,
     enabled: Vec<RuleId>,
@@ -66,7 +66,7 @@ impl Sleepers {
     }
 }
 
-pub struct Engine<'r> {
+pub struct Expander<'r> {
     pub layout: Layout,
     pub sparse: Sparse,
     dense: Option<Dense>,
@@ -75,19 +75,19 @@ pub struct Engine<'r> {
     pub stubborn: Option<Stubborn>,
 }
 
-impl<'r> Engine<'r> {
+impl<'r> Expander<'r> {
     /// For a network of tables. States get a field of `spare` bits, which steps leave alone.
     pub fn new(
         network: &Network,
         spare: u32,
         thresholds: &Thresholds,
         budget: &Budget,
-    ) -> Result<Engine<'r>, Spent> {
+    ) -> Result<Expander<'r>, Spent> {
         assert!(!network.has_programs());
         let layout = Layout::new(network, spare);
         let dense = Dense::new(network, &layout, thresholds.dense);
         let sparse = Sparse::new(network, &layout, thresholds, budget)?;
-        Ok(Engine { sparse, dense, on_demand: None, layout, stubborn: None })
+        Ok(Expander { sparse, dense, on_demand: None, layout, stubborn: None })
     }
 
     /// The same for any network.
@@ -97,21 +97,21 @@ impl<'r> Engine<'r> {
         reference: Reference<'r>,
         thresholds: &Thresholds,
         budget: &Budget,
-    ) -> Result<Engine<'r>, Spent> {
+    ) -> Result<Expander<'r>, Spent> {
         if !network.has_programs() {
-            return Engine::new(network, spare, thresholds, budget);
+            return Expander::new(network, spare, thresholds, budget);
         }
         let mut layout = Layout::new(network, spare);
         let mut on_demand = OnDemand::new(network, &mut layout, reference, thresholds, budget)?;
         let sparse = Sparse::new(network, &layout, thresholds, budget)?;
         on_demand.file_rules(&sparse, network, &layout)?;
-        Ok(Engine { sparse, dense: None, on_demand: Some(on_demand), layout, stubborn: None })
+        Ok(Expander { sparse, dense: None, on_demand: Some(on_demand), layout, stubborn: None })
     }
 
-    /// An engine for tables alone needs nothing from outside.
-    pub fn detached<'any>(self) -> Option<Engine<'any>> {
-        let Engine { layout, sparse, dense, on_demand, stubborn } = self;
-        on_demand.is_none().then_some(Engine { layout, sparse, dense, on_demand: None, stubborn })
+    /// An expander for tables alone needs nothing from outside.
+    pub fn detached<'any>(self) -> Option<Expander<'any>> {
+        let Expander { layout, sparse, dense, on_demand, stubborn } = self;
+        on_demand.is_none().then_some(Expander { layout, sparse, dense, on_demand: None, stubborn })
     }
 
     /// Nothing that it has found can be trusted unless this succeeds afterwards.
