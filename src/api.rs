@@ -5,10 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::budget::Limits;
-use crate::check::{self, Settings};
+use crate::checker::Checker;
 use crate::cspm::Additions;
+use crate::outcome;
 use crate::report::text::Text;
 use crate::report::{self, Checked, Status};
+use crate::session::Settings;
 use crate::stack::roomy;
 use crate::task::{Selection, Task, Work};
 
@@ -177,7 +179,7 @@ impl Script {
         let mut file = report::FileReport { sources: self.sources.clone(), ..self.task.new_report() };
         if let Some(script) = &self.loaded {
             roomy(|| {
-                let mut checker = check::Checker::new(script, &self.task.settings);
+                let mut checker = Checker::new(script, &self.task.settings);
                 self.task.check(script, &mut checker, &Selection::default(), &mut file, &mut ());
             });
         }
@@ -201,7 +203,7 @@ impl fmt::Debug for Script {
 impl Outcome {
     fn new(checked: &Checked, file: &report::FileReport) -> Option<Outcome> {
         let outcome = checked.outcome.as_ref()?;
-        let counterexample = |found: &check::Counterexample| Counterexample {
+        let counterexample = |found: &outcome::Counterexample| Counterexample {
             kind: match found.violation.kind() {
                 "trace" => Kind::Trace,
                 "refusal" => Kind::Refusal,

@@ -3,13 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use crate::budget::{Budget, Limits, Spent};
-use crate::check::{Checker, Doubt, Outcome, Request, Settings, Verdict, guarded};
+use crate::checker::{Checker, guarded};
 use crate::cspm::program::{Expected, ExprKind};
-use crate::cspm::{self, Additions, Query, Script};
+use crate::cspm::{Additions, Query, Script};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::engines::local::Request;
+use crate::front_end::{Cspm, FrontEnd};
 use crate::occam;
+use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::process::Halt;
 use crate::report::{Checked, Expectation, FileReport, Printed, Status, reason};
+use crate::session::{Session, Settings};
 
 #[derive(Clone, Default)]
 pub struct Task {
@@ -103,7 +107,8 @@ impl Task {
 
     pub fn load_text(&self, text: String, additions: Additions, file: &mut FileReport) -> Option<Script> {
         let additions = Additions { defines: self.defines.clone(), ..additions };
-        let script = cspm::load(&self.path, text, &additions, &mut file.sources)
+        let script = Cspm { path: &self.path, text: &text }
+            .script(&additions, &mut file.sources)
             .map_err(|errors| file.errors = errors)
             .ok()?;
         file.notes.clone_from(&script.program.notes);
@@ -132,8 +137,9 @@ impl Task {
             }
             Work::Deadlock { process, request, .. } => {
                 let text = deadlock_title(process.as_deref().unwrap_or_default(), request);
-                let outcome =
-                    self.decide(&text, listener, |budget| request.answer(script, &self.settings, budget));
+                let outcome = self.decide(&text, listener, |budget| {
+                    request.answer(&Session::new(script, &self.settings), budget)
+                });
                 (text, outcome)
             }
             Work::Bounds { process, from, to, tick } => {
@@ -217,7 +223,7 @@ impl Task {
         let is_whole = !selection.only_lists && selection.only.is_empty() && selection.assertions.is_empty();
         for print in script.program.prints.iter().filter(|_| is_whole) {
             let value = print.expr.clone().and_then(|expr| {
-                match self.within_limits(&print.text, listener, |budget| checker.show(expr, budget)) {
+                match self.within_limits(&print.text, listener, |budget| checker.session.show(expr, budget)) {
                     Ok(Ok(value)) => Ok(value),
                     Ok(Err(Halt::Error(error))) => Err((*error).clone()),
                     Ok(Err(Halt::Spent(spent))) => Err(Diagnostic::at(print.span, spent.to_string())),

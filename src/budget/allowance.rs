@@ -27,6 +27,10 @@ impl Allowance {
         Allowance::new(u64::MAX, budget)
     }
 
+    pub fn is_unlimited(&self) -> bool {
+        self.left() == u64::MAX
+    }
+
     pub fn left(&self) -> u64 {
         self.left.get()
     }

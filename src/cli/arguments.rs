@@ -9,7 +9,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::budget::Limits;
 use crate::compress::Compression;
-use crate::deadlock::Method;
+use crate::engines::local::Method;
 use crate::event::Model;
 use crate::occam;
 

@@ -6,8 +6,8 @@ use std::path::Path;
 use super::arguments::{Deadlock, Occam};
 use super::graphs::drawn;
 use super::output::Output;
-use super::{Session, complain_of};
-use crate::check::Request;
+use super::{Invocation, complain_of};
+use crate::engines::local::Request;
 use crate::occam;
 use crate::picture::{DRAWING_LIMIT, Picture};
 use crate::report::Status;
@@ -21,7 +21,7 @@ fn draw(path: &Path, picture: &Picture) -> io::Result<()> {
     output.finish()
 }
 
-impl Session<'_> {
+impl Invocation<'_> {
     pub(super) fn deadlock(&mut self, asked: &Deadlock) -> io::Result<Status> {
         let request = Request {
             is_local_only: asked.local_only,

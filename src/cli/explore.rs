@@ -5,16 +5,18 @@ use std::path::Path;
 
 use rustyline::error::ReadlineError;
 
-use super::{Session, complain, complain_of};
+use super::{Invocation, complain, complain_of};
 use crate::budget::Budget;
-use crate::check::{Checker, Step, Stepper};
+use crate::checker::Checker;
 use crate::cspm::program::{Assertion, Expected};
 use crate::cspm::{Additions, Query, Script};
 use crate::diagnostic::Diagnostic;
+use crate::outcome::Step;
 use crate::process::Halt;
 use crate::report::counterexample::{components, label, sequence, summary};
 use crate::report::text::plain;
 use crate::report::{FileReport, Status, reason_undecided};
+use crate::session::Stepper;
 use crate::source;
 use crate::task::selects;
 
@@ -74,7 +76,7 @@ fn take(stepper: &mut Stepper, wanted: &str) -> Result<(), Halt> {
     }
 }
 
-impl Session<'_> {
+impl Invocation<'_> {
     pub(super) fn explore(
         &mut self,
         path: &Path,
@@ -164,7 +166,7 @@ fn start<'c, 's>(
 ) -> Result<(Stepper<'c, 's>, Vec<String>), Halt> {
     let Some(assertion) = assertion else {
         return Ok((
-            Stepper::new(checker, script.program.queries[0].0, None, budget)?,
+            Stepper::new(&checker.session, script.program.queries[0].0, None, budget)?,
             vec!["Choose a step, or ask for `help`.".to_owned()],
         ));
     };
@@ -174,7 +176,7 @@ fn start<'c, 's>(
         .counterexamples
         .first()
         .ok_or_else(|| Diagnostic::at(assertion.span, format!("no counterexample was found{why}")))?;
-    let mut stepper = Stepper::new(checker, assertion.process, assertion.tau_priority, budget)?;
+    let mut stepper = Stepper::new(&checker.session, assertion.process, assertion.tau_priority, budget)?;
     stepper.follow(found)?;
     Ok((stepper, summary(found)))
 }

@@ -4,14 +4,15 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::arguments::{GraphFormat, Hidden, Reporting};
-use super::{Session, complain, complain_of};
+use super::{Invocation, complain, complain_of};
 use crate::budget::{Budget, Phase, Spent};
-use crate::check::{Doubt, compare};
 use crate::compress::Compression;
 use crate::diagnostic::Diagnostic;
+use crate::engines::explicit::compare;
 use crate::event::Model;
 use crate::lts::Lts;
 use crate::lts::aut::{self, Failure, Labels};
+use crate::outcome::Doubt;
 use crate::picture::{DRAWING_LIMIT, Picture, write_dot};
 use crate::report::{Checked, FileReport, Status};
 use crate::source;
@@ -82,7 +83,7 @@ pub(super) fn drawn(picture: &Picture) -> io::Result<String> {
     check_size(picture.vertices.len()).map(|()| picture.svg())
 }
 
-impl Session<'_> {
+impl Invocation<'_> {
     pub(super) fn write_graph(
         &mut self,
         lts: &Lts,

@@ -19,9 +19,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::{CommandFactory, Parser};
 
 use crate::budget::{self, Budget};
-use crate::check::Settings;
 use crate::report::text::Text;
 use crate::report::{FileReport, Status};
+use crate::session::Settings;
 use crate::source;
 use crate::stack::roomy;
 use crate::task::{Task, Work};
@@ -67,7 +67,7 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
 }
 
 /// What every command works with.
-struct Session<'a> {
+struct Invocation<'a> {
     arguments: &'a Arguments,
     /// For a result that is not a report.
     output: Output,
@@ -82,47 +82,47 @@ fn dispatch(arguments: &Arguments) -> io::Result<Status> {
         std::fs::create_dir_all(folder)
             .map_err(|error| io::Error::other(format!("cannot spill to {}: {error}", folder.display())))?;
     }
-    let mut session = Session { arguments, output: Output::new(arguments.output.as_deref()), targets };
+    let mut invocation = Invocation { arguments, output: Output::new(arguments.output.as_deref()), targets };
     let status = match &arguments.command {
-        Command::Check(check) => session.check(check),
-        Command::Deadlock(deadlock) => session.deadlock(deadlock),
-        Command::Suite { files, only, reporting } => session.suite(files, only, reporting),
+        Command::Check(check) => invocation.check(check),
+        Command::Deadlock(deadlock) => invocation.deadlock(deadlock),
+        Command::Suite { files, only, reporting } => invocation.suite(files, only, reporting),
         Command::Bounds { file, process, from, to, tick, reporting } => {
             let [process, from, to, tick] = [process, from, to, tick].map(String::clone);
-            let (mut reporter, task) = session.reporting(reporting)?;
+            let (mut reporter, task) = invocation.reporting(reporting)?;
             let file = Task { path: file.clone(), work: Work::Bounds { process, from, to, tick }, ..task }
                 .run(&mut reporter);
             reporter.conclude(&[file])
         }
         Command::Explore { file, process, counterexample } => {
-            session.explore(file, process.as_deref(), counterexample.as_deref())
+            invocation.explore(file, process.as_deref(), counterexample.as_deref())
         }
-        Command::Translate { file, process, occam } => session.translate(file, process.as_deref(), occam),
+        Command::Translate { file, process, occam } => invocation.translate(file, process.as_deref(), occam),
         Command::Refines => Err(io::Error::other("`refines` must be the first argument")),
-        Command::Templates => session.print(crate::cspm::TEMPLATES.1.as_bytes()),
-        Command::Schema => session.print(crate::suite::SCHEMA.as_bytes()),
+        Command::Templates => invocation.print(crate::cspm::TEMPLATES.1.as_bytes()),
+        Command::Schema => invocation.print(crate::suite::SCHEMA.as_bytes()),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "cspcheck", &mut script);
-            session.print(&script)
+            invocation.print(&script)
         }
-        Command::Typecheck { files, reporting } => session.typecheck(files, reporting),
-        Command::Eval { file, expression } => session.eval(file, expression),
+        Command::Typecheck { files, reporting } => invocation.typecheck(files, reporting),
+        Command::Eval { file, expression } => invocation.eval(file, expression),
         Command::Lts { file, process, format, compress, hidden } => {
-            session.lts(file, process, *format, *compress, hidden)
+            invocation.lts(file, process, *format, *compress, hidden)
         }
         Command::Compare { specification, implementation, model, hidden, reporting } => {
-            session.compare(specification, implementation, *model, hidden, reporting)
+            invocation.compare(specification, implementation, *model, hidden, reporting)
         }
         Command::Minimise { file, compress, format, hidden } => {
-            session.minimise(file, *compress, *format, hidden)
+            invocation.minimise(file, *compress, *format, hidden)
         }
     }?;
-    session.output.finish()?;
+    invocation.output.finish()?;
     Ok(status)
 }
 
-impl Session<'_> {
+impl Invocation<'_> {
     /// What the global flags say.
     fn task(&self, path: &Path) -> Task {
         let Arguments { define, no_reduce, spill, .. } = self.arguments;

@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::output::Output;
 use super::{complain, progress};
 use crate::budget::{Budget, Limits};
-use crate::check::Settings;
 use crate::report::fdr::{self, Document, EventNumbers, Style};
 use crate::report::{Checked, FileReport, Printed, Status};
+use crate::session::Settings;
 use crate::task::{Listener, Selection, Task, Work};
 
 /// Each takes a value, which changes no verdict here.

@@ -5,21 +5,23 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::arguments::{Check, GraphFormat, Hidden, Reporting};
-use super::{Session, complain, complain_of};
+use super::{Invocation, complain, complain_of};
 use crate::budget::Budget;
-use crate::check::{Checker, Doubt, Settings, Verdict};
 use crate::compress::Compression;
 use crate::cspm::program::{Expected, ExprId};
 use crate::cspm::{Additions, Query};
 use crate::diagnostic::Diagnostic;
 use crate::lts::aut;
+use crate::outcome::{Doubt, Verdict};
 use crate::process::Halt;
 use crate::report::{FileReport, Status, reason};
+use crate::session::Session;
+use crate::session::Settings;
 use crate::task::{Selection, Task, Work, selects};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
 
-impl Session<'_> {
+impl Invocation<'_> {
     pub(super) fn typecheck(&mut self, paths: &[PathBuf], reporting: &Reporting) -> io::Result<Status> {
         let (mut reporter, task) = self.reporting(reporting)?;
         let mut files = Vec::new();
@@ -92,7 +94,7 @@ impl Session<'_> {
         path: &Path,
         text: &str,
         expected: Expected,
-        work: impl FnOnce(&Checker, ExprId, &Budget) -> Result<T, Halt>,
+        work: impl FnOnce(&Session, ExprId, &Budget) -> Result<T, Halt>,
     ) -> Result<T, Status> {
         let task = self.task(path);
         let mut file = task.new_report();
@@ -103,9 +105,9 @@ impl Session<'_> {
             file.errors.push(Diagnostic::new(error.to_string()));
         } else if let Some(script) = &script {
             let expr = script.program.queries[0].0;
-            let checker = Checker::new(script, &Settings { reduce: false, ..task.settings });
+            let session = Session::new(script, &Settings { reduce: false, ..task.settings });
             let result = self.within_limits(text, |budget| {
-                work(&checker, expr, budget).map_err(|halt| Box::new(checker.halted(halt, budget)))
+                work(&session, expr, budget).map_err(|halt| Box::new(session.failed(halt, budget).verdict))
             });
             match result.map_err(|verdict| *verdict) {
                 Ok(value) => return Ok(value),
@@ -123,7 +125,7 @@ impl Session<'_> {
     }
 
     pub(super) fn eval(&mut self, path: &Path, expression: &str) -> io::Result<Status> {
-        match self.query(path, expression, Expected::Any, |checker, expr, budget| checker.show(expr, budget))
+        match self.query(path, expression, Expected::Any, |session, expr, budget| session.show(expr, budget))
         {
             Ok(value) => writeln!(self.output, "{value}").map(|()| Status::Pass),
             Err(status) => Ok(status),
@@ -138,8 +140,8 @@ impl Session<'_> {
         compression: Option<Compression>,
         hidden: &Hidden,
     ) -> io::Result<Status> {
-        match self.query(path, process, Expected::Process, |checker, expr, budget| {
-            Ok((checker.graph(expr, compression, budget)?, budget.clone()))
+        match self.query(path, process, Expected::Process, |session, expr, budget| {
+            Ok((session.graph(expr, compression, budget)?, budget.clone()))
         }) {
             Ok(((lts, mut names), budget)) => {
                 if let GraphFormat::Aut = format {

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use super::arguments::Reporting;
 use super::progress::Progress;
-use super::{Session, complain};
+use super::{Invocation, complain};
 use crate::report::Status;
 use crate::report::sweep::Sweep;
 use crate::suite::Suite;
 
-impl Session<'_> {
+impl Invocation<'_> {
     pub(super) fn suite(
         &self,
         paths: &[PathBuf],

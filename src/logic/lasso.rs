@@ -3,8 +3,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::Property;
 use super::formula::{Atom, Deadline, Formula, FormulaId, Formulas};
-use super::{Property, Run};
+use crate::event::Event;
 
 /// The positions of a lasso.
 pub struct Word {
@@ -15,13 +16,13 @@ pub struct Word {
 }
 
 impl Word {
-    pub fn of(run: &Run) -> Option<Word> {
-        let start = run.loop_start?;
-        let visible = (0..run.steps.len()).filter(|&step| !run.steps[step].is_hidden());
+    /// The events from `start` on repeat.
+    pub fn new(events: &[Event], start: usize) -> Word {
+        let visible = (0..events.len()).filter(|&step| events[step] != Event::TAU);
         let mut positions: Vec<(usize, bool)> = visible.map(|step| (step, true)).collect();
         let repeat = positions.partition_point(|position| position.0 < start);
         positions.extend((repeat == positions.len()).then_some((start, false)));
-        Some(Word { positions, repeat })
+        Word { positions, repeat }
     }
 
     /// Solves `value[i] = step(i, value[i + 1])` from `seed`. Twice round the loop is enough to settle it.

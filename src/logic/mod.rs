@@ -1,35 +1,34 @@
-//! Temporal logics, fairness and time, on any graph that implements [`System`].
+//! Temporal properties as they are written: their syntax, their meaning on one run, and the automaton of LTL.
 //!
 //! Hidden steps are not positions of a run. A position is the state from which the next visible event fires,
 //! and a run that stops or diverges idles for ever at a position without an event.
 
-pub mod bounds;
-mod ctl;
-mod cycles;
-mod fairness;
-mod formula;
-mod kripke;
+pub mod formula;
 pub mod lasso;
-mod ltl;
-mod mu;
-mod overlay;
-mod parity;
-mod positions;
 mod show;
 mod syntax;
-mod tableau;
-#[cfg(test)]
-mod tests;
-mod vacuity;
+pub mod tableau;
 
-pub use fairness::{Fairness, Strength};
 pub use formula::{Atom, PlaceId};
-pub use kripke::{Kripke, Label, LabelId, Run, System, Transition};
 pub use syntax::{Grouping, parse};
 
 use crate::diagnostic::Span;
-use crate::process::Halt;
-use formula::{FormulaId, Formulas};
+use formula::{FormulaId, Formulas, SetId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Strength {
+    Weak,
+    Strong,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Fairness {
+    pub sets: Vec<(Strength, SetId)>,
+    /// Towards each event.
+    pub events: Option<Strength>,
+    /// Towards each component.
+    pub components: Option<Strength>,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Logic {
@@ -47,10 +46,10 @@ pub struct Property {
     pub fairness: Fairness,
     pub sets: Vec<EventSet>,
     pub places: Vec<Place>,
-    formulas: Formulas,
-    root: FormulaId,
+    pub formulas: Formulas,
+    pub root: FormulaId,
     /// What a pattern is about, apart from the antecedents in its formula.
-    triggers: Vec<FormulaId>,
+    pub triggers: Vec<FormulaId>,
     /// What ProB takes the same text for, if that is another formula.
     in_prob: Option<FormulaId>,
 }
@@ -72,37 +71,10 @@ pub struct Place {
     pub condition: Option<Span>,
 }
 
-/// A verdict, which stands only if the graph met no faulty state or `run` refutes an LTL formula.
-pub struct Answer {
-    pub holds: bool,
-    /// The counterexample, which is always there, or a witness.
-    pub run: Option<Run>,
-}
-
 impl Property {
     pub fn ambiguity(&self) -> Option<String> {
         let theirs = self.show(self.in_prob?);
         let ours = self.show(self.root);
         Some(format!("this is read as `{ours}`, and ProB reads it as `{theirs}`; add parentheses"))
-    }
-
-    pub fn check(&self, kripke: &mut Kripke) -> Result<Answer, Halt> {
-        self.logic.check(&self.formulas, self.root, kripke)
-    }
-}
-
-impl Logic {
-    fn check(self, formulas: &Formulas, root: FormulaId, kripke: &mut Kripke) -> Result<Answer, Halt> {
-        if self != Logic::Ltl {
-            kripke.explore()?;
-            if kripke.fault().is_some() {
-                return Ok(Answer { holds: true, run: None });
-            }
-        }
-        match self {
-            Logic::Ltl => ltl::refute(formulas, root, kripke).map(|run| Answer { holds: run.is_none(), run }),
-            Logic::Ctl => ctl::check(formulas, root, kripke),
-            Logic::Mu => Ok(mu::check(formulas, root, kripke)?),
-        }
     }
 }

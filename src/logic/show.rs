@@ -1,7 +1,7 @@
 //! Formulas as text that parses back to them.
 
 use super::Property;
-use super::fairness::Strength;
+use super::Strength;
 use super::formula::{Atom, Formula, FormulaId, SetId};
 use crate::stack::deeper;
 
@@ -24,14 +24,14 @@ impl Property {
     }
 
     /// A formula of LTL or CTL.
-    pub(super) fn show(&self, id: FormulaId) -> String {
+    pub fn show(&self, id: FormulaId) -> String {
         let mut printer = Printer { property: self, text: String::new(), is_regular: false };
         printer.formula(id);
         printer.text
     }
 
     /// A regular formula.
-    pub(super) fn show_steps(&self, id: FormulaId) -> String {
+    pub fn show_steps(&self, id: FormulaId) -> String {
         let mut printer = Printer { property: self, text: String::new(), is_regular: true };
         printer.formula(id);
         printer.text

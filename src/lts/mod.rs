@@ -3,6 +3,7 @@
 mod antichain;
 pub mod aut;
 pub mod components;
+mod cycle;
 pub mod follow;
 #[cfg(test)]
 pub mod naive;
@@ -14,6 +15,8 @@ pub mod rows;
 pub mod sets;
 #[cfg(test)]
 mod tests;
+
+pub use cycle::shortest_cycle;
 
 use crate::budget::Spent;
 use crate::event::Event;

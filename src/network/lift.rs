@@ -3,7 +3,7 @@
 //! Each compressed component's share of the path is sought again in the network that it was made from,
 //! and so on down to the leaves.
 
-use super::expander::{Expander, Stubborn};
+use super::expander::{Packing, Stubborn};
 use super::graph::NetworkGraph;
 use super::{Component, ComponentId, LeafId, Network, Origin, Party, Rider, Rule, Thresholds};
 use crate::budget::Budget;
@@ -26,6 +26,18 @@ pub struct Path {
 }
 
 impl Path {
+    /// Through states of so many words each, given the event that leads from one to the next.
+    pub fn through<E>(
+        states: &[u64],
+        words: usize,
+        mut event_between: impl FnMut(&[u64], &[u64]) -> Result<Event, E>,
+    ) -> Result<Path, E> {
+        let states: Vec<Vec<u64>> = states.chunks_exact(words).map(<[u64]>::to_vec).collect();
+        let events =
+            states.windows(2).map(|pair| event_between(&pair[0], &pair[1])).collect::<Result<_, _>>()?;
+        Ok(Path { states, events, ..Path::default() })
+    }
+
     pub fn along(edges: &[Edge], graph: &NetworkGraph) -> Path {
         let states = std::iter::once(0)
             .chain(edges.iter().map(|edge| edge.target.0))
@@ -91,10 +103,10 @@ impl Lifter<'_> {
     pub fn lift(
         &self,
         network: &Network,
-        expander: &Expander,
+        packing: &dyn Packing,
         path: &Path,
     ) -> Result<Option<Vec<Stage>>, Halt> {
-        let fields = &expander.layout.fields;
+        let fields = &packing.layout().fields;
         let is_compressed = |component: usize| {
             matches!(network.components[component].machine.origin, Origin::Compressed { .. })
         };
@@ -109,9 +121,10 @@ impl Lifter<'_> {
         for (position, source) in path.states.iter().enumerate() {
             self.budget.poll()?;
             let step = path.events.get(position).zip(path.states.get(position + 1));
-            let rule =
-                step.filter(|_| needs_rules).map(|(&event, target)| expander.explain(source, event, target));
-            expander.check()?;
+            let rule = step
+                .filter(|_| needs_rules)
+                .map(|(&event, target)| packing.explain(source, event, target))
+                .transpose()?;
             let Some(rule) = rule.unwrap_or(Some(Default::default())) else { return Ok(None) };
             for &number in &compressed {
                 let component = &network.components[number];
@@ -123,7 +136,7 @@ impl Lifter<'_> {
                 if let Origin::Compressed { is_bisimilar, .. } = component.machine.origin
                     && is_observed
                     && component.lts().is_stable(state)
-                    && is_running(network, expander, number, source)
+                    && is_running(network, packing, number, source)
                 {
                     let offers = offers(component.lts().edges(state)).collect();
                     runs[number].wants.push((position, Want::Rest { offers, exactly: is_bisimilar }));
@@ -131,7 +144,7 @@ impl Lifter<'_> {
                 }
             }
             let Some((_, target)) = step else { break };
-            stages[position].step = Some(update(network, expander, &rule, source, target));
+            stages[position].step = Some(update(network, packing, &rule, source, target));
             for party in rule.parties.iter().filter(|party| is_compressed(party.component.index())) {
                 let run = &mut runs[party.component.index()];
                 if party.event == Event::TAU {
@@ -239,9 +252,9 @@ fn restart(component: &Component) -> impl Iterator<Item = Change> {
 }
 
 /// What a step does to the components that are not compressed.
-fn update(network: &Network, expander: &Expander, rule: &Rule, source: &[u64], target: &[u64]) -> Update {
+fn update(network: &Network, packing: &dyn Packing, rule: &Rule, source: &[u64], target: &[u64]) -> Update {
     let mut update = Update::new();
-    for (component, field) in network.components.iter().zip(&expander.layout.fields) {
+    for (component, field) in network.components.iter().zip(&packing.layout().fields) {
         if let Origin::Terms { states, .. } = &component.machine.origin
             && field.get(source) != field.get(target)
         {
@@ -256,9 +269,9 @@ fn update(network: &Network, expander: &Expander, rule: &Rule, source: &[u64], t
         let state = match &component.machine.origin {
             _ if is_reset(id) => None,
             Origin::Words { states, .. } => {
-                Some(states[expander.layout.fields[id.index()].get(target) as usize])
+                Some(states[packing.layout().fields[id.index()].get(target) as usize])
             }
-            _ => expander.program_state(id, target),
+            _ => packing.program_state(id, target),
         };
         update.push(
             state.map_or(Change::Event(event), |state| Change::Word(component.leaves[0], event, state)),
@@ -273,10 +286,10 @@ fn update(network: &Network, expander: &Expander, rule: &Rule, source: &[u64], t
     update
 }
 
-pub fn is_running(network: &Network, expander: &Expander, mut component: usize, state: &[u64]) -> bool {
+pub fn is_running(network: &Network, packing: &dyn Packing, mut component: usize, state: &[u64]) -> bool {
     while let Some((control, running)) = &network.components[component].gate {
         component = control.index();
-        if !running[expander.layout.fields[component].get(state) as usize] {
+        if !running[packing.layout().fields[component].get(state) as usize] {
             return false;
         }
     }

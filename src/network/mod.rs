@@ -10,6 +10,7 @@ pub mod minimise;
 pub mod program;
 pub mod reduce;
 mod shape;
+pub mod wiring;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ use smallvec::SmallVec;
 
 pub use shape::Shape;
 
+use crate::budget::{Budget, Spent};
 use crate::cspm::compiled::Word;
 use crate::event::Event;
 use crate::lts::{Lts, StateId};
@@ -139,7 +141,8 @@ pub struct Thresholds {
     pub product: usize,
     /// The most rules for the bit-parallel expander.
     pub dense: usize,
-    /// The transitions after which reductions are first tried.
+    /// The work that is over before anyone would notice, in transitions. Reductions are first tried after it, and
+    /// other policies are stated in multiples of it.
     pub patience: u64,
     /// Whether to keep reductions that gain nothing.
     pub force_reductions: bool,
@@ -232,6 +235,14 @@ impl Machine {
         matches!(self.origin, Origin::Program { .. })
     }
 
+    /// The term of a state, if this is a table of terms.
+    pub fn term(&self, state: StateId) -> Option<TermId> {
+        match &self.origin {
+            Origin::Terms { states, .. } => Some(states[state.index()]),
+            _ => None,
+        }
+    }
+
     /// The initial state of each of its leaves.
     pub fn start(&self) -> &[TermId] {
         match &self.origin {
@@ -266,7 +277,33 @@ impl Rule {
     }
 }
 
+/// The most rules that groups of alternatives are multiplied out to.
+const RULE_LIMIT: usize = 2_000_000;
+
 impl Network {
+    /// The rules with no rider but resets, or `None` if there is priority, a chase, or too many.
+    pub fn plain_rules(&self, budget: &Budget) -> Result<Option<Vec<Rule>>, Spent> {
+        let mut pending = Vec::from_iter(self.rules.iter().rev().cloned());
+        let mut plain = Vec::new();
+        while let Some(mut rule) = pending.pop() {
+            budget.poll()?;
+            match rule
+                .riders
+                .iter()
+                .position(|rider| !matches!(rider, Rider::Reset(_)))
+                .map(|position| rule.riders.remove(position))
+            {
+                _ if plain.len() > RULE_LIMIT.max(self.rules.len()) => return Ok(None),
+                None => plain.push(rule),
+                Some(Rider::AnyOf(group)) => {
+                    pending.extend(self.groups[group.index()].iter().map(|member| rule.join(member)))
+                }
+                Some(_) => return Ok(None),
+            }
+        }
+        Ok(Some(plain))
+    }
+
     /// The network that does just what the machine does.
     pub fn of(machine: Arc<Machine>) -> Network {
         let start = machine.start().to_vec();

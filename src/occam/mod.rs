@@ -22,8 +22,10 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use crate::budget::{Budget, Phase, Spent};
-use crate::check::{Doubt, Outcome, Request, Settings};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::engines::local::Request;
+use crate::outcome::{Doubt, Outcome};
+use crate::session::Settings;
 use crate::source::Sources;
 use crate::stack::roomy;
 use abstraction::{Precision, Relevance, abstract_program};

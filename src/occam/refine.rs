@@ -6,11 +6,12 @@ use std::path::Path;
 use super::abstraction::{Abstraction, Precision, Relevance, abstract_program};
 use super::concrete::{Exchange, Goal, Machine, Search, counterexample};
 use super::ir::{Program, ThreadId, VariableId};
-use super::model::Model;
+use super::model::{Model, Translation};
 use super::{Failure, variable_names};
 use crate::budget::{Budget, Phase};
-use crate::check::{Counterexample, Doubt, Outcome, Request, Settings, Verdict, Violation};
-use crate::cspm::TEMPLATES;
+use crate::engines::local::Request;
+use crate::outcome::{Counterexample, Doubt, Outcome, Verdict, Violation};
+use crate::session::Settings;
 use crate::source::Sources;
 
 /// The work for a concrete search in one round, and for the last before giving up.
@@ -98,7 +99,7 @@ impl Refiner<'_> {
                 }
                 _ => {}
             }
-            self.annotate(&mut outcome, &model, &precision, &abstraction, false_alarms);
+            self.annotate(&mut outcome, &precision, &abstraction, false_alarms);
             return Ok(outcome);
         }
     }
@@ -113,21 +114,19 @@ impl Refiner<'_> {
 
     fn ask(&mut self, model: &Model, is_local_only: bool) -> Result<Outcome, Failure> {
         let request = Request { is_local_only, ..self.request.clone() };
-        let path = self.path.with_extension("occ.csp");
-        let mut text = model.text.clone();
+        let has_templates = !request.abstractions.is_empty();
+        let translation = Translation { path: self.path, program: self.program, model, has_templates };
         let settings = &Settings { counterexamples: 1, ..self.settings.clone() };
         let budget = self.budget;
-        let ask = |text, sources: &mut Sources| {
-            request.ask(&path, text, &model.process, &[], settings, sources, budget)
-        };
-        if !request.abstractions.is_empty() {
-            text += &format!("include \"{}\"\n", TEMPLATES.0);
-            return ask(text, self.sources).map_err(Failure::Rejected);
+        let ask =
+            |sources: &mut Sources| request.ask(&translation, &model.process, settings, sources, budget);
+        if has_templates {
+            return ask(self.sources).map_err(Failure::Rejected);
         }
         // Models are many and large, so one joins the user's sources only if a message has to point into it.
-        match ask(text.clone(), &mut Sources::default()) {
+        match ask(&mut Sources::default()) {
             Err(_) | Ok(Outcome { verdict: Verdict::Error(_), .. }) => {
-                ask(text, self.sources).map_err(Failure::Rejected)
+                ask(self.sources).map_err(Failure::Rejected)
             }
             Ok(mut outcome) => {
                 if let Verdict::Unknown(Doubt::Limit { runaway, .. }) = &mut outcome.verdict {
@@ -148,10 +147,9 @@ impl Refiner<'_> {
         free_effort: Option<u64>,
     ) -> Result<Counterexample, Vec<ThreadId>> {
         let (goal, violation) = match &alarm.violation {
-            Violation::Starvation { reader, event } => {
-                let reader = reader.as_ref().map(|call| model.retold(call, self.program));
+            Violation::Starvation { event, .. } => {
                 let goal = Goal { ports: &model.ports, inputs: &alarm.offers, refused: Some(event) };
-                (goal, Violation::Starvation { reader, event: event.clone() })
+                (goal, alarm.violation.clone())
             }
             _ => (
                 Goal { ports: &model.ports, inputs: &[], refused: None },
@@ -185,7 +183,6 @@ impl Refiner<'_> {
     fn annotate(
         &self,
         outcome: &mut Outcome,
-        model: &Model,
         precision: &Precision,
         abstraction: &Abstraction,
         false_alarms: usize,
@@ -211,9 +208,6 @@ impl Refiner<'_> {
                     )
                 })
                 .collect();
-        }
-        if let Some(analysis) = &mut outcome.analysis {
-            model.retell(analysis, program);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::counted;
 use super::counterexample::{list, whereabouts};
-use crate::check::{Analysis, Verdict};
+use crate::outcome::{Analysis, Verdict};
 use crate::source::Sources;
 
 pub fn lines(analysis: &Analysis, sources: &Sources) -> Vec<String> {

@@ -1,7 +1,7 @@
 //! A counterexample as text. Long lists are cut short here; the JSON report has them whole.
 
 use super::{counted, grouped};
-use crate::check::{Component, Counterexample, Place, Step, Violation};
+use crate::outcome::{Component, Counterexample, Place, Step, Violation};
 use crate::source::Sources;
 
 const MOST_EVENTS: usize = 12;

@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::sweep::Sweep;
 use super::{Checked, Entry, FileReport, Printed, Status, profile, reason_undecided};
-use crate::check::{
-    Analysis, Cost, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation, Wait,
-};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::network::{Reduction, Size};
+use crate::outcome::{
+    Analysis, Cost, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation, Wait,
+};
 use crate::source::Sources;
 
 const SCHEMA: u32 = 1;

@@ -13,8 +13,8 @@ pub mod sarif;
 pub mod sweep;
 pub mod text;
 
-use crate::check::{Doubt, Outcome, Verdict};
 use crate::diagnostic::Diagnostic;
+use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::source::Sources;
 
 /// The exit statuses, from the least to the most telling.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::counted;
 use super::counterexample::table;
-use crate::check::{Cost, CostKind, Outcome};
+use crate::outcome::{Cost, CostKind, Outcome};
 use crate::source::Sources;
 
 /// A check that is quicker than this gives only its total.

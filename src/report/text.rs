@@ -7,8 +7,8 @@ use super::{
     reason,
 };
 use crate::budget::Spent;
-use crate::check::{Bounds, Doubt, Outcome, Verdict};
 use crate::network::{Reduction, Size};
+use crate::outcome::{Bounds, Doubt, Outcome, Verdict};
 
 const INDENT: &str = "    ";
 

@@ -7,9 +7,10 @@ mod size;
 use std::path::{Path, PathBuf};
 
 use crate::budget::{Budget, Limits};
-use crate::check::{Checker, Counterexample, Outcome};
+use crate::checker::Checker;
 use crate::cspm::Additions;
 use crate::diagnostic::{Diagnostic, Span};
+use crate::outcome::{Counterexample, Outcome};
 use crate::report::counterexample::sequence;
 use crate::report::{Checked, Entry, Expectation, FileReport, Status};
 use crate::task::{Listener, Selection, Task, Work, is_occam, selects};

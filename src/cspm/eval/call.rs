@@ -227,6 +227,10 @@ impl Definitions for Evaluator<'_> {
             _ => (Vec::new(), None),
         };
         let has_name = matches!(site, Site::Binding(..) | Site::Function(_) | Site::Timed(_));
-        CallSite { name: has_name.then(|| self.show(&Value::Process(call), 60)), variables, span }
+        CallSite {
+            name: has_name.then(|| self.show(&Value::Process(call), self.call_width)),
+            variables,
+            span,
+        }
     }
 }

@@ -70,6 +70,8 @@ pub struct Evaluator<'p> {
     pub watches: Vec<Watch>,
     /// An input of more values than this is listed only when its steps are wanted.
     pub wide: u64,
+    /// The length beyond which the name of a call is cut short.
+    pub call_width: usize,
     pub meter: Meter,
 
     definitions: Vec<Definition<'p>>,
@@ -141,6 +143,7 @@ impl<'p> Evaluator<'p> {
             strays: IndexMap::new(),
             watches: Vec::new(),
             wide: u64::MAX,
+            call_width: 60,
             meter: Meter::default(),
             definitions,
             constructors,

@@ -7,9 +7,9 @@ mod temporal;
 
 use pest::Parser;
 
-use super::fairness::{Fairness, Strength};
 use super::formula::{Atom, Formula, FormulaId, Formulas, PlaceId, SetId};
 use super::{EventSet, Logic, Place, Property};
+use super::{Fairness, Strength};
 use crate::diagnostic::{Diagnostic, Span};
 
 #[derive(pest_derive::Parser)]

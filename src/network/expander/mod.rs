@@ -66,6 +66,17 @@ impl Sleepers {
     }
 }
 
+/// How to read packed states.
+pub trait Packing {
+    fn layout(&self) -> &Layout;
+
+    /// The state of a component that is a program.
+    fn program_state(&self, component: ComponentId, state: &[u64]) -> Option<Word>;
+
+    /// A rule that leads from `source` to `target`, with a member put in place of each `AnyOf`.
+    fn explain(&self, source: &[u64], event: Event, target: &[u64]) -> Result<Option<Rule>, Halt>;
+}
+
 pub struct Expander<'r> {
     pub layout: Layout,
     pub sparse: Sparse,
@@ -116,10 +127,14 @@ impl<'r> Expander<'r> {
 
     /// Nothing that it has found can be trusted unless this succeeds afterwards.
     pub fn check(&self) -> Result<(), Halt> {
-        if let Some(spent) = self.on_demand.as_ref().and_then(OnDemand::failure).or(self.sparse.failure()) {
-            return Err(spent.clone().into());
-        }
+        self.check_limits()?;
         if self.sparse.has_endless_chase() { Err(endless_chase().into()) } else { Ok(()) }
+    }
+
+    /// The part of [`Expander::check`] that is no error in the script.
+    pub fn check_limits(&self) -> Result<(), Spent> {
+        let failure = self.on_demand.as_ref().and_then(OnDemand::failure).or(self.sparse.failure());
+        failure.cloned().map_or(Ok(()), Err)
     }
 
     /// What to choose among states by, so that the choice is the same on any number of threads.
@@ -129,19 +144,6 @@ impl<'r> Expander<'r> {
             on_demand.make_canonical(state.to_mut());
         }
         state
-    }
-
-    /// The state of a component that is a program.
-    pub fn program_state(&self, component: ComponentId, state: &[u64]) -> Option<Word> {
-        self.on_demand.as_ref()?.state_of(component, state)
-    }
-
-    /// A rule that leads from `source` to `target`, with a member put in place of each `AnyOf`.
-    pub fn explain(&self, source: &[u64], event: Event, target: &[u64]) -> Option<Rule> {
-        match &self.on_demand {
-            Some(on_demand) => on_demand.explain(&self.sparse, source, event, target),
-            None => self.sparse.explain(source, event, target),
-        }
     }
 
     /// What so many transitions cost, in plain ones. With bit masks, most are asleep.
@@ -235,6 +237,24 @@ impl<'r> Expander<'r> {
             rules.extend(std::iter::repeat_n(Some(rule), count));
             moves.events.extend(std::iter::repeat_n(self.sparse.event(rule), count));
         }
+    }
+}
+
+impl Packing for Expander<'_> {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn program_state(&self, component: ComponentId, state: &[u64]) -> Option<Word> {
+        self.on_demand.as_ref()?.state_of(component, state)
+    }
+
+    fn explain(&self, source: &[u64], event: Event, target: &[u64]) -> Result<Option<Rule>, Halt> {
+        let rule = match &self.on_demand {
+            Some(on_demand) => on_demand.explain(&self.sparse, source, event, target),
+            None => self.sparse.explain(source, event, target),
+        };
+        self.check().map(|()| rule)
     }
 }
 

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::machine::{Machine, Move, State};
-use crate::check::{Component, Counterexample, Place, Step, Violation, Wait};
 use crate::diagnostic::Span;
 use crate::occam::ir::{Action, ChannelId, Offer, Program, Purpose, Role, ThreadId};
 use crate::occam::model::Ports;
+use crate::outcome::{Component, Counterexample, Place, Step, Violation, Wait};
 
 /// The most values of one input that a step shows.
 const SHOWN_VALUES: usize = 8;

@@ -9,7 +9,6 @@ use super::communication::{End, Hold};
 use super::data::Type;
 use super::{Done, Elaborator, refuse, unsupported};
 use crate::budget::Budget;
-use crate::check::{Checker, Settings};
 use crate::cspm::program::Expected;
 use crate::cspm::{self, Additions, Query};
 use crate::diagnostic::{Diagnostic, Span};
@@ -20,6 +19,8 @@ use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::ir::{Action, Guard, Message, NodeId, Offer, Role};
 use crate::occam::syntax::tree::{Direction, Name, Term};
 use crate::process::Halt;
+use crate::session::Session;
+use crate::session::Settings;
 use crate::source::Sources;
 
 /// The events given to a stand-in are this and a position.
@@ -62,7 +63,7 @@ impl<'x> StandIns<'x> {
         let queries = vec![Query::new("<stand-in>", &call, Expected::Process)];
         let script = cspm::load(path, text, &Additions { queries, ..Additions::default() }, self.sources)
             .map_err(|errors| errors.into_iter().next().unwrap_or_default())?;
-        let graph = Checker::new(&script, self.settings).graph(script.program.queries[0].0, None, budget);
+        let graph = Session::new(&script, self.settings).graph(script.program.queries[0].0, None, budget);
         let (lts, names) = graph.map_err(|halt| match halt {
             Halt::Error(error) => Failure::Refused((*error).clone()),
             Halt::Spent(spent) => Failure::Spent(spent),

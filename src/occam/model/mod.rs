@@ -1,13 +1,13 @@
 //! An abstraction as a CSPm script: a process for each thread, and a channel for each link from one to another.
 
 mod names;
-mod retell;
+mod source_map;
 mod thread;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 
 use super::abstraction::{Abstraction, Label, Letter, LetterId, Precision};
@@ -17,6 +17,7 @@ use crate::budget::{Budget, Spent};
 use crate::source::Sources;
 pub use names::Ports;
 use names::{Names, stem};
+pub use source_map::Translation;
 
 id!(LinkId);
 
@@ -25,9 +26,11 @@ pub struct Model {
     pub process: String,
     pub ports: Ports,
     /// From the call that stands for a thread, to the thread and the node of each of its states.
-    calls: BTreeMap<String, (ThreadId, Vec<NodeId>)>,
-    /// By the name of a link, what each of its events stands for.
-    exchanges: FxHashMap<String, Vec<Exchange>>,
+    calls: FxHashMap<String, (ThreadId, Vec<NodeId>)>,
+    /// Those that every thread gives its states, in order.
+    state_names: IndexSet<String>,
+    /// What each event of a link stands for, by its name.
+    exchanges: FxHashMap<String, Exchange>,
 }
 
 struct Link {
@@ -96,21 +99,29 @@ impl Model {
         } else {
             format!(" \\ {}\n", wiring.set(&all, 4))
         };
-        let exchanges = wiring.links.iter().map(|link| {
-            let exchange = |letter: &LetterId| {
+        let mut exchanges = FxHashMap::default();
+        for Link { name, ends, letters, .. } in &wiring.links {
+            for (number, letter) in letters.iter().enumerate() {
                 let Letter { channel, tag, .. } = abstraction.letters[letter.index()];
-                Exchange { sender: link.ends[0], receiver: link.ends[1], channel, tag }
-            };
-            (link.name.clone(), link.letters.iter().map(exchange).collect())
-        });
-        let exchanges = exchanges.collect();
-        Ok(Model { text, process, ports, calls: calls.into_iter().zip(states).collect(), exchanges })
+                let event = if letters.len() == 1 { name.clone() } else { format!("{name}.{number}") };
+                exchanges.insert(event, Exchange { sender: ends[0], receiver: ends[1], channel, tag });
+            }
+        }
+        let most_states = states.iter().map(|(_, nodes)| nodes.len()).max().unwrap_or(0);
+        let state_names = (0..most_states).map(thread::state_name).collect();
+        Ok(Model {
+            text,
+            process,
+            ports,
+            calls: calls.into_iter().zip(states).collect(),
+            state_names,
+            exchanges,
+        })
     }
 
     /// What an event of the model stands for, if it is between two threads.
     pub fn exchange(&self, event: &str) -> Option<Exchange> {
-        let (link, number) = event.split_once('.').unwrap_or((event, "0"));
-        self.exchanges.get(link)?.get(number.parse::<usize>().ok()?).copied()
+        self.exchanges.get(event).copied()
     }
 }
 

@@ -27,7 +27,12 @@ pub fn definition(wiring: &Wiring, thread: ThreadId) -> (String, String, Vec<Nod
     let mut lines = Vec::new();
     while let Some(state) = writer.states.get_index(lines.len()) {
         let state = &wiring.abstraction.states[state.index()];
-        lines.push(format!("    S{} = {}{}\n", lines.len(), writer.behaviour(state), writer.comment(state)));
+        lines.push(format!(
+            "    {} = {}{}\n",
+            state_name(lines.len()),
+            writer.behaviour(state),
+            writer.comment(state)
+        ));
     }
     let list =
         |items: Vec<&str>| if items.is_empty() { String::new() } else { format!("({})", items.join(", ")) };
@@ -35,6 +40,10 @@ pub fn definition(wiring: &Wiring, thread: ThreadId) -> (String, String, Vec<Nod
     let body = if lines.is_empty() { start } else { format!("let\n{}  within {start}", lines.concat()) };
     let nodes = writer.states.iter().map(|state| wiring.abstraction.states[state.index()].node).collect();
     (format!("{parameters} =\n  {body}\n"), list(writer.parameters.keys().copied().collect()), nodes)
+}
+
+pub fn state_name(number: usize) -> String {
+    format!("S{number}")
 }
 
 /// Joined in a balanced tree if they are many, since checkers recurse over operators.
@@ -49,8 +58,7 @@ fn joined(parts: &[String], operator: &str) -> String {
 impl<'w> Writer<'w> {
     fn choice(&mut self, choice: ChoiceId) -> String {
         let states = self.wiring.abstraction.choices[choice.index()].iter();
-        let names: Vec<String> =
-            states.map(|state| format!("S{}", self.states.insert_full(*state).0)).collect();
+        let names: Vec<String> = states.map(|state| state_name(self.states.insert_full(*state).0)).collect();
         match &names[..] {
             [] => "DIV".to_owned(),
             [only] => only.clone(),

@@ -6,7 +6,7 @@ mod reference;
 use super::expr::{Operator, Scalar};
 use super::interval::Interval;
 use super::*;
-use crate::check::Verdict;
+use crate::outcome::Verdict;
 
 /// `OCCAM_SEEDS=17..18` repeats a failure, and a longer range tests more.
 fn seeds() -> std::ops::Range<u64> {

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 
 use super::json::with;
 use super::{Checked, FileReport, Printed, reason_undecided};
-use crate::check::{Counterexample, Division, Step, Verdict, Violation};
 use crate::diagnostic::Diagnostic;
 use crate::markup::escape;
+use crate::outcome::{Counterexample, Division, Step, Verdict, Violation};
 use crate::stack::deeper;
 
 /// Clients look in this for the version whose format they are reading.

@@ -9,8 +9,8 @@ use super::counterexample::{summary, whereabouts};
 use super::sweep::Sweep;
 use super::text::Text;
 use super::{Checked, FileReport, Status, extent, findings, profile};
-use crate::check::{Counterexample, Place, Step, Violation};
 use crate::markup::escape;
+use crate::outcome::{Counterexample, Place, Step, Violation};
 use crate::source::Sources;
 
 const PLAIN: Text = Text { colour: false };

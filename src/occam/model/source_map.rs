@@ -1,0 +1,58 @@
+//! A model as a front end: its script, and the way back from its processes to the program's threads.
+
+use std::path::Path;
+
+use super::Model;
+use crate::cspm::{self, Additions, Script, TEMPLATES};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::front_end::{FrontEnd, SourceMap};
+use crate::occam::ir::{Action, NodeId, Program};
+use crate::outcome::Counterexample;
+use crate::source::Sources;
+
+pub struct Translation<'t> {
+    /// Of the program.
+    pub path: &'t Path,
+    pub program: &'t Program,
+    pub model: &'t Model,
+    /// Whether the script includes the built-in templates.
+    pub has_templates: bool,
+}
+
+impl FrontEnd for Translation<'_> {
+    fn script(&self, additions: &Additions, sources: &mut Sources) -> Result<Script, Vec<Diagnostic>> {
+        let mut text = self.model.text.clone();
+        if self.has_templates {
+            text += &format!("include \"{}\"\n", TEMPLATES.0);
+        }
+        cspm::load(&self.path.with_extension("occ.csp"), text, additions, sources)
+    }
+
+    fn source_map(&self) -> Option<&dyn SourceMap> {
+        Some(self)
+    }
+}
+
+impl SourceMap for Translation<'_> {
+    fn component(&self, call: &str) -> Option<&str> {
+        Some(&self.program[self.model.calls.get(call)?.0].name)
+    }
+
+    fn statement(&self, component: &str, state: &str) -> Option<(&str, Span)> {
+        let nodes = &self.model.calls.get(component)?.1;
+        let node = &self.program[*nodes.get(self.model.state_names.get_index_of(state)?)?];
+        Some((&node.call, node.span))
+    }
+}
+
+impl Model {
+    /// The STOPs that can be reached in the threads that have stopped at the end of a counterexample.
+    pub fn stops(&self, alarm: &Counterexample, program: &Program) -> Vec<NodeId> {
+        let stopped =
+            alarm.components.iter().filter(|it| it.end.as_ref().is_some_and(|end| end.call == "STOP"));
+        let nodes = stopped.filter_map(|it| self.calls.get(&it.name)).flat_map(|thread| &thread.1).copied();
+        nodes
+            .filter(|node| matches!(&program[*node].action, Action::Alt(guards) if guards.is_empty()))
+            .collect()
+    }
+}

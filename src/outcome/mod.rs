@@ -1,0 +1,298 @@
+//! What checking one assertion gives, in the user's terms.
+
+mod waits;
+
+use std::time::Duration;
+
+use crate::budget::{Phase, Spent};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::network::Reduction;
+use crate::picture::Picture;
+use crate::process::TermId;
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// After any `not`.
+    pub verdict: Verdict,
+    /// To the claim itself, so a passing `assert not` has some and a failing one has none.
+    pub counterexamples: Vec<Counterexample>,
+    pub states: u64,
+    pub transitions: u64,
+    /// The breadth-first levels that were completed.
+    pub depth: usize,
+    pub elapsed: Duration,
+    /// The time in each phase that was entered. A [`crate::task::Task`] fills it in.
+    pub phases: Vec<(Phase, Duration)>,
+    /// What the parts of the script cost, in any order.
+    pub profile: Vec<Cost>,
+    pub reductions: Vec<Reduction>,
+    pub notes: Vec<String>,
+    pub analysis: Option<Analysis>,
+    /// Why a pass may mean little.
+    pub warnings: Vec<String>,
+    /// The formula that a pattern stands for.
+    pub formula: Option<String>,
+    /// Runs that bear the answer out, each with a title.
+    pub witnesses: Vec<(String, Counterexample)>,
+    pub bounds: Option<Bounds>,
+}
+
+/// The work that went into one part of a script.
+#[derive(Clone, Debug)]
+pub struct Cost {
+    pub kind: CostKind,
+    pub name: String,
+    pub span: Option<Span>,
+    /// The evaluations of a definition, or the states of a component.
+    pub count: u64,
+    pub time: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CostKind {
+    Definition,
+    Component,
+}
+
+impl CostKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            CostKind::Definition => "definition",
+            CostKind::Component => "component",
+        }
+    }
+
+    /// What [`Cost::count`] counts.
+    pub fn unit(self) -> &'static str {
+        match self {
+            CostKind::Definition => "evaluation",
+            CostKind::Component => "state",
+        }
+    }
+}
+
+/// The ticks from one event to the next of another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bounds {
+    /// `None` if the second event never follows.
+    pub least: Option<u64>,
+    /// `None` if there is no bound.
+    pub greatest: Option<u64>,
+}
+
+/// What compositional deadlock analysis found.
+#[derive(Clone, Debug, Default)]
+pub struct Analysis {
+    /// What settled the question, unless that was the exact search.
+    pub method: Option<&'static str>,
+    /// For a proof, the most components that it composed at once.
+    pub largest_group: Option<usize>,
+    pub components: usize,
+    pub explanation: Vec<String>,
+    pub near_misses: Vec<NearMiss>,
+    /// How many links would have to go for no cycle to be left.
+    pub independent_cycles: usize,
+    /// Some of them, each with its kind.
+    pub cycles: Vec<(&'static str, Vec<String>)>,
+    pub obligations: Vec<Obligation>,
+    /// The communication graph.
+    pub graph: Picture,
+}
+
+/// Where a network breaks a design rule that it otherwise keeps.
+#[derive(Clone, Debug)]
+pub struct NearMiss {
+    pub rule: &'static str,
+    pub component: String,
+    pub place: Place,
+    pub why: String,
+}
+
+/// That a component refines its template.
+#[derive(Clone, Debug)]
+pub struct Obligation {
+    pub text: String,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug)]
+pub enum Verdict {
+    Pass,
+    Fail,
+    Unknown(Doubt),
+    Error(Diagnostic),
+}
+
+#[derive(Clone, Debug)]
+pub enum Doubt {
+    /// `runaway` points at a process that seems to have no end of states.
+    Limit { spent: Spent, phase: Phase, runaway: Option<Diagnostic> },
+    /// A fault of cspcheck's, such as a counterexample that the plain firing rules did not confirm.
+    Internal(String),
+    /// The methods that were allowed do not settle it.
+    Unproved(String),
+}
+
+impl From<Doubt> for Outcome {
+    fn from(doubt: Doubt) -> Outcome {
+        Outcome { verdict: Verdict::Unknown(doubt), ..Outcome::default() }
+    }
+}
+
+impl Default for Verdict {
+    fn default() -> Self {
+        Verdict::Unknown(Doubt::Internal("the check did not finish".to_owned()))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Counterexample {
+    /// The implementation's way to the violation, hidden steps included.
+    pub steps: Vec<Step>,
+    pub violation: Violation,
+    /// What the implementation offers after the steps.
+    pub offers: Vec<String>,
+    /// Every sequential process that ran at some point.
+    pub components: Vec<Component>,
+    /// In a deadlock, who waits for whom.
+    pub waits: Vec<Wait>,
+    pub division: Option<Division>,
+}
+
+/// What a process, or one operand in it, does in the steps of a counterexample.
+#[derive(Clone, Debug, Default)]
+pub struct Division {
+    pub name: Option<String>,
+    /// Its own name for each step that it takes part in.
+    pub trace: Vec<Option<String>>,
+    /// At the start and after each such step, the name of its state if that has one.
+    pub states: Vec<Option<String>>,
+    /// What it offers at the end, if it is stable there.
+    pub acceptance: Option<Vec<String>>,
+    pub operands: Vec<Division>,
+}
+
+/// Components are given by index in [`Counterexample::components`].
+#[derive(Clone, Debug)]
+pub struct Wait {
+    pub component: usize,
+    pub partner: usize,
+    /// One that the component offers and the partner does not.
+    pub event: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Step {
+    /// For a hidden step, the event before it was hidden; `τ` if it never had a name.
+    pub event: String,
+    pub hidden: bool,
+    /// In the refusal-testing models, what was offered where the state before this step was seen stable.
+    pub stable_offers: Option<Vec<String>>,
+    /// Who took part, by index in [`Counterexample::components`], and where each came to.
+    pub parties: Vec<(usize, Place)>,
+    /// In an occam program, the statements that were carried out.
+    pub statements: Vec<Span>,
+    /// The hidden steps that a `chase` took straight after this one. They have none of their own.
+    pub chased: Vec<Step>,
+}
+
+impl Step {
+    /// This step, and then those that were chased.
+    pub fn with_chased(&self) -> impl Iterator<Item = &Step> {
+        std::iter::once(self).chain(&self.chased)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Violation {
+    /// The implementation can do `event`, and the specification only those in `allowed`.
+    Trace { event: String, allowed: Vec<String> },
+    /// The implementation is stable, and the specification must offer all of one of the `demanded` sets.
+    Refusal { demanded: Vec<Vec<String>> },
+    /// The specification cannot refuse as much as the implementation does and then do `event`.
+    Revival { event: String },
+    /// For `has trace`: the next event is refused, or is not among those `possible` after the steps.
+    Missing { event: String, possible: Option<Vec<String>> },
+    /// The steps from `loop_start` on can repeat for ever.
+    Divergence { loop_start: usize },
+    /// `terminated`: the last step is `✓`.
+    Deadlock { terminated: bool },
+    /// Only inputs can happen, and the reader of a vital event does not offer it.
+    Starvation { reader: Option<String>, event: String },
+    /// The steps lead to a refusal of `event`, and `accepting`, with the same trace, to an offer of it.
+    Nondeterminism { event: String, accepting: Vec<Step> },
+    /// A run that decides a temporal property.
+    Run {
+        /// `lasso` or `path`.
+        kind: &'static str,
+        /// The steps from here on repeat. If there are none, the run idles.
+        loop_start: Option<usize>,
+        /// After this many steps it does not matter how the run goes on.
+        decided: Option<usize>,
+        sentences: Vec<String>,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub struct Component {
+    /// The call that started it, such as `PHIL(0)`.
+    pub name: String,
+    pub start: Place,
+    /// `None` once it has been discarded.
+    pub end: Option<Place>,
+}
+
+/// The state of a component.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    /// The last named call that it entered, with its arguments.
+    pub call: String,
+    /// Its live variables, if it is past the start of that call.
+    pub variables: Vec<(String, String)>,
+    pub span: Option<Span>,
+    /// What it is ready for, under its own names for the events. Before the end, only if [`crate::session::Settings::notes_offers`].
+    pub offers: Vec<String>,
+    pub state: Option<TermId>,
+}
+
+impl Violation {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Violation::Trace { .. } | Violation::Missing { possible: Some(_), .. } => "trace",
+            Violation::Refusal { .. }
+            | Violation::Revival { .. }
+            | Violation::Missing { .. }
+            | Violation::Starvation { .. } => "refusal",
+            Violation::Divergence { .. } => "divergence",
+            Violation::Deadlock { .. } => "deadlock",
+            Violation::Nondeterminism { .. } => "nondeterminism",
+            Violation::Run { kind, .. } => kind,
+        }
+    }
+
+    /// The event that follows the trace and is in question.
+    pub fn event(&self) -> Option<&str> {
+        match self {
+            Violation::Trace { event, .. }
+            | Violation::Missing { event, .. }
+            | Violation::Nondeterminism { event, .. } => Some(event),
+            _ => None,
+        }
+    }
+
+    /// The position of the first step that repeats for ever.
+    pub fn loop_start(&self) -> Option<usize> {
+        match *self {
+            Violation::Divergence { loop_start } => Some(loop_start),
+            Violation::Run { loop_start, .. } => loop_start,
+            _ => None,
+        }
+    }
+}
+
+impl Counterexample {
+    /// The visible events.
+    pub fn trace(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter(|step| !step.hidden).map(|step| step.event.as_str())
+    }
+}
