@@ -2,17 +2,19 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::budget::Limits;
+use crate::budget::{self, Budget, Canceller, Limits};
 use crate::checker::Checker;
 use crate::cspm::Additions;
 use crate::outcome;
 use crate::report::text::Text;
 use crate::report::{self, Checked, Status};
 use crate::session::Settings;
+use crate::source::{Buffers, Files};
 use crate::stack::roomy;
-use crate::task::{Selection, Task, Work};
+use crate::task::{Listener, Selection, Task, Work};
 
 /// How to load and check a script. Start from [`Options::default`] and set fields.
 #[derive(Clone, Debug, Default)]
@@ -82,6 +84,22 @@ pub struct Outcome {
     rendered: String,
 }
 
+/// How far the work on one assertion has come.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The source after `assert`.
+    pub text: String,
+    /// As in the JSON report, such as `compiling` or `searching`.
+    pub phase: &'static str,
+    /// Those that the present phase holds.
+    pub states: u64,
+    /// The memory of the whole process.
+    pub resident_bytes: u64,
+    /// Since the work on this assertion began.
+    pub elapsed: Duration,
+}
+
 /// The answer to an assertion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -90,7 +108,7 @@ pub enum Verdict {
     Pass,
     /// It does not hold.
     Fail,
-    /// A limit stopped the work.
+    /// A limit or a [`Canceller`] stopped the work.
     Unknown,
     /// The script ran into an error.
     Error,
@@ -134,20 +152,25 @@ impl Script {
 
     /// Takes a script from memory. Its includes are sought from the current folder.
     pub fn from_text(text: &str, options: &Options) -> Result<Script, LoadError> {
-        Script::new(Path::new("<text>"), Some(text.trim_start_matches('\u{feff}')), options)
+        let path = Path::new("<text>");
+        let mut buffers = Buffers::default();
+        buffers.insert(path, text);
+        Script::new(path, Some(Arc::new(buffers)), options)
     }
 
-    fn new(path: &Path, text: Option<&str>, options: &Options) -> Result<Script, LoadError> {
+    fn new(path: &Path, files: Option<Arc<dyn Files>>, options: &Options) -> Result<Script, LoadError> {
         let usual = Limits::of_machine();
         let threads = options.threads.or(usual.threads).unwrap_or(1).clamp(1, 1024);
         let task = Task {
             path: path.to_owned(),
+            files,
             defines: options.defines.clone(),
             limits: Limits {
                 time: options.timeout,
                 states: options.max_states,
                 memory: options.max_memory.or(usual.memory),
                 threads: Some(threads),
+                canceller: None,
             },
             settings: Settings { threads, ..Settings::default() },
             work: Work::Load,
@@ -156,10 +179,7 @@ impl Script {
         };
         let mut file = task.new_report();
         let additions = Additions { assertions: options.assertions.clone(), ..Additions::default() };
-        let loaded = match text {
-            Some(text) => task.load_text(text.to_owned(), additions, &mut file),
-            None => task.load(additions, &mut file),
-        };
+        let loaded = task.load(additions, &mut file);
         if loaded.is_some() {
             return Ok(Script { task, loaded, sources: file.sources });
         }
@@ -176,14 +196,37 @@ impl Script {
 
     /// Checks every assertion, in order.
     pub fn check(&self) -> Vec<Outcome> {
-        let mut file = report::FileReport { sources: self.sources.clone(), ..self.task.new_report() };
+        self.run(&self.task, &mut ())
+    }
+
+    /// The same, until it is cancelled. While an assertion takes long, `report` is called from another thread a few
+    /// times a second.
+    pub fn check_with(&self, canceller: &Canceller, report: impl FnMut(Progress) + Send) -> Vec<Outcome> {
+        let mut task = self.task.clone();
+        task.limits.canceller = Some(canceller.clone());
+        self.run(&task, &mut Reporter(report))
+    }
+
+    fn run(&self, task: &Task, listener: &mut (dyn Listener + Send)) -> Vec<Outcome> {
+        let mut file = report::FileReport { sources: self.sources.clone(), ..task.new_report() };
         if let Some(script) = &self.loaded {
             roomy(|| {
-                let mut checker = Checker::new(script, &self.task.settings);
-                self.task.check(script, &mut checker, &Selection::default(), &mut file, &mut ());
+                let mut checker = Checker::new(script, &task.settings);
+                task.check(script, &mut checker, &Selection::default(), &mut file, listener);
             });
         }
         file.assertions.iter().filter_map(|checked| Outcome::new(checked, &file)).collect()
+    }
+}
+
+struct Reporter<F>(F);
+
+impl<F: FnMut(Progress) + Send> Listener for Reporter<F> {
+    fn during(&mut self, title: &str, budget: &Budget, work: &mut dyn FnMut()) {
+        let report = |budget::Progress { phase, states, resident_bytes, elapsed }| {
+            self.0(Progress { text: title.to_owned(), phase: phase.word(), states, resident_bytes, elapsed });
+        };
+        budget.reporting(report, work);
     }
 }
 

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
@@ -24,6 +25,7 @@ pub struct Limits {
     pub memory: Option<u64>,
     /// By default, one.
     pub threads: Option<usize>,
+    pub canceller: Option<Canceller>,
 }
 
 impl Limits {
@@ -159,6 +161,8 @@ enum Alarm {
     Interrupt,
 }
 
+const REPORT_INTERVAL: Duration = Duration::from_millis(250);
+
 /// Allocations below this size are left to the watcher, which costs no system call.
 const SMALL_ALLOCATION: usize = 1 << 20;
 
@@ -175,6 +179,9 @@ impl Budget {
             shared.raise(Alarm::Time);
         }
         LIVE.add(&shared);
+        if let Some(canceller) = &limits.canceller {
+            canceller.0.add(&shared);
+        }
         if shared.needs_watching() {
             WATCHER.unpark();
         }
@@ -250,6 +257,20 @@ impl Budget {
         self.0.limits.memory.map(|limit| limit.saturating_sub(memory::resident()))
     }
 
+    /// Runs the work, and meanwhile reports its progress from another thread, four times a second.
+    pub fn reporting<T>(&self, mut report: impl FnMut(Progress) + Send, work: impl FnOnce() -> T) -> T {
+        let (running, finished) = mpsc::channel::<()>();
+        thread::scope(|scope| {
+            scope.spawn(move || {
+                while finished.recv_timeout(REPORT_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                    report(self.progress());
+                }
+            });
+            let _running = running;
+            work()
+        })
+    }
+
     pub fn progress(&self) -> Progress {
         let phase = lock(&self.0.report.stopwatch).phase();
         Progress {
@@ -284,9 +305,22 @@ pub fn interrupt() {
     LIVE.interrupt();
 }
 
+/// All that are in use.
 static LIVE: Registry = Registry::new();
 
-/// The budgets in use.
+/// Stops checks from another thread. Its clones are the same handle.
+#[derive(Clone, Debug, Default)]
+pub struct Canceller(Arc<Registry>);
+
+impl Canceller {
+    /// Every check that has this handle, now or later, soon ends with an unknown verdict.
+    pub fn cancel(&self) {
+        self.0.interrupt();
+    }
+}
+
+/// Budgets that are interrupted together.
+#[derive(Debug, Default)]
 struct Registry {
     budgets: Mutex<Vec<Weak<Shared>>>,
     interrupted: AtomicBool,

@@ -32,6 +32,10 @@ impl Diagnostic {
         Diagnostic { message: message.into(), ..Diagnostic::default() }
     }
 
+    pub fn unreadable(path: &std::path::Path, cause: &std::io::Error) -> Diagnostic {
+        Diagnostic::new(format!("cannot read {}: {cause}", path.display()))
+    }
+
     pub fn at(span: Span, message: impl Into<String>) -> Self {
         Diagnostic::new(message).label(span, "")
     }

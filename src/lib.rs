@@ -45,5 +45,6 @@ mod stack;
 mod suite;
 mod task;
 
-pub use api::{Counterexample, Kind, LoadError, Options, Outcome, Problem, Script, Verdict};
+pub use api::{Counterexample, Kind, LoadError, Options, Outcome, Problem, Progress, Script, Verdict};
+pub use budget::Canceller;
 pub use cli::run;

@@ -1,14 +1,15 @@
 //! The text of a script's files, and diagnostics drawn against it.
 
-use std::fs::File;
+mod files;
+
 use std::hash::BuildHasher;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+pub use files::{Buffers, Disk, Files, awaiting, is_reading, read_up_to};
 
 use crate::diagnostic::{Diagnostic, FileId, Span};
 
@@ -18,45 +19,10 @@ pub const SIZE_LIMIT: usize = 64 << 20;
 /// What every reader says of U+FFFD outside a comment. Different bytes have all become that one character.
 pub const NOT_UTF_8: &str = "this holds a byte that is not UTF-8";
 
-static IS_READING: AtomicBool = AtomicBool::new(false);
-
-/// Whether the process is waiting for a file, which may be a terminal or a pipe, and so heeds no budget.
-pub fn is_reading() -> bool {
-    IS_READING.load(Relaxed)
-}
-
-pub fn awaiting<T>(read: impl FnOnce() -> T) -> T {
-    IS_READING.store(true, Relaxed);
-    let result = read();
-    IS_READING.store(false, Relaxed);
-    result
-}
-
-/// Reads a script, or standard input for `-`. UTF-16 needs its byte order mark.
-pub fn read(path: &Path) -> io::Result<String> {
-    read_up_to(path, SIZE_LIMIT)
-}
-
-pub fn read_up_to(path: &Path, limit: usize) -> io::Result<String> {
-    let read = || read_bytes(path, limit);
-    let bytes = if path == Path::new("-") || !path.is_file() { awaiting(read) } else { read() };
-    Ok(encoding_rs::UTF_8.decode(&bytes?).0.into_owned())
-}
-
-fn read_bytes(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let reader: Box<dyn Read> =
-        if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut bytes =
-        Vec::with_capacity(path.metadata().map_or(0, |metadata| metadata.len() as usize).min(limit));
-    if reader.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
-        let message = format!("it is larger than the limit of {} MiB", limit >> 20);
-        return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
-    }
-    Ok(bytes)
-}
-
 #[derive(Clone, Default)]
 pub struct Sources {
+    /// If not the disk.
+    origin: Option<Arc<dyn Files>>,
     files: Vec<Arc<Source>>,
     size: usize,
     /// Every file that was asked for, with a hash of its text if it could be read.
@@ -81,8 +47,16 @@ fn fingerprint(text: &io::Result<String>) -> Option<u64> {
 }
 
 impl Sources {
+    pub fn reading(origin: Option<Arc<dyn Files>>) -> Sources {
+        Sources { origin, ..Sources::default() }
+    }
+
+    pub fn origin(&self) -> &dyn Files {
+        self.origin.as_deref().unwrap_or(&Disk)
+    }
+
     pub fn read(&mut self, path: &Path) -> io::Result<String> {
-        let text = read(path);
+        let text = self.origin().read(path);
         self.consulted.push((path.to_owned(), fingerprint(&text)));
         text
     }
@@ -100,7 +74,7 @@ impl Sources {
 
     /// Whether reading the files again would give something else.
     pub fn is_stale(&self) -> bool {
-        self.consulted.iter().any(|(path, known)| fingerprint(&read(path)) != *known)
+        self.consulted.iter().any(|(path, known)| fingerprint(&self.origin().read(path)) != *known)
     }
 
     /// Whether the text came from a file, rather than from a flag or from cspcheck itself.

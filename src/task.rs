@@ -1,6 +1,7 @@
 //! One piece of work on one file, from its text to its report. The commands, suites and the library share it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::budget::{Budget, Limits, Spent};
 use crate::checker::{Checker, guarded};
@@ -14,10 +15,13 @@ use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::process::Halt;
 use crate::report::{Checked, Expectation, FileReport, Printed, Status, reason};
 use crate::session::{Session, Settings};
+use crate::source::{Files, Sources};
 
 #[derive(Clone, Default)]
 pub struct Task {
     pub path: PathBuf,
+    /// Where files are read, if not on the disk.
+    pub files: Option<Arc<dyn Files>>,
     pub defines: Vec<(String, String)>,
     /// For each assertion.
     pub limits: Limits,
@@ -90,6 +94,7 @@ impl Task {
         FileReport {
             path: self.path.to_string_lossy().into_owned(),
             shows_profile: self.profiles,
+            sources: Sources::reading(self.files.clone()),
             ..FileReport::default()
         }
     }
@@ -100,12 +105,9 @@ impl Task {
                 Err(Diagnostic::new(format!("{} is an occam program, not a CSPm script", file.path))
                     .help("use `cspcheck deadlock`, or `cspcheck translate` for its model"))
             }
-            text => text.map_err(|error| Diagnostic::new(format!("cannot read {}: {error}", file.path))),
+            text => text.map_err(|error| Diagnostic::unreadable(&self.path, &error)),
         };
-        self.load_text(text.map_err(|error| file.errors.push(error)).ok()?, additions, file)
-    }
-
-    pub fn load_text(&self, text: String, additions: Additions, file: &mut FileReport) -> Option<Script> {
+        let text = text.map_err(|error| file.errors.push(error)).ok()?;
         let additions = Additions { defines: self.defines.clone(), ..additions };
         let script = Cspm { path: &self.path, text: &text }
             .script(&additions, &mut file.sources)

@@ -202,7 +202,7 @@ fn a_profile_is_given_only_when_asked_for() {
 
 #[test]
 fn chased_steps_hang_from_the_step_before_them() {
-    let arguments = ["check", "tests/scripts/calls_and_chases.csp", "--only", "SPY"];
+    let arguments = ["check", "tests/scripts/counterexamples/calls_and_chases.csp", "--only", "SPY"];
     let found = &report(&arguments, "").1["assertions"][0]["counterexample"];
     assert_eq!(found["trace"], json!(["hear"]));
     assert_eq!(found["steps"].as_array().unwrap().len(), 1);

@@ -1,32 +1,62 @@
-//! What a user reads. To add a case, put a script in `tests/scripts` and run `cargo insta review`.
+//! What a user reads, beside the input that gives it. To add a case, put a file in a folder of `tests/scripts`
+//! and run `cargo insta review`.
+//!
+//! A comment such as `-- $ cspcheck lts FILE P` names a command. Without any, the file's ending chooses one.
+//! Files in `support` are only read by others.
 
 mod common;
 
-use common::run;
+use std::path::Path;
 
-#[test]
-fn reports_as_text() {
-    let mut settings = insta::Settings::clone_current();
-    settings.add_filter(r"\d+\.\d\d s(: [^)]*)?\)", "… s)");
-    settings.bind(|| {
-        insta::glob!("scripts/*.csp", |path| {
-            let ran = run(&["check", "-"], std::fs::read(path).unwrap());
-            insta::assert_snapshot!(format!("{}{}exit status {}", ran.out, ran.err, ran.status));
-        });
-    });
+use common::{command, finish};
+
+/// What differs from one run or release to the next.
+const FILTERS: [(&str, &str); 7] = [
+    (r"\d+\.\d\d s(: [^)<]*)?([)<])", "… s$2"),
+    (r#"time="[\d.]+""#, r#"time="…""#),
+    (r#""seconds": ?[\d.e-]+"#, r#""seconds": …"#),
+    (r#"(?s)"phases": ?\{.*?\}"#, r#""phases": …"#),
+    (r"(?s)<style>.*?</style>", "<style>…</style>"),
+    (r"(?s)<script>.*?</script>", "<script>…</script>"),
+    (env!("CARGO_PKG_VERSION"), "…"),
+];
+
+fn commands(path: &Path, text: &str) -> Vec<String> {
+    let comments = text.lines().filter_map(|line| line.strip_prefix("-- ").or(line.strip_prefix("# ")));
+    let mut commands: Vec<String> =
+        comments.filter_map(|comment| comment.strip_prefix("$ cspcheck ")).map(str::to_owned).collect();
+    if commands.is_empty() {
+        let usual = match path.extension().unwrap().to_str() {
+            Some("occ") => "deadlock",
+            Some("yaml") => "suite",
+            _ => "check",
+        };
+        commands.push(format!("{usual} {}", path.file_name().unwrap().display()));
+    }
+    commands
 }
 
 #[test]
-fn report_as_json() {
-    let script =
-        "channel a, b\nP = a -> b -> P\nprint 1 + 1\nassert STOP [T= P \\ {a}\nassert P [T= 1 / 0 == 0 & P";
-    let mut document: serde_json::Value =
-        serde_json::from_str(&run(&["check", "-", "--format", "json"], script).out).unwrap();
-    for assertion in document["files"][0]["assertions"].as_array_mut().unwrap() {
-        assertion["seconds"] = 0.into();
-        for seconds in assertion["phases"].as_object_mut().unwrap().values_mut() {
-            *seconds = 0.into();
-        }
+fn scripts() {
+    let mut settings = insta::Settings::clone_current();
+    for (pattern, replacement) in FILTERS {
+        settings.add_filter(pattern, replacement);
     }
-    insta::assert_snapshot!(format!("{document:#}"));
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    settings.bind(|| {
+        insta::glob!("scripts/*/*.{csp,occ,yaml}", |path| {
+            let folder = path.parent().unwrap();
+            if folder.ends_with("support") {
+                return;
+            }
+            let mut transcript = String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
+            for line in commands(path, &transcript) {
+                let ran = finish(command().current_dir(folder).args(shlex::split(&line).unwrap()));
+                transcript +=
+                    &format!("\n$ cspcheck {line}\n{}{}exit status {}\n", ran.out, ran.err, ran.status);
+            }
+            insta::assert_snapshot!(transcript);
+        });
+    });
 }

@@ -336,6 +336,7 @@ impl Arguments {
             states: self.max_states,
             memory: self.max_memory.or(usual.memory),
             threads: self.threads.map(usize::from).or(usual.threads),
+            canceller: None,
         }
     }
 }

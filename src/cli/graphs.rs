@@ -31,7 +31,7 @@ fn read(
         Ok(text) => text,
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => return Err(Spent::Memory),
         Err(error) => {
-            report.errors.push(Diagnostic::new(format!("cannot read {name}: {error}")));
+            report.errors.push(Diagnostic::unreadable(path, &error));
             return Ok(None);
         }
     };

@@ -1,17 +1,13 @@
 //! A line on the terminal for work that takes long.
 
 use std::io::{self, IsTerminal};
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
-use crate::budget::Budget;
+use crate::budget::{self, Budget};
+use crate::markup::plain;
 use crate::report::grouped;
-use crate::report::text::plain;
 use crate::task::Listener;
-
-const INTERVAL: Duration = Duration::from_millis(250);
 
 /// Hears nothing of the results.
 pub struct Progress;
@@ -26,32 +22,24 @@ pub fn during<T>(title: &str, budget: &Budget, work: impl FnOnce() -> T) -> T {
     if !io::stderr().is_terminal() {
         return work();
     }
-    let (running, finished) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let style = ProgressStyle::with_template("{spinner} {wide_msg}")
-                .unwrap_or_else(|_| ProgressStyle::default_spinner());
-            let bar = ProgressBar::new_spinner().with_style(style);
-            let mut last = budget.progress();
-            while finished.recv_timeout(INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                let now = budget.progress();
-                let rate = now.states.saturating_sub(last.states) as f64
-                    / (now.elapsed - last.elapsed).as_secs_f64();
-                let states = grouped(now.states);
-                let rate = grouped(rate as u64);
-                let memory = HumanBytes(now.resident_bytes);
-                bar.set_message(format!(
-                    "{}: {states} states, {rate} a second, {memory}, {} s  {}",
-                    now.phase,
-                    now.elapsed.as_secs(),
-                    plain(title)
-                ));
-                bar.tick();
-                last = now;
-            }
-            bar.finish_and_clear();
-        });
-        let _running = running;
-        work()
-    })
+    let style = ProgressStyle::with_template("{spinner} {wide_msg}").expect("the template is valid");
+    let bar = ProgressBar::new_spinner().with_style(style);
+    let mut last = budget.progress();
+    let draw = |now: budget::Progress| {
+        let rate = now.states.saturating_sub(last.states) as f64 / (now.elapsed - last.elapsed).as_secs_f64();
+        bar.set_message(format!(
+            "{}: {} states, {} a second, {}, {} s  {}",
+            now.phase,
+            grouped(now.states),
+            grouped(rate as u64),
+            HumanBytes(now.resident_bytes),
+            now.elapsed.as_secs(),
+            plain(title)
+        ));
+        bar.tick();
+        last = now;
+    };
+    let result = budget.reporting(draw, work);
+    bar.finish_and_clear();
+    result
 }

@@ -113,9 +113,7 @@ impl Writer<'_> {
                 Ok(fdr::text::page(&document, brief, format == Format::Colour && self.output.has_colour()))
             }
             Format::Json | Format::FramedJson => Ok(format!("{document}\n")),
-            Format::Xml => {
-                Ok(format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n{}\n", fdr::xml("file", &document)))
-            }
+            Format::Xml => fdr::xml::document(&document),
             Format::Yaml => {
                 yaml_serde::to_string(&document).map(|text| format!("---\n{text}")).map_err(io::Error::other)
             }

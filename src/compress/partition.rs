@@ -62,7 +62,8 @@ pub fn refine(lts: &Lts, hidden: Hidden, budget: &Budget) -> Result<Vec<Block>, 
         let block = Block::new(ranges.len());
         let start = ranges.last().map_or(0, |last| last.end);
         for (position, (_, state)) in (start..).zip(members) {
-            (blocks[state.index()], positions[state.index()]) = (block, position);
+            blocks[state.index()] = block;
+            positions[state.index()] = position;
         }
         ranges.push(start..start + members.len() as u32);
         pending.extend((members.len() > 1).then_some(block));
@@ -71,7 +72,9 @@ pub fn refine(lts: &Lts, hidden: Hidden, budget: &Budget) -> Result<Vec<Block>, 
     let mut starts = vec![0u32; count + 2];
     // A state that is alone in its block is never looked at again.
     let sources = || lts.states().filter(|state| ranges[blocks[state.index()].index()].len() > 1);
-    sources().flat_map(|state| lts.edges(state)).for_each(|edge| starts[edge.target.index() + 2] += 1);
+    for edge in sources().flat_map(|state| lts.edges(state)) {
+        starts[edge.target.index() + 2] += 1;
+    }
     for index in 2..starts.len() {
         starts[index] += starts[index - 1];
     }
@@ -130,7 +133,10 @@ impl Refiner<'_> {
         }
         let largest = (0..sizes.len()).max_by_key(|&class| sizes[class]).unwrap_or_default();
         if sizes[largest] as usize == range.len() {
-            return dirty.iter().for_each(|state| self.classes[state.index()] = CLEAN);
+            for state in dirty {
+                self.classes[state.index()] = CLEAN;
+            }
+            return;
         }
 
         // Lay the classes out in order, the clean states first.

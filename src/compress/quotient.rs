@@ -83,11 +83,9 @@ impl Acyclic {
                 let shows = |edge: &&Edge| {
                     !edge.is_hidden() || edge.target == member || blocks[edge.target.index()] != block
                 };
-                self.lts
-                    .edges(member)
-                    .iter()
-                    .filter(shows)
-                    .for_each(|edge| add(edge.event, blocks[edge.target.index()]));
+                for edge in self.lts.edges(member).iter().filter(shows) {
+                    add(edge.event, blocks[edge.target.index()]);
+                }
             }
         })
     }

@@ -61,7 +61,8 @@ pub fn refine(lts: &Lts, trailing: bool, limit: u64, budget: &Budget) -> Result<
         if signatures.len() == count {
             return Ok(Some(blocks));
         }
-        (blocks, count) = (next, signatures.len());
+        blocks = next;
+        count = signatures.len();
     }
 }
 

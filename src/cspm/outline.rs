@@ -99,7 +99,7 @@ impl Reader<'_> {
     fn splice(&mut self, path: &Path, text: String) {
         let file = self.sources.add(&path.to_string_lossy(), text);
         let whole = self.sources.whole(file);
-        self.including.push(path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+        self.including.push(self.sources.origin().identity(path));
         for tree in syntax::parse_file(self.sources.text(whole), whole, &mut self.pragmas, &mut self.errors) {
             if tree.rule != Rule::include {
                 self.trees.push(tree);
@@ -115,8 +115,9 @@ impl Reader<'_> {
         let name = self.sources.text(name).trim_matches('"').replace('\\', "/");
         // FDR's manual resolves against the including file, and its front end against the first one.
         let [near, far] = [from, self.root].map(|file| file.with_file_name("").join(&name));
-        let path = if near.exists() || !far.exists() { near } else { far };
-        if path.canonicalize().is_ok_and(|path| self.including.contains(&path)) {
+        let files = self.sources.origin();
+        let path = if files.has(&near) || !files.has(&far) { near } else { far };
+        if files.has(&path) && self.including.contains(&files.identity(&path)) {
             return Err("the file includes itself, directly or through others".to_owned());
         }
         self.includes += 1;
@@ -129,7 +130,7 @@ impl Reader<'_> {
                 SIZE_LIMIT >> 20
             ));
         }
-        if name == TEMPLATES.0 && !path.exists() {
+        if name == TEMPLATES.0 && !files.has(&path) {
             self.splice(Path::new(TEMPLATES.0), TEMPLATES.1.to_owned());
         } else {
             let text = self.sources.read(&path).map_err(|error| error.to_string())?;

@@ -42,7 +42,8 @@ impl Word {
         root: FormulaId,
         holds: impl Fn(Atom, usize) -> bool,
     ) -> bool {
-        let (mut values, count) = (FxHashMap::<FormulaId, Vec<bool>>::default(), self.positions.len());
+        let mut values = FxHashMap::<FormulaId, Vec<bool>>::default();
+        let count = self.positions.len();
         for id in formulas.parts(root) {
             let at = |id: FormulaId, position: usize| values[&id][position];
             let comes_in_time = |Deadline { count, ticks }, a, wanted: bool| {

@@ -76,8 +76,15 @@ impl<'a> Tableau<'a> {
     pub const INITIAL: GoalsId = GoalsId(1);
 
     pub fn refuting(formulas: &Formulas, root: FormulaId, budget: &'a Budget) -> Self {
-        let (atoms, goals, sets, letters, ways, moves) = Default::default();
-        let mut tableau = Tableau { atoms, goals, sets, letters, ways, moves, budget };
+        let mut tableau = Tableau {
+            atoms: Default::default(),
+            goals: Default::default(),
+            sets: Default::default(),
+            letters: Default::default(),
+            ways: Default::default(),
+            moves: Default::default(),
+            budget,
+        };
         let mut lowered = FxHashMap::default();
         for id in formulas.parts(root) {
             for value in [false, true] {

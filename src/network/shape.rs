@@ -1,6 +1,6 @@
 //! The way back from the states of leaves to the term of the whole.
 
-use std::sync::Arc;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
@@ -15,7 +15,7 @@ pub enum Shape {
     /// A leaf whose term has slots, with what fills each.
     Control(LeafId, FxHashMap<TermId, Shape>),
     /// A shape whose own leaves are numbered from this one.
-    Nested(LeafId, Arc<Shape>),
+    Nested(LeafId, Rc<Shape>),
 }
 
 impl Shape {

@@ -155,7 +155,11 @@ impl Expr {
     /// Everything that it may select.
     pub fn options(&self, each: &mut impl FnMut(&Expr)) {
         match self {
-            Expr::Select { options, .. } => options.iter().for_each(|option| option.options(each)),
+            Expr::Select { options, .. } => {
+                for option in options.iter() {
+                    option.options(each);
+                }
+            }
             _ => each(self),
         }
     }

@@ -252,10 +252,12 @@ impl Action {
             each(test, false);
         }
         match self {
-            Action::Assign { pairs, .. } => pairs.iter().for_each(|(target, value)| {
-                each(target, true);
-                each(value, false);
-            }),
+            Action::Assign { pairs, .. } => {
+                for (target, value) in pairs.iter() {
+                    each(target, true);
+                    each(value, false);
+                }
+            }
             Action::Clock { target, .. } => each(target, true),
             _ => {}
         }

@@ -93,7 +93,8 @@ impl Refiner<'_> {
                         continue;
                     }
                     if !self.request.is_local_only {
-                        (precision, must_search) = (unproved.swap_remove(0), true);
+                        precision = unproved.swap_remove(0);
+                        must_search = true;
                         continue;
                     }
                 }

@@ -6,6 +6,7 @@ mod svg;
 use std::io::{self, Write};
 
 use crate::lts::Lts;
+use crate::markup::plain;
 
 /// The most vertices that are laid out. Nobody can read more.
 pub const DRAWING_LIMIT: usize = 5000;
@@ -73,9 +74,7 @@ fn arcs(lts: &Lts, names: &[String]) -> impl Iterator<Item = Arc> {
 }
 
 fn quoted(label: &str) -> String {
-    let visible =
-        |letter: char| if letter.is_control() { letter.escape_default().collect() } else { vec![letter] };
-    let label: String = label.chars().flat_map(visible).collect();
+    let label = plain(label);
     label.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
 }
 

@@ -1,18 +1,61 @@
 //! Draws a picture. Arcs between the same two vertices share a line.
 
-use std::fmt::Write;
-
+use askama::Template;
 use indexmap::IndexMap;
 
 use super::layout::{Point, place};
 use super::{Arc, Picture};
-use crate::markup::escape;
 
 const LETTER_WIDTH: f64 = 7.4;
 const HALF_HEIGHT: f64 = 13.0;
 const LABEL_LIMIT: usize = 28;
 const INK: &str = "#44515e";
 const ALERT: &str = "#c62828";
+
+/// All lengths are in whole pixels.
+#[derive(Template)]
+#[template(path = "picture/picture.svg")]
+struct Drawing {
+    left: i64,
+    top: i64,
+    width: i64,
+    height: i64,
+    curves: Vec<Curve>,
+    frames: Vec<Frame>,
+}
+
+/// A quadratic Bézier curve, for the arcs from one vertex to another.
+struct Curve {
+    start: String,
+    control: String,
+    end: String,
+    colour: &'static str,
+    is_dashed: bool,
+    /// Its angle in degrees.
+    arrow: Option<i64>,
+    label: Label,
+}
+
+/// The box of a vertex.
+struct Frame {
+    left: i64,
+    top: i64,
+    width: i64,
+    fill: &'static str,
+    stroke: &'static str,
+    label: Label,
+}
+
+struct Label {
+    x: i64,
+    y: i64,
+    short: String,
+    whole: String,
+}
+
+fn whole(number: f64) -> i64 {
+    number.round_ties_even() as i64
+}
 
 fn shortened(label: &str) -> String {
     if label.chars().count() > LABEL_LIMIT {
@@ -33,13 +76,30 @@ fn rim(middle: Point, half_width: f64, towards: Point) -> Point {
     [middle[0] + share * gap[0], middle[1] + share * gap[1]]
 }
 
-fn text([x, y]: Point, label: &str, style: &str) -> String {
-    format!(
-        "<text x=\"{x:.0}\" y=\"{:.0}\"{style}>{}<title>{}</title></text>",
-        y + 4.0,
-        escape(&shortened(label)),
-        escape(label)
-    )
+fn label_at([x, y]: Point, text: &str) -> Label {
+    Label { x: whole(x), y: whole(y + 4.0), short: shortened(text), whole: text.to_owned() }
+}
+
+fn joint_label(arcs: &[&Arc]) -> String {
+    Vec::from_iter(arcs.iter().map(|arc| arc.label.as_str())).join(", ")
+}
+
+fn curve([start, control, end]: [Point; 3], arcs: &[&Arc]) -> Curve {
+    let mut middle = [0, 1].map(|axis| (start[axis] + 2.0 * control[axis] + end[axis]) / 4.0);
+    if arcs[0].from == arcs[0].to {
+        middle[1] -= 9.0;
+    }
+    let angle = (end[1] - control[1]).atan2(end[0] - control[0]).to_degrees();
+    let [start, control, end] = [start, control, end].map(|[x, y]| format!("{} {}", whole(x), whole(y)));
+    Curve {
+        start,
+        control,
+        end,
+        colour: if arcs.iter().any(|arc| arc.stands_out) { ALERT } else { INK },
+        is_dashed: arcs.iter().all(|arc| arc.is_dashed),
+        arrow: arcs.iter().any(|arc| arc.is_directed).then_some(whole(angle)),
+        label: label_at(middle, &joint_label(arcs)),
+    }
 }
 
 impl Picture {
@@ -48,9 +108,8 @@ impl Picture {
         for arc in &self.arcs {
             bundles.entry((arc.from, arc.to)).or_default().push(arc);
         }
-        let label = |arcs: &[&Arc]| arcs.iter().map(|arc| arc.label.as_str()).collect::<Vec<_>>().join(", ");
         let widths: Vec<f64> = self.vertices.iter().map(|vertex| half_width(&vertex.label)).collect();
-        let widest_label = bundles.values().map(|arcs| half_width(&label(arcs))).fold(0.0, f64::max);
+        let widest_label = bundles.values().map(|arcs| half_width(&joint_label(arcs))).fold(0.0, f64::max);
         let unit = 50.0 + 2.0 * widths.iter().copied().fold(0.0, f64::max) + 1.6 * widest_label;
         let points: Vec<Point> = place(widths.len(), bundles.keys().copied())
             .iter()
@@ -61,69 +120,37 @@ impl Picture {
             [0, 1].map(|axis| points.iter().map(|point| point[axis]).fold(0.0, f64::min) - margins[axis]);
         let [right, bottom] =
             [0, 1].map(|axis| points.iter().map(|point| point[axis]).fold(0.0, f64::max) + margins[axis]);
-        let width = right - left;
-        let height = bottom - top;
-        let mut svg = format!(
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{width:.0}\" height=\"{height:.0}\" viewBox=\"{left:.0} {top:.0} {width:.0} {height:.0}\" font-family=\"monospace\" font-size=\"12\" text-anchor=\"middle\">\n<rect x=\"{left:.0}\" y=\"{top:.0}\" width=\"100%\" height=\"100%\" fill=\"white\"/>\n"
-        );
-        let mut labels = String::new();
+        let mut curves = Vec::new();
         for (&(from, to), arcs) in &bundles {
             let one = points[from];
             let other = points[to];
-            let (start, control, end) = if from == to {
-                (
-                    [one[0] - 9.0, one[1] - HALF_HEIGHT],
-                    [one[0], one[1] - 62.0],
-                    [one[0] + 9.0, one[1] - HALF_HEIGHT - 1.0],
-                )
+            let shape = if from == to {
+                let [x, y] = one;
+                [[x - 9.0, y - HALF_HEIGHT], [x, y - 62.0], [x + 9.0, y - HALF_HEIGHT - 1.0]]
             } else {
-                let bend = if bundles.contains_key(&(to, from)) {
-                    36.0 / (one[0] - other[0]).hypot(one[1] - other[1]).max(1.0)
-                } else {
-                    0.0
-                };
+                let length = (one[0] - other[0]).hypot(one[1] - other[1]).max(1.0);
+                let bend = if bundles.contains_key(&(to, from)) { 36.0 / length } else { 0.0 };
                 let control = [
                     (one[0] + other[0]) / 2.0 + bend * (other[1] - one[1]),
                     (one[1] + other[1]) / 2.0 - bend * (other[0] - one[0]),
                 ];
-                (rim(one, widths[from], control), control, rim(other, widths[to], control))
+                [rim(one, widths[from], control), control, rim(other, widths[to], control)]
             };
-            let colour = if arcs.iter().any(|arc| arc.stands_out) { ALERT } else { INK };
-            let dashes = if arcs.iter().all(|arc| arc.is_dashed) { " stroke-dasharray=\"5 3\"" } else { "" };
-            _ = writeln!(
-                svg,
-                "<path d=\"M{:.0} {:.0}Q{:.0} {:.0} {:.0} {:.0}\" fill=\"none\" stroke=\"{colour}\"{dashes}/>",
-                start[0], start[1], control[0], control[1], end[0], end[1]
-            );
-            if arcs.iter().any(|arc| arc.is_directed) {
-                let angle = (end[1] - control[1]).atan2(end[0] - control[0]).to_degrees();
-                _ = writeln!(
-                    svg,
-                    "<path d=\"M0 0l-9 -4v8z\" fill=\"{colour}\" transform=\"translate({:.0} {:.0}) rotate({angle:.0})\"/>",
-                    end[0], end[1]
-                );
-            }
-            let middle = [0, 1].map(|axis| {
-                (start[axis] + 2.0 * control[axis] + end[axis]) / 4.0
-                    - if from == to { [0.0, 9.0][axis] } else { 0.0 }
-            });
-            labels += &text(
-                middle,
-                &label(arcs),
-                &format!(" fill=\"{colour}\" stroke=\"white\" stroke-width=\"4\" paint-order=\"stroke\""),
-            );
+            curves.push(curve(shape, arcs));
         }
+        let mut frames = Vec::new();
         for ((vertex, point), half) in self.vertices.iter().zip(&points).zip(&widths) {
             let (fill, stroke) = if vertex.stands_out { ("#fdecea", ALERT) } else { ("#eef3f8", INK) };
-            _ = writeln!(
-                svg,
-                "<rect x=\"{:.0}\" y=\"{:.0}\" width=\"{:.0}\" height=\"26\" rx=\"13\" fill=\"{fill}\" stroke=\"{stroke}\"/>{}",
-                point[0] - half,
-                point[1] - HALF_HEIGHT,
-                2.0 * half,
-                text(*point, &vertex.label, "")
-            );
+            frames.push(Frame {
+                left: whole(point[0] - half),
+                top: whole(point[1] - HALF_HEIGHT),
+                width: whole(2.0 * half),
+                fill,
+                stroke,
+                label: label_at(*point, &vertex.label),
+            });
         }
-        svg + &labels + "\n</svg>\n"
+        let [left, top, width, height] = [left, top, right - left, bottom - top].map(whole);
+        Drawing { left, top, width, height, curves, frames }.to_string()
     }
 }

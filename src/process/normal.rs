@@ -246,7 +246,8 @@ impl<D: Definitions> Processes<D> {
         let state = self.terms.make(operator, operands);
         let facts = self.facts(state);
         facts.has_labels = has_labels;
-        (facts.normal, facts.is_composite) = (Some(state), is_composite);
+        facts.normal = Some(state);
+        facts.is_composite = is_composite;
         state
     }
 

@@ -16,7 +16,8 @@ impl<D: Definitions> Processes<D> {
     ) -> Result<Vec<Step>, Halt> {
         let operator = self.terms[state].operator.clone();
         let mut members: IndexSet<TermId> = self.terms[state].operands.iter().copied().collect();
-        let (mut after, mut acceptances) = (IndexMap::<Event, Vec<TermId>>::new(), Vec::new());
+        let mut after = IndexMap::<Event, Vec<TermId>>::new();
+        let mut acceptances = Vec::new();
         let mut next = 0;
         while let Some(&member) = members.get_index(next) {
             next += 1;

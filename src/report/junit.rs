@@ -2,81 +2,80 @@
 
 use std::time::Duration;
 
-use super::text::{Text, plain};
-use super::{Checked, FileReport, Status, findings};
-use crate::markup::escape;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
-struct Case {
-    name: String,
-    /// `None` if it was only listed.
-    status: Option<Status>,
-    time: Duration,
-    details: String,
-    place: String,
+use super::text::Text;
+use super::{FileReport, Status, findings};
+use crate::markup::{plain, printable};
+
+const PLAIN: Text = Text { colour: false };
+
+/// The library drops control characters, tabs among them.
+fn kept(text: &str) -> String {
+    printable(text).replace('\t', " ")
 }
 
-fn cases(file: &FileReport) -> Vec<Case> {
-    let text = Text { colour: false };
-    let case = |checked: &Checked| {
-        let (path, line) = findings::place(checked, file);
-        Case {
-            name: format!("{}. {}", checked.index, checked.text),
-            status: checked.status(),
-            time: checked.outcome.as_ref().map(|outcome| outcome.elapsed).unwrap_or_default(),
-            details: text.judgement(checked, file),
-            place: format!("{path}:{line}"),
+/// It has no status if it was only listed.
+fn case(name: &str, status: Option<Status>, time: Duration, details: &str, place: &str) -> TestCase {
+    let details = details.trim_end();
+    let mut remarks = "";
+    let result = match status {
+        None => TestCaseStatus::skipped(),
+        Some(Status::Pass) => {
+            remarks = details;
+            TestCaseStatus::success()
         }
-    };
-    let loading = (!file.errors.is_empty()).then(|| Case {
-        name: "loading".to_owned(),
-        status: Some(Status::Error),
-        time: Duration::ZERO,
-        details: text.diagnostics(file),
-        place: file.path.clone(),
-    });
-    loading.into_iter().chain(file.assertions.iter().map(case)).collect()
-}
-
-fn totals<'c>(cases: impl Iterator<Item = &'c Case> + Clone) -> String {
-    let count = |status| cases.clone().filter(|case| case.status == Some(status)).count();
-    let failures = count(Status::Fail);
-    let errors = count(Status::Error) + count(Status::Unknown);
-    let tests = cases.clone().count();
-    let time = cases.map(|case| case.time).sum::<Duration>().as_secs_f64();
-    format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" time="{time:.3}""#)
-}
-
-fn element(case: &Case, class: &str) -> String {
-    let details = escape(case.details.trim_end());
-    let message = escape(case.details.lines().next().unwrap_or_default());
-    let (result, remarks) = match case.status {
-        None => ("<skipped/>".to_owned(), ""),
-        Some(Status::Pass) => (String::new(), details.as_str()),
         Some(status) => {
-            let tag = if status == Status::Fail { "failure" } else { "error" };
-            (format!(r#"<{tag} type="{}" message="{message}">{details}</{tag}>"#, status.word()), "")
+            let kind = if status == Status::Fail { NonSuccessKind::Failure } else { NonSuccessKind::Error };
+            let mut result = TestCaseStatus::non_success(kind);
+            result.set_type(status.word());
+            result.set_message(kept(details.lines().next().unwrap_or_default()));
+            result.set_description(kept(details));
+            result
         }
     };
-    let name = escape(&plain(&case.name));
-    let time = case.time.as_secs_f64();
-    let place = escape(&case.place);
-    format!(
-        "    <testcase name=\"{name}\" classname=\"{class}\" time=\"{time:.3}\">{result}<system-out>{place}\n{remarks}</system-out></testcase>\n"
-    )
+    let mut case = TestCase::new(kept(&plain(name)), result);
+    case.set_time(time).set_system_out(kept(&format!("{place}\n{remarks}")));
+    case
+}
+
+fn suite(file: &FileReport) -> TestSuite {
+    let mut cases = Vec::new();
+    if !file.errors.is_empty() {
+        cases.push(case(
+            "loading",
+            Some(Status::Error),
+            Duration::ZERO,
+            &PLAIN.diagnostics(file),
+            &file.path,
+        ));
+    }
+    for checked in &file.assertions {
+        let (path, line) = findings::place(checked, file);
+        let name = format!("{}. {}", checked.index, checked.text);
+        let time = checked.outcome.as_ref().map(|outcome| outcome.elapsed).unwrap_or_default();
+        cases.push(case(
+            &name,
+            checked.status(),
+            time,
+            &PLAIN.judgement(checked, file),
+            &format!("{path}:{line}"),
+        ));
+    }
+    let title = kept(&plain(&file.title()));
+    for case in &mut cases {
+        case.set_classname(&title);
+    }
+    let mut suite = TestSuite::new(title);
+    suite.set_time(cases.iter().filter_map(|case| case.time).sum()).add_test_cases(cases);
+    suite
 }
 
 pub fn document(files: &[FileReport]) -> String {
-    let all: Vec<Vec<Case>> = files.iter().map(cases).collect();
-    let mut xml = format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"cspcheck\" {}>\n",
-        totals(all.iter().flatten())
-    );
-    for (file, cases) in files.iter().zip(&all) {
-        let title = escape(&plain(&file.title()));
-        let skipped = cases.iter().filter(|case| case.status.is_none()).count();
-        xml += &format!("  <testsuite name=\"{title}\" {} skipped=\"{skipped}\">\n", totals(cases.iter()));
-        xml.extend(cases.iter().map(|case| element(case, &title)));
-        xml += "  </testsuite>\n";
-    }
-    xml + "</testsuites>\n"
+    let mut report = Report::new("cspcheck");
+    report.add_test_suites(files.iter().map(suite));
+    report.set_time(report.test_suites.iter().filter_map(|suite| suite.time).sum());
+    let xml = report.to_string().expect("writing to memory cannot fail");
+    // Jenkins's schema has this count for a suite, but not for the root.
+    xml.replacen(&format!(" skipped=\"{}\"", report.skipped), "", 1)
 }

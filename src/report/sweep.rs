@@ -2,8 +2,9 @@
 
 use indexmap::IndexSet;
 
-use super::text::{Text, plain};
+use super::text::Text;
 use super::{Entry, FileReport, Status};
+use crate::markup::plain;
 
 /// Its settings are in ascending order.
 pub struct Sweep<'r> {

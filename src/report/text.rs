@@ -7,6 +7,7 @@ use super::{
     reason,
 };
 use crate::budget::Spent;
+use crate::markup::plain;
 use crate::network::{Reduction, Size};
 use crate::outcome::{Bounds, Doubt, Outcome, Verdict};
 
@@ -15,13 +16,6 @@ const INDENT: &str = "    ";
 #[derive(Clone, Copy)]
 pub struct Text {
     pub colour: bool,
-}
-
-/// Control characters in a script must not reach the terminal.
-pub fn plain(text: &str) -> String {
-    text.chars()
-        .flat_map(|letter| if letter.is_control() { letter.escape_default().collect() } else { vec![letter] })
-        .collect()
 }
 
 fn indented(block: &str) -> String {

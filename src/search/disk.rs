@@ -13,6 +13,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use bitvec::bitvec;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::key::SHARDS;
@@ -176,16 +177,15 @@ impl Shard {
         // Most visited keys are not candidates, and one bit is enough to show it.
         let bits = (16 * candidates.len()).next_power_of_two().max(64);
         let bit = |key: &[u64]| (key[0] << 8).rotate_left(bits.trailing_zeros()) as usize & (bits - 1);
-        let mut filter = vec![0u64; bits / 64];
+        let mut filter = bitvec![0; bits];
         for bit in candidates.iter().map(bit) {
-            filter[bit / 64] |= 1 << (bit % 64);
+            filter.set(bit, true);
         }
-        let mut is_old = vec![false; candidates.len()];
+        let mut is_old = bitvec![0; candidates.len()];
         self.tape.stream(0..if is_old.is_empty() { 0 } else { visited }, context, |block| {
-            let suspects =
-                block.chunks_exact(words).filter(|key| filter[bit(key) / 64] >> (bit(key) % 64) & 1 == 1);
+            let suspects = block.chunks_exact(words).filter(|key| filter[bit(key)]);
             for number in suspects.filter_map(|key| candidates.find(key)) {
-                is_old[number as usize] = true;
+                is_old.set(number as usize, true);
             }
         })?;
         let fresh: Vec<u64> =

@@ -128,7 +128,8 @@ impl Table {
                     (_, words) => self.probe::<u64>(keys, hints, words, tag, fresh),
                 },
             );
-            (keys, hints) = (&keys[done..], &hints[done / self.keys.words..]);
+            keys = &keys[done..];
+            hints = &hints[done / self.keys.words..];
             if keys.is_empty() {
                 return Ok(());
             }
@@ -281,7 +282,8 @@ impl Table {
                 }
             }
         }
-        (self.memory, self.buckets) = (grown.memory, buckets);
+        self.memory = grown.memory;
+        self.buckets = buckets;
         Ok(())
     }
 

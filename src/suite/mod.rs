@@ -79,7 +79,7 @@ impl Suite {
                     time: base.limits.time.or(step.limits.time),
                     states: base.limits.states.or(step.limits.states),
                     memory: step.limits.memory.into_iter().chain(base.limits.memory).min(),
-                    ..base.limits
+                    ..base.limits.clone()
                 };
                 let task = Task {
                     path: planned.path.clone(),
@@ -135,8 +135,8 @@ impl Suite {
         }
         for checked in &mut file.assertions {
             if step.own().is_none() {
-                (checked.path, checked.line) =
-                    (Some(self.report.path.clone()), self.report.sources.position(step.span).line);
+                checked.path = Some(self.report.path.clone());
+                checked.line = self.report.sources.position(step.span).line;
             }
             step.wanted.judge(checked);
         }

@@ -35,7 +35,7 @@ pub fn read(path: &Path, report: &mut FileReport) -> Vec<Planned> {
     let text = match report.sources.read(path) {
         Ok(text) => text,
         Err(error) => {
-            report.errors.push(Diagnostic::new(format!("cannot read {}: {error}", report.path)));
+            report.errors.push(Diagnostic::unreadable(path, &error));
             return Vec::new();
         }
     };
@@ -304,7 +304,7 @@ fn limits(levels: &[&format::Limits]) -> Result<Limits, String> {
         time: time.transpose().map_err(|_| "`timeout` is a number of seconds")?,
         states: levels.iter().find_map(|level| level.max_states),
         memory: memory.transpose().map_err(|_| "`max-memory` is a size such as 512MiB")?.map(|size| size.0),
-        threads: None,
+        ..Limits::default()
     })
 }
 

@@ -74,7 +74,8 @@ impl Evaluator<'_> {
             check_length(length)?;
             match (self.split_first(&left)?, self.split_first(&right)?) {
                 (Some(one), Some(other)) if self.nested(|this| this.equal(&one.0, &other.0))? => {
-                    (left, right) = (one.1, other.1)
+                    left = one.1;
+                    right = other.1;
                 }
                 (Some(_), Some(_)) => return Ok(None),
                 (one, other) => return Ok(Some(one.is_some().cmp(&other.is_some()))),

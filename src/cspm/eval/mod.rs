@@ -107,10 +107,9 @@ impl<'p> Evaluator<'p> {
         let mut definitions = vec![Definition::Variable; program.symbols.len()];
         let mut constructors = Vec::new();
         for declaration in &program.declarations {
-            declaration
-                .symbols()
-                .iter()
-                .for_each(|symbol| definitions[symbol.index()] = Definition::Global(declaration));
+            for symbol in declaration.symbols() {
+                definitions[symbol.index()] = Definition::Global(declaration);
+            }
             match declaration {
                 Declaration::Channel { names, fields, .. } => {
                     constructors.extend(names.iter().map(|&name| Constructor::new(name, fields)))

@@ -25,10 +25,9 @@ impl Resolver<'_> {
                 _ = self.declare_symbol(&tree.children[0], SymbolKind::Global, target)
             }
             Rule::channel | Rule::old_channel => {
-                tree.children[0]
-                    .children
-                    .iter()
-                    .for_each(|name| _ = self.declare_symbol(name, SymbolKind::Channel, target));
+                for name in &tree.children[0].children {
+                    self.declare_symbol(name, SymbolKind::Channel, target);
+                }
             }
             Rule::datatype | Rule::subtype | Rule::nametype => {
                 let name = self.declare_symbol(&tree.children[0], SymbolKind::Global, target);

@@ -66,7 +66,11 @@ impl<'a> Resolver<'a> {
 
     fn declare_global(&mut self, item: &'a Item, target: Target, pending: &mut Pending<'a>) {
         match item {
-            Item::Timed(_, items) => items.iter().for_each(|item| self.declare_global(item, target, pending)),
+            Item::Timed(_, items) => {
+                for item in items {
+                    self.declare_global(item, target, pending);
+                }
+            }
             Item::Module(module) => {
                 let name = &module.head.children[0];
                 if let Some(none) =

@@ -292,10 +292,10 @@ impl<'a> Scanner<'a> {
         {
             length += 1;
         }
-        self.text[self.at..self.at + length]
-            .iter_mut()
-            .filter(|byte| byte.is_ascii_whitespace())
-            .for_each(|byte| *byte = b' ');
+        for byte in self.text[self.at..self.at + length].iter_mut().filter(|byte| byte.is_ascii_whitespace())
+        {
+            *byte = b' ';
+        }
         self.token(length, SUFFIX);
     }
 

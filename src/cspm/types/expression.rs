@@ -146,10 +146,11 @@ impl<'p> Checker<'p> {
             }
             ExprKind::Map(entries) => {
                 let parts = [self.table.fresh(SET), self.table.fresh(0)];
-                entries
-                    .iter()
-                    .flat_map(|&(key, value)| [(key, parts[0]), (value, parts[1])])
-                    .for_each(|(expr, ty)| self.check(expr, ty));
+                for (expr, ty) in
+                    entries.iter().flat_map(|&(key, value)| [(key, parts[0]), (value, parts[1])])
+                {
+                    self.check(expr, ty);
+                }
                 self.table.make(Form::Map, &parts)
             }
             _ => {

@@ -116,7 +116,11 @@ impl Checker<'_> {
             }
             match &assertion.claim {
                 Claim::Refines(spec) => self.check(*spec, Type::PROC),
-                Claim::HasTrace(trace) => trace.iter().for_each(|&event| self.check(event, Type::EVENT)),
+                Claim::HasTrace(trace) => {
+                    for &event in trace {
+                        self.check(event, Type::EVENT);
+                    }
+                }
                 Claim::Satisfies(temporal) => self.temporal(temporal),
                 _ => {}
             }

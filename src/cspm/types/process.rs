@@ -12,11 +12,13 @@ impl<'p> Checker<'p> {
         match &program[expr].kind {
             ExprKind::Prefix { event, fields, then } => {
                 self.prefix(*event, fields);
-                program[expr]
+                for duration in program[expr]
                     .timed
                     .and_then(|section| program.timed[section.index()].duration)
                     .into_iter()
-                    .for_each(|duration| self.duration(duration));
+                {
+                    self.duration(duration);
+                }
                 self.check(*then, Type::PROC);
             }
             &ExprKind::Guard(condition, process) => {

@@ -212,7 +212,8 @@ impl Table {
                         pieces.push_back(self.fresh(0));
                         taken.push(pieces[0]);
                     }
-                    (field, piece) = (piece, self.dots(&taken));
+                    field = piece;
+                    piece = self.dots(&taken);
                 }
                 self.unify(field, piece)?;
                 for field in inner.into_iter().rev() {

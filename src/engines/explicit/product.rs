@@ -164,7 +164,10 @@ impl<'p, 's> ProductSearch<'p, 's> {
         account: &Account,
     ) -> Result<Progress, Break> {
         let settings = &self.problem.session.settings;
-        while turn.counterexamples < settings.counterexamples {
+        if turn.counterexamples >= settings.counterexamples {
+            return Ok(Progress::Answer(Answer::Settled));
+        }
+        loop {
             if let Some(found) = self.next_found(run, turn)? {
                 return Ok(Progress::Found(found));
             }
@@ -207,10 +210,9 @@ impl<'p, 's> ProductSearch<'p, 's> {
                         return Ok(Progress::Answer(answer));
                     }
                 }
-                Stage::End => break,
+                Stage::End => return Ok(Progress::Answer(Answer::Settled)),
             }
         }
-        Ok(Progress::Answer(Answer::Settled))
     }
 
     fn lacks_trace(&self, run: &Run) -> bool {

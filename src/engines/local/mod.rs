@@ -213,7 +213,8 @@ impl<'p, 's> Local<'p, 's> {
                         "A component may run into an error, or into more states than can be listed."
                             .to_owned(),
                     ];
-                    if let (Some(methods::Answer::Stuck(trace)), true) = (other, accepts_trace)
+                    if accepts_trace
+                        && let Some(methods::Answer::Stuck(trace)) = other
                         && let Some(error) = subject.error_at_end(session, &trace)
                     {
                         return Err(error.into());

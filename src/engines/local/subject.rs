@@ -193,7 +193,7 @@ impl Subject {
             parties.map(|(party, target)| (party.component, self.origin(party.component, target)))
         };
         let has_terms = self.net.components().all(|component| self.term(component, Lts::INITIAL).is_some());
-        if let (Some(wiring), true) = (&self.parts.wiring, has_terms) {
+        if has_terms && let Some(wiring) = &self.parts.wiring {
             let step = |firing: &Firing| check::Firing {
                 rule: self.net[firing.rule].source,
                 targets: moves(firing).map(|(_, target)| target).collect(),

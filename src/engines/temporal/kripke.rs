@@ -216,7 +216,8 @@ impl<'a> Kripke<'a> {
         root: StateId,
         keeps: impl Fn(&Self, StateId) -> bool,
     ) -> Result<Overlay, Halt> {
-        let (mut overlay, mut states) = (Overlay::default(), IndexSet::<_, FxBuildHasher>::from_iter([root]));
+        let mut overlay = Overlay::default();
+        let mut states = IndexSet::<_, FxBuildHasher>::from_iter([root]);
         while let Some(&state) = states.get_index(overlay.node_count()) {
             self.expand(state)?;
             let node = overlay.add_node(state);

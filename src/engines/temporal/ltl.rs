@@ -44,8 +44,14 @@ struct Product<'a> {
 /// A fair run on which the formula is false.
 pub fn refute(formulas: &Formulas, root: FormulaId, kripke: &mut Kripke) -> Result<Option<Run>, Halt> {
     let tableau = Tableau::refuting(formulas, root, kripke.budget);
-    let (overlay, pairs, is_expanded, promises, values) = Default::default();
-    let mut product = Product { tableau, overlay, pairs, is_expanded, promises, values };
+    let mut product = Product {
+        tableau,
+        overlay: Default::default(),
+        pairs: Default::default(),
+        is_expanded: Default::default(),
+        promises: Default::default(),
+        values: Default::default(),
+    };
     product.node(Pair { state: Lts::INITIAL, goals: Tableau::INITIAL, is_idle: false });
     let mut oldest = 0;
     let mut round = FIRST_ROUND;

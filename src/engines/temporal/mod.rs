@@ -125,7 +125,9 @@ impl<'p, 's> Temporal<'p, 's> {
             }
             Ok((answer, fault))
         })?;
-        if let (Some(path), true) = (fault, answer.holds) {
+        if answer.holds
+            && let Some(path) = fault
+        {
             return Ok(Findings::of_fault(path));
         }
         let is_sound = match self.system.movers.as_ref().map_or(Credits::Exact, |movers| movers.credits) {

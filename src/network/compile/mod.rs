@@ -51,7 +51,7 @@ impl Machines {
                 state,
                 Rc::new(Compressed {
                     machine: Arc::new(Machine { lts: Arc::new(lts), origin }),
-                    shape: Arc::new(shape),
+                    shape: Rc::new(shape),
                     remarks: Remarks::default(),
                 }),
             )
@@ -68,7 +68,7 @@ impl Machines {
 
 struct Compressed {
     machine: Arc<Machine>,
-    shape: Arc<Shape>,
+    shape: Rc<Shape>,
     remarks: Remarks,
 }
 
@@ -477,7 +477,7 @@ impl Compiler<'_, '_> {
                     sizes: Some((before, Size::of(&machine.lts))),
                 });
                 remarks.has_skipped_compression = false;
-                Ok(Some(Rc::new(Compressed { machine, shape: Arc::new(shape), remarks })))
+                Ok(Some(Rc::new(Compressed { machine, shape: Rc::new(shape), remarks })))
             }
             Minimised::TooLarge(tabulation) => {
                 if let Some(tabulation) = tabulation.detached().filter(|_| is_innermost && !is_last_try) {

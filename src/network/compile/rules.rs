@@ -217,7 +217,8 @@ impl Compiler<'_, '_> {
         fragment: &mut Fragment,
         draft: &mut Draft,
     ) -> Result<(), Halt> {
-        let (mut blockers, mut riders) = (FxHashMap::<usize, Option<GroupId>>::default(), Vec::new());
+        let mut blockers = FxHashMap::<usize, Option<GroupId>>::default();
+        let mut riders = Vec::new();
         for &lower in fragment.keys().filter(|event| event.is_named()) {
             let class = self.processes.priority_class(priority, lower)?;
             if let std::collections::hash_map::Entry::Vacant(unknown) = blockers.entry(class) {

@@ -257,11 +257,9 @@ impl Reducer {
         let mut network = self.network.clone();
         let mut is_merged = self.is_merged.iter();
         network.components.retain(|_| is_merged.next() == Some(&false));
-        network
-            .components
-            .iter_mut()
-            .flat_map(|component| &mut component.gate)
-            .for_each(|gate| gate.0.0 = numbers[gate.0.index()]);
+        for gate in network.components.iter_mut().flat_map(|component| &mut component.gate) {
+            gate.0.0 = numbers[gate.0.index()];
+        }
         drop_spare_rules(&mut network);
         for rule in network.rules.iter_mut().chain(network.groups.iter_mut().flatten()) {
             for party in &mut rule.parties {

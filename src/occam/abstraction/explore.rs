@@ -93,7 +93,6 @@ pub fn abstract_program(
     loop {
         let is_tracked: Vec<bool> =
             program.cells.iter().map(|cell| precision.tracked.contains(&cell.variable)).collect();
-        let (states, choices, letters, starts, widened, errors) = Default::default();
         let mut explorer = Explorer {
             program,
             budget,
@@ -104,7 +103,14 @@ pub fn abstract_program(
             choice_ends: FxHashSet::default(),
             splits: precision.splits,
             values: FxHashMap::default(),
-            result: Abstraction { states, choices, letters, starts, widened, errors },
+            result: Abstraction {
+                states: Default::default(),
+                choices: Default::default(),
+                letters: Default::default(),
+                starts: Default::default(),
+                widened: Default::default(),
+                errors: Default::default(),
+            },
             states: FxHashMap::default(),
             choices: IndexSet::default(),
             letters: IndexSet::default(),

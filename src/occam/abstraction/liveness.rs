@@ -53,7 +53,11 @@ pub fn liveness(program: &Program, is_tracked: &[bool], budget: &Budget) -> Resu
             }
             Action::Clock { target, next } => edge(*next, vec![(target, Source::Value(&Expr::Unknown))]),
             Action::Alt(_) => {}
-            other => other.successors().into_iter().for_each(|next| edge(next, Vec::new())),
+            other => {
+                for next in other.successors().into_iter() {
+                    edge(next, Vec::new());
+                }
+            }
         }
         for offer in node.action.guards().iter().map(|guard| &guard.offer) {
             if let Some(next) = offer.exit() {

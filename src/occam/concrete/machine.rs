@@ -203,7 +203,8 @@ impl<'p> Machine<'p> {
 
     /// The communications that can happen among these threads.
     pub fn exchanges(&self, state: &State, threads: impl Iterator<Item = ThreadId>) -> Vec<Move> {
-        let (mut sends, mut receives) = (Vec::new(), FxHashMap::<ChannelId, Vec<_>>::default());
+        let mut sends = Vec::new();
+        let mut receives = FxHashMap::<ChannelId, Vec<_>>::default();
         for thread in threads {
             let all = self.ready(state, thread);
             self.charge(1);

@@ -44,8 +44,16 @@ struct Visit {
 
 impl<'s> Search<'s> {
     pub fn new(machine: &'s Machine<'s>, goal: &'s Goal<'s>) -> Self {
-        let (moves, seen, suspects) = Default::default();
-        Search { machine, goal, moves, seen, furthest: None, deadline: 0, is_exhausted: false, suspects }
+        Search {
+            machine,
+            goal,
+            moves: Default::default(),
+            seen: Default::default(),
+            furthest: None,
+            deadline: 0,
+            is_exhausted: false,
+            suspects: Default::default(),
+        }
     }
 
     fn begin(&mut self, effort: u64) -> Option<Visit> {
@@ -131,7 +139,8 @@ impl<'s> Search<'s> {
             else {
                 machine.charge(1);
                 if position == 0 {
-                    (position, quota) = (queues.iter().rposition(|queue| !queue.is_empty())?, 2 * quota);
+                    position = queues.iter().rposition(|queue| !queue.is_empty())?;
+                    quota *= 2;
                 } else {
                     position -= 1;
                 }
@@ -158,7 +167,9 @@ impl<'s> Search<'s> {
             };
             let is_straight = matches!(moves[..], [Move::Exchange(..)]);
             if position >= reached && !is_straight {
-                (reached, self.suspects, self.furthest) = (position, suspects, Some(visit.clone()));
+                reached = position;
+                self.suspects = suspects;
+                self.furthest = Some(visit.clone());
             }
             let from = position;
             for (next, is_exchange) in self.successors(visit, moves) {

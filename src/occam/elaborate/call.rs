@@ -16,7 +16,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     /// The main process, whose channel parameters are the environment's.
     pub(super) fn enter(&mut self, routine: &'t Routine, line: &'t Line) -> Done {
         let name = &routine.name;
-        (self.program.name, self.program.span) = (name.text.clone(), name.span);
+        self.program.name = name.text.clone();
+        self.program.span = name.span;
         self.program.threads[0].name = name.text.clone();
         self.context.call = name.text.as_str().into();
         self.specification(line)?;
@@ -124,7 +125,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         let count = self.program.nodes.len();
         let is_fresh = self.is_fresh;
         let results = self.scoped(|this| {
-            (this.context.is_function, this.context.is_tail) = (true, false);
+            this.context.is_function = true;
+            this.context.is_tail = false;
             this.pass(routine, scope, arguments, span)?;
             let values = if routine.values.is_empty() {
                 this.valof(body, routine.name.span)?
@@ -143,7 +145,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         let Some(constants) = self.folded(start, &results) else { return Ok(results) };
         self.program.nodes.truncate(count);
         self.program.nodes[start.index()].action = Action::End;
-        (self.here, self.is_fresh) = (start, is_fresh);
+        self.here = start;
+        self.is_fresh = is_fresh;
         Ok(constants)
     }
 
@@ -166,7 +169,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         let mut node = start;
         let mut steps = 0;
         while node != self.here {
-            (steps, self.room) = (steps + 1, self.room.saturating_sub(1));
+            steps += 1;
+            self.room = self.room.saturating_sub(1);
             node = match &self.program[node].action {
                 _ if steps > FOLDING_LIMIT => return None,
                 Action::Assign { pairs, next } => assign(&self.program, &mut store, pairs).map(|()| *next)?,

@@ -63,8 +63,16 @@ impl Type {
         match self {
             Type::Scalar(scalar) => all.push(*scalar),
             Type::Array(..) if self.width() == 0 => {}
-            Type::Array(size, element) => (0..size.unwrap_or(0)).for_each(|_| element.scalars(all)),
-            Type::Record(fields) => fields.iter().for_each(|field| field.1.scalars(all)),
+            Type::Array(size, element) => {
+                for _ in 0..size.unwrap_or(0) {
+                    element.scalars(all);
+                }
+            }
+            Type::Record(fields) => {
+                for field in fields.iter() {
+                    field.1.scalars(all);
+                }
+            }
             _ => {}
         }
     }

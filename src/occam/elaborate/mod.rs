@@ -272,7 +272,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     fn emit(&mut self, span: Span, action: impl FnOnce(NodeId) -> Action) -> Done {
         let next = self.blank();
         let node = self.here;
-        (self.here, self.is_fresh) = (next, false);
+        self.here = next;
+        self.is_fresh = false;
         self.fill(node, action(next), span)
     }
 
@@ -296,7 +297,9 @@ impl<'t> Elaborator<'t, '_, '_> {
     fn aside(&mut self, work: impl FnOnce(&mut Self) -> Done) -> Done<(NodeId, NodeId)> {
         let outer = self.here;
         let entry = self.blank();
-        (self.here, self.is_fresh, self.is_nameless) = (entry, false, false);
+        self.here = entry;
+        self.is_fresh = false;
+        self.is_nameless = false;
         self.scoped(work)?;
         Ok((entry, std::mem::replace(&mut self.here, outer)))
     }

@@ -199,7 +199,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
         }
         self.jump(self.here, first.entry);
-        (self.here, self.is_fresh, self.is_nameless) = (first.end, false, false);
+        self.here = first.end;
+        self.is_fresh = false;
+        self.is_nameless = false;
         for (done, returned) in awaited {
             self.offer(span, |next| signal(done, Direction::In, returned, next))?;
         }
@@ -209,7 +211,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     fn fill_in(&mut self, thread: ThreadId, node: NodeId, offer: Offer, span: Span) -> Done {
         let priority = self.program[node].priority;
         self.scoped(|this| {
-            (this.context.thread, this.context.priority) = (thread, priority);
+            this.context.thread = thread;
+            this.context.priority = priority;
             this.fill(node, Action::Alt(vec![this.guard(offer, span)]), span)
         })
     }

@@ -160,7 +160,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         body: impl FnOnce(&mut Self) -> Done,
     ) -> Done {
         self.scoped(|this| {
-            (this.context.is_once, this.context.is_tail) = (false, false);
+            this.context.is_once = false;
+            this.context.is_tail = false;
             let head = this.here;
             let first = this.program.nodes.len();
             let condition = condition(this)?;

@@ -52,7 +52,8 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn server(&mut self, name: String, span: Span) -> Done<NodeId> {
         // It stands for the run-time system, which no process holds up.
-        (self.context.call, self.context.priority) = (name.as_str().into(), 0);
+        self.context.call = name.as_str().into();
+        self.context.priority = 0;
         self.here = self.spawn(name, span)?;
         Ok(self.here)
     }

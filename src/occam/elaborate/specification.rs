@@ -45,7 +45,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             match (self.specification(line), name) {
                 (Err(Failure::Refused(error)), Some(name)) => {
                     self.program.nodes.truncate(count);
-                    (self.here, self.is_fresh) = (here, is_fresh);
+                    self.here = here;
+                    self.is_fresh = is_fresh;
                     self.bind(name, Binding::Broken(error));
                 }
                 (result, _) => result?,

@@ -43,11 +43,12 @@ impl<'x> StandIns<'x> {
 
     /// `None` if the script does not define the name.
     fn table(&mut self, name: &str, channels: usize, budget: &Budget) -> Done<Option<Table>> {
-        let (Some(path), key) = (self.path, (name.replace('.', "_"), channels)) else { return Ok(None) };
+        let Some(path) = self.path else { return Ok(None) };
+        let key = (name.replace('.', "_"), channels);
         if let Some(table) = self.tables.get(&key) {
             return Ok(Some(table.clone()));
         }
-        let unread = |cause| Diagnostic::new(format!("cannot read {}: {cause}", path.display()));
+        let unread = |cause| Diagnostic::unreadable(path, &cause);
         let mut text = self.sources.read(path).map_err(unread)?;
         let defines =
             |line: &str| line.strip_prefix(&key.0).is_some_and(|it| it.trim_start().starts_with(['(', '=']));
@@ -130,7 +131,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             self.fill(self.here, Action::Alt(guards), span)?;
         }
-        (self.here, self.is_nameless) = (exit, false);
+        self.here = exit;
+        self.is_nameless = false;
         Ok(())
     }
 

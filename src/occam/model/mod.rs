@@ -147,7 +147,8 @@ impl<'w> Wiring<'w> {
                 }
             }
         }
-        let (mut links, mut routes) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
+        let mut links = Vec::new();
+        let mut routes = FxHashMap::<_, Vec<_>>::default();
         for (ends, letters) in carried {
             let mut letters = Vec::from_iter(letters);
             letters.sort_by_key(|letter| &abstraction.letters[letter.index()]);

@@ -21,8 +21,13 @@ struct Writer<'w> {
 
 /// What follows the name in the definition and in the call, and the node of each state.
 pub fn definition(wiring: &Wiring, thread: ThreadId) -> (String, String, Vec<NodeId>) {
-    let (states, parameters, names) = Default::default();
-    let mut writer = Writer { wiring, thread, states, parameters, names };
+    let mut writer = Writer {
+        wiring,
+        thread,
+        states: Default::default(),
+        parameters: Default::default(),
+        names: Default::default(),
+    };
     let start = writer.choice(wiring.abstraction.starts[thread.index()]);
     let mut lines = Vec::new();
     while let Some(state) = writer.states.get_index(lines.len()) {

@@ -40,8 +40,15 @@ struct Loader<'l> {
 }
 
 pub fn load(path: &Path, search_path: &[PathBuf], sources: &mut Sources) -> Result<Unit, Diagnostic> {
-    let (open, defined, lines) = Default::default();
-    let mut loader = Loader { sources, search_path, open, includes: 0, defined, library: None, lines };
+    let mut loader = Loader {
+        sources,
+        search_path,
+        open: Default::default(),
+        includes: 0,
+        defined: Default::default(),
+        library: None,
+        lines: Default::default(),
+    };
     let main = loader.read(path, 0, None)?;
     let lines = nest(&mut loader.lines.into_iter().peekable(), 0)?;
     Ok(Unit { lines, main, library: loader.library })
@@ -80,14 +87,12 @@ impl Loader<'_> {
             labels: from.map(|span| (span, String::new())).into_iter().collect(),
             ..Diagnostic::new(message)
         };
-        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let identity = self.sources.origin().identity(path);
         if self.open.contains(&identity) {
             return Err(error(format!("{} includes itself", path.display())));
         }
-        let text = self
-            .sources
-            .read(path)
-            .map_err(|cause| error(format!("cannot read {}: {cause}", path.display())))?;
+        let text =
+            self.sources.read(path).map_err(|cause| error(Diagnostic::unreadable(path, &cause).message))?;
         let file = self.sources.add(&path.to_string_lossy(), text);
         self.open.push(identity);
         self.scan(file, path.parent().unwrap_or(path), margin)?;
@@ -116,7 +121,8 @@ impl Loader<'_> {
             }
             let word = text.strip_prefix('#').and_then(|rest| rest.split(|it| !layout::is_letter(it)).next());
             let Some(word) = word.filter(|word| !word.bytes().all(|byte| byte.is_ascii_hexdigit())) else {
-                (tags, skipped) = (tags.filter(|&at| at < indent), skipped.filter(|&at| at < indent));
+                tags = tags.filter(|&at| at < indent);
+                skipped = skipped.filter(|&at| at < indent);
                 if is_active && skipped.is_none() {
                     let form = LineParser { text, span }.form(tags.is_some())?;
                     match form {
@@ -161,7 +167,9 @@ impl Loader<'_> {
         let compiled = [".lib", ".tce", ".tco"].iter().find_map(|ending| name.strip_suffix(ending));
         let names = [compiled.unwrap_or(name).to_owned(), format!("{}.occ", compiled.unwrap_or(name))];
         let folders = std::iter::once(folder).chain(self.search_path.iter().map(PathBuf::as_path));
-        let found = folders.flat_map(|it| names.iter().map(|name| it.join(name))).find(|path| path.is_file());
+        let found = folders
+            .flat_map(|it| names.iter().map(|name| it.join(name)))
+            .find(|path| self.sources.origin().has(path));
         if let Some(path) = found {
             self.read(&path, indent, Some(span))?;
         } else if name.split('.').next().is_some_and(|stem| COURSE_NAMES.contains(&stem)) {

@@ -230,7 +230,8 @@ impl<'t> LineParser<'t> {
         for pair in pair.into_inner() {
             let mut formal = self.formal(pair)?;
             if let (None, Mode::Reference, Some(last)) = (&formal.kind, formal.mode, formals.last()) {
-                (formal.kind, formal.mode) = (last.kind.clone(), last.mode);
+                formal.kind = last.kind.clone();
+                formal.mode = last.mode;
             }
             formals.push(formal);
         }

@@ -1,6 +1,7 @@
 //! Results as FDR's `refines` writes them, for the programs that read those.
 
 pub mod text;
+pub mod xml;
 
 use std::collections::BTreeSet;
 
@@ -10,7 +11,6 @@ use serde_json::{Value, json};
 use super::json::with;
 use super::{Checked, FileReport, Printed, reason_undecided};
 use crate::diagnostic::Diagnostic;
-use crate::markup::escape;
 use crate::outcome::{Counterexample, Division, Step, Verdict, Violation};
 use crate::stack::deeper;
 
@@ -327,23 +327,4 @@ fn states(found: &Counterexample, number: usize, length: usize) -> Vec<&str> {
         })
     };
     std::iter::once(found.components[number].start.call.as_str()).chain((0..length).map(after)).collect()
-}
-
-pub fn xml(name: &str, value: &Value) -> String {
-    let inner = match value {
-        Value::Object(entries) => {
-            let tag = |key: &String| {
-                if key.starts_with(|first: char| first.is_ascii_digit()) {
-                    format!("i_{key}")
-                } else {
-                    key.clone()
-                }
-            };
-            entries.iter().map(|(key, value)| xml(&tag(key), value)).collect()
-        }
-        Value::Array(items) => items.iter().map(|item| xml("item", item)).collect(),
-        Value::String(text) => escape(text),
-        other => other.to_string(),
-    };
-    format!("<{name}>{inner}</{name}>")
 }

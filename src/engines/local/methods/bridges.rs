@@ -42,10 +42,9 @@ pub fn prove(
         cut.extend(conflicts(net, pair, allowance)?.is_empty().then_some(pair));
     }
     let mut joined = UnionFind::new(net.nodes.len());
-    topology
-        .links()
-        .filter(|link| !cut.contains(&link.0))
-        .for_each(|([one, other], _)| _ = joined.union(one.0, other.0));
+    for ([one, other], _) in topology.links().filter(|link| !cut.contains(&link.0)) {
+        joined.union(one.0, other.0);
+    }
     let mut pieces: BTreeMap<u32, Vec<ComponentId>> = BTreeMap::new();
     for component in net.components() {
         pieces.entry(joined.find_mut(component.0)).or_default().push(component);

@@ -292,7 +292,9 @@ fn heights(
             let through = distances[vertex.index()] + weight(edge);
             let target = edge.target.index();
             if through < distances[target] {
-                (distances[target], parents[target], changes) = (through, Some(vertex), changes + 1);
+                distances[target] = through;
+                parents[target] = Some(vertex);
+                changes += 1;
                 queue.extend((!std::mem::replace(&mut is_queued[target], true)).then_some(edge.target));
             }
         }

@@ -129,7 +129,8 @@ impl<'n> Formula<'n> {
     pub fn candidate(&mut self, allowance: &Allowance) -> Result<Option<Vec<StateId>>, GaveUp> {
         allowance.spend(1 + 4 * self.atoms.len())?;
         let propagations = self.solver.num_propagations();
-        (self.solver.cb_mut().work, self.solver.cb_mut().limit) = (0, allowance.left());
+        self.solver.cb_mut().work = 0;
+        self.solver.cb_mut().limit = allowance.left();
         let answer = self.solver.solve_limited(&[]);
         if answer == lbool::FALSE {
             return Ok(None);

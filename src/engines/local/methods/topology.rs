@@ -50,10 +50,9 @@ impl Topology {
             let ends =
                 |first: usize, second: usize| [rule.parties[first].component, rule.parties[second].component];
             let count = rule.parties.len();
-            (1..count)
-                .map(|next| ends(next - 1, next))
-                .chain([ends(0, count - 1)])
-                .for_each(|ends| _ = links.entry(ends).or_insert(id));
+            for ends in (1..count).map(|next| ends(next - 1, next)).chain([ends(0, count - 1)]) {
+                links.entry(ends).or_insert(id);
+            }
         }
         let mut graph = UnGraph::default();
         for _ in &net.nodes {

@@ -74,10 +74,9 @@ impl<'n> Walk<'n> {
             let position = self.positions[rule.index()];
             let enabled = &mut self.enabled[usize::from(self.net[rule].is_way_out())];
             enabled.swap_remove(position as usize);
-            enabled
-                .get(position as usize)
-                .into_iter()
-                .for_each(|moved| self.positions[moved.index()] = position);
+            for moved in enabled.get(position as usize).into_iter() {
+                self.positions[moved.index()] = position;
+            }
         }
         self.ways_out -= usize::from(self.missing[rule.index()] == 0 && self.net[rule].is_way_out());
         self.missing[rule.index()] += 1;
@@ -185,11 +184,9 @@ pub fn at_random(net: &Net, mut length: usize, allowance: &Allowance) -> Result<
 pub fn end(net: &Net, trace: &[Firing]) -> Vec<StateId> {
     let mut state = vec![Lts::INITIAL; net.nodes.len()];
     for firing in trace {
-        net[firing.rule]
-            .parties
-            .iter()
-            .zip(&firing.targets)
-            .for_each(|(party, &target)| state[party.component.index()] = target);
+        for (party, &target) in net[firing.rule].parties.iter().zip(&firing.targets) {
+            state[party.component.index()] = target;
+        }
     }
     state
 }

@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use bitvec::order::Lsb0;
+use bitvec::view::BitView;
 use rustc_hash::FxHashMap;
 
 use super::flatten::flatten;
@@ -49,13 +51,13 @@ fn ways(parties: &[Party], choices: &Choices) -> usize {
 }
 
 fn first_bits(count: usize, width: usize) -> Vec<u64> {
-    (0..width)
-        .map(|word| u64::MAX.unbounded_shr(64 - count.saturating_sub(64 * word).min(64) as u32))
-        .collect()
+    let mut mask = vec![0; width];
+    mask.view_bits_mut::<Lsb0>()[..count].fill(true);
+    mask
 }
 
 fn set_bit(mask: &mut [u64], bit: usize) {
-    mask[bit / 64] |= 1 << (bit % 64);
+    mask.view_bits_mut::<Lsb0>().set(bit, true);
 }
 
 fn clear_bits(mask: &mut [u64], bits: &[u64]) {
@@ -161,7 +163,7 @@ impl Builder<'_> {
         let width = self.dense.width;
         let allowed = &mut self.allowed[component.index()];
         for mask in allowed.chunks_exact_mut(width) {
-            mask[bit / 64] &= !(1 << (bit % 64));
+            mask.view_bits_mut::<Lsb0>().set(bit, false);
         }
         for (source, _) in edges {
             set_bit(&mut allowed[source.index() * width..], bit);

@@ -180,7 +180,8 @@ impl Dense {
                 for word in 0..words {
                     next[word] = state[word] & writes[word][0] | writes[word][1];
                 }
-                (*event, *hint) = (variant.event, number as Hint);
+                *event = variant.event;
+                *hint = number as Hint;
                 for lookup in variant.lookups.clone() {
                     let (field, start) = self.lookups[lookup as usize];
                     next[field.word as usize] |=

@@ -53,10 +53,9 @@ impl Design<'_> {
 
     fn bundles(&self) -> Result<Vec<Bundle>, GaveUp> {
         let mut links: BTreeMap<[ComponentId; 2], Vec<ChannelId>> = BTreeMap::new();
-        (0..)
-            .map(ChannelId)
-            .zip(&self.topology.channels)
-            .for_each(|(id, channel)| links.entry(channel.ends).or_default().push(id));
+        for (id, channel) in (0..).map(ChannelId).zip(&self.topology.channels) {
+            links.entry(channel.ends).or_default().push(id);
+        }
         let mut bundles = Vec::new();
         for (ends, channels) in links {
             let mut single = BTreeSet::from_iter(channels.iter().copied());
@@ -122,10 +121,9 @@ impl Design<'_> {
         let bundles = self.bundles()?;
         let mut own: Vec<Vec<&Bundle>> = vec![Vec::new(); self.net.nodes.len()];
         for bundle in &bundles {
-            self.topology.channels[bundle.request.index()]
-                .ends
-                .iter()
-                .for_each(|end| own[end.index()].push(bundle));
+            for end in self.topology.channels[bundle.request.index()].ends.iter() {
+                own[end.index()].push(bundle);
+            }
         }
         let mut order = Vec::new();
         let mut is_placed = vec![false; own.len()];

@@ -1,6 +1,7 @@
 //! Cyclic components: each uses each of its channels once in a round, as soon as its predecessors are done.
 //! If the orders fit together, the least pending channel of the earliest round can always go.
 
+use bitvec::BitArr;
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::DiGraph;
 use rustc_hash::FxHashMap;
@@ -13,8 +14,11 @@ use crate::lts::shortest_cycle;
 use crate::lts::{Lts, StateId};
 use crate::network::ComponentId;
 
-/// For each of a component's channels, those that must be done first, as bits, and a state that offers it.
-type Order = Vec<(u64, StateId)>;
+/// Some of a component's channels, by position.
+type Channels = BitArr!(for 64, in u64);
+
+/// For each of a component's channels, those that must be done first, and a state that offers it.
+type Order = Vec<(Channels, StateId)>;
 
 impl Design<'_> {
     fn order(
@@ -25,24 +29,26 @@ impl Design<'_> {
         if channels.len() > 64 {
             return Ok(Err((Lts::INITIAL, "has more than 64 channels".to_owned())));
         }
-        let all = u64::MAX.unbounded_shr(64 - channels.len() as u32);
+        let mut all = Channels::ZERO;
+        all[..channels.len()].fill(true);
         let mut order = vec![(all, Lts::INITIAL); channels.len()];
         let mut pending = vec![Lts::INITIAL];
-        let mut rounds = FxHashMap::from_iter([(Lts::INITIAL, 0)]);
+        let mut rounds = FxHashMap::from_iter([(Lts::INITIAL, Channels::ZERO)]);
         let mut offers = Vec::new();
         while let Some(state) = pending.pop() {
             let done = rounds[&state];
-            let mut offered = 0;
+            let mut offered = Channels::ZERO;
             for (channel, next) in self.moves(component, state)? {
                 let position = channel.and_then(|channel| channels.binary_search(&channel).ok());
-                let bit = position.map_or(0, |position| 1 << position);
+                let mut bit = Channels::ZERO;
                 if let Some(position) = position {
+                    bit.set(position, true);
                     order[position] = (order[position].0 & done, state);
                 }
                 offered |= bit;
-                let after = if done | bit == all { 0 } else { done | bit };
+                let after = if done | bit == all { Channels::ZERO } else { done | bit };
                 pending.extend((!rounds.contains_key(&next)).then_some(next));
-                if done & bit != 0 || *rounds.entry(next).or_insert(after) != after {
+                if (done & bit).any() || *rounds.entry(next).or_insert(after) != after {
                     return Ok(Err((state, "does not use each of its channels once in a round".to_owned())));
                 }
             }
@@ -50,7 +56,7 @@ impl Design<'_> {
         }
         for (state, done, offered) in offers {
             if let Some(due) = (0..channels.len())
-                .find(|&position| order[position].0 & !done == 0 && (done | offered) >> position & 1 == 0)
+                .find(|&position| (order[position].0 & !done).not_any() && !(done | offered)[position])
             {
                 return Ok(Err((
                     state,
@@ -74,9 +80,11 @@ impl Design<'_> {
                     continue;
                 }
             };
-            let first: u64 =
-                order.iter().enumerate().map(|(position, entry)| u64::from(entry.0 == 0) << position).sum();
-            for (&channel, &(earlier, state)) in channels.iter().zip(&order).filter(|entry| entry.1.0 != 0) {
+            let mut first = Channels::ZERO;
+            for (position, (earlier, _)) in order.iter().enumerate() {
+                first.set(position, earlier.not_any());
+            }
+            for (&channel, &(earlier, state)) in channels.iter().zip(&order).filter(|entry| entry.1.0.any()) {
                 method = method.max(if earlier == first { Method::IoSeq } else { Method::CyclicOrder });
                 if wanted.is_some_and(|wanted| wanted < method) && breaches.is_empty() {
                     breaches.push((
@@ -85,13 +93,9 @@ impl Design<'_> {
                         format!("leaves {} until later in its round", self.channel_name(channel)),
                     ));
                 }
-                before.extend(
-                    channels
-                        .iter()
-                        .enumerate()
-                        .filter(|entry| earlier >> entry.0 & 1 == 1)
-                        .map(|entry| ((entry.1.0, channel.0), (component, state))),
-                );
+                for position in earlier.iter_ones() {
+                    before.insert((channels[position].0, channel.0), (component, state));
+                }
             }
         }
         let is_near = breaches.len() <= NEAR && 4 * breaches.len() <= self.net.nodes.len();

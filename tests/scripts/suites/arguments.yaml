@@ -1,0 +1,4 @@
+# $ cspcheck suite absent.yaml
+# $ cspcheck suite arguments.yaml --only other
+scripts:
+  - path: ../support/model.csp

@@ -1,0 +1,1 @@
+# $ cspcheck suite ../support/latin_1.yaml

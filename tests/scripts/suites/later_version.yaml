@@ -1,0 +1,3 @@
+version: 2
+scripts:
+  - path: ../support/model.csp

@@ -1,0 +1,3 @@
+# $ cspcheck suite ../support/many_aliases.yaml
+# $ cspcheck suite ../support/deep_brackets.yaml
+# $ cspcheck suite ../support/many_checks.yaml

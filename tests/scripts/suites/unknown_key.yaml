@@ -1,0 +1,4 @@
+scripts:
+  - path: ../support/model.csp
+    check:
+      - own: all

@@ -1,0 +1,5 @@
+scripts:
+  - path: ../support/model.csp
+    checks:
+      - deadlock: P
+        vital: {start}

@@ -1,0 +1,4 @@
+scripts:
+  - path: model.csp
+    checks:
+      - P [T= P

@@ -1,0 +1,2 @@
+scripts:
+  - model.csp

@@ -1,0 +1,2 @@
+scripts:
+  - name: model

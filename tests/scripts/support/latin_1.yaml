@@ -1,0 +1,2 @@
+scripts:
+  - path: café.csp

@@ -1,0 +1,5 @@
+scripts:
+  - path: model.csp
+    checks:
+      - own: all
+        expect: success
