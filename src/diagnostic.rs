@@ -76,3 +76,12 @@ impl Diagnostic {
         self.labels.first().map(|label| label.0)
     }
 }
+
+/// With commas between the thousands.
+pub fn grouped(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}

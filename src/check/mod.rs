@@ -33,7 +33,7 @@ impl Findings {
 }
 
 /// The outcome of some work, which must succeed only once [`scheduler::run`] has settled the question.
-pub fn decide(problem: Problem, work: impl FnOnce(&mut Findings) -> Result<(), Stop>) -> Outcome {
+pub fn conclude(problem: Problem, work: impl FnOnce(&mut Findings) -> Result<(), Stop>) -> Outcome {
     let Problem { session, question, budget } = problem;
     let mut findings = Findings::default();
     let result = work(&mut findings);

@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 use crate::budget::{self, Budget};
+use crate::diagnostic::grouped;
 use crate::markup::plain;
-use crate::report::grouped;
 use crate::task::Listener;
 
 /// Hears nothing of the results.

@@ -11,7 +11,7 @@ use local::Local;
 use temporal::Temporal;
 
 pub fn decide(problem: Problem) -> Outcome {
-    check::decide(problem, |findings| match problem.question.claim {
+    check::conclude(problem, |findings| match problem.question.claim {
         Claim::Satisfies(_) | Claim::Bounds(_) => settle_temporal(problem, findings),
         _ => settle_refinement(problem, findings),
     })

@@ -14,6 +14,7 @@ pub mod sweep;
 pub mod text;
 
 use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{counted, grouped};
 use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::source::Sources;
 
@@ -171,13 +172,4 @@ pub fn extent(outcome: &Outcome) -> String {
         }
         _ => format!("{}, {}", counted(outcome.states, "state"), counted(outcome.transitions, "transition")),
     }
-}
-
-/// With commas between the thousands.
-pub fn grouped(count: u64) -> String {
-    indicatif::HumanCount(count).to_string()
-}
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }

@@ -10,9 +10,9 @@ use crate::cspm::eval::Bridge;
 use crate::cspm::meter::{Meter, Peak};
 use crate::cspm::program::{Binary, ExprKind, SymbolId};
 use crate::diagnostic::Diagnostic;
+use crate::diagnostic::counted;
 use crate::outcome::{Cost, CostKind};
 use crate::process::{Definitions, TermId};
-use crate::report::counted;
 
 /// The most costs of each kind that are kept.
 const MOST_COSTS: usize = 30;

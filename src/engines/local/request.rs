@@ -80,7 +80,7 @@ impl Request {
                 ..Question::new(Claim::DeadlockFree, Model::Failures, process)
             };
             let problem = Problem { session, question, budget };
-            let outcome = check::decide(problem, |findings| {
+            let outcome = check::conclude(problem, |findings| {
                 let result = match self.settle(problem, &operands, findings) {
                     Err(Stop::NotLifted) if !operands.abstractions.is_empty() => {
                         search_components(problem, &operands, findings)

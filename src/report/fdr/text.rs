@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use crate::diagnostic::grouped;
 use crate::markup::plain;
-use crate::report::grouped;
 
 fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
