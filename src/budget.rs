@@ -215,6 +215,15 @@ impl Budget {
         }
     }
 
+    /// After much memory has been given back, lets the work go on if that was all that it lacked.
+    pub fn has_room_again(&self) -> bool {
+        if self.0.limits.memory.is_some_and(|limit| !memory::exceeds(limit, 0)) {
+            _ = self.0.alarm.compare_exchange(Alarm::Memory as u8, 0, Relaxed, Relaxed);
+            WATCHER.unpark();
+        }
+        self.poll().is_ok() && !LIVE.interrupted.load(Relaxed)
+    }
+
     /// Reports the states held by the current phase, and holds them against the limit.
     #[inline]
     pub fn count_states(&self, states: u64) -> Result<(), Spent> {

@@ -1,4 +1,4 @@
-//! The two things asked of the processor directly.
+//! The few things asked of the processor and its memory directly.
 
 /// Asks for a cache line, without waiting for it.
 #[inline(always)]
@@ -10,6 +10,19 @@ pub fn prefetch<T>(address: *const T) {
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
+}
+
+/// Asks for huge pages for all that a large vector can hold, so that reading it at random seldom misses the TLB.
+pub fn prefer_huge_pages<T>(items: &Vec<T>) {
+    let bytes = items.capacity() * size_of::<T>();
+    #[cfg(target_os = "linux")]
+    if bytes >= 4 << 20 {
+        let offset = items.as_ptr().addr() % 4096;
+        let start = items.as_ptr().cast::<u8>().wrapping_sub(offset).cast_mut();
+        // SAFETY: this advice changes no contents and no permissions, and for a range that is not mapped it only fails.
+        unsafe { libc::madvise(start.cast(), offset + bytes, libc::MADV_HUGEPAGE) };
+    }
+    let _ = bytes;
 }
 
 /// Runs a kernel compiled for the widest vectors that this processor has. Only what is inlined into the

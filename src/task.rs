@@ -43,6 +43,9 @@ pub enum Work {
         request: Request,
         occam: occam::Options,
     },
+    Count {
+        process: String,
+    },
     Bounds {
         process: String,
         from: String,
@@ -94,6 +97,7 @@ impl Task {
         FileReport {
             path: self.path.to_string_lossy().into_owned(),
             shows_profile: self.profiles,
+            is_count: matches!(self.work, Work::Count { .. }),
             sources: Sources::reading(self.files.clone()),
             ..FileReport::default()
         }
@@ -144,6 +148,12 @@ impl Task {
                 });
                 (text, outcome)
             }
+            Work::Count { process } => {
+                let text = format!("the states of {process}");
+                let count = |budget: &Budget| Checker::count(script, &self.settings, query(0), budget);
+                let outcome = self.decide(&text, listener, count);
+                (text, outcome)
+            }
             Work::Bounds { process, from, to, tick } => {
                 let text = format!("{process}: {tick} from {from} to {to}");
                 let checker = Checker::new(script, &self.settings);
@@ -173,6 +183,7 @@ impl Task {
             }
             Work::Deadlock { process, request, .. } => request
                 .queries(process.as_deref().ok_or_else(|| Diagnostic::new("name the process to analyse"))?)?,
+            Work::Count { process } => vec![Query::new("<process>", process, Expected::Process)],
             Work::Bounds { process, from, to, tick } => {
                 let events = |(origin, text): (&'static str, &String)| {
                     let set = if text.trim_start().starts_with('{') {

@@ -28,7 +28,7 @@ impl Allowance {
     }
 
     pub fn is_unlimited(&self) -> bool {
-        self.left() == u64::MAX
+        self.left() > u64::MAX / 2
     }
 
     pub fn left(&self) -> u64 {
@@ -78,6 +78,16 @@ impl Allowance {
             Ok(found) => Ok(found),
             Err(GaveUp::OutOfAllowance) => Ok(None),
             Err(GaveUp::Halted(spent)) => Err(spent),
+        }
+    }
+}
+
+impl<E> GaveUp<E> {
+    /// For work whose allowance was unlimited.
+    pub fn into_halt(self) -> E {
+        match self {
+            GaveUp::Halted(halt) => halt,
+            GaveUp::OutOfAllowance => unreachable!("an unlimited allowance does not run out"),
         }
     }
 }

@@ -4,16 +4,24 @@ use super::warnings::Signs;
 use super::witness::Witness;
 use crate::budget::Allowance;
 use crate::network::compile::Remarks;
-use crate::outcome::{Analysis, Bounds};
+use crate::outcome::{Analysis, Bounds, Diagram};
 use crate::process::Halt;
 use crate::search::Search;
 
 /// One way to settle a question. It is made from a network and a [`super::Problem`], and keeps its place from one
 /// turn to the next.
 pub trait Engine {
+    /// In reports.
+    fn name(&self) -> &'static str;
+
     /// When it should have its first turn, if another engine leads.
     fn opening(&self) -> Opening {
         Opening::Whole
+    }
+
+    /// Whether a turn goes on from where the last one ended, rather than doing all of that again.
+    fn keeps_its_work(&self) -> bool {
+        false
     }
 
     /// Works until it has something to say. Nothing that it gives as a witness is believed until it is replayed.
@@ -59,13 +67,17 @@ pub enum Answer<'e> {
 #[derive(Default)]
 pub struct Account {
     pub states: u64,
-    /// Of the lead's present search. The scheduler goes by this.
     pub transitions: u64,
+    /// What the scheduler goes by: the work of the lead's present search, and what it expects to do before it can pause
+    /// again. One level of a wide network can be most of a search.
+    pub work: u64,
+    pub upcoming: u64,
     pub depth: usize,
     pub remarks: Remarks,
     pub analysis: Option<Analysis>,
     pub warnings: Vec<String>,
     pub bounds: Option<Bounds>,
+    pub diagram: Option<Diagram>,
     pub signs: Signs,
 }
 
@@ -74,6 +86,8 @@ impl Account {
         self.states = search.states();
         self.transitions = search.transitions();
         self.depth = search.depth();
+        self.work = search.transitions();
+        self.upcoming = search.expected_transitions();
     }
 }
 

@@ -9,8 +9,10 @@ mod warnings;
 mod witness;
 
 pub use engine::{Account, Answer, Engine, Opening, Stop, Turn};
-pub use question::{Claim, Ending, Events, Formula, Problem, Question};
-pub use witness::{Evidence, Firing, Firings, Purpose, Run, Witness, Wrong};
+pub use question::{Claim, Ending, Events, Formula, Monitor, Problem, Question};
+pub use witness::{Delay, Evidence, Firing, Firings, Purpose, Run, Witness, Wrong};
+
+pub use warnings::STALLING;
 
 use crate::diagnostic::Diagnostic;
 use crate::outcome::{Counterexample, Doubt, Outcome, Verdict};
@@ -24,6 +26,8 @@ pub struct Findings {
     illustrations: Vec<(String, Counterexample)>,
     /// The first error that the processes can run into. A counterexample outranks it.
     fault: Option<Diagnostic>,
+    /// The one that has settled it.
+    engine: Option<&'static str>,
 }
 
 impl Findings {
@@ -37,7 +41,7 @@ pub fn conclude(problem: Problem, work: impl FnOnce(&mut Findings) -> Result<(),
     let Problem { session, question, budget } = problem;
     let mut findings = Findings::default();
     let result = work(&mut findings);
-    let Findings { mut account, mut counterexamples, mut illustrations, fault } = findings;
+    let Findings { mut account, mut counterexamples, mut illustrations, fault, engine } = findings;
     session.machines_mut().drop_unfinished_tables();
     for note in session.processes().definitions.notes() {
         account.remarks.note(note.clone());
@@ -85,6 +89,8 @@ pub fn conclude(problem: Problem, work: impl FnOnce(&mut Findings) -> Result<(),
         analysis: account.analysis,
         warnings: account.warnings,
         bounds: account.bounds,
+        engine,
+        diagram: account.diagram,
         ..Outcome::default()
     }
 }

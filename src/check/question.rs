@@ -5,6 +5,8 @@ use crate::cspm::program::{self, Assertion, ExprId, Temporal};
 use crate::diagnostic::Diagnostic;
 use crate::event::{Event, Model};
 use crate::logic::Property;
+use crate::logic::formula::SetId;
+use crate::lts::normal::NodeId;
 use crate::process::{EventSetId, Halt, TermId};
 use crate::session::Session;
 
@@ -34,6 +36,15 @@ pub enum Claim {
     Satisfies(Box<Formula>),
     /// The sets to measure from, to and by.
     Bounds([Events; 3]),
+    /// Every trace is one of the monitor's.
+    Monitored(Monitor),
+    /// Nothing but that there is no error. The point is the number of states.
+    Count,
+}
+
+impl Claim {
+    /// The numbers of the sets of [`Claim::Bounds`].
+    pub const BOUND_SETS: [SetId; 3] = [SetId(0), SetId(1), SetId(2)];
 }
 
 /// What termination counts as, for [`Claim::DeadlockFree`].
@@ -41,6 +52,14 @@ pub enum Claim {
 pub enum Ending {
     Allowed,
     Deadlock,
+}
+
+/// A deterministic automaton over events, which starts at node 0.
+pub struct Monitor {
+    /// For each node, in order, the events that it allows.
+    pub nodes: Vec<Vec<(Event, NodeId)>>,
+    /// The events that it takes no notice of, in order. They are hidden from it.
+    pub hidden: Vec<Event>,
 }
 
 /// A temporal property, with the values of its sets.

@@ -1,16 +1,24 @@
 //! Shares the work on a question among engines.
 //!
-//! One engine leads: given time, it settles the question. The others may settle it far sooner, or never. Each has
-//! an [`Opening`], and after that a turn whenever the lead's work has grown by [`GROWTH`], with a [`SHARE`] of that
-//! work, until it gives up. Work is counted, not timed, so that every run makes the same choices.
+//! One engine leads: given time, it settles the question. The others may settle it far sooner, or never. Each has an
+//! [`Opening`], and after that a [`SHARE`] of the lead's work, until it gives up.
+//!
+//! - One that begins anew has a turn whenever the lead's work has grown by [`GROWTH`].
+//! - One that keeps its work has its share in small instalments, each just before the lead's work that earns it. It
+//!   takes over if the lead runs out of memory.
+//!
+//! Work is counted, not timed, so that every run makes the same choices.
 
 use super::confirm::confirm;
 use super::{Answer, Engine, Findings, Opening, Problem, Stop, Turn};
-use crate::budget::Allowance;
+use crate::budget::{Allowance, Spent};
+use crate::process::Halt;
 
-/// The lead does this many units for each that another gets, so one that never helps costs a twelfth in all.
+/// The lead does this many units for each that another gets, so one that never helps costs at most a twelfth.
 const SHARE: u64 = 16;
 const GROWTH: u64 = 4;
+/// An instalment is due when the lead's work has grown by this part.
+const INSTALMENT: u64 = 4;
 
 // These are in units of `Thresholds::patience`, the work that is over before anyone would notice.
 
@@ -29,50 +37,104 @@ enum Status {
     GaveUp(String),
 }
 
+struct Waiting<'e> {
+    engine: Box<dyn Engine + 'e>,
+    /// The lead's work at which its next turn is due, and that for which it has had its share.
+    due: u64,
+    paid: u64,
+}
+
 /// Succeeds once some engine has settled the question.
-pub fn run(
+pub fn run<'e>(
     problem: Problem,
-    lead: &mut dyn Engine,
-    others: Vec<&mut dyn Engine>,
+    mut lead: Box<dyn Engine + 'e>,
+    others: Vec<Box<dyn Engine + 'e>>,
     findings: &mut Findings,
 ) -> Result<(), Stop> {
     let patience = problem.session.settings.thresholds.patience;
-    // Each with the lead's work at which its next turn is due.
     let mut waiting = Vec::new();
-    for engine in others {
+    for mut engine in others {
         let (units, takes_any_witness) = match engine.opening() {
             Opening::Whole => (u64::MAX, true),
             Opening::Brief { setup } => (BRIEF_OPENING * patience + setup, false),
             Opening::After(due) => {
-                waiting.push((due, engine));
+                waiting.push(Waiting { engine, due, paid: 0 });
                 continue;
             }
         };
-        match turn(problem, engine, units, takes_any_witness, findings)? {
+        match turn(problem, &mut *engine, units, takes_any_witness, findings)? {
             Status::Settled => return Ok(()),
             Status::GaveUp(_) => {}
-            Status::OutOfAllowance | Status::Restarted => waiting.push((SECOND_TURN * patience, engine)),
+            _ => waiting.push(Waiting { engine, due: SECOND_TURN * patience, paid: 0 }),
         }
     }
     let mut work = 0;
     loop {
-        let units = waiting.iter().map(|entry| entry.0.saturating_sub(work)).min().unwrap_or(u64::MAX);
-        match turn(problem, lead, units, true, findings)? {
-            Status::Settled => return Ok(()),
-            Status::GaveUp(why) => return Err(Stop::Unproved(why)),
-            Status::OutOfAllowance => work = findings.account.transitions,
-            Status::Restarted => {
+        let units =
+            waiting.iter().map(|other| other.due.saturating_sub(work).max(1)).min().unwrap_or(u64::MAX);
+        match turn(problem, &mut *lead, units, true, findings) {
+            Ok(Status::Settled) => return Ok(()),
+            Ok(Status::GaveUp(why)) => return Err(Stop::Unproved(why)),
+            Ok(Status::OutOfAllowance) => work = findings.account.work,
+            Ok(Status::Restarted) => {
                 work = 0;
                 continue;
             }
+            Err(stop @ Stop::Halt(Halt::Spent(Spent::Memory | Spent::Numbers)))
+                if !findings.has_counterexample() =>
+            {
+                drop(lead);
+                return take_over(problem, waiting, findings).unwrap_or(Err(stop));
+            }
+            Err(stop) => return Err(stop),
         }
-        for (due, engine) in waiting.iter_mut().filter(|entry| entry.0 <= work) {
-            match turn(problem, *engine, work / SHARE, work >= WAIT_FOR_SHORTEST * patience, findings)? {
+        let promised = work + findings.account.upcoming;
+        let mut position = 0;
+        while let Some(Waiting { engine, due, paid }) = waiting.get_mut(position) {
+            position += 1;
+            let (clock, next) = match engine.keeps_its_work() {
+                true => (promised, promised + promised / INSTALMENT + 1),
+                false => (work, GROWTH * work),
+            };
+            if *due > clock {
+                continue;
+            }
+            match turn(
+                problem,
+                &mut **engine,
+                (clock - *paid) / SHARE,
+                clock >= WAIT_FOR_SHORTEST * patience,
+                findings,
+            )? {
                 Status::Settled => return Ok(()),
-                Status::GaveUp(_) => *due = u64::MAX,
-                Status::OutOfAllowance | Status::Restarted => *due = GROWTH * work,
+                Status::GaveUp(_) => {
+                    position -= 1;
+                    waiting.remove(position);
+                }
+                Status::OutOfAllowance | Status::Restarted => {
+                    *due = next;
+                    *paid = if engine.keeps_its_work() { clock } else { 0 };
+                }
             }
         }
+    }
+}
+
+/// The lead has no more room. `None` means that no other engine could do better.
+fn take_over(
+    problem: Problem,
+    mut waiting: Vec<Waiting>,
+    findings: &mut Findings,
+) -> Option<Result<(), Stop>> {
+    let mut heir = waiting.pop().filter(|last| last.engine.keeps_its_work())?.engine;
+    drop(waiting);
+    if !problem.budget.has_room_again() {
+        return None;
+    }
+    match turn(problem, &mut *heir, u64::MAX, true, findings) {
+        Ok(Status::Settled) => Some(Ok(())),
+        Ok(_) => None,
+        Err(stop) => Some(Err(stop)),
     }
 }
 
@@ -85,15 +147,20 @@ fn turn(
     findings: &mut Findings,
 ) -> Result<Status, Stop> {
     let allowance = &Allowance::new(units, problem.budget);
+    let name = engine.name();
     loop {
         let counterexamples = findings.counterexamples.len();
         let turn =
             Turn { allowance, counterexamples, has_fault: findings.fault.is_some(), takes_any_witness };
         match engine.run(&turn, &mut findings.account)? {
             Answer::Witness(witness) => confirm(problem, *witness, findings)?,
-            Answer::Settled => return Ok(Status::Settled),
+            Answer::Settled => {
+                findings.engine = Some(name);
+                return Ok(Status::Settled);
+            }
             Answer::HoldsDespiteFaults => {
                 findings.fault = None;
+                findings.engine = Some(name);
                 return Ok(Status::Settled);
             }
             Answer::OutOfAllowance => return Ok(Status::OutOfAllowance),

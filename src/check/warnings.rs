@@ -14,6 +14,8 @@ use crate::session::Session;
 const EDGE_LIMIT: u64 = 4000;
 const MOST_NAMED: usize = 5;
 
+pub const STALLING: &str = "a cycle without a tick can put the second event off for ever";
+
 #[derive(Default)]
 pub struct Signs {
     /// Unless some component is a program.

@@ -1,6 +1,6 @@
 //! What an engine hands to the confirmer.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -26,6 +26,9 @@ pub enum Witness<'e> {
     Firings(Firings<'e>, Wrong),
     /// For a temporal property or a bound.
     Run(Evidence<'e>, Run),
+    /// A path in which these events, which are in order, appear as τ. It ends with [`Event::FAULT`], or else every run
+    /// that begins with it breaks the formula.
+    Prefix(Evidence<'e>, &'e [Event]),
 }
 
 /// A path of packed states, with all that is needed to read it.
@@ -53,7 +56,7 @@ pub enum Wrong {
     /// The trace that was asked for goes no further.
     Impossible,
     /// The last state offers only these inputs.
-    Starvation(Rc<FxHashSet<Event>>, Violation),
+    Starvation(Arc<FxHashSet<Event>>, Violation),
     /// The last event is [`Event::FAULT`].
     Fault,
     SpecificationFault,
@@ -90,7 +93,15 @@ pub enum Purpose {
     /// It breaks the property.
     Counterexample,
     /// It bears out a pass.
-    Illustration { title: &'static str, sentences: Vec<String> },
+    Witness,
+    /// It has so many ticks, or else no second event, after the first `start` steps. The last of those is a first event.
+    Delay { kind: Delay, start: usize, ticks: Option<u64> },
     /// It ends in a state that is in error.
     Fault,
+}
+
+#[derive(Clone, Copy)]
+pub enum Delay {
+    Least,
+    Greatest,
 }

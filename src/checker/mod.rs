@@ -69,6 +69,15 @@ impl<'s> Checker<'s> {
         outcome
     }
 
+    /// It passes once all the states that a search without reductions would visit have been counted.
+    pub fn count(script: &Script, settings: &Settings, process: ExprId, budget: &Budget) -> Outcome {
+        let session = &Session::new(script, &Settings { reduce: false, ..settings.clone() });
+        session.timed(budget, || {
+            let question = &Question::new(Claim::Count, Model::Failures, session.state(process, None)?);
+            Ok(engines::decide(Problem { session, question, budget }))
+        })
+    }
+
     /// The events are the sets to measure from, to and by. It fails if nothing in the first ever happens.
     pub fn bounds(&self, process: ExprId, [from, to, tick]: [ExprId; 3], budget: &Budget) -> Outcome {
         let session = &self.session;

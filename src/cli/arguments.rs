@@ -12,6 +12,7 @@ use crate::compress::Compression;
 use crate::engines::local::Method;
 use crate::event::Model;
 use crate::occam;
+use crate::session::EngineChoice;
 
 const EXAMPLES: &str = "Examples:
   cspcheck check model.csp
@@ -43,6 +44,9 @@ pub struct Arguments {
     /// Visit every reachable state: apply no reduction that the script does not ask for
     #[arg(long, global = true)]
     pub no_reduce: bool,
+    /// How to hold the states
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "ENGINE")]
+    pub engine: EngineChoice,
     /// Give up on an assertion after this long
     #[arg(long, global = true, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
@@ -91,6 +95,14 @@ pub enum Command {
         to: String,
         #[arg(long, value_name = "EVENT", default_value = "tock")]
         tick: String,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
+    /// Count the reachable states of a process exactly, however many they are
+    #[command(after_help = "Example:\n  cspcheck count philosophers.csp TABLE --define N=1000")]
+    Count {
+        file: PathBuf,
+        process: String,
         #[command(flatten)]
         reporting: Reporting,
     },
@@ -305,7 +317,9 @@ impl Arguments {
             Command::Suite { files, reporting, .. } | Command::Typecheck { files, reporting } => {
                 (files.iter().collect(), Some(reporting))
             }
-            Command::Bounds { file, reporting, .. } => (vec![file], Some(reporting)),
+            Command::Bounds { file, reporting, .. } | Command::Count { file, reporting, .. } => {
+                (vec![file], Some(reporting))
+            }
             Command::Compare { specification, implementation, reporting, .. } => {
                 (vec![specification, implementation], Some(reporting))
             }

@@ -94,6 +94,12 @@ fn dispatch(arguments: &Arguments) -> io::Result<Status> {
                 .run(&mut reporter);
             reporter.conclude(&[file])
         }
+        Command::Count { file, process, reporting } => {
+            let (mut reporter, task) = invocation.reporting(reporting)?;
+            let work = Work::Count { process: process.clone() };
+            let file = Task { path: file.clone(), work, ..task }.run(&mut reporter);
+            reporter.conclude(&[file])
+        }
         Command::Explore { file, process, counterexample } => {
             invocation.explore(file, process.as_deref(), counterexample.as_deref())
         }
@@ -130,6 +136,7 @@ impl Invocation<'_> {
         let settings = Settings {
             threads: limits.threads.unwrap_or(1),
             reduce: !no_reduce,
+            engine: self.arguments.engine,
             spill: spill.clone(),
             ..Settings::default()
         };

@@ -124,6 +124,13 @@ impl Formulas {
         }
     }
 
+    /// Those in the formula. The ticks of a deadline are not among them.
+    pub fn atoms(&self, root: FormulaId) -> impl Iterator<Item = Atom> {
+        self.parts(root)
+            .into_iter()
+            .filter_map(|id| if let Formula::Atom(atom) = self[id] { Some(atom) } else { None })
+    }
+
     /// The formula and all that are in it, operands first.
     pub fn parts(&self, root: FormulaId) -> Vec<FormulaId> {
         let mut is_part = vec![false; root.index() + 1];

@@ -1,13 +1,21 @@
-//! Temporal properties as they are written: their syntax, their meaning on one run, and the automaton of LTL.
+//! Temporal properties: their syntax, and all of their meaning that does not depend on how states are held.
 //!
 //! Hidden steps are not positions of a run. A position is the state from which the next visible event fires,
 //! and a run that stops or diverges idles for ever at a position without an event.
 
+pub mod automaton;
+pub mod ctl;
+mod existential;
 pub mod formula;
 pub mod lasso;
+pub mod mu;
+#[cfg(test)]
+pub mod random;
 mod show;
+pub mod structure;
 mod syntax;
 pub mod tableau;
+mod vacuity;
 
 pub use formula::{Atom, PlaceId};
 pub use syntax::{Grouping, parse};
@@ -28,6 +36,21 @@ pub struct Fairness {
     pub events: Option<Strength>,
     /// Towards each component.
     pub components: Option<Strength>,
+}
+
+impl Fairness {
+    pub fn is_empty(&self) -> bool {
+        self.sets.is_empty() && self.events.is_none() && self.components.is_none()
+    }
+
+    pub fn has_strong(&self) -> bool {
+        self.sets
+            .iter()
+            .map(|entry| entry.0)
+            .chain(self.events)
+            .chain(self.components)
+            .any(|it| it == Strength::Strong)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

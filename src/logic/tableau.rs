@@ -135,6 +135,21 @@ impl<'a> Tableau<'a> {
         self.goal(goal)
     }
 
+    /// Whether it has some move on every word, so that a product with it takes in the whole of a system.
+    pub fn can_wait_for_ever(&self) -> bool {
+        self.never_fails(self.members(Tableau::INITIAL)[0])
+    }
+
+    fn never_fails(&self, goal: GoalId) -> bool {
+        deeper(|| match self.goals[goal.index()] {
+            Goal::Constant(holds) => holds,
+            Goal::Literal { .. } | Goal::Timed { .. } => false,
+            Goal::And(a, b) => self.never_fails(a) && self.never_fails(b),
+            Goal::Or(a, b) => self.never_fails(a) || self.never_fails(b),
+            Goal::Next(a) | Goal::Until(a, _) | Goal::Release(_, a) => self.never_fails(a),
+        })
+    }
+
     pub fn letter(&mut self, values: &[bool]) -> LetterId {
         let known = self.letters.get_index_of(values);
         LetterId::new(known.unwrap_or_else(|| self.letters.insert_full(values.to_vec()).0))

@@ -7,6 +7,8 @@ pub mod expander;
 pub mod graph;
 pub mod lift;
 pub mod minimise;
+pub mod movers;
+pub mod places;
 pub mod program;
 pub mod reduce;
 mod shape;
@@ -337,6 +339,22 @@ impl Network {
 
     pub fn has_riders(&self) -> bool {
         self.rules.iter().any(|rule| !rule.riders.is_empty())
+    }
+
+    /// The events of its rules but τ and [`Event::FAULT`], in order.
+    pub fn visible_events(&self) -> Vec<Event> {
+        let mut events: Vec<Event> = self.rules.iter().map(|rule| rule.event).collect();
+        events.retain(|event| !matches!(*event, Event::TAU | Event::FAULT));
+        events.sort_unstable();
+        events.dedup();
+        events
+    }
+
+    /// The events must be in order.
+    pub fn hide(&mut self, events: &[Event]) {
+        for rule in self.rules.iter_mut().filter(|rule| events.binary_search(&rule.event).is_ok()) {
+            rule.event = Event::TAU;
+        }
     }
 
     pub fn can_do(&self, event: Event) -> bool {

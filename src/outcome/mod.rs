@@ -4,6 +4,8 @@ mod waits;
 
 use std::time::Duration;
 
+use num_bigint::BigUint;
+
 use crate::budget::{Phase, Spent};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::network::Reduction;
@@ -35,6 +37,16 @@ pub struct Outcome {
     /// Runs that bear the answer out, each with a title.
     pub witnesses: Vec<(String, Counterexample)>,
     pub bounds: Option<Bounds>,
+    /// The one that settled it.
+    pub engine: Option<&'static str>,
+    pub diagram: Option<Diagram>,
+}
+
+/// The reachable states, as the symbolic engine has held them.
+#[derive(Clone, Debug)]
+pub struct Diagram {
+    pub states: BigUint,
+    pub nodes: u64,
 }
 
 /// The work that went into one part of a script.

@@ -59,7 +59,9 @@ fn file(file: &FileReport) -> Value {
         "prints": all(&file.prints, print),
         "assertions": all(&file.assertions, |checked| assertion(checked, file)),
     });
-    with(report, json!({ "suite": file.entry.as_ref().map(entry) }))
+    let states = || file.assertions.first()?.outcome.as_ref().and_then(super::exact_count);
+    let count = file.is_count.then(|| json!({ "states": states() }));
+    with(report, json!({ "suite": file.entry.as_ref().map(entry), "count": count }))
 }
 
 fn diagnostic(diagnostic: &Diagnostic, file: &FileReport) -> Value {
@@ -111,6 +113,8 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
         "verdict": Status::of(&outcome.verdict).word(),
         "reason": reason_undecided(&outcome.verdict),
         "cause": cause.map(|cause| diagnostic(cause, file)),
+        "engine": outcome.engine,
+        "diagram": outcome.diagram.as_ref().map(|diagram| json!({ "states": diagram.states.to_string(), "nodes": diagram.nodes })),
         "states": outcome.states,
         "transitions": outcome.transitions,
         "depth": outcome.depth,

@@ -17,6 +17,7 @@ use crate::diagnostic::Diagnostic;
 use crate::diagnostic::{counted, grouped};
 use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::source::Sources;
+use num_bigint::BigUint;
 
 /// The exit statuses, from the least to the most telling.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +67,8 @@ pub struct FileReport {
     pub assertions: Vec<Checked>,
     pub entry: Option<Entry>,
     pub shows_profile: bool,
+    /// Whether its one result is a number of states.
+    pub is_count: bool,
 }
 
 /// The place in a suite that a report comes from.
@@ -163,8 +166,30 @@ pub fn reason_undecided(verdict: &Verdict) -> Option<String> {
     }
 }
 
+/// A number of states, in full if it is short.
+fn roughly(states: &BigUint) -> String {
+    let digits = states.to_string();
+    match u64::try_from(states) {
+        Ok(count) => counted(count, "state"),
+        Err(_) => format!("{}.{} × 10^{} states", &digits[..1], &digits[1..3], digits.len() - 1),
+    }
+}
+
+/// The result of `count`, in decimal.
+fn exact_count(outcome: &Outcome) -> Option<String> {
+    let states = outcome.diagram.as_ref().map_or(outcome.states.into(), |diagram| diagram.states.clone());
+    matches!(outcome.verdict, Verdict::Pass).then(|| states.to_string())
+}
+
 /// How much was looked at.
 pub fn extent(outcome: &Outcome) -> String {
+    if let Some(diagram) = &outcome.diagram {
+        return format!(
+            "{}, in a decision diagram of {}",
+            roughly(&diagram.states),
+            counted(diagram.nodes, "node")
+        );
+    }
     match &outcome.analysis {
         Some(analysis) if analysis.method.is_some() || outcome.states == 0 && analysis.components > 0 => {
             counted(analysis.components as u64, "component")

@@ -105,6 +105,7 @@ impl Text {
         let mut lines = Vec::from_iter(
             outcome.formula.iter().map(|formula| format!("This stands for {}", plain(formula))),
         );
+        lines.extend(super::exact_count(outcome).filter(|_| file.is_count));
         lines.extend(outcome.bounds.filter(|_| matches!(outcome.verdict, Verdict::Pass)).map(bounds));
         match &outcome.verdict {
             Verdict::Error(error) => lines.push(file.sources.render_error(error, self.colour)),

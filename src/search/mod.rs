@@ -149,6 +149,11 @@ impl Search {
         self.transitions
     }
 
+    /// A guess at those of the next level.
+    pub fn expected_transitions(&self) -> u64 {
+        self.frontier * (self.transitions / (self.states - self.frontier).max(1))
+    }
+
     /// Shows the states that the next step will expand, some at a time and in no fixed order.
     pub fn visit_frontier<E: From<Spent>>(
         &self,

@@ -34,8 +34,20 @@ use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::process::{Definitions, Halt, Operator, Priority, Processes, TermGraph, TermId};
 use crate::search;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum EngineChoice {
+    /// Share the work among the engines that suit the question
+    #[default]
+    Auto,
+    /// Visit states one by one, and for deadlock try local proofs
+    Explicit,
+    /// Hold the states in decision diagrams
+    Symbolic,
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub engine: EngineChoice,
     pub threads: usize,
     /// Whether to apply reductions that the script did not ask for.
     pub reduce: bool,
@@ -52,6 +64,7 @@ pub struct Settings {
 impl Default for Settings {
     fn default() -> Self {
         Settings {
+            engine: EngineChoice::Auto,
             threads: 1,
             reduce: true,
             counterexamples: 1,

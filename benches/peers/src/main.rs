@@ -3,17 +3,21 @@
 //!     cargo build --release
 //!     cargo run --release --manifest-path benches/peers/Cargo.toml -- spin [SIZE [THREADS [FOLDER]]]
 //!     cargo run --release --manifest-path benches/peers/Cargo.toml -- merc [N]
+//!     cargo run --release --manifest-path benches/peers/Cargo.toml -- symbolic [SECONDS [FILE.csp ...]]
 //!
 //! `FOLDER` is `benches/models` by default. The models with data are in `benches/models/data`.
 
 mod merc;
 mod spin;
+mod symbolic;
 
 use std::error::Error;
 use std::process::Command;
 use std::time::Instant;
 
 type Outcome<T> = Result<T, Box<dyn Error>>;
+
+const CSPCHECK: &str = "target/release/cspcheck";
 
 /// The seconds that a command took, and what it printed.
 fn timed(command: &mut Command) -> Outcome<(f64, String)> {
@@ -26,7 +30,7 @@ fn timed(command: &mut Command) -> Outcome<(f64, String)> {
 }
 
 fn cspcheck(arguments: &[&str]) -> Outcome<(f64, String)> {
-    timed(Command::new("target/release/cspcheck").args(arguments))
+    timed(Command::new(CSPCHECK).args(arguments))
 }
 
 fn main() -> Outcome<()> {
@@ -35,6 +39,11 @@ fn main() -> Outcome<()> {
     match argument(0, "") {
         "spin" => spin::compare(argument(1, "medium"), argument(2, "1"), argument(3, "benches/models")),
         "merc" => merc::compare(argument(1, "13")),
-        _ => Err("expected `spin [SIZE [THREADS [FOLDER]]]` or `merc [N]`".into()),
+        "symbolic" => symbolic::compare(argument(1, "10"), arguments.get(2..).unwrap_or_default()),
+        symbolic::CHILD => symbolic::child(argument(1, ""), argument(2, "")),
+        _ => Err(
+            "expected `spin [SIZE [THREADS [FOLDER]]]`, `merc [N]` or `symbolic [SECONDS [FILE.csp ...]]`"
+                .into(),
+        ),
     }
 }

@@ -4,12 +4,15 @@
 use rustc_hash::FxHashSet;
 
 use super::replay::Replay;
-use super::{Confirmer, require};
+use super::{Confirmer, UNFIT, require};
 use crate::check::{Claim, Evidence, Formula, Purpose, Run, Stop};
 use crate::event::Event;
+use crate::logic::formula::SetId;
 use crate::logic::lasso::Word;
 use crate::logic::{Atom, Logic, Strength};
 use crate::outcome::{Counterexample, Violation};
+
+const DECIDED: &str = "Every run that begins like this breaks the formula.";
 
 /// A position of a lasso, by the plain rules.
 struct Position {
@@ -45,23 +48,75 @@ impl Confirmer<'_, '_> {
             }
         }
         let sentences = match &run.purpose {
-            Purpose::Illustration { sentences, .. } => sentences.clone(),
-            _ if decided.is_some() => vec!["Every run that begins like this breaks the formula.".to_owned()],
+            Purpose::Witness => Vec::new(),
+            &Purpose::Delay { start, ticks, .. } => vec![self.delay(events, start, ticks)?],
+            _ if decided.is_some() => vec![DECIDED.to_owned()],
             _ if loop_start.is_some() => vec!["This run breaks the formula.".to_owned()],
             _ if events.is_empty() => {
                 vec!["The formula is false at the start, and no single run shows why.".to_owned()]
             }
             _ => vec!["The formula breaks down there.".to_owned()],
         };
-        let (steps, tracker) = replay.narrate(session)?;
         let kind = if loop_start.is_some() { "lasso" } else { "path" };
+        self.present(&replay, Violation::Run { kind, loop_start, decided, sentences })
+    }
+
+    /// One way to go on from the prefix, that of doing nothing more, must break the formula by the naive evaluator.
+    pub(super) fn prefix(&self, evidence: &Evidence) -> Result<Counterexample, Stop> {
+        let Claim::Satisfies(formula) = &self.question.claim else { return Err(UNFIT) };
+        let replay = self.replay(evidence, &evidence.path, 0)?;
+        let length = replay.events.len();
+        let word = Word::new(&replay.events, length);
+        let mut members = FxHashSet::default();
+        for (position, &(steps, _)) in word.positions[..word.repeat].iter().enumerate() {
+            for (number, set) in formula.sets.iter().enumerate() {
+                if set.contains(replay.events[steps], self.session)? {
+                    members.insert((Atom::Does(SetId::new(number)), position));
+                }
+            }
+        }
+        let holds = formula.property.holds_on(&word, |atom, position| members.contains(&(atom, position)));
+        require(!holds, "a prefix satisfies the formula that it seemed to refute")?;
+        let sentences = vec![DECIDED.to_owned()];
+        self.present(
+            &replay,
+            Violation::Run { kind: "path", loop_start: None, decided: Some(length), sentences },
+        )
+    }
+
+    fn present(&self, replay: &Replay, violation: Violation) -> Result<Counterexample, Stop> {
+        let session = self.session;
+        let (steps, tracker) = replay.narrate(session)?;
         Ok(Counterexample {
             division: replay.divide(session)?,
             steps,
-            violation: Violation::Run { kind, loop_start, decided, sentences },
+            violation,
             offers: session.names(session.offers(replay.last())?),
             components: tracker.finish()?,
             waits: Vec::new(),
+        })
+    }
+
+    /// Counts the ticks again, and tells of them.
+    fn delay(&self, events: &[Event], start: usize, ticks: Option<u64>) -> Result<String, Stop> {
+        let Claim::Bounds([from, to, tick]) = self.question.claim else { return Err(UNFIT) };
+        let session = self.session;
+        require(from.contains(events[start - 1], session)?, "a delay does not start with the first event")?;
+        let mut counted = 0;
+        let mut found = None;
+        for &event in &events[start..] {
+            if to.contains(event, session)? {
+                found = found.or(Some(counted));
+            }
+            counted += u64::from(tick.contains(event, session)?);
+        }
+        require(found == ticks, "a delay has another number of ticks")?;
+        let place = events[..start].iter().filter(|&&event| event != Event::TAU).count();
+        let first = format!("{} (event {place})", session.name(events[start - 1]));
+        Ok(match ticks {
+            Some(1) => format!("From {first} to the end is 1 tick."),
+            Some(ticks) => format!("From {first} to the end is {ticks} ticks."),
+            None => format!("The second event does not follow {first}."),
         })
     }
 

@@ -8,7 +8,7 @@ mod waits;
 
 use rustc_hash::FxHashMap;
 
-use super::{Claim, Evidence, Findings, Problem, Purpose, Question, Stop, Witness, Wrong};
+use super::{Claim, Delay, Evidence, Findings, Problem, Purpose, Question, Stop, Witness, Wrong};
 use crate::budget::{Allowance, Budget, GaveUp, Phase};
 use crate::diagnostic::Diagnostic;
 use crate::event::{Event, Model};
@@ -26,23 +26,31 @@ const SECOND_OPINION: u64 = 100_000;
 const UNROLL_LIMIT: usize = 1 << 22;
 
 const REFUSED: Stop = Stop::Unconfirmed("the firing rules do not allow a step of a counterexample");
+const UNFIT: Stop = Stop::Unconfirmed("a witness does not fit the claim");
 const LOST: Stop = Stop::Unconfirmed("an error in the script was lost");
 
 struct Confirmer<'p, 's> {
     session: &'p Session<'s>,
     question: &'p Question,
     budget: &'p Budget,
+    /// The events that the witness shows as τ.
+    hidden: &'p [Event],
 }
 
 /// Adds what the witness shows to the findings, or fails if it does not stand up.
 pub fn confirm(problem: Problem, witness: Witness, findings: &mut Findings) -> Result<(), Stop> {
     let Problem { session, question, budget } = problem;
-    let confirmer = Confirmer { session, question, budget };
+    let hidden = if let Witness::Prefix(_, hidden) = witness { hidden } else { &[] };
+    let confirmer = Confirmer { session, question, budget, hidden };
     budget.enter(Phase::Explaining);
     match witness {
         Witness::Path(evidence, Wrong::Fault) => {
             findings.fault.get_or_insert(confirmer.fault(&evidence)?);
         }
+        Witness::Prefix(evidence, _) if evidence.path.events.last() == Some(&Event::FAULT) => {
+            findings.fault.get_or_insert(confirmer.fault(&evidence)?);
+        }
+        Witness::Prefix(evidence, _) => findings.counterexamples.push(confirmer.prefix(&evidence)?),
         Witness::Path(evidence, Wrong::SpecificationFault) => {
             findings.fault = Some(confirmer.specification_fault(&evidence)?);
         }
@@ -55,8 +63,16 @@ pub fn confirm(problem: Problem, witness: Witness, findings: &mut Findings) -> R
         }
         Witness::Run(evidence, run) => match &run.purpose {
             Purpose::Counterexample => findings.counterexamples.push(confirmer.run(&evidence, &run)?),
-            Purpose::Illustration { title, .. } => {
-                findings.illustrations.push(((*title).to_owned(), confirmer.run(&evidence, &run)?));
+            Purpose::Witness => {
+                findings.illustrations.push(("Witness".to_owned(), confirmer.run(&evidence, &run)?))
+            }
+            Purpose::Delay { kind, ticks, .. } => {
+                let title = match (kind, ticks) {
+                    (Delay::Least, _) => "Least",
+                    (Delay::Greatest, Some(_)) => "Greatest",
+                    (Delay::Greatest, None) => "Unbounded",
+                };
+                findings.illustrations.push((title.to_owned(), confirmer.run(&evidence, &run)?));
             }
             Purpose::Fault => {
                 findings.fault.get_or_insert(confirmer.fault_at_end(&evidence)?);
@@ -77,7 +93,15 @@ impl Confirmer<'_, '_> {
         let stages = lifter.lift(evidence.network, evidence.packing, path)?.ok_or(Stop::NotLifted)?;
         let events = (!evidence.hides_events).then_some(&path.events[..]);
         let replay = self.session.with_bridge(|bridge| {
-            Replay::new(bridge, evidence.shape, evidence.process, &evidence.network.start, &stages, events)
+            Replay::new(
+                bridge,
+                evidence.shape,
+                evidence.process,
+                &evidence.network.start,
+                &stages,
+                events,
+                self.hidden,
+            )
         })?;
         replay.ok_or(REFUSED)
     }
@@ -215,7 +239,7 @@ impl Confirmer<'_, '_> {
             }
             (Wrong::Divergence(_), _) => Violation::Divergence { loop_start },
             (Wrong::Impossible | Wrong::Fault | Wrong::SpecificationFault, _) => {
-                return Err(Stop::Unconfirmed("a witness does not fit the claim"));
+                return Err(UNFIT);
             }
         };
         let (mut steps, tracker) = replay.narrate(session)?;

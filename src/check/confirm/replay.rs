@@ -22,7 +22,8 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// `events` has the event of each stage's step, if they are known. `None` means that the rules disagree.
+    /// `events` has the event of each stage's step, if they are known. Where that is τ, it may be one of `hidden`,
+    /// which is in order. `None` means that the rules disagree.
     pub fn new(
         mut bridge: Bridge,
         shape: &Shape,
@@ -30,6 +31,7 @@ impl Replay {
         leaves: &[TermId],
         stages: &[Stage],
         events: Option<&[Event]>,
+        hidden: &[Event],
     ) -> Result<Option<Replay>, Halt> {
         let mut replay =
             Replay { states: vec![start], events: Vec::new(), arrivals: Vec::new(), taken: Vec::new() };
@@ -47,8 +49,9 @@ impl Replay {
             }
             let wanted = shape.term(&leaves, bridge.processes)?;
             // The focus misses an input that a control component makes, and an error in listing one.
-            let is_found = focus.is_some() && replay.step(bridge.processes, focus, event, wanted)?;
-            Ok::<_, Halt>(is_found || replay.step(bridge.processes, None, event, wanted)?)
+            let is_found =
+                focus.is_some() && replay.step(bridge.processes, focus, (event, hidden), wanted)?;
+            Ok::<_, Halt>(is_found || replay.step(bridge.processes, None, (event, hidden), wanted)?)
         };
         for (position, stage) in stages.iter().enumerate() {
             for update in &stage.before {
@@ -84,7 +87,7 @@ impl Replay {
         &mut self,
         processes: &mut Processes<D>,
         focus: Focus,
-        event: Option<Event>,
+        event: (Option<Event>, &[Event]),
         wanted: TermId,
     ) -> Result<bool, Halt> {
         let state = self.last();
@@ -166,12 +169,16 @@ fn successor(bridge: &mut Bridge, leaf: TermId, event: Event, state: Word) -> Re
 fn find_step<D: Definitions>(
     processes: &mut Processes<D>,
     state: TermId,
-    event: Option<Event>,
+    (event, hidden): (Option<Event>, &[Event]),
     wanted: TermId,
 ) -> Result<Option<process::Step>, Halt> {
     let steps = processes.steps(state)?;
+    let fits = |found: Event| {
+        event
+            .is_none_or(|event| event == found || event == Event::TAU && hidden.binary_search(&found).is_ok())
+    };
     for guesses in [true, false] {
-        for step in steps.iter().filter(|step| event.is_none_or(|event| event == step.event)) {
+        for step in steps.iter().filter(|step| fits(step.event)) {
             if (!guesses || may_reach(processes, state, step, wanted)?)
                 && processes.target(state, step)? == wanted
             {

@@ -1,6 +1,7 @@
 //! Holds the whole fast path against the plain rules and a naive reading of each model.
 
 mod data;
+mod engines;
 mod generate;
 mod large;
 mod laws;
@@ -22,6 +23,7 @@ use crate::lts::random::{config, skip};
 use crate::network::{Network, Thresholds};
 use crate::outcome::*;
 use crate::process::TermId;
+use crate::session::EngineChoice;
 use crate::source::Sources;
 use generate::{Extra, declarations, event, process};
 
@@ -43,6 +45,15 @@ fn is_verdict(verdict: &Verdict, passes: bool) -> bool {
     matches!((verdict, passes), (Verdict::Pass, true) | (Verdict::Fail, false))
 }
 
+/// Whether the question is of a kind that the symbolic engine does not take.
+fn is_declined(verdict: &Verdict) -> bool {
+    matches!(verdict, Verdict::Unknown(Doubt::Unproved(why)) if why.starts_with("the symbolic engine"))
+}
+
+fn symbolic(thresholds: Thresholds) -> Settings {
+    Settings { engine: EngineChoice::Symbolic, reduce: true, threads: 1, thresholds, ..plain() }
+}
+
 /// Settings that make the smallest process take each of the paths meant for large ones.
 fn variations() -> Vec<Settings> {
     let usual = Thresholds::default();
@@ -53,6 +64,8 @@ fn variations() -> Vec<Settings> {
         with(false, 1, Thresholds { flat: 0, eager: 0, narrow: 1, wide: 1, ..usual }),
         with(true, 1, Thresholds { flat: 0, patience: 0, force_reductions: true, ..usual }),
         with(true, 1, Thresholds { patience: 2, force_reductions: true, product: 1, ..usual }),
+        symbolic(Thresholds { flat: 0, ..usual }),
+        symbolic(Thresholds { flat: 0, eager: 0, product: 0, ..usual }),
     ]
 }
 
@@ -83,8 +96,8 @@ fn assertions(spec: &str, process: &str, trace: [&str; 2]) -> String {
 
 /// Whether those that a limit did not stop are of one kind, and none is an internal fault.
 fn are_alike(verdicts: &[Verdict]) -> bool {
-    let reached =
-        || verdicts.iter().filter(|verdict| !matches!(verdict, Verdict::Unknown(Doubt::Limit { .. })));
+    let is_stopped = |verdict: &Verdict| matches!(verdict, Verdict::Unknown(Doubt::Limit { .. }));
+    let reached = || verdicts.iter().filter(|verdict| !is_stopped(verdict) && !is_declined(verdict));
     let kinds: std::collections::HashSet<_> = reached().map(std::mem::discriminant).collect();
     kinds.len() <= 1 && !reached().any(|verdict| matches!(verdict, Verdict::Unknown(_)))
 }
@@ -110,6 +123,9 @@ fn agrees_under(variations: &[Settings], text: &str) -> Result<(), TestCaseError
         };
         for (checker, settings) in checkers.iter().zip(variations) {
             let Outcome { verdict, counterexamples, .. } = checker.check(assertion, &budget);
+            if is_declined(&verdict) {
+                continue;
+            }
             let passes = holds != assertion.negated;
             let is_right = is_verdict(&verdict, passes);
             prop_assert!(is_right, "{}: {:?} with {:?} in\n{}", assertion.text, verdict, settings, text);

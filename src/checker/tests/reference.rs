@@ -49,7 +49,7 @@ pub fn holds(checker: &Checker, assertion: &Assertion) -> Option<bool> {
         Claim::DeadlockFree => {
             after_every_trace(&|states| !acceptances(&lts, states).contains(&Events::new()))
         }
-        Claim::Satisfies(_) | Claim::Bounds(_) => return None,
+        Claim::Satisfies(_) | Claim::Bounds(_) | Claim::Monitored(_) | Claim::Count => return None,
         Claim::DivergenceFree => after_every_trace(&|_| true),
         Claim::Deterministic => after_every_trace(&|states| {
             acceptances(&lts, states).iter().all(|offers| *offers == possible(states))

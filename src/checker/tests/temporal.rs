@@ -45,7 +45,7 @@ proptest! {
         for group in GROUPS {
             let claims: String = group.iter().map(|claim| format!("assert {claim}\n")).collect();
             let (script, mut verdicts) = (load(&format!("{head}IMPL = {process}\n{claims}")), Vec::new());
-            for settings in &variations()[..3] {
+            for settings in &variations() {
                 let checker = Checker::new(&script, settings);
                 for assertion in &script.program.assertions {
                     match checker.check(assertion, &at_most(3000)).verdict {

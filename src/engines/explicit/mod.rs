@@ -14,6 +14,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use antichains::compare;
+pub use specification::{Description, Mode, Specification};
 
 use crate::budget::GaveUp;
 use crate::check::{Account, Answer, Claim, Ending, Engine, Problem, Stop, Turn, Wrong};
@@ -123,6 +124,9 @@ impl<'p, 's> Explicit<'p, 's> {
         if question.ending == Ending::Allowed {
             go_on_after_termination(&mut network, question.process);
         }
+        if let Claim::Monitored(monitor) = &question.claim {
+            network.hide(&monitor.hidden);
+        }
         let spec = match question.claim {
             Claim::Refines(spec) => Some(self.effort.specification(problem, spec, account)?),
             _ => None,
@@ -178,6 +182,10 @@ impl<'p, 's> Explicit<'p, 's> {
 }
 
 impl Engine for Explicit<'_, '_> {
+    fn name(&self) -> &'static str {
+        "explicit"
+    }
+
     fn run(&mut self, turn: &Turn, account: &mut Account) -> Result<Answer<'_>, Stop> {
         let found = loop {
             match self.advance(turn, account) {

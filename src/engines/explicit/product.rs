@@ -200,7 +200,7 @@ impl<'p, 's> ProductSearch<'p, 's> {
                     {
                         return Ok(Progress::Explodes);
                     }
-                    if turn.allowance.left() == 0 && !run.search.is_done() {
+                    if turn.allowance.left() <= run.search.expected_transitions() && !run.search.is_done() {
                         return Ok(Progress::Answer(Answer::OutOfAllowance));
                     }
                 }

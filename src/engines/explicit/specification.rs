@@ -3,8 +3,9 @@
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use super::compression::Effort;
 use crate::budget::{Allowance, Budget, GaveUp};
-use crate::check::{Claim, Problem};
+use crate::check::{Account, Claim, Monitor, Problem};
 use crate::event::{Event, Model};
 use crate::lts::follow::{Want, follow};
 use crate::lts::normal::{NodeId, Normaliser};
@@ -69,6 +70,7 @@ impl<'c> SpecGraph<'c> {
 pub enum Specification<'c> {
     Anything,
     Trace(Vec<Event>),
+    Monitor(&'c Monitor),
     Normal(Normaliser<SpecGraph<'c>>),
     /// A process is deterministic if it refines one deterministic choice of its own behaviours (Lazić).
     /// Each node is a state from which the first τs are followed.
@@ -110,6 +112,7 @@ impl<'c> Specification<'c> {
         Ok(match (graph, &question.claim) {
             (Some(graph), _) => Specification::Normal(Normaliser::new(graph, question.model, budget.clone())),
             (None, Claim::HasTrace(events)) => Specification::Trace(events.clone()),
+            (None, Claim::Monitored(monitor)) => Specification::Monitor(monitor),
             (None, Claim::Deterministic) => {
                 let graph = session.graph_of(implementation, budget)?;
                 let can_settle =
@@ -120,9 +123,20 @@ impl<'c> Specification<'c> {
                     Specification::Possibilities(Normaliser::new(graph, Model::Traces, budget.clone()))
                 }
             }
-            (None, Claim::DeadlockFree | Claim::DivergenceFree) => Specification::Anything,
+            (None, Claim::DeadlockFree | Claim::DivergenceFree | Claim::Count) => Specification::Anything,
             (None, _) => unreachable!("the claim has a graph, or is not for this engine"),
         })
+    }
+
+    /// For a refinement or a trace, with no allowance.
+    pub fn whole(problem: Problem<'c, '_>) -> Result<Self, Halt> {
+        let mut graph = None;
+        if let Claim::Refines(spec) = problem.question.claim {
+            let mut effort = Effort::new(&problem.session.settings);
+            let limited = effort.specification(problem, spec, &mut Account::default())?;
+            graph = Some(SpecGraph::new(limited.graph, Allowance::unlimited(problem.budget)));
+        }
+        Specification::new(problem, graph, &Network::default(), false)
     }
 
     /// For determinism, the observer's own way along a trace. It then takes the event, or else refuses it.
@@ -174,6 +188,7 @@ impl<'c> Specification<'c> {
         match self {
             Specification::Anything => 1,
             Specification::Trace(events) => events.len() + 1,
+            Specification::Monitor(monitor) => monitor.nodes.len(),
             Specification::Normal(normaliser) => normaliser.node_count(),
             Specification::Representative(_, states) => states.len(),
             Specification::Possibilities(normaliser) => normaliser.node_count(),
@@ -182,7 +197,7 @@ impl<'c> Specification<'c> {
 
     pub fn work(&self) -> u64 {
         match self {
-            Specification::Anything | Specification::Trace(_) => 0,
+            Specification::Anything | Specification::Trace(_) | Specification::Monitor(_) => 0,
             Specification::Normal(normaliser) => normaliser.work(),
             Specification::Representative(graph, _) => 4 * graph.states.len() as u64,
             Specification::Possibilities(normaliser) => normaliser.work(),
@@ -205,6 +220,9 @@ impl<'c> Specification<'c> {
         };
         Ok(match self {
             Specification::Anything => only(Mode::Allow),
+            Specification::Monitor(monitor) => {
+                Description { edges: monitor.nodes[node.index()].clone(), ..only(Mode::Forbid) }
+            }
             Specification::Trace(events) => {
                 events.get(node.index()).map_or(only(Mode::Done), |&event| Description {
                     mode: Mode::Ignore,

@@ -243,6 +243,10 @@ impl<'p, 's> Local<'p, 's> {
 }
 
 impl Engine for Local<'_, '_> {
+    fn name(&self) -> &'static str {
+        "local"
+    }
+
     fn opening(&self) -> Opening {
         self.opening
     }

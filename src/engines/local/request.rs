@@ -7,11 +7,11 @@ use super::subject::{Parts, Subject};
 use super::vital::{Starvation, Vital};
 use super::{Local, Method, account, before_run};
 use crate::budget::Budget;
-use crate::check::{self, Claim, Ending, Engine, Findings, Problem, Question, Stop, scheduler};
+use crate::check::{self, Claim, Ending, Findings, Problem, Question, Stop, scheduler};
 use crate::cspm::program::{Expected, ExprId};
 use crate::cspm::{Additions, Query};
 use crate::diagnostic::Diagnostic;
-use crate::engines::explicit::Explicit;
+use crate::engines;
 use crate::event::Model;
 use crate::front_end::FrontEnd;
 use crate::network::compile::Remarks;
@@ -123,21 +123,28 @@ impl Request {
         let may_search = !self.is_local_only && self.rule.is_none();
         let Some(subject) = subject(problem, operands, real.as_ref(), &mut findings.account.remarks)? else {
             if may_search && operands.vital.is_none() {
-                return scheduler::run(problem, &mut Explicit::new(problem, None), Vec::new(), findings);
+                return engines::search(problem, findings);
             }
             let why = "local analysis cannot read `prioritise` or `chase` over a network";
             return Err(Stop::Unproved(why.to_owned()));
         };
         account::describe(problem.session, &subject, findings.account.analysis.get_or_insert_default());
-        let mut local = Local::for_analysis(problem, subject.clone(), self.rule);
+        let local = Box::new(Local::for_analysis(problem, subject.clone(), self.rule));
         if !may_search {
-            return scheduler::run(problem, &mut local, Vec::new(), findings);
+            return scheduler::run(problem, local, Vec::new(), findings);
         }
-        let mut search: Box<dyn Engine> = match subject.vital {
-            Some(_) => Box::new(Starvation::new(problem, subject)),
-            None => Box::new(Explicit::new(problem, None)),
-        };
-        scheduler::run(problem, &mut *search, vec![&mut local], findings)
+        if subject.vital.is_some() {
+            return scheduler::run(
+                problem,
+                Box::new(Starvation::new(problem, subject)),
+                vec![local],
+                findings,
+            );
+        }
+        match scheduler::run(problem, local, Vec::new(), findings) {
+            Err(Stop::Unproved(_)) => engines::search(problem, findings),
+            result => result,
+        }
     }
 }
 
@@ -174,8 +181,8 @@ fn subject(
 fn search_components(problem: Problem, operands: &Operands, findings: &mut Findings) -> Result<(), Stop> {
     problem.session.machines_mut().set_stand_ins(Vec::new());
     if let Some(subject) = subject(problem, operands, None, &mut findings.account.remarks)? {
-        let mut local = Local::for_analysis(problem, subject, Some(Method::DirectedSearch));
-        match scheduler::run(problem, &mut local, Vec::new(), findings) {
+        let local = Box::new(Local::for_analysis(problem, subject, Some(Method::DirectedSearch)));
+        match scheduler::run(problem, local, Vec::new(), findings) {
             Ok(()) if findings.has_counterexample() => return Ok(()),
             Ok(()) | Err(Stop::Unproved(_)) => {}
             Err(stop) => return Err(stop),

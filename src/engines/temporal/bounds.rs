@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 
 use super::kripke::{Kripke, Run, Transition};
 use super::overlay::{Classes, LinkId, NodeId, Overlay, Step};
-use crate::budget::Spent;
+use crate::budget::{Allowance, GaveUp, Spent};
+use crate::check::Claim;
 use crate::logic::formula::SetId;
-use crate::lts::StateId;
+use crate::lts::{Lts, StateId};
 use crate::process::Halt;
 
-pub const FROM: SetId = SetId(0);
-pub const TO: SetId = SetId(1);
-pub const TICK: SetId = SetId(2);
+pub const FROM: SetId = Claim::BOUND_SETS[0];
+pub const TO: SetId = Claim::BOUND_SETS[1];
+pub const TICK: SetId = Claim::BOUND_SETS[2];
 
 pub struct Delays {
     /// `None` if the second event never follows.
@@ -41,10 +42,10 @@ const BEFORE: NodeId = NodeId(0);
 const AFTER: NodeId = NodeId(1);
 
 /// `None` if the first event never happens, or the graph has a faulty state.
-pub fn measure(kripke: &mut Kripke) -> Result<Option<Delays>, Halt> {
-    kripke.explore()?;
+pub fn measure(kripke: &mut Kripke, allowance: &Allowance) -> Result<Option<Delays>, GaveUp<Halt>> {
+    kripke.explore(allowance)?;
     let interval = Interval::new(kripke)?;
-    if interval.origins.is_empty() || kripke.fault().is_some() {
+    if interval.origins.is_empty() || kripke.has_fault() {
         return Ok(None);
     }
     let classes = interval.overlay.classes(|_| true, kripke.budget)?;
@@ -102,14 +103,16 @@ impl<'a, 'k> Interval<'a, 'k> {
     }
 
     /// The path starts at [`BEFORE`].
-    fn witness(&self, path: &[LinkId], cycle: Option<&[LinkId]>) -> Witness {
-        let mut steps = self.kripke.path_to(self.origins[path[0].index()]);
+    fn witness(&self, path: &[LinkId], cycle: Option<&[LinkId]>) -> Result<Witness, Spent> {
+        let origin = self.origins[path[0].index()];
+        let mut steps =
+            self.kripke.path(Lts::INITIAL, |_| true, |state| state == origin)?.expect("it was reached");
         let start = steps.len() + 1;
         steps.extend(self.transitions(path));
         let loop_start = cycle.map(|_| steps.len());
         steps.extend(self.transitions(cycle.unwrap_or_default()));
         let ticks = cycle.is_none().then(|| path.iter().map(|&link| self.cost(link)).sum());
-        Witness { run: Run { steps, loop_start, decided: None }, start, ticks }
+        Ok(Witness { run: Run { steps, loop_start, decided: None }, start, ticks })
     }
 
     fn path(
@@ -145,7 +148,7 @@ impl<'a, 'k> Interval<'a, 'k> {
             ticks[overlay[link].source.index()] + self.cost(link) == ticks[overlay.target(link).index()]
         };
         let path = overlay.path(BEFORE, is_tight, |node| node == AFTER, self.kripke.budget)?;
-        Ok(path.map(|path| self.witness(&path, None)))
+        path.map(|path| self.witness(&path, None)).transpose()
     }
 
     /// A lasso that ticks for ever, stops, or circles where the second event is out of reach.
@@ -170,7 +173,7 @@ impl<'a, 'k> Interval<'a, 'k> {
         let end = overlay.end(BEFORE, &stem);
         let mut cycle = Vec::from_iter(ticking(end).or(overlay.links(end).next()));
         cycle.extend(self.path(overlay.end(end, &cycle), is_inner, end)?);
-        Ok(Some(self.witness(&stem, Some(&cycle))))
+        self.witness(&stem, Some(&cycle)).map(Some)
     }
 
     /// No cycle has a tick, and the second event can follow every node.
@@ -188,6 +191,6 @@ impl<'a, 'k> Interval<'a, 'k> {
         let is_tight = |link: LinkId| {
             ticks[overlay[link].source.index()] == self.cost(link) + ticks[overlay.target(link).index()]
         };
-        Ok(self.witness(&self.path(BEFORE, is_tight, AFTER)?, None))
+        self.witness(&self.path(BEFORE, is_tight, AFTER)?, None)
     }
 }

@@ -1,12 +1,14 @@
-//! The states of a system as the logics see them, tabulated on demand.
+//! The states of a system as the logics see them, tabulated on demand or in bulk.
 
+use std::collections::VecDeque;
+
+use bitvec::vec::BitVec;
 use indexmap::IndexSet;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::cycles::Regions;
-use super::fairness::Judge;
-use super::overlay::{NodeId, Overlay, Step};
-use crate::budget::Budget;
+use super::cycles::{Link, Regions, Runs};
+use super::overlay::{NodeId, Step};
+use crate::budget::{Allowance, Budget, GaveUp, Spent};
 use crate::event::Event;
 use crate::logic::Fairness;
 use crate::logic::formula::{Atom, PlaceId, SetId};
@@ -16,6 +18,10 @@ use crate::process::Halt;
 
 id!(LabelId);
 id!(TransitionId);
+
+/// The work for one transition, against that of a plain search: if its state is expanded alone, and in bulk.
+const ALONE_COST: u64 = 8;
+const BULK_COST: u64 = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Transition {
@@ -37,9 +43,28 @@ pub struct Label {
 pub trait System {
     fn transitions(&mut self, state: StateId, found: &mut Vec<Transition>) -> Result<(), Halt>;
 
-    fn label(&self, label: LabelId) -> &Label;
+    /// Adds the rows of some states from `first` on that have none, with their hidden transitions first, if it has a
+    /// quicker way for many. Gives the number of states that it then knows. It leaves out those that are in error.
+    fn expand_many(&mut self, _first: StateId, _rows: &mut Rows<Transition>) -> Result<Option<usize>, Halt> {
+        Ok(None)
+    }
+
+    fn labels(&self) -> &[Label];
 
     fn is_at(&self, state: StateId, place: PlaceId) -> bool;
+
+    /// False only if there is no hidden cycle.
+    fn can_diverge(&self) -> bool {
+        true
+    }
+
+    fn has_hidden_steps(&self) -> bool {
+        true
+    }
+
+    fn threads(&self) -> usize {
+        1
+    }
 }
 
 /// A path from the initial state, or a lasso.
@@ -52,20 +77,35 @@ pub struct Run {
     pub decided: Option<usize>,
 }
 
+/// All that has been found out about a system.
+#[derive(Default)]
+pub struct Table {
+    rows: Rows<Transition>,
+    /// The states that have been met, but for the first.
+    others: usize,
+    /// The states before this one all have rows.
+    explored: usize,
+    faulty: IndexSet<StateId, FxBuildHasher>,
+    /// Whether a state is on a fair hidden cycle, for those that have been asked about.
+    spins: FxHashMap<StateId, bool>,
+}
+
 pub struct Kripke<'a> {
     system: &'a mut dyn System,
     pub(super) fairness: &'a Fairness,
     pub(super) budget: &'a Budget,
-    rows: Rows<Transition>,
-    /// The transition by which each state but the first was found, with its source.
-    parents: Vec<Option<(StateId, TransitionId)>>,
-    faulty: IndexSet<StateId, FxBuildHasher>,
-    /// Whether each state is on a fair hidden cycle, once that is known.
-    spins: Vec<Option<bool>>,
+    pub(super) table: Table,
     row: Vec<Transition>,
 }
 
+/// The hidden steps among some states, or among all.
+struct Hidden<'a, 'k> {
+    kripke: &'a Kripke<'k>,
+    states: Option<&'a IndexSet<StateId, FxBuildHasher>>,
+}
+
 impl Transition {
+    #[inline]
     pub fn is_hidden(&self) -> bool {
         self.event == Event::TAU
     }
@@ -82,102 +122,170 @@ impl Run {
     }
 }
 
+impl<'k> Runs<'k> for Hidden<'_, 'k> {
+    const NEEDS_POSITIONS: bool = false;
+
+    fn kripke(&self) -> &Kripke<'k> {
+        self.kripke
+    }
+
+    fn node_count(&self) -> usize {
+        self.states.map_or(self.kripke.state_count(), IndexSet::len)
+    }
+
+    fn state(&self, node: NodeId) -> StateId {
+        self.states.map_or(StateId(node.0), |states| states[node.index()])
+    }
+
+    #[inline]
+    fn links(&self, node: NodeId, mut visit: impl FnMut(Link)) {
+        let state = self.state(node);
+        for (id, transition) in
+            self.kripke.ids(state).zip(self.kripke.row(state)).take_while(|entry| entry.1.is_hidden())
+        {
+            let target = self
+                .states
+                .map_or(Some(transition.target.index()), |states| states.get_index_of(&transition.target));
+            if let Some(target) = target {
+                visit(Link::plain(Step::Take(id), NodeId::new(target)));
+            }
+        }
+    }
+}
+
 impl<'a> Kripke<'a> {
     pub fn new(system: &'a mut dyn System, fairness: &'a Fairness, budget: &'a Budget) -> Self {
-        Kripke {
-            system,
-            fairness,
-            budget,
-            rows: Rows::default(),
-            parents: vec![None],
-            faulty: IndexSet::default(),
-            spins: vec![None],
-            row: Vec::new(),
-        }
+        Kripke { system, fairness, budget, table: Table::default(), row: Vec::new() }
     }
 
     pub fn state_count(&self) -> usize {
-        self.parents.len()
+        self.table.others + 1
     }
 
     pub fn transition_count(&self) -> usize {
-        self.rows.all().len()
+        self.table.rows.all().len()
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.system.threads()
+    }
+
+    /// False only if there is none.
+    pub(super) fn has_hidden_steps(&self) -> bool {
+        self.system.has_hidden_steps()
     }
 
     pub(super) fn states(&self) -> impl Iterator<Item = StateId> + use<> {
         (0..self.state_count()).map(StateId::new)
     }
 
+    pub(super) fn rows(&self) -> &Rows<Transition> {
+        &self.table.rows
+    }
+
+    pub(super) fn labels(&self) -> &[Label] {
+        self.system.labels()
+    }
+
     /// What a faulty state does is not known, so it gets no transitions and no run ends in it.
     pub(super) fn expand(&mut self, state: StateId) -> Result<(), Halt> {
-        if self.rows.has(state) {
+        let table = &mut self.table;
+        if table.rows.has(state) {
             return Ok(());
         }
         self.row.clear();
         self.system.transitions(state, &mut self.row)?;
         if self.row.iter().any(|transition| transition.event == Event::FAULT) {
-            self.faulty.insert(state);
+            table.faulty.insert(state);
             self.row.clear();
         }
-        self.rows.insert(state, &mut self.row)?;
-        for id in self.ids(state) {
-            let target = self.transition(id).target;
-            if target.index() >= self.parents.len() {
-                self.parents.resize(target.index() + 1, None);
-            }
-            if target != Lts::INITIAL {
-                self.parents[target.index()].get_or_insert((state, id));
-            }
-        }
-        self.spins.resize(self.parents.len(), None);
+        table.others =
+            self.row.iter().map(|transition| transition.target.index()).fold(table.others, usize::max);
+        table.rows.insert(state, &mut self.row)?;
         Ok(self.budget.count_states(self.state_count() as u64)?)
     }
 
-    /// Expands every state that can be reached.
-    pub(super) fn explore(&mut self) -> Result<(), Halt> {
-        let mut is_seen = vec![true];
-        let mut queue = std::collections::VecDeque::from([Lts::INITIAL]);
-        while let Some(state) = queue.pop_front() {
-            self.expand(state)?;
-            is_seen.resize(self.state_count(), false);
-            let targets = self.row(state).iter().map(|transition| transition.target);
-            queue.extend(targets.filter(|target| !std::mem::replace(&mut is_seen[target.index()], true)));
+    /// Expands states in the order in which they were met, until all have been or one is in error.
+    pub(super) fn explore(&mut self, allowance: &Allowance) -> Result<(), GaveUp<Halt>> {
+        while self.table.explored < self.state_count() && !self.has_fault() {
+            let first = StateId::new(self.table.explored);
+            if !self.table.rows.has(first) {
+                if allowance.left() == 0 {
+                    return Err(GaveUp::OutOfAllowance);
+                }
+                let before = self.transition_count();
+                let mut cost = ALONE_COST;
+                if let Some(count) = self.system.expand_many(first, &mut self.table.rows)? {
+                    cost = BULK_COST;
+                    self.table.others = count - 1;
+                    self.budget.count_states(count as u64)?;
+                }
+                self.expand(first)?;
+                allowance.charge(cost * (self.transition_count() - before) as u64);
+            }
+            self.table.explored += 1;
         }
         Ok(())
     }
 
-    /// A path to the first faulty state that was met.
-    pub fn fault(&self) -> Option<Run> {
-        Some(Run { steps: self.path_to(*self.faulty.first()?), ..Run::default() })
+    pub(super) fn has_fault(&self) -> bool {
+        !self.table.faulty.is_empty()
     }
 
-    /// The way by which the state was found.
-    pub(super) fn path_to(&self, state: StateId) -> Vec<Transition> {
-        let back = std::iter::successors(self.parents[state.index()], |step| self.parents[step.0.index()]);
-        let mut steps: Vec<Transition> = back.map(|step| self.transition(step.1)).collect();
-        steps.reverse();
-        steps
+    /// A path to a faulty state, if one has been met.
+    pub fn fault(&self) -> Result<Option<Run>, Spent> {
+        if !self.has_fault() {
+            return Ok(None);
+        }
+        let steps = self.path(Lts::INITIAL, |_| true, |state| self.table.faulty.contains(&state))?;
+        Ok(steps.map(|steps| Run { steps, ..Run::default() }))
     }
 
+    /// A shortest path along transitions that are kept.
+    pub(super) fn path(
+        &self,
+        start: StateId,
+        keeps: impl Fn(TransitionId) -> bool,
+        is_goal: impl Fn(StateId) -> bool,
+    ) -> Result<Option<Vec<Transition>>, Spent> {
+        let mut parents = FxHashMap::from_iter([(start, None)]);
+        let mut queue = VecDeque::from([start]);
+        while let Some(state) = queue.pop_front() {
+            self.budget.poll()?;
+            if is_goal(state) {
+                let back = std::iter::successors(parents[&state], |(source, _)| parents[source]);
+                let mut steps: Vec<Transition> = back.map(|(_, id)| self.transition(id)).collect();
+                steps.reverse();
+                return Ok(Some(steps));
+            }
+            for id in self.ids(state).filter(|&id| keeps(id)) {
+                parents.entry(self.transition(id).target).or_insert_with(|| {
+                    queue.push_back(self.transition(id).target);
+                    Some((state, id))
+                });
+            }
+        }
+        Ok(None)
+    }
+
+    #[inline]
     pub(super) fn transition(&self, id: TransitionId) -> Transition {
-        self.rows.all()[id.index()]
+        self.table.rows.all()[id.index()]
     }
 
     /// Those of an expanded state. Hidden ones come first.
+    #[inline]
     pub(super) fn ids(&self, state: StateId) -> impl Iterator<Item = TransitionId> + use<> {
-        self.rows.range(state).map(TransitionId)
+        self.table.rows.range(state).map(TransitionId)
     }
 
+    #[inline]
     pub(super) fn row(&self, state: StateId) -> &[Transition] {
-        self.rows.row(state)
-    }
-
-    pub(super) fn label(&self, transition: Transition) -> &Label {
-        self.system.label(transition.label)
+        self.table.rows.row(state)
     }
 
     pub(super) fn is_in(&self, transition: Transition, set: SetId) -> bool {
-        self.label(transition).sets[set.index()]
+        self.labels()[transition.label.index()].sets[set.index()]
     }
 
     /// At the position where `step` is taken from the state.
@@ -192,43 +300,67 @@ impl<'a> Kripke<'a> {
         }
     }
 
+    /// Whether some hidden step makes the atom true.
+    pub(super) fn is_entered_unseen(&self, atom: Atom) -> bool {
+        let holds = |state| self.holds(atom, state, Step::Pass);
+        self.states().any(|state| {
+            let mut hidden = self.row(state).iter().take_while(|transition| transition.is_hidden());
+            hidden.any(|transition| holds(transition.target) && !holds(state))
+        })
+    }
+
     /// Whether a run can stop in the expanded state, or diverge through it.
     pub(super) fn can_idle(&mut self, state: StateId) -> Result<bool, Halt> {
         match self.row(state).first() {
-            None => return Ok(!self.faulty.contains(&state)),
-            Some(first) if !first.is_hidden() => return Ok(false),
+            None => return Ok(!self.table.faulty.contains(&state)),
+            Some(first) if !first.is_hidden() || !self.system.can_diverge() => return Ok(false),
             Some(_) => {}
         }
-        if self.spins[state.index()].is_none() {
+        if !self.table.spins.contains_key(&state) {
             // A state that is settled reaches only settled ones, so no new cycle goes through it.
-            let overlay = self.hidden_overlay(state, |this, target| this.spins[target.index()].is_none())?;
-            let regions = Regions::find(&overlay, &Judge::of_hidden_cycles(self), |_| true)?;
-            for node in overlay.nodes() {
-                self.spins[overlay.state(node).index()] = Some(regions.is_fair(node));
+            let states = self.hidden_closure(state, |table, target| !table.spins.contains_key(&target))?;
+            let regions = Regions::find(&Hidden { kripke: self, states: Some(&states) }, |_| true)?;
+            for (node, &state) in (0..).map(NodeId).zip(&states) {
+                self.table.spins.insert(state, regions.is_fair(node));
             }
         }
-        Ok(self.spins[state.index()] == Some(true))
+        Ok(self.table.spins[&state])
     }
 
-    /// The hidden steps that can follow the state, which is the first node.
-    fn hidden_overlay(
+    /// The states in which a fair run can stop or diverge. All have been explored, and none is in error.
+    pub(super) fn idle_states(&self) -> Result<BitVec<u64>, Spent> {
+        let hidden = Hidden { kripke: self, states: None };
+        let has_hidden = |node: NodeId| self.row(StateId(node.0)).first().is_some_and(Transition::is_hidden);
+        let regions = self.system.can_diverge().then(|| Regions::find(&hidden, has_hidden)).transpose()?;
+        let is_fair = |state| {
+            self.fairness.sets.iter().all(|&(_, set)| !self.holds(Atom::Offers(set), state, Step::Idle))
+                && (self.fairness.events.is_none() || self.row(state).iter().all(Transition::is_hidden))
+        };
+        let spins = |state: StateId| regions.as_ref().is_some_and(|regions| regions.is_fair(NodeId(state.0)));
+        Ok(self
+            .states()
+            .map(|state| self.table.rows.range(state).is_empty() || spins(state) && is_fair(state))
+            .collect())
+    }
+
+    /// The state, and those that hidden steps lead to through states that are kept.
+    fn hidden_closure(
         &mut self,
         root: StateId,
-        keeps: impl Fn(&Self, StateId) -> bool,
-    ) -> Result<Overlay, Halt> {
-        let mut overlay = Overlay::default();
-        let mut states = IndexSet::<_, FxBuildHasher>::from_iter([root]);
-        while let Some(&state) = states.get_index(overlay.node_count()) {
+        keeps: impl Fn(&Table, StateId) -> bool,
+    ) -> Result<IndexSet<StateId, FxBuildHasher>, Halt> {
+        let mut states = IndexSet::from_iter([root]);
+        let mut next = 0;
+        while let Some(&state) = states.get_index(next) {
+            self.budget.poll()?;
             self.expand(state)?;
-            let node = overlay.add_node(state);
-            for id in self.ids(state).take_while(|&id| self.transition(id).is_hidden()) {
-                let target = self.transition(id).target;
-                if keeps(self, target) {
-                    overlay.add_link(node, Step::Take(id), NodeId::new(states.insert_full(target).0))?;
-                }
-            }
+            let hidden = self.row(state).iter().take_while(|transition| transition.is_hidden());
+            states.extend(
+                hidden.map(|transition| transition.target).filter(|&target| keeps(&self.table, target)),
+            );
+            next += 1;
         }
-        Ok(overlay)
+        Ok(states)
     }
 
     pub(super) fn taken(&self, steps: &[Step]) -> Vec<Transition> {
@@ -239,11 +371,11 @@ impl<'a> Kripke<'a> {
     /// The run that takes the stem and then the cycle for ever. Idling is spelt out as a hidden cycle, if need be.
     pub(super) fn lasso(
         &mut self,
-        stem: &[Step],
+        stem: Vec<Transition>,
         cycle: &[Step],
         decided: Option<usize>,
     ) -> Result<Run, Halt> {
-        let mut run = Run { steps: self.taken(stem), loop_start: None, decided };
+        let mut run = Run { steps: stem, loop_start: None, decided };
         let mut start = run.steps.len();
         let state = run.state(run.steps.len());
         if !cycle.contains(&Step::Idle) {
@@ -258,10 +390,10 @@ impl<'a> Kripke<'a> {
                 start -= 1;
             }
         } else if !self.row(state).is_empty() {
-            let overlay = self.hidden_overlay(state, |_, _| true)?;
-            let judge = Judge::of_hidden_cycles(self);
-            let cycle = Regions::find(&overlay, &judge, |_| true)?.cycle(&overlay, &judge, NodeId(0))?;
-            run.steps.extend(self.taken(&overlay.steps(&cycle)));
+            let states = self.hidden_closure(state, |_, _| true)?;
+            let hidden = Hidden { kripke: self, states: Some(&states) };
+            let cycle = Regions::find(&hidden, |_| true)?.cycle(&hidden, NodeId(0))?;
+            run.steps.extend(self.taken(&cycle));
         }
         Ok(Run { loop_start: Some(start), ..run })
     }

@@ -2,26 +2,31 @@
 //!
 //! The product grows in rounds that double, and is searched for cycles after each. Half of a round is breadth
 //! first, which keeps counterexamples short, and half is depth first, which closes long cycles early.
+//!
+//! If the product takes in all of a large system, most of the work goes to exploring that in bulk instead, after which
+//! `dense` decides.
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::cycles::Regions;
-use super::fairness::Judge;
+use super::cycles::{self, Link, Regions, Runs};
+use super::dense::{self, Outcome};
 use super::kripke::{Kripke, Run};
-use super::overlay::{LinkId, NodeId, Overlay, Step};
-use crate::budget::Allowance;
-use crate::budget::Spent;
+use super::overlay::{NodeId, Overlay, Step};
+use crate::budget::{Allowance, Budget, GaveUp, Spent};
 use crate::logic::formula::{FormulaId, Formulas};
-use crate::logic::tableau::{GoalsId, Tableau};
+use crate::logic::tableau::{GoalId, GoalsId, Tableau};
 use crate::lts::{Lts, StateId};
 use crate::process::Halt;
 
 /// The nodes that each half of the first round expands.
-const FIRST_ROUND: usize = if cfg!(test) { 2 } else { 1 << 13 };
-
+const FIRST_ROUND: usize = if cfg!(test) { 2 } else { 1 << 12 };
 /// The links that may be added for the sake of a shorter counterexample.
-const POLISH: usize = 32 * FIRST_ROUND;
+const POLISH: usize = 64 * FIRST_ROUND;
+/// The work for one link, against a transition of a plain search.
+const LINK_COST: u64 = 16;
+/// Exploring in bulk gets this many times the work of a round.
+const BULK_SHARE: u64 = if cfg!(test) { 1 } else { 32 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Pair {
@@ -31,49 +36,126 @@ struct Pair {
     is_idle: bool,
 }
 
-struct Product<'a> {
-    tableau: Tableau<'a>,
+/// The search for a fair run on which a formula is false.
+pub struct Refutation<'b> {
+    tableau: Tableau<'b>,
     overlay: Overlay,
     pairs: IndexSet<Pair, FxBuildHasher>,
     is_expanded: Vec<bool>,
     /// For each link.
     promises: Vec<GoalsId>,
     values: Vec<bool>,
+    /// The nodes before this one have all been expanded.
+    oldest: usize,
+    /// The nodes that each half of the next round expands.
+    round: usize,
+    /// The work that is due to exploring in bulk before that. There is none once that has proved of no use.
+    bulk: Option<Allowance>,
 }
 
-/// A fair run on which the formula is false.
-pub fn refute(formulas: &Formulas, root: FormulaId, kripke: &mut Kripke) -> Result<Option<Run>, Halt> {
-    let tableau = Tableau::refuting(formulas, root, kripke.budget);
-    let mut product = Product {
-        tableau,
-        overlay: Default::default(),
-        pairs: Default::default(),
-        is_expanded: Default::default(),
-        promises: Default::default(),
-        values: Default::default(),
-    };
-    product.node(Pair { state: Lts::INITIAL, goals: Tableau::INITIAL, is_idle: false });
-    let mut oldest = 0;
-    let mut round = FIRST_ROUND;
-    while oldest < product.pairs.len() {
-        for _ in 0..round {
-            if oldest < product.pairs.len() {
-                product.expand(NodeId::new(oldest), kripke)?;
-                oldest += 1;
+struct Product<'a, 'k>(&'a Refutation<'a>, &'a Kripke<'k>);
+
+impl<'k> Runs<'k> for Product<'_, 'k> {
+    fn kripke(&self) -> &Kripke<'k> {
+        self.1
+    }
+
+    fn node_count(&self) -> usize {
+        self.0.overlay.node_count()
+    }
+
+    fn state(&self, node: NodeId) -> StateId {
+        self.0.overlay.state(node)
+    }
+
+    fn links(&self, node: NodeId, mut visit: impl FnMut(Link)) {
+        let Refutation { overlay, promises, .. } = self.0;
+        for link in overlay.links(node) {
+            visit(Link {
+                step: overlay[link].step,
+                target: overlay.target(link),
+                promises: promises[link.index()],
+            });
+        }
+    }
+
+    fn promised(&self, promises: GoalsId) -> &[GoalId] {
+        self.0.tableau.members(promises)
+    }
+}
+
+impl<'b> Refutation<'b> {
+    pub fn new(formulas: &Formulas, root: FormulaId, budget: &'b Budget) -> Self {
+        let tableau = Tableau::refuting(formulas, root, budget);
+        let mut refutation = Refutation {
+            bulk: tableau.can_wait_for_ever().then(|| Allowance::new(0, budget)),
+            tableau,
+            overlay: Overlay::default(),
+            pairs: IndexSet::default(),
+            is_expanded: Vec::new(),
+            promises: Vec::new(),
+            values: Vec::new(),
+            oldest: 0,
+            round: FIRST_ROUND,
+        };
+        refutation.node(Pair { state: Lts::INITIAL, goals: Tableau::INITIAL, is_idle: false });
+        refutation
+    }
+
+    /// It can be run again after it is out of allowance.
+    pub fn run(&mut self, kripke: &mut Kripke, allowance: &Allowance) -> Result<Option<Run>, GaveUp<Halt>> {
+        while self.oldest < self.pairs.len() {
+            if allowance.left() == 0 {
+                return Err(GaveUp::OutOfAllowance);
+            }
+            if let Some(bulk) = self.bulk.as_ref().filter(|bulk| bulk.left() > 0) {
+                let units = bulk.left().min(allowance.left());
+                let part = Allowance::new(units, kripke.budget);
+                let explored = kripke.explore(&part);
+                bulk.charge(units - part.left());
+                allowance.charge(units - part.left());
+                match explored {
+                    Err(GaveUp::OutOfAllowance) => continue,
+                    Ok(()) if kripke.has_fault() => {}
+                    Ok(()) => match dense::refute(&mut self.tableau, kripke)? {
+                        Outcome::Holds => return Ok(None),
+                        Outcome::Refuted(run) => return Ok(Some(run)),
+                        Outcome::Unfit => {}
+                    },
+                    Err(halted) => return Err(halted),
+                }
+                self.bulk = None;
+            }
+            let before = self.promises.len();
+            if let Some(run) = self.one_round(kripke)? {
+                return Ok(Some(run));
+            }
+            let work = LINK_COST * (self.promises.len() - before) as u64;
+            allowance.charge(work);
+            if let Some(bulk) = &self.bulk {
+                bulk.grant(BULK_SHARE * work);
             }
         }
-        product.dive(oldest, round, kripke)?;
-        if let Some(run) = product.counterexample(kripke)? {
-            // The dives make detours, which a little more breadth removes. The lasso stands if the budget runs out.
-            return Ok(Some(product.shorter(oldest, kripke).ok().flatten().unwrap_or(run)));
-        }
-        oldest += product.is_expanded[oldest..].iter().take_while(|&&is_expanded| is_expanded).count();
-        round *= 2;
+        Ok(None)
     }
-    Ok(None)
-}
 
-impl Product<'_> {
+    fn one_round(&mut self, kripke: &mut Kripke) -> Result<Option<Run>, Halt> {
+        for _ in 0..self.round {
+            if self.oldest < self.pairs.len() {
+                self.expand(NodeId::new(self.oldest), kripke)?;
+                self.oldest += 1;
+            }
+        }
+        self.dive(kripke)?;
+        if let Some(run) = self.counterexample(kripke)? {
+            // The dives make detours, which a little more breadth removes. The lasso stands if the budget runs out.
+            return Ok(Some(self.shorter(kripke).ok().flatten().unwrap_or(run)));
+        }
+        self.oldest += self.is_expanded[self.oldest..].iter().take_while(|&&is_expanded| is_expanded).count();
+        self.round *= 2;
+        Ok(None)
+    }
+
     fn node(&mut self, pair: Pair) -> NodeId {
         let (index, is_new) = self.pairs.insert_full(pair);
         if is_new {
@@ -117,10 +199,10 @@ impl Product<'_> {
     }
 
     /// Expands some nodes depth first, starting with those where the formula is already broken.
-    fn dive(&mut self, oldest: usize, units: usize, kripke: &mut Kripke) -> Result<(), Halt> {
-        let mut stack: Vec<NodeId> = (oldest..self.pairs.len()).rev().map(NodeId::new).collect();
+    fn dive(&mut self, kripke: &mut Kripke) -> Result<(), Halt> {
+        let mut stack: Vec<NodeId> = (self.oldest..self.pairs.len()).rev().map(NodeId::new).collect();
         stack.sort_by_key(|&node| self.is_decided(node));
-        let allowance = Allowance::new(units as u64, kripke.budget);
+        let allowance = Allowance::new(self.round as u64, kripke.budget);
         while let Some(node) = stack.pop() {
             if !self.is_expanded[node.index()] && allowance.take(1) {
                 self.expand(node, kripke)?;
@@ -130,11 +212,11 @@ impl Product<'_> {
         Ok(())
     }
 
-    fn shorter(&mut self, mut oldest: usize, kripke: &mut Kripke) -> Result<Option<Run>, Halt> {
+    fn shorter(&mut self, kripke: &mut Kripke) -> Result<Option<Run>, Halt> {
         let links = self.promises.len();
-        while oldest < self.pairs.len() && self.promises.len() < links + POLISH && links < 8 * POLISH {
-            self.expand(NodeId::new(oldest), kripke)?;
-            oldest += 1;
+        while self.oldest < self.pairs.len() && self.promises.len() < links + POLISH && links < 8 * POLISH {
+            self.expand(NodeId::new(self.oldest), kripke)?;
+            self.oldest += 1;
         }
         if self.promises.len() > links { self.counterexample(kripke) } else { Ok(None) }
     }
@@ -146,24 +228,23 @@ impl Product<'_> {
     fn counterexample(&self, kripke: &mut Kripke) -> Result<Option<Run>, Halt> {
         let overlay = &self.overlay;
         let budget = kripke.budget;
-        let promises = |link: LinkId| self.tableau.members(self.promises[link.index()]);
-        let judge = Judge::of_runs(kripke, Some(&promises));
-        let regions = Regions::find(overlay, &judge, |_| true)?;
-        if !overlay.nodes().any(|node| regions.is_fair(node)) {
+        let graph = &Product(self, kripke);
+        let regions = Regions::find(graph, |_| true)?;
+        if regions.is_empty() {
             return Ok(None);
         }
         let mut leads_on: Vec<bool> = overlay.nodes().map(|node| regions.is_fair(node)).collect();
         overlay.arrivals(budget)?.close(overlay, &mut leads_on, |_| true, budget)?;
         let is_broken = |node: NodeId| self.is_decided(node) && leads_on[node.index()];
-        let broken = overlay.path(NodeId(0), |_| true, is_broken, budget)?;
+        let broken = cycles::path(graph, NodeId(0), |_, _| true, is_broken)?;
         // What idling breaks is not broken by the steps before it, which other runs share.
-        let steps = broken.as_ref().map(|path| overlay.steps(path));
+        let steps = broken.as_deref().map(cycles::steps);
         let decided = steps.filter(|steps| !steps.contains(&Step::Idle)).map(|steps| steps.len());
         let mut stem = broken.unwrap_or_default();
         let rest =
-            overlay.path(overlay.end(NodeId(0), &stem), |_| true, |node| regions.is_fair(node), budget)?;
+            cycles::path(graph, cycles::end(NodeId(0), &stem), |_, _| true, |node| regions.is_fair(node))?;
         stem.extend(rest.expect("every node can be reached"));
-        let cycle = regions.cycle(overlay, &judge, overlay.end(NodeId(0), &stem))?;
-        kripke.lasso(&overlay.steps(&stem), &overlay.steps(&cycle), decided).map(Some)
+        let cycle = regions.cycle(graph, cycles::end(NodeId(0), &stem))?;
+        kripke.lasso(kripke.taken(&cycles::steps(&stem)), &cycle, decided).map(Some)
     }
 }

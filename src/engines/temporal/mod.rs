@@ -3,38 +3,55 @@
 //! `system` makes a graph of the network, and the rest works on any graph that implements [`kripke::System`].
 
 mod bounds;
-mod ctl;
+mod bulk;
 mod cycles;
+mod dense;
 mod fairness;
+mod game;
 mod kripke;
+mod letters;
 mod ltl;
-mod movers;
-mod mu;
+mod monitor;
 mod overlay;
 mod parity;
-mod positions;
+mod reduced;
+mod sets;
+mod structure;
 mod system;
 #[cfg(test)]
 mod tests;
-mod vacuity;
 
 use std::collections::VecDeque;
 
-use crate::budget::Phase;
-use crate::check::{self, Account, Claim, Engine, Evidence, Problem, Purpose, Stop, Turn, Witness};
+pub use monitor::{Monitored, as_traces};
+pub use reduced::Reduced;
+
+use crate::budget::{Allowance, GaveUp, Phase};
+use crate::check::{
+    self, Account, Claim, Delay, Engine, Evidence, Opening, Problem, Purpose, STALLING, Stop, Turn, Witness,
+};
 use crate::logic::formula::{FormulaId, Formulas};
-use crate::logic::{Fairness, Logic, Property};
+use crate::logic::{Fairness, Logic, Property, ctl, mu};
 use crate::network::compile::Compiled;
 use crate::network::lift::Path;
+use crate::network::movers::Credits;
 use crate::outcome::Bounds;
 use crate::process::Halt;
-use kripke::{Kripke, Run};
-use movers::Credits;
+use kripke::{Kripke, Run, Table};
+use ltl::Refutation;
+use structure::Explored;
 use system::Packed;
+
+const UNFINISHED: &str = "the search for triggers that never happen did not finish";
 
 pub struct Temporal<'p, 's> {
     problem: Problem<'p, 's>,
+    compiled: &'p Compiled,
     system: Packed<'p, 's>,
+    table: Table,
+    refutation: Option<Refutation<'p>>,
+    /// The work of all its turns.
+    work: u64,
     /// Once the graph has been searched.
     findings: Option<Findings>,
 }
@@ -55,10 +72,29 @@ struct Answer {
     run: Option<Run>,
 }
 
-impl Property {
-    fn check(&self, kripke: &mut Kripke) -> Result<Answer, Halt> {
-        check_formula(self.logic, &self.formulas, self.root, kripke)
+fn check_within(
+    logic: Logic,
+    formulas: &Formulas,
+    root: FormulaId,
+    kripke: &mut Kripke,
+    allowance: &Allowance,
+) -> Result<Answer, GaveUp<Halt>> {
+    if logic == Logic::Ltl {
+        let run = Refutation::new(formulas, root, kripke.budget).run(kripke, allowance)?;
+        return Ok(Answer { holds: run.is_none(), run });
     }
+    kripke.explore(allowance)?;
+    if kripke.has_fault() {
+        return Ok(Answer { holds: true, run: None });
+    }
+    if logic == Logic::Mu && mu::needs_iteration(formulas, root) {
+        return Ok(game::check(formulas, root, kripke)?);
+    }
+    let mut explored = Explored::new(kripke);
+    let check = if logic == Logic::Mu { mu::check } else { ctl::check };
+    let judgement = check(&mut explored, formulas, root, true)?;
+    let run = judgement.is_shown.then_some(Run { loop_start: judgement.loop_start, ..explored.run });
+    Ok(Answer { holds: judgement.holds, run })
 }
 
 fn check_formula(
@@ -67,17 +103,15 @@ fn check_formula(
     root: FormulaId,
     kripke: &mut Kripke,
 ) -> Result<Answer, Halt> {
-    if logic != Logic::Ltl {
-        kripke.explore()?;
-        if kripke.fault().is_some() {
-            return Ok(Answer { holds: true, run: None });
-        }
-    }
-    match logic {
-        Logic::Ltl => ltl::refute(formulas, root, kripke).map(|run| Answer { holds: run.is_none(), run }),
-        Logic::Ctl => ctl::check(formulas, root, kripke),
-        Logic::Mu => Ok(mu::check(formulas, root, kripke)?),
-    }
+    check_within(logic, formulas, root, kripke, &Allowance::unlimited(kripke.budget))
+        .map_err(GaveUp::into_halt)
+}
+
+/// Adds a warning for each trigger that never happens.
+fn warn(property: &Property, kripke: &mut Kripke, warnings: &mut Vec<String>) -> Result<(), Halt> {
+    property.warn(warnings, |formulas, root| {
+        Ok(check_formula(property.logic, formulas, root, kripke)?.holds && !kripke.has_fault())
+    })
 }
 
 impl Findings {
@@ -93,96 +127,113 @@ impl<'p, 's> Temporal<'p, 's> {
             Claim::Bounds(sets) => (&sets[..], false),
             _ => unreachable!("the claim is temporal"),
         };
-        Ok(Temporal { problem, system: Packed::new(problem, compiled, sets, wants_movers)?, findings: None })
+        let system = Packed::new(problem, &compiled.network, sets, wants_movers)?;
+        Ok(Temporal {
+            problem,
+            compiled,
+            system,
+            table: Table::default(),
+            refutation: None,
+            work: 0,
+            findings: None,
+        })
     }
 
+    /// `None` if the allowance runs out.
     fn search<T>(
         &mut self,
         fairness: &Fairness,
         account: &mut Account,
-        work: impl FnOnce(&mut Kripke) -> Result<T, Halt>,
-    ) -> Result<T, Halt> {
+        work: impl FnOnce(&mut Kripke) -> Result<T, GaveUp<Halt>>,
+    ) -> Result<Option<T>, Halt> {
         self.problem.budget.enter(Phase::Searching);
         let mut kripke = Kripke::new(&mut self.system, fairness, self.problem.budget);
+        kripke.table = std::mem::take(&mut self.table);
         let found = work(&mut kripke);
         account.states = kripke.state_count() as u64;
         account.transitions = kripke.transition_count() as u64;
-        found
+        match found {
+            Ok(found) => Ok(Some(found)),
+            Err(GaveUp::Halted(halt)) => Err(halt),
+            Err(GaveUp::OutOfAllowance) => {
+                self.table = kripke.table;
+                Ok(None)
+            }
+        }
     }
 
-    fn decide(&mut self, property: &Property, account: &mut Account) -> Result<Findings, Stop> {
-        let is_negated = self.problem.question.is_negated;
+    fn decide(
+        &mut self,
+        property: &Property,
+        allowance: &Allowance,
+        account: &mut Account,
+    ) -> Result<Option<Findings>, Stop> {
+        let Problem { question, budget, .. } = self.problem;
+        let Property { logic, ref formulas, root, .. } = *property;
         let mut findings = Findings::default();
-        let (answer, fault) = self.search(&property.fairness, account, |kripke| {
-            let answer = property.check(kripke)?;
-            let fault = kripke.fault();
-            if fault.is_none() {
-                findings.warnings = property.blind_spots(kripke);
-                // The verdict stands, whatever becomes of these further checks.
-                if answer.holds && !is_negated && property.warn(kripke, &mut findings.warnings).is_err() {
-                    findings.note = Some("the search for triggers that never happen did not finish");
-                }
+        let mut refutation = self.refutation.take();
+        let searched = self.search(&property.fairness, account, |kripke| {
+            let answer = if logic == Logic::Ltl {
+                let refutation = refutation.get_or_insert_with(|| Refutation::new(formulas, root, budget));
+                let run = refutation.run(kripke, allowance)?;
+                Answer { holds: run.is_none(), run }
+            } else {
+                check_within(logic, formulas, root, kripke, allowance)?
+            };
+            refutation = None;
+            if kripke.has_fault() {
+                let fault = if answer.holds { kripke.fault()? } else { None };
+                return Ok((answer, fault));
             }
-            Ok((answer, fault))
+            findings.warnings = property.blind_spots(|atom| Ok::<_, Halt>(kripke.is_entered_unseen(atom)))?;
+            // The verdict stands, whatever becomes of these further checks.
+            if answer.holds && !question.is_negated && warn(property, kripke, &mut findings.warnings).is_err()
+            {
+                findings.note = Some(UNFINISHED);
+            }
+            Ok((answer, None))
         })?;
-        if answer.holds
-            && let Some(path) = fault
-        {
-            return Ok(Findings::of_fault(path));
+        self.refutation = refutation;
+        let Some((answer, fault)) = searched else { return Ok(None) };
+        if let Some(path) = fault {
+            return Ok(Some(Findings::of_fault(path)));
         }
-        let is_sound = match self.system.movers.as_ref().map_or(Credits::Exact, |movers| movers.credits) {
-            Credits::Exact => true,
-            // What holds of more runs than the fair ones holds of those too.
-            Credits::TooFew => answer.holds && property.logic == Logic::Ltl,
-            Credits::Merged => false,
-        };
-        if !is_sound {
-            let why = "fairness to components needs a fixed set of them, outside `chase`";
+        let credits = self.system.movers.as_ref().map_or(Credits::Exact, |movers| movers.credits);
+        if let Some(why) = credits.doubt(answer.holds && property.logic == Logic::Ltl) {
             return Err(Stop::Unproved(why.to_owned()));
         }
-        let purpose = match answer.holds {
-            true => Purpose::Illustration { title: "Witness", sentences: Vec::new() },
-            false => Purpose::Counterexample,
-        };
+        let purpose = if answer.holds { Purpose::Witness } else { Purpose::Counterexample };
         findings.runs.extend(answer.run.map(|run| (run, purpose)));
-        Ok(findings)
+        Ok(Some(findings))
     }
 
-    fn measure(&mut self, account: &mut Account) -> Result<Findings, Halt> {
-        let (delays, fault) = self
-            .search(&Fairness::default(), account, |kripke| Ok((bounds::measure(kripke)?, kripke.fault())))?;
+    fn measure(&mut self, allowance: &Allowance, account: &mut Account) -> Result<Option<Findings>, Halt> {
+        let measure = |kripke: &mut Kripke| Ok((bounds::measure(kripke, allowance)?, kripke.fault()?));
+        let Some((delays, fault)) = self.search(&Fairness::default(), account, measure)? else {
+            return Ok(None);
+        };
         if let Some(path) = fault {
-            return Ok(Findings::of_fault(path));
+            return Ok(Some(Findings::of_fault(path)));
         }
         let mut findings = Findings::default();
-        let Some(delays) = delays else { return Ok(findings) };
+        let Some(delays) = delays else { return Ok(Some(findings)) };
         let least = delays.least.as_ref().and_then(|least| least.ticks);
         findings.bounds = Some(Bounds { least, greatest: delays.greatest.ticks });
-        if let Some(least) = delays.least {
-            findings.runs.push_back(self.illustrate("Least", least));
+        let least = delays.least.map(|least| (Delay::Least, least));
+        for (kind, bounds::Witness { run, start, ticks }) in
+            least.into_iter().chain([(Delay::Greatest, delays.greatest)])
+        {
+            findings.runs.push_back((run, Purpose::Delay { kind, start, ticks }));
         }
-        let title = if delays.greatest.ticks.is_some() { "Greatest" } else { "Unbounded" };
-        findings.runs.push_back(self.illustrate(title, delays.greatest));
         if delays.can_stall {
-            findings.warnings.push("a cycle without a tick can put the second event off for ever".to_owned());
+            findings.warnings.push(STALLING.to_owned());
         }
-        Ok(findings)
-    }
-
-    fn illustrate(&self, title: &'static str, delay: bounds::Witness) -> (Run, Purpose) {
-        let before = &delay.run.steps[..delay.start];
-        let place = before.iter().filter(|step| !step.is_hidden()).count();
-        let first = format!("{} (event {place})", self.problem.session.name(before[delay.start - 1].event));
-        let sentence = match delay.ticks {
-            Some(1) => format!("From {first} to the end is 1 tick."),
-            Some(ticks) => format!("From {first} to the end is {ticks} ticks."),
-            None => format!("The second event does not follow {first}."),
-        };
-        (delay.run, Purpose::Illustration { title, sentences: vec![sentence] })
+        Ok(Some(findings))
     }
 
     fn witness(&self, run: &Run, purpose: Purpose) -> Witness<'_> {
-        let Packed { compiled, expander, states, .. } = &self.system;
+        let Packed { expander, states, .. } = &self.system;
+        let compiled = self.compiled;
         let path = Path {
             states: (0..=run.steps.len()).map(|steps| states.get(run.state(steps).0).to_vec()).collect(),
             events: run.events(),
@@ -201,16 +252,34 @@ impl<'p, 's> Temporal<'p, 's> {
 }
 
 impl Engine for Temporal<'_, '_> {
-    fn run(&mut self, _: &Turn, account: &mut Account) -> Result<check::Answer<'_>, Stop> {
-        let mut findings = match (self.findings.take(), &self.problem.question.claim) {
-            (Some(findings), _) => findings,
-            (None, Claim::Satisfies(formula)) => self.decide(&formula.property, account)?,
-            (None, _) => self.measure(account)?,
+    fn name(&self) -> &'static str {
+        "explicit"
+    }
+
+    /// Beside a monitor, it settles what is small, and goes on looking for a lasso.
+    fn opening(&self) -> Opening {
+        Opening::Brief { setup: 0 }
+    }
+
+    fn keeps_its_work(&self) -> bool {
+        true
+    }
+
+    fn run(&mut self, turn: &Turn, account: &mut Account) -> Result<check::Answer<'_>, Stop> {
+        let granted = turn.allowance.left();
+        let findings = match (self.findings.take(), &self.problem.question.claim) {
+            (Some(findings), _) => Some(findings),
+            (None, Claim::Satisfies(formula)) => self.decide(&formula.property, turn.allowance, account)?,
+            (None, _) => self.measure(turn.allowance, account)?,
         };
+        self.work += granted - turn.allowance.left();
+        account.work = self.work;
+        let Some(mut findings) = findings else { return Ok(check::Answer::OutOfAllowance) };
         if let Some((run, purpose)) = findings.runs.pop_front() {
             self.findings = Some(findings);
             return Ok(self.witness(&run, purpose).into());
         }
+        account.remarks = Default::default();
         if let Some(note) = findings.note {
             account.remarks.note(note.to_owned());
         }

@@ -2,39 +2,54 @@
 
 use std::collections::hash_map::Entry;
 
-use indexmap::IndexMap;
+use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::bulk::{NO_LABEL, Piece};
 use super::kripke::{Label, LabelId, System, Transition};
-use super::movers::{Movers, MoversId};
-use crate::budget::Spent;
+use crate::budget::{Budget, Spent};
 use crate::check::{Events, Problem};
 use crate::cspm::compiled::Word;
 use crate::event::Event;
 use crate::logic::PlaceId;
 use crate::lts::StateId;
-use crate::network::compile::Compiled;
+use crate::lts::rows::Rows;
+use crate::network::ComponentId;
+use crate::network::Network;
+use crate::network::divergence::cyclic_rules;
 use crate::network::expander::Packing;
 use crate::network::expander::{Expander, Moves, RuleId};
 use crate::network::lift::is_running;
-use crate::network::{ComponentId, Network, Origin};
-use crate::process::{Halt, TermId};
+use crate::network::movers::{Movers, MoversId};
+use crate::network::places::{Visitors, places};
+use crate::parallel;
+use crate::process::Halt;
 use crate::search::Numbering;
 use crate::session::Session;
 
-/// The components that can be at a place, each with whether it is there in each of its states.
-type Visitors = Vec<(usize, Vec<bool>)>;
+/// The words of states in one piece of a bulk expansion, in units of `Thresholds::grain`, and the pieces at once.
+const PIECE: usize = 4;
+const PIECES: usize = 16;
 
 pub struct Packed<'n, 's> {
     session: &'n Session<'s>,
-    pub compiled: &'n Compiled,
+    network: &'n Network,
     pub expander: Expander<'n>,
     pub states: Numbering,
     /// If fairness to components is asked for.
     pub movers: Option<Movers>,
     sets: Vec<Events>,
     /// By event and movers, as they are met.
-    labels: IndexMap<(Event, MoversId), Label, FxBuildHasher>,
+    kinds: IndexSet<(Event, MoversId), FxBuildHasher>,
+    labels: Vec<Label>,
+    /// By event, where no movers are asked for.
+    label_table: Vec<LabelId>,
+    can_diverge: bool,
+    has_hidden_steps: bool,
+    pieces: Vec<Piece>,
+    /// From then on, states are expanded one by one.
+    has_met_fault: bool,
+    budget: &'n Budget,
     /// For each place.
     places: Vec<Visitors>,
     /// The places of programs, in the states of theirs that have been met.
@@ -45,57 +60,35 @@ pub struct Packed<'n, 's> {
     rules: Vec<Option<RuleId>>,
 }
 
-/// The states of each component that is a table of terms.
-fn terms(network: &Network) -> impl Iterator<Item = &[TermId]> {
-    network.components.iter().map(|component| match &component.machine.origin {
-        Origin::Terms { states, .. } => &states[..],
-        _ => &[],
-    })
-}
-
-fn places(problem: Problem, network: &Network) -> Result<Vec<Visitors>, Halt> {
-    let processes = problem.session.processes();
-    let mut places = vec![Vec::new(); processes.definitions.watches.len()];
-    for (component, states) in
-        terms(network).enumerate().filter(|_| !processes.definitions.watches.is_empty())
-    {
-        let mut found = FxHashMap::default();
-        for (state, &term) in states.iter().enumerate() {
-            problem.budget.poll()?;
-            for mark in processes.marks(term) {
-                found.entry(mark).or_insert_with(|| vec![false; states.len()])[state] = true;
-            }
-        }
-        for (mark, states) in found {
-            places[mark].push((component, states));
-        }
-    }
-    Ok(places)
-}
-
 impl<'n, 's> Packed<'n, 's> {
     pub fn new(
         problem: Problem<'n, 's>,
-        compiled: &'n Compiled,
+        network: &'n Network,
         sets: &[Events],
         wants_movers: bool,
     ) -> Result<Self, Halt> {
         let session = problem.session;
-        let network = &compiled.network;
         let expander = session.expander(network, 0, problem.budget)?;
         let movers = wants_movers.then(|| Movers::new(network, &session.processes()));
-        let places = places(problem, network)?;
+        let places = places(network, &session.processes(), problem.budget)?;
         let is_watched = |component: &ComponentId| {
             network.components[component.index()].machine.is_program() && (wants_movers || !places.is_empty())
         };
         let mut system = Packed {
             session,
-            compiled,
+            network,
             states: Numbering::new(expander.layout.words),
             expander,
             sets: sets.to_vec(),
             movers,
-            labels: IndexMap::default(),
+            kinds: IndexSet::default(),
+            labels: Vec::new(),
+            label_table: Vec::new(),
+            can_diverge: cyclic_rules(network, problem.budget)?.contains(&true),
+            has_hidden_steps: network.can_do(Event::TAU),
+            pieces: Vec::new(),
+            has_met_fault: false,
+            budget: problem.budget,
             programs: (0..network.components.len()).map(ComponentId::new).filter(is_watched).collect(),
             places,
             marks: FxHashMap::default(),
@@ -129,13 +122,28 @@ impl<'n, 's> Packed<'n, 's> {
     }
 
     fn label_of(&mut self, event: Event, movers: MoversId) -> Result<LabelId, Halt> {
-        if let Some(known) = self.labels.get_index_of(&(event, movers)) {
+        if let Some(known) = self.kinds.get_index_of(&(event, movers)) {
             return Ok(LabelId::new(known));
         }
         let sets = self.sets.iter().map(|set| set.contains(event, self.session)).collect::<Result<_, _>>()?;
         let label =
             Label { sets, movers: self.movers.as_ref().map(|all| all.list(movers)).unwrap_or_default() };
-        Ok(LabelId::new(self.labels.insert_full((event, movers), label).0))
+        self.labels.push(label);
+        Ok(LabelId::new(self.kinds.insert_full((event, movers)).0))
+    }
+
+    /// Says whether no transition of the piece is an error.
+    fn complete_labels(&mut self, piece: &mut Piece) -> Result<bool, Halt> {
+        for transition in piece.transitions.iter_mut().filter(|transition| transition.label == NO_LABEL) {
+            let event = transition.event;
+            if event == Event::FAULT {
+                return Ok(false);
+            }
+            transition.label = self.label_of(event, MoversId::default())?;
+            self.label_table.resize(self.label_table.len().max(event.index() + 1), NO_LABEL);
+            self.label_table[event.index()] = transition.label;
+        }
+        Ok(true)
     }
 }
 
@@ -163,13 +171,63 @@ impl System for Packed<'_, '_> {
         self.look_into_programs(known)
     }
 
-    fn label(&self, label: LabelId) -> &Label {
-        &self.labels[label.index()]
+    fn expand_many(&mut self, first: StateId, rows: &mut Rows<Transition>) -> Result<Option<usize>, Halt> {
+        let words = self.expander.layout.words;
+        let grain = self.session.settings.thresholds.grain;
+        if self.movers.is_some()
+            || !self.programs.is_empty()
+            || self.states.len() - first.index() < grain
+            || self.has_met_fault
+        {
+            return Ok(None);
+        }
+        // The pieces do not depend on the number of threads, and nor then does the work of a turn.
+        let size = (PIECE * grain / words).max(1);
+        let wanted = (first.0..self.states.len() as u32).map(StateId).filter(|&state| !rows.has(state));
+        let states = Vec::from_iter(wanted.take(PIECES * size));
+        let mut pieces = std::mem::take(&mut self.pieces);
+        pieces.resize_with(PIECES, Piece::default);
+        let Packed { expander, states: known, label_table, budget, .. } = &*self;
+        parallel::for_each(self.threads(), states.chunks(size).zip(&mut pieces), |(states, piece)| {
+            let packed = Vec::from_iter(states.iter().flat_map(|state| known.get(state.0)).copied());
+            piece.expand(&packed, expander, known, label_table);
+            budget.poll()
+        })?;
+        self.expander.check()?;
+        for (states, piece) in states.chunks(size).zip(&mut pieces) {
+            if piece.needs_labels && !self.complete_labels(piece)? {
+                self.has_met_fault = true;
+                break;
+            }
+            piece.number(words, &mut self.states);
+            if self.has_hidden_steps {
+                piece.sort_rows();
+            }
+            rows.extend(states, &piece.transitions, &piece.ends)?;
+        }
+        self.pieces = pieces;
+        Ok(Some(self.states.len()))
+    }
+
+    fn labels(&self) -> &[Label] {
+        &self.labels
+    }
+
+    fn can_diverge(&self) -> bool {
+        self.can_diverge
+    }
+
+    fn has_hidden_steps(&self) -> bool {
+        self.has_hidden_steps
+    }
+
+    fn threads(&self) -> usize {
+        self.session.settings.threads
     }
 
     fn is_at(&self, state: StateId, place: PlaceId) -> bool {
         let state = self.states.get(state.0);
-        let runs = |component: usize| is_running(&self.compiled.network, &self.expander, component, state);
+        let runs = |component: usize| is_running(self.network, &self.expander, component, state);
         let has_table = self.places[place.index()].iter().any(|(component, is_there)| {
             is_there[self.expander.layout.fields[*component].get(state) as usize] && runs(*component)
         });

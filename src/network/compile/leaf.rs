@@ -24,6 +24,9 @@ type Processes<'s> = crate::process::Processes<Evaluator<'s>>;
 /// The work for which a process is explored further because a local proof needs all of it.
 const COMPLETION_WORK: u64 = 10_000_000;
 
+/// The most values of inputs in a state that is learned.
+const WIDEST_LEARNED: u64 = 100_000;
+
 #[derive(Default)]
 pub struct Leaves {
     explorations: FxHashMap<TermId, Exploration>,
@@ -43,8 +46,9 @@ pub enum Compilation {
 /// A breadth-first search through the plain rules.
 struct Exploration {
     states: IndexSet<TermId, FxBuildHasher>,
-    /// The others are open.
+    /// The others are open, unless they have been learned.
     expanded: usize,
+    learned: FxHashSet<usize>,
     work: u64,
     is_composite: bool,
     is_settled: bool,
@@ -99,7 +103,7 @@ impl Exploration {
         let mut row = Vec::new();
         for (state, &term) in self.states.iter().enumerate() {
             processes.budget.poll()?;
-            let is_expanded = state < self.expanded;
+            let is_expanded = state < self.expanded || self.learned.contains(&state);
             let edges = if is_expanded { processes.edges(term)? } else { Rc::from([(Event::FAULT, term)]) };
             for &(event, target) in edges.iter() {
                 let target = self.states.get_index_of(&target).expect("targets are added with their source");
@@ -116,7 +120,10 @@ impl Exploration {
         }
         let origin = Origin::Terms {
             states: self.states.iter().copied().collect(),
-            open: (self.expanded..self.states.len()).map(StateId::new).collect(),
+            open: (self.expanded..self.states.len())
+                .filter(|state| !self.learned.contains(state))
+                .map(StateId::new)
+                .collect(),
             ranks: ranks.into(),
         };
         Ok(self.machines[usize::from(is_ranked)]
@@ -130,6 +137,7 @@ impl Leaves {
         self.explorations.entry(root).or_insert_with(|| Exploration {
             states: IndexSet::from_iter([root]),
             expanded: 0,
+            learned: FxHashSet::default(),
             work: 0,
             is_composite: false,
             is_settled: false,
@@ -210,6 +218,39 @@ impl Leaves {
             }
         }
         Ok(has_tried)
+    }
+
+    /// Explores some open states, and what follows them for the given work. Fails if one has too many steps.
+    pub fn learn(
+        &mut self,
+        root: TermId,
+        states: &[StateId],
+        lookahead: u64,
+        processes: &mut Processes,
+    ) -> Result<bool, Halt> {
+        let exploration = self.exploration(root);
+        exploration.machines = [None, None];
+        let mut wanted: Vec<usize> = states.iter().map(|state| state.index()).collect();
+        let mut work = 0;
+        let mut next = 0;
+        while next < wanted.len() && (next < states.len() || work < lookahead) {
+            let term = exploration.states[wanted[next]];
+            processes.budget.count_states(exploration.states.len() as u64)?;
+            let before = processes.terms.work();
+            let is_narrow = processes.unlisted(term) <= WIDEST_LEARNED;
+            match if is_narrow { processes.edges_within(term, COMPLETION_WORK)? } else { None } {
+                Some(edges) => {
+                    work += 1 + edges.len() as u64 + (processes.terms.work() - before) / 4;
+                    let known = exploration.states.len();
+                    exploration.states.extend(edges.iter().map(|edge| edge.1));
+                    exploration.learned.insert(wanted[next]);
+                    wanted.extend(known..exploration.states.len());
+                }
+                None => return Ok(next >= states.len()),
+            }
+            next += 1;
+        }
+        Ok(true)
     }
 
     pub(super) fn compilation(&self, root: TermId) -> Option<&Compilation> {

@@ -12,6 +12,7 @@ mod stubborn;
 mod targets;
 mod watch;
 
+pub use footprint::footprint;
 pub use layout::{Field, Layout};
 pub use sparse::Sparse;
 pub use stubborn::Stubborn;

@@ -31,6 +31,7 @@ fn has_verdicts(text: &str, expected: &[bool], variations: &[Settings]) -> Resul
                 Verdict::Unknown(Doubt::Limit { .. }) => return skip("a check takes over 30,000 states"),
                 // Fairness cannot see the components inside one that runs on demand.
                 Verdict::Unknown(Doubt::Unproved(_)) if settings.thresholds.eager == 0 => continue,
+                _ if is_declined(&verdict) => continue,
                 _ => {}
             }
             let is_right = is_verdict(&verdict, *holds);
@@ -102,7 +103,7 @@ proptest! {
                 expected.push(!fairness::can_avoid(&graph, event, is_strong));
             }
         }
-        has_verdicts(&text, &expected, &variations()[..3])?;
+        has_verdicts(&text, &expected, &variations())?;
     }
 
     #[test]

@@ -4,7 +4,7 @@ mod readers;
 mod search;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
@@ -28,7 +28,7 @@ use readers::{Duties, Ends, Pieces, Readers, refused};
 const EVENT_LIMIT: usize = 1 << 20;
 
 pub struct Vital {
-    pub inputs: Rc<FxHashSet<Event>>,
+    pub inputs: Arc<FxHashSet<Event>>,
     readers: BTreeMap<ComponentId, Duties>,
     /// A vital event that its reader never offers.
     unread: Option<Event>,
@@ -116,7 +116,7 @@ impl Vital {
         }
         drop(processes);
         if let Some((real, vital)) = real.filter(|real| real.0.network.start == network.start) {
-            return vital.inherited(session, &real.network, network, Rc::new(inputs), ends);
+            return vital.inherited(session, &real.network, network, Arc::new(inputs), ends);
         }
         let Readers { duties, guesses, unread, ignored } =
             ends.readers(network, &inputs, &blocked, |event| pieces(&session.processes().definitions, event));
@@ -131,7 +131,7 @@ impl Vital {
                 session.name(event)
             ));
         }
-        Ok(Vital { inputs: Rc::new(inputs), readers: duties, unread, doubtful: BTreeSet::new(), ends })
+        Ok(Vital { inputs: Arc::new(inputs), readers: duties, unread, doubtful: BTreeSet::new(), ends })
     }
 
     /// Each real reader's duties, passed on to the template that stands in for it.
@@ -140,7 +140,7 @@ impl Vital {
         session: &Session,
         real: &Network,
         network: &Network,
-        inputs: Rc<FxHashSet<Event>>,
+        inputs: Arc<FxHashSet<Event>>,
         ends: Ends,
     ) -> Result<Vital, Stop> {
         let mut holders = vec![ComponentId::new(0); network.start.len()];

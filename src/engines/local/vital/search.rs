@@ -29,6 +29,10 @@ impl<'p, 's> Starvation<'p, 's> {
 }
 
 impl Engine for Starvation<'_, '_> {
+    fn name(&self) -> &'static str {
+        "explicit"
+    }
+
     fn run(&mut self, turn: &Turn, account: &mut Account) -> Result<Answer<'_>, Stop> {
         let Problem { session, budget, .. } = self.problem;
         let subject = &*self.subject;

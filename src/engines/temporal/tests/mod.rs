@@ -1,6 +1,5 @@
 //! Holds each logic against a naive evaluator on small graphs, and replays every run that it gives.
 
-mod generate;
 mod model;
 mod naive;
 
@@ -23,7 +22,13 @@ fn checked(model: Model, logic: Logic, text: &str) -> (Model, Property, Answer) 
     let property = parsed(logic, text);
     let budget = Budget::unlimited();
     let mut model = model.with_sets(property.sets.iter().map(|set| set.text.as_str()));
-    let answer = property.check(&mut Kripke::new(&mut model, &property.fairness, &budget)).unwrap();
+    let answer = check_formula(
+        logic,
+        &property.formulas,
+        property.root,
+        &mut Kripke::new(&mut model, &property.fairness, &budget),
+    )
+    .unwrap();
     assert!(answer.holds || answer.run.is_some());
     assert!(answer.run.iter().all(|run| model.allows(&property.fairness, run)), "{:?}", answer.run);
     (model, property, answer)
@@ -33,7 +38,7 @@ proptest! {
     #![proptest_config(config(1500))]
 
     #[test]
-    fn ltl_fails_just_when_a_fair_lasso_refutes_it(model in model(), text in generate::ltl()) {
+    fn ltl_fails_just_when_a_fair_lasso_refutes_it(model in model(), text in random::ltl()) {
         let (model, property, answer) = checked(model, Logic::Ltl, &text);
         let suspects = match &answer.run {
             None => model.lassos(&property.fairness, &[], 6),
@@ -51,7 +56,7 @@ proptest! {
     }
 
     #[test]
-    fn fairness_to_events_is_its_formula(model in model(), text in generate::unfair_ltl()) {
+    fn fairness_to_events_is_its_formula(model in model(), text in random::unfair_ltl()) {
         let weak = |event: &str| format!("(FG e({event}) => GF [{event}])");
         let strong = |event: &str| format!("(GF e({event}) => GF [{event}])");
         for (short, long) in [
@@ -72,7 +77,7 @@ proptest! {
     }
 
     #[test]
-    fn ctl_agrees_with_its_definition(model in model(), text in generate::ctl()) {
+    fn ctl_agrees_with_its_definition(model in model(), text in random::ctl()) {
         let (model, property, answer) = checked(model, Logic::Ctl, &text);
         prop_assert_eq!(answer.holds, naive::Ctl::holds(&model, &property));
     }
@@ -95,15 +100,24 @@ proptest! {
     }
 
     #[test]
-    fn the_mu_calculus_agrees_with_iteration(model in model(), text in generate::mu()) {
+    fn the_mu_calculus_agrees_with_iteration(model in model(), text in random::mu()) {
         let (model, property, answer) = checked(model, Logic::Mu, &text);
         prop_assert_eq!(answer.holds, naive::mu(&model, &property, property.root, &[]).contains(&StateId(0)));
+        let mut system = model.clone();
+        let budget = Budget::unlimited();
+        let mut kripke = Kripke::new(&mut system, &property.fairness, &budget);
+        kripke.explore(&Allowance::unlimited(&budget)).unwrap();
+        let mut explored = Explored::new(&mut kripke);
+        let on_sets = mu::check(&mut explored, &property.formulas, property.root, true).unwrap();
+        prop_assert_eq!(on_sets.holds, answer.holds);
+        let run = Run { loop_start: on_sets.loop_start, ..explored.run };
+        prop_assert!(model.allows(&property.fairness, &run));
     }
 
     #[test]
     fn bounds_agree_with_counting(model in model(), sets in prop::array::uniform3("a|b|c|ab|ac")) {
         let (mut model, budget) = (model.with_sets(sets.iter().map(String::as_str)), Budget::unlimited());
-        let delays = bounds::measure(&mut Kripke::new(&mut model, &Fairness::default(), &budget)).unwrap();
+        let delays = bounds::measure(&mut Kripke::new(&mut model, &Fairness::default(), &budget), &Allowance::unlimited(&budget)).unwrap();
         let found = delays.as_ref().map(|delays| (delays.least.as_ref().and_then(|least| least.ticks), delays.greatest.ticks));
         prop_assert_eq!(found, naive::bounds(&model));
         for bounds::Witness { run, start, ticks } in delays.into_iter().flat_map(|delays| delays.least.into_iter().chain([delays.greatest])) {
@@ -115,7 +129,7 @@ proptest! {
     }
 
     #[test]
-    fn a_shown_formula_parses_back(linear in generate::ltl(), branching in generate::ctl()) {
+    fn a_shown_formula_parses_back(linear in random::ltl(), branching in random::ctl()) {
         for (logic, text) in [(Logic::Ltl, linear), (Logic::Ctl, branching)] {
             let shown = parsed(logic, &text).formula();
             if !shown.contains('…') {
@@ -126,7 +140,7 @@ proptest! {
 
     #[test]
     fn damaged_text_is_parsed_or_refused(
-        text in prop_oneof![generate::ltl(), generate::ctl(), generate::mu(), Just("b responds to (F [a]) after c until e(a)".to_owned())],
+        text in prop_oneof![random::ltl(), random::ctl(), random::mu(), Just("b responds to (F [a]) after c until e(a)".to_owned())],
         (place, length, insert) in (0..200usize, 0..4usize, "[AEXFGU(){}<>.+*|✓é \\[\\]]{0,2}"),
         model in model(),
     ) {
@@ -137,8 +151,8 @@ proptest! {
                 Ok(property) => {
                     let (mut model, budget) = (model.clone().with_sets(property.sets.iter().map(|set| set.text.as_str())), Budget::unlimited());
                     let mut kripke = Kripke::new(&mut model, &property.fairness, &budget);
-                    property.check(&mut kripke).unwrap();
-                    property.warn(&mut kripke, &mut Vec::new()).unwrap();
+                    check_formula(property.logic, &property.formulas, property.root, &mut kripke).unwrap();
+                    warn(&property, &mut kripke, &mut Vec::new()).unwrap();
                 }
                 Err(error) => prop_assert!(error.span().is_some_and(|span| text.get(span.start as usize..span.end as usize).is_some())),
             }

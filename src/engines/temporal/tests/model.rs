@@ -50,8 +50,8 @@ impl System for Model {
         Ok(())
     }
 
-    fn label(&self, label: LabelId) -> &Label {
-        &self.labels[label.index()]
+    fn labels(&self) -> &[Label] {
+        &self.labels
     }
 
     fn is_at(&self, state: StateId, _: PlaceId) -> bool {
@@ -80,7 +80,7 @@ impl Model {
     }
 
     pub fn is_in(&self, step: Transition, set: formula::SetId) -> bool {
-        self.label(step.label).sets[set.index()]
+        self.labels[step.label.index()].sets[set.index()]
     }
 
     /// The states that some hidden steps, or none, lead to.
@@ -119,7 +119,7 @@ impl Model {
             })
             && fairness.components.is_none_or(|strength| {
                 (0..2).all(|mover| {
-                    keeps(strength, &all, &|step| self.label(step.label).movers.contains(&mover))
+                    keeps(strength, &all, &|step| self.labels[step.label.index()].movers.contains(&mover))
                 })
             })
     }

@@ -3,12 +3,8 @@
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
-use super::check_formula;
-use super::kripke::Kripke;
-use super::overlay::Step;
-use crate::logic::formula::{Atom, Formula, FormulaId};
-use crate::logic::{Logic, Property};
-use crate::process::Halt;
+use super::formula::{Atom, Formula, FormulaId, Formulas};
+use super::{Logic, Property};
 
 /// Where a formula stands in a property.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -20,7 +16,11 @@ struct Context {
 
 impl Property {
     /// For a property that holds. Each trigger costs one more check.
-    pub(super) fn warn(&self, kripke: &mut Kripke, warnings: &mut Vec<String>) -> Result<(), Halt> {
+    pub fn warn<E>(
+        &self,
+        warnings: &mut Vec<String>,
+        mut holds: impl FnMut(&Formulas, FormulaId) -> Result<bool, E>,
+    ) -> Result<(), E> {
         let mut formulas = self.formulas.clone();
         for (trigger, is_initial) in self.conditions() {
             let [never, any] = [false, true].map(|value| formulas.add(Formula::Constant(value)));
@@ -36,7 +36,7 @@ impl Property {
                 Logic::Ctl => formulas.add(Formula::All(always)),
                 Logic::Mu => formulas.add(Formula::Necessarily(many, absent)),
             };
-            if check_formula(self.logic, &formulas, claim, kripke)?.holds && kripke.fault().is_none() {
+            if holds(&formulas, claim)? {
                 let when = if is_initial { " at the start" } else { "" };
                 warnings
                     .push(format!("`{shown}` never happens{when}, so what depends on it holds vacuously"));
@@ -77,25 +77,22 @@ impl Property {
     }
 
     /// The branching logics look at states just after events, so they can miss what a hidden step brings about.
-    pub(super) fn blind_spots(&self, kripke: &Kripke) -> Vec<String> {
-        let is_missed = |atom: Atom| {
-            let holds = |state| kripke.holds(atom, state, Step::Pass);
-            kripke.states().any(|state| {
-                let mut hidden = kripke.row(state).iter().take_while(|transition| transition.is_hidden());
-                hidden.any(|transition| holds(transition.target) && !holds(state))
-            })
-        };
-        let is_blind = |id: &FormulaId| match (self.formulas[*id], self.logic) {
-            (Formula::Atom(atom @ Atom::At(_)), Logic::Ctl | Logic::Mu) => is_missed(atom),
-
-            _ => false,
-        };
-        let warn = |id| {
-            format!(
-                "a hidden step can make `{}` true, and this logic sees a state only just after an event; LTL sees it before the next",
-                self.show(id)
-            )
-        };
-        self.formulas.parts(self.root).into_iter().filter(is_blind).map(warn).collect()
+    /// `is_missed` says whether one makes an atom true.
+    pub fn blind_spots<E>(
+        &self,
+        mut is_missed: impl FnMut(Atom) -> Result<bool, E>,
+    ) -> Result<Vec<String>, E> {
+        let mut warnings = Vec::new();
+        for id in self.formulas.parts(self.root).into_iter().filter(|_| self.logic != Logic::Ltl) {
+            if let Formula::Atom(atom @ Atom::At(_)) = self.formulas[id]
+                && is_missed(atom)?
+            {
+                warnings.push(format!(
+                    "a hidden step can make `{}` true, and this logic sees a state only just after an event; LTL sees it before the next",
+                    self.show(id)
+                ));
+            }
+        }
+        Ok(warnings)
     }
 }

@@ -27,6 +27,14 @@ pub enum Credits {
     Merged,
 }
 
+impl Credits {
+    /// Why a verdict cannot be trusted. What holds of more runs than the fair ones holds of those too.
+    pub fn doubt(self, holds_of_all_runs: bool) -> Option<&'static str> {
+        let is_sound = self == Credits::Exact || self == Credits::TooFew && holds_of_all_runs;
+        (!is_sound).then_some("fairness to components needs a fixed set of them, outside `chase`")
+    }
+}
+
 pub struct Movers {
     pub credits: Credits,
     lists: IndexSet<Vec<ComponentId>, FxBuildHasher>,
@@ -114,6 +122,20 @@ impl Movers {
         }
         let unfinished = parties.iter().copied().filter(|component| !is_finished(component)).collect();
         MoversId::new(self.lists.insert_full(unfinished).0)
+    }
+
+    /// Those that take part in a rule, finished or not.
+    pub fn parties(&self, rule: RuleId) -> &[ComponentId] {
+        &self.lists[self.by_rule[rule.index()].index()]
+    }
+
+    /// For each state of a table of terms.
+    pub fn finished(&self, component: ComponentId) -> &[bool] {
+        &self.is_finished[component.index()]
+    }
+
+    pub fn is_credited(&self, component: ComponentId) -> bool {
+        !self.is_uncredited[component.index()]
     }
 
     pub fn list(&self, movers: MoversId) -> Vec<usize> {

@@ -1,4 +1,5 @@
-//! The modal mu-calculus, as a parity game between a prover and a refuter on pairs of a state and a claim.
+//! The modal mu-calculus, as a parity game between a prover and a refuter on pairs of a state and a claim. Unlike
+//! iteration, its time does not grow with the depth of the graph.
 //!
 //! A modality takes hidden steps and then one event. It is thus a fixpoint of its own, inside all others.
 
@@ -129,7 +130,12 @@ impl Lowering<'_> {
     }
 }
 
-pub fn matches(formulas: &Formulas, action: FormulaId, kripke: &Kripke, transition: Transition) -> bool {
+pub(super) fn matches(
+    formulas: &Formulas,
+    action: FormulaId,
+    kripke: &Kripke,
+    transition: Transition,
+) -> bool {
     match formulas[action] {
         Formula::Atom(Atom::Does(set)) => kripke.is_in(transition, set),
         other => other.combine(|a| deeper(|| matches(formulas, a, kripke, transition))) == Some(true),
