@@ -16,7 +16,7 @@ pub trait Engine {
 
     /// When it should have its first turn, if another engine leads.
     fn opening(&self) -> Opening {
-        Opening::Whole
+        Opening::Favoured { trial: u64::MAX }
     }
 
     /// Whether a turn goes on from where the last one ended, rather than doing all of that again.
@@ -30,8 +30,9 @@ pub trait Engine {
 
 #[derive(Clone, Copy)]
 pub enum Opening {
-    /// Before the lead, with all the work that it can use. The network is beyond the lead's reach.
-    Whole,
+    /// Before the lead, since the network is likely to be beyond its reach. If the work of the trial is too little,
+    /// the lead has one short turn, and then this has all the work that it can use.
+    Favoured { trial: u64 },
     /// Before the lead, but briefly. It needs this much work just to read the network.
     Brief { setup: u64 },
     /// Once the lead has done this much work.
@@ -86,8 +87,6 @@ impl Account {
         self.states = search.states();
         self.transitions = search.transitions();
         self.depth = search.depth();
-        self.work = search.transitions();
-        self.upcoming = search.expected_transitions();
     }
 }
 

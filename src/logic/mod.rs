@@ -19,6 +19,7 @@ mod vacuity;
 
 pub use formula::{Atom, PlaceId};
 pub use syntax::{Grouping, parse};
+pub use vacuity::UNFINISHED_VACUITY;
 
 use crate::diagnostic::Span;
 use formula::{FormulaId, Formulas, SetId};

@@ -6,6 +6,8 @@ use rustc_hash::FxHashSet;
 use super::formula::{Atom, Formula, FormulaId, Formulas};
 use super::{Logic, Property};
 
+pub const UNFINISHED_VACUITY: &str = "the search for triggers that never happen did not finish";
+
 /// Where a formula stands in a property.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Context {

@@ -9,6 +9,7 @@ pub mod lift;
 pub mod minimise;
 pub mod movers;
 pub mod places;
+pub mod prices;
 pub mod program;
 pub mod reduce;
 mod shape;
@@ -339,6 +340,11 @@ impl Network {
 
     pub fn has_riders(&self) -> bool {
         self.rules.iter().any(|rule| !rule.riders.is_empty())
+    }
+
+    pub fn has_chase(&self) -> bool {
+        let rules = self.rules.iter().chain(self.groups_in_use().iter().flatten());
+        rules.flat_map(|rule| &rule.riders).any(|rider| matches!(rider, Rider::Chase(_)))
     }
 
     /// The events of its rules but τ and [`Event::FAULT`], in order.

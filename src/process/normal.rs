@@ -212,7 +212,11 @@ impl<D: Definitions> Processes<D> {
                     operands.iter().copied().filter(|operand| !is(operand, Operator::Skip)).collect();
                 match running[..] {
                     [] => return Ok(operands[0]),
-                    [only] if self.keeps_networks && !is(&only, Operator::Interleave) => {}
+                    [only] if self.keeps_networks && !is(&only, Operator::Interleave) => {
+                        // One term, however many have finished and in whatever order.
+                        let skip = self.state(Operator::Skip, &[]);
+                        return Ok(self.state(operator, &[only, skip]));
+                    }
                     _ => return self.build(operator, &running),
                 }
             }

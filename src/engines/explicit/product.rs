@@ -13,6 +13,7 @@ use crate::lts::normal::NodeId;
 use crate::network::divergence::cyclic_part;
 use crate::network::expander::Expander;
 use crate::network::lift::Path;
+use crate::network::prices::Prices;
 use crate::network::{Network, Shape};
 use crate::process::Halt;
 use crate::search::{Lasso, Search};
@@ -35,6 +36,7 @@ struct Run<'p> {
     /// If the rules leave a hidden cycle possible, and the model would see it.
     cyclic: Option<Divergences<'p>>,
     search: Search,
+    prices: Prices,
     stage: Stage,
     can_fault: bool,
     /// Whether no level has had partial order reduction.
@@ -55,6 +57,21 @@ enum Stage {
     /// Reductions have theirs.
     Review,
     End,
+}
+
+impl Run<'_> {
+    fn prices(&self) -> Prices {
+        if self.expander.stubborn.is_some() { self.prices.with_stubborn_sets() } else { self.prices }
+    }
+
+    fn work(&self) -> u64 {
+        self.prices().work(self.search.states() - self.search.frontier(), self.search.transitions())
+    }
+
+    /// A guess at that of the next level.
+    fn upcoming_work(&self) -> u64 {
+        self.prices().work(self.search.frontier(), self.search.expected_transitions())
+    }
 }
 
 impl<'p, 's> ProductSearch<'p, 's> {
@@ -84,6 +101,8 @@ impl<'p, 's> ProductSearch<'p, 's> {
         let result = self.take_run().and_then(|mut run| {
             let progress = self.go_on(&mut run, turn, effort, account);
             account.count(&run.search);
+            account.work = run.work();
+            account.upcoming = run.upcoming_work();
             if !matches!(progress, Ok(Progress::Answer(Answer::Restarted))) {
                 self.run = Some(run);
             }
@@ -145,6 +164,7 @@ impl<'p, 's> ProductSearch<'p, 's> {
         let options = session.settings.search_options();
         Ok(Run {
             search: Search::new(expander.layout.bits, &expander.initial(), &options, budget)?,
+            prices: Prices::of(&self.network, &session.settings.thresholds),
             stage: Stage::Expand,
             can_fault: self.network.can_do(Event::FAULT),
             is_whole: true,
@@ -200,7 +220,7 @@ impl<'p, 's> ProductSearch<'p, 's> {
                     {
                         return Ok(Progress::Explodes);
                     }
-                    if turn.allowance.left() <= run.search.expected_transitions() && !run.search.is_done() {
+                    if turn.allowance.left() <= run.upcoming_work() && !run.search.is_done() {
                         return Ok(Progress::Answer(Answer::OutOfAllowance));
                     }
                 }
@@ -237,11 +257,11 @@ impl<'p, 's> ProductSearch<'p, 's> {
     fn expand(&mut self, run: &mut Run<'p>, turn: &Turn) -> Result<(), Halt> {
         run.is_whole &= run.expander.stubborn.is_none();
         run.divergent = self.divergent_state(run)?;
-        let before = run.search.transitions();
+        let before = run.work();
         let product = self.product(&run.expander, run.can_fault && !turn.has_fault, run.is_whole);
         let flagged = run.search.advance(&product)?;
         run.expander.check()?;
-        turn.allowance.charge(run.search.transitions() - before);
+        turn.allowance.charge(run.work() - before);
         let mut flagged: Vec<&[u64]> = flagged.chunks_exact(run.expander.layout.words).collect();
         flagged.sort_by_cached_key(|state| run.expander.canonical(state));
         flagged.reverse();

@@ -8,7 +8,7 @@ use crate::cspm::compiled::Worker;
 use crate::event::{Event, Model};
 use crate::network::expander::{Expander, Stubborn};
 use crate::network::reduce::{Observed, Reducer};
-use crate::network::{Network, Reduction, Rider};
+use crate::network::{Network, Reduction};
 use crate::process::Halt;
 use crate::search::Search;
 
@@ -156,10 +156,9 @@ impl Reductions {
 
     /// Whether the rules alone show that the claim holds.
     pub fn proves(&mut self, problem: Problem, network: &Network, can_diverge: bool) -> bool {
-        let mut riders = network.rules.iter().flat_map(|rule| &rule.riders);
         let is_proved = matches!(problem.question.claim, Claim::DivergenceFree)
             && !can_diverge
-            && !riders.any(|rider| matches!(rider, Rider::Chase(_)))
+            && !network.has_chase()
             && !network.can_do(Event::FAULT);
         if is_proved {
             let subject = "the rules, none of which can lie on a hidden cycle".to_owned();

@@ -28,6 +28,8 @@ use subject::Subject;
 
 /// With more components than this, a plain check makes its whole local effort before it searches.
 const MANY_COMPONENTS: usize = 64;
+/// First it tries with this part of that, since even so many may have few states between them.
+const TRIAL_PART: u64 = 10;
 /// With fewer, the product is no larger than what a local proof looks at.
 const FEW_COMPONENTS: usize = 3;
 
@@ -112,15 +114,18 @@ impl<'p, 's> Local<'p, 's> {
         };
         let Some(subject) = subject_of_check(problem, flat)? else { return Ok(None) };
         let is_large = subject.net.nodes.len() > MANY_COMPONENTS && subject.parts.wiring.is_some();
-        let opening =
-            if is_large { Opening::Whole } else { Opening::Brief { setup: 4 * subject.net.size() } };
+        let opening = match is_large {
+            true => Opening::Favoured { trial: methods::full_allowance(&subject.net) / TRIAL_PART },
+            false => Opening::Brief { setup: 4 * subject.net.size() },
+        };
         Ok(Some(local(Some(subject), opening)))
     }
 
     /// For the `deadlock` command.
     fn for_analysis(problem: Problem<'p, 's>, subject: Rc<Subject>, rule: Option<Method>) -> Self {
         let purpose = Purpose::Analysis(rule);
-        Local { problem, subject: Some(subject), opening: Opening::Whole, purpose, expander: None }
+        let opening = Opening::Favoured { trial: u64::MAX };
+        Local { problem, subject: Some(subject), opening, purpose, expander: None }
     }
 
     fn subject(&mut self) -> Result<Option<Rc<Subject>>, Stop> {

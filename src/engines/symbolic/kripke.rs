@@ -12,7 +12,7 @@ use super::ltl;
 use super::plan::{Conclusion, Found, Plan};
 use super::structure::Diagrams;
 use crate::check::{Events, Problem, Purpose, Run};
-use crate::diagram::{Forest, Relation, Set, Stopped};
+use crate::diagram::{Cause, Forest, Relation, Set, Stopped};
 use crate::event::Event;
 use crate::logic::formula::{FormulaId, Formulas, SetId};
 use crate::logic::{Atom, Fairness, Logic, Property, Strength, ctl, mu};
@@ -408,7 +408,10 @@ impl<'a> Kripke<'a> {
             })?;
             if answer.holds && warns {
                 let holds = |formulas: &Formulas, root| Ok(check(formulas, root, false, forest)?.holds);
-                property.warn(&mut conclusion.warnings, holds)?;
+                match property.warn(&mut conclusion.warnings, holds) {
+                    Err(Stopped) if forest.cause != Cause::OutOfWork => conclusion.lacks_warnings = true,
+                    result => result?,
+                }
             }
         }
         if let Some((walk, run)) = answer.run {

@@ -19,27 +19,30 @@ use crate::budget::{Allowance, GaveUp, Phase, Spent};
 use crate::check::{Account, Answer, Claim, Engine, Evidence, Opening, Problem, Stop, Turn, Witness, Wrong};
 use crate::engines::explicit::{Description, Specification};
 use crate::event::Model;
-use crate::logic::Fairness;
+use crate::logic::{Fairness, UNFINISHED_VACUITY};
 use crate::lts::normal::NodeId;
 use crate::network::compile::{Compiled, Remarks};
-use crate::network::expander::{Expander, Layout};
+use crate::network::expander::Expander;
 use crate::network::lift::Path;
-use crate::network::{Network, Rider, Shape};
+use crate::network::{Network, Shape};
 use crate::outcome::Diagram;
-use crate::process::Halt;
 use encoding::Trace;
 use kripke::Labels;
 use plan::{Conclusion, Found, Goal, Plan};
 use race::Race;
 use refinement::Refinement;
 
-/// The lead's work before the first turn, in units of `Thresholds::patience` and of nodes. It takes some milliseconds.
-const FIRST_TURN: u64 = 10;
+/// The lead's work before the first turn, in units of `Thresholds::patience`.
+const FIRST_TURN: u64 = 100;
 /// The same if components have to be learned, in units of `Thresholds::eager`. The plain rules spend that much on
 /// each before they begin.
 const FIRST_TURN_WITH_PROGRAMS: u64 = 100;
+/// The nodes that it gets at once, in units of `Thresholds::patience`. The first ones are cheap, since they fit in the cache.
+const ADVANCE: u64 = 8;
 /// For `count` its share is this many times the usual, and so most of the time.
-const COUNTING_FAVOUR: u64 = 128;
+const COUNTING_FAVOUR: u64 = 64;
+/// To look up a node takes as long as so many units of the lead's work.
+const NODE_COST: u64 = 5;
 /// A unit of work on terms, or on a normal form, takes as long as so many nodes.
 const TERM_COST: u64 = 16;
 const NORMAL_FORM_COST: u64 = 2;
@@ -47,8 +50,8 @@ const NORMAL_FORM_COST: u64 = 2;
 pub struct Symbolic<'p, 's> {
     problem: Problem<'p, 's>,
     opening: Opening,
-    /// The sixteenths of a node that one of the lead's transitions is worth.
-    exchange: u64,
+    /// It gets this many times the usual share.
+    favour: u64,
     /// What is left of earlier turns, in nodes.
     savings: Allowance,
     /// Until the first turn.
@@ -73,10 +76,9 @@ struct Work<'p> {
 
 /// Why it cannot take a question, if it cannot.
 fn obstacle(problem: Problem, network: &Network) -> Option<&'static str> {
-    let mut riders = network.rules.iter().flat_map(|rule| &rule.riders);
     if problem.question.model.is_finer_than_failures() {
         Some("the symbolic engine decides refinement only in T, F and FD")
-    } else if riders.any(|rider| matches!(rider, Rider::Chase(_))) {
+    } else if network.has_chase() {
         Some("the symbolic engine cannot read `chase` over a network")
     } else {
         None
@@ -87,17 +89,17 @@ impl<'p, 's> Symbolic<'p, 's> {
     pub fn new(problem: Problem<'p, 's>, compiled: Compiled) -> Self {
         let network = &compiled.network;
         let thresholds = &problem.session.settings.thresholds;
-        let exchange = Self::exchange(problem, network);
+        let favour = if matches!(problem.question.claim, Claim::Count) { COUNTING_FAVOUR } else { 1 };
         let setup = network.edge_count() + network.rules.len() as u64;
-        let mut due = (FIRST_TURN * thresholds.patience + 64 * setup) * 16 / exchange;
+        let mut due = (FIRST_TURN * thresholds.patience + 256 * setup) / favour;
         if network.has_programs() {
             due += FIRST_TURN_WITH_PROGRAMS * thresholds.eager;
         }
         Symbolic {
             problem,
             opening: Opening::After(due),
-            exchange,
-            savings: Allowance::new(0, problem.budget),
+            favour,
+            savings: Allowance::new(ADVANCE * thresholds.patience, problem.budget),
             compiled: Some(compiled),
             work: None,
             conclusion: None,
@@ -112,19 +114,15 @@ impl<'p, 's> Symbolic<'p, 's> {
         can_help.then(|| Symbolic::new(problem, compiled.clone()))
     }
 
-    /// A transition costs more the wider a state is. Diagrams count far more often than a search does.
-    fn exchange(problem: Problem, network: &Network) -> u64 {
-        let words = Layout::new(network, 0).words as u64;
-        let is_sparse =
-            network.rules.len() > problem.session.settings.thresholds.dense || network.has_programs();
-        let favour = if matches!(problem.question.claim, Claim::Count) { COUNTING_FAVOUR } else { 1 };
-        favour * (1 + words + 4 * u64::from(is_sparse))
-    }
-
     fn begin(&self, mut compiled: Compiled) -> Result<Work<'p>, Stop> {
         let Problem { session, question, budget } = self.problem;
         let remarks = std::mem::take(&mut compiled.remarks);
         if compiled.network.has_programs() {
+            // It learns components as they are written, and would count the states that a compression merges.
+            if matches!(question.claim, Claim::Count) && !remarks.reductions.is_empty() {
+                let why = "the symbolic engine cannot count compressed components beside a very large one";
+                return Err(Stop::Unproved(why.to_owned()));
+            }
             compiled = session.compile_flat(question.process, false, budget)?;
         }
         let specification = match &question.claim {
@@ -317,18 +315,8 @@ impl Engine for Symbolic<'_, '_> {
 
     fn run(&mut self, turn: &Turn, account: &mut Account) -> Result<Answer<'_>, Stop> {
         if self.conclusion.is_none() {
-            self.savings.grant((turn.allowance.left() / 16).saturating_mul(self.exchange));
-            match self.advance() {
-                Ok(()) => {}
-                Err(Stop::Unproved(why)) => return Ok(Answer::GaveUp(why)),
-                // The diagrams are gone, and what they ran out of may be enough for the lead.
-                Err(Stop::Halt(Halt::Spent(spent)))
-                    if !turn.allowance.is_unlimited() && self.problem.budget.poll().is_ok() =>
-                {
-                    return Ok(Answer::GaveUp(spent.to_string()));
-                }
-                Err(stop) => return Err(stop),
-            }
+            self.savings.grant((turn.allowance.left() / NODE_COST).saturating_mul(self.favour));
+            self.advance()?;
         }
         let Some(conclusion) = &mut self.conclusion else { return Ok(Answer::OutOfAllowance) };
         let wants_more = self.problem.session.settings.counterexamples > 1 && !turn.allowance.is_unlimited();
@@ -340,6 +328,9 @@ impl Engine for Symbolic<'_, '_> {
             return Ok(self.witness(found)?.into());
         }
         account.remarks = self.work.as_ref().expect("there has been work").remarks.clone();
+        if conclusion.lacks_warnings {
+            account.remarks.note(UNFINISHED_VACUITY.to_owned());
+        }
         account.warnings = std::mem::take(&mut conclusion.warnings);
         account.bounds = conclusion.bounds;
         account.diagram = Some(Diagram { states: conclusion.states.clone(), nodes: conclusion.nodes as u64 });

@@ -44,6 +44,15 @@ pub struct Recipe {
     pub sifts: bool,
     /// Whether to put the end on top that makes the highest levels of the rules higher, not lower.
     pub is_upside_down: bool,
+    /// Whether the components that deal with very many others go on top. Spans are least with a controller in the
+    /// middle, but the levels above it must then tell apart all that it might be doing.
+    pub lifts_hubs: bool,
+}
+
+impl Recipe {
+    pub const fn new(heuristic: Heuristic, weighting: Weighting) -> Recipe {
+        Recipe { heuristic, weighting, sifts: true, is_upside_down: false, lifts_hubs: false }
+    }
 }
 
 /// Which components the rules use together.
@@ -71,10 +80,15 @@ const SIFTING_REACH: usize = 32;
 /// In Sloan's priority, the weight of a change to the front against one step of distance.
 const FRONT_WEIGHT: f64 = 2.0;
 
+/// A hub is in this many times as many supports as the usual component.
+const HUB_DEGREE: usize = 3;
+
+type Supports = IndexMap<Vec<u32>, usize, FxBuildHasher>;
+
 impl Hypergraph {
     pub fn new(network: &Network) -> Hypergraph {
         let count = network.components.len();
-        let mut supports: IndexMap<Vec<u32>, usize, FxBuildHasher> = IndexMap::default();
+        let mut supports = Supports::default();
         let groups = network.groups_in_use();
         let mut footprints: Vec<Option<Vec<ComponentId>>> = vec![None; groups.len()];
         for rule in network.rules.iter().chain(groups.iter().flatten()) {
@@ -92,6 +106,10 @@ impl Hypergraph {
                 *supports.entry(support).or_default() += 1;
             }
         }
+        Hypergraph::of(count, supports)
+    }
+
+    fn of(count: usize, supports: Supports) -> Hypergraph {
         let mut supports_of = vec![Vec::new(); count];
         for (number, support) in (0..).zip(supports.keys()) {
             for &component in support {
@@ -105,7 +123,36 @@ impl Hypergraph {
         }
     }
 
+    /// The busiest comes last.
+    fn hubs(&self) -> Vec<u32> {
+        let degree = |&component: &u32| self.supports_of[component as usize].len();
+        let count = self.supports_of.len();
+        let mut components = Vec::from_iter(0..count as u32);
+        components.sort_by_key(degree);
+        let usual = components.get(count / 2).map_or(0, degree).max(1);
+        components.retain(|component| degree(component) >= (HUB_DEGREE * usual).max(count / 3));
+        components
+    }
+
     pub fn order(&self, recipe: Recipe, forest: &mut Forest) -> Result<Order, Stopped> {
+        let hubs = if recipe.lifts_hubs { self.hubs() } else { Vec::new() };
+        if hubs.is_empty() {
+            return self.order_evenly(recipe, forest);
+        }
+        let mut supports = Supports::default();
+        for (support, rules) in self.supports.iter().zip(&self.counts) {
+            let others = Vec::from_iter(support.iter().copied().filter(|member| !hubs.contains(member)));
+            if others.len() > 1 {
+                *supports.entry(others).or_default() += rules;
+            }
+        }
+        let mut order = Hypergraph::of(self.supports_of.len(), supports).order_evenly(recipe, forest)?;
+        order.retain(|component| !hubs.contains(component));
+        order.extend(hubs);
+        Ok(order)
+    }
+
+    fn order_evenly(&self, recipe: Recipe, forest: &mut Forest) -> Result<Order, Stopped> {
         let weight = |(support, &rules): (&Vec<u32>, &usize)| match recipe.weighting {
             Weighting::Even => 1.0,
             Weighting::BySize => 1.0 / (support.len() - 1) as f64,

@@ -52,6 +52,8 @@ pub struct Conclusion {
     /// Why the answer may not be trusted, if it may not.
     pub doubt: Option<&'static str>,
     pub warnings: Vec<String>,
+    /// Whether a limit cut the search for them short.
+    pub lacks_warnings: bool,
     pub bounds: Option<Bounds>,
     /// The states of components, and the nodes of the observer, that were reached before their steps were known.
     pub unexplored: Vec<(ComponentId, Vec<StateId>)>,

@@ -19,49 +19,13 @@ const FIRST_ROUND: u64 = 1 << 14;
 /// The recursion through one level of a pair takes at most this much stack.
 const STACK_PER_LEVEL: usize = 4 << 10;
 
-/// Each with the part of the first one's work that it gets. On the nets of the Model Checking Contest, each of them is
-/// the only one that finishes for some family.
+/// Each with the part of the first one's work that it gets. They were chosen to differ in the networks that they suit.
 const RECIPES: [(Recipe, u64); 5] = [
-    (
-        Recipe {
-            heuristic: Heuristic::Written,
-            weighting: Weighting::Even,
-            sifts: true,
-            is_upside_down: false,
-        },
-        1,
-    ),
-    (
-        Recipe {
-            heuristic: Heuristic::Force,
-            weighting: Weighting::BySize,
-            sifts: true,
-            is_upside_down: false,
-        },
-        1,
-    ),
-    (
-        Recipe { heuristic: Heuristic::Force, weighting: Weighting::Even, sifts: true, is_upside_down: true },
-        2,
-    ),
-    (
-        Recipe {
-            heuristic: Heuristic::Sloan,
-            weighting: Weighting::ByRules,
-            sifts: true,
-            is_upside_down: false,
-        },
-        2,
-    ),
-    (
-        Recipe {
-            heuristic: Heuristic::Sloan,
-            weighting: Weighting::Even,
-            sifts: false,
-            is_upside_down: true,
-        },
-        3,
-    ),
+    (Recipe { lifts_hubs: true, ..Recipe::new(Heuristic::Written, Weighting::Even) }, 1),
+    (Recipe::new(Heuristic::Force, Weighting::BySize), 1),
+    (Recipe { is_upside_down: true, ..Recipe::new(Heuristic::Force, Weighting::Even) }, 2),
+    (Recipe { lifts_hubs: true, ..Recipe::new(Heuristic::Sloan, Weighting::ByRules) }, 2),
+    (Recipe { sifts: false, is_upside_down: true, ..Recipe::new(Heuristic::Sloan, Weighting::Even) }, 3),
 ];
 
 struct Entrant {

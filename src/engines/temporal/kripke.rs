@@ -19,9 +19,9 @@ use crate::process::Halt;
 id!(LabelId);
 id!(TransitionId);
 
-/// The work for one transition, against that of a plain search: if its state is expanded alone, and in bulk.
-const ALONE_COST: u64 = 8;
-const BULK_COST: u64 = 2;
+/// The work for one transition, beyond that of a plain search: if its state is expanded alone, and in bulk.
+const ALONE_COST: u64 = 7;
+const BULK_COST: u64 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Transition {
@@ -60,6 +60,11 @@ pub trait System {
 
     fn has_hidden_steps(&self) -> bool {
         true
+    }
+
+    /// Of a plain search.
+    fn work(&self, _states: u64, transitions: u64) -> u64 {
+        transitions
     }
 
     fn threads(&self) -> usize {
@@ -213,6 +218,7 @@ impl<'a> Kripke<'a> {
                 if allowance.left() == 0 {
                     return Err(GaveUp::OutOfAllowance);
                 }
+                let states_before = self.state_count();
                 let before = self.transition_count();
                 let mut cost = ALONE_COST;
                 if let Some(count) = self.system.expand_many(first, &mut self.table.rows)? {
@@ -221,7 +227,9 @@ impl<'a> Kripke<'a> {
                     self.budget.count_states(count as u64)?;
                 }
                 self.expand(first)?;
-                allowance.charge(cost * (self.transition_count() - before) as u64);
+                let states = (self.state_count() - states_before) as u64;
+                let transitions = (self.transition_count() - before) as u64;
+                allowance.charge(cost * transitions + self.system.work(states, transitions));
             }
             self.table.explored += 1;
         }

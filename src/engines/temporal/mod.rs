@@ -31,7 +31,7 @@ use crate::check::{
     self, Account, Claim, Delay, Engine, Evidence, Opening, Problem, Purpose, STALLING, Stop, Turn, Witness,
 };
 use crate::logic::formula::{FormulaId, Formulas};
-use crate::logic::{Fairness, Logic, Property, ctl, mu};
+use crate::logic::{Fairness, Logic, Property, UNFINISHED_VACUITY, ctl, mu};
 use crate::network::compile::Compiled;
 use crate::network::lift::Path;
 use crate::network::movers::Credits;
@@ -41,8 +41,6 @@ use kripke::{Kripke, Run, Table};
 use ltl::Refutation;
 use structure::Explored;
 use system::Packed;
-
-const UNFINISHED: &str = "the search for triggers that never happen did not finish";
 
 pub struct Temporal<'p, 's> {
     problem: Problem<'p, 's>,
@@ -189,7 +187,7 @@ impl<'p, 's> Temporal<'p, 's> {
             // The verdict stands, whatever becomes of these further checks.
             if answer.holds && !question.is_negated && warn(property, kripke, &mut findings.warnings).is_err()
             {
-                findings.note = Some(UNFINISHED);
+                findings.note = Some(UNFINISHED_VACUITY);
             }
             Ok((answer, None))
         })?;

@@ -6,7 +6,6 @@ use std::collections::BTreeSet;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 
-use super::UNFINISHED;
 use super::letters::Letters;
 use crate::budget::Allowance;
 use crate::check::{
@@ -16,7 +15,7 @@ use crate::engines::explicit::Explicit;
 use crate::event::Model;
 use crate::logic::formula::{FormulaId, Formulas};
 use crate::logic::tableau::Tableau;
-use crate::logic::{Atom, Logic};
+use crate::logic::{Atom, Logic, UNFINISHED_VACUITY};
 use crate::lts::StateId;
 use crate::lts::normal::NodeId;
 use crate::network::Network;
@@ -139,7 +138,7 @@ impl<'p, 's> Monitored<'p, 's> {
             Ok::<_, Stop>(holds == Some(true))
         });
         if result.is_err() || is_unfinished {
-            account.remarks.note(UNFINISHED.to_owned());
+            account.remarks.note(UNFINISHED_VACUITY.to_owned());
         }
     }
 }

@@ -4,16 +4,16 @@
 //! which is all that such a formula can see. A lasso cannot be brought back through them, so this engine only proves.
 //! It ignores fairness: what holds of all runs holds of the fair ones.
 
+use super::check_formula;
 use super::kripke::Kripke;
 use super::letters::Letters;
 use super::system::Packed;
-use super::{UNFINISHED, check_formula};
 use crate::check::{Account, Answer, Engine, Formula, Opening, Problem, Stop, Turn};
 use crate::compress::Compression;
 use crate::event::{Event, Model};
 use crate::logic::formula::{FormulaId, Formulas};
 use crate::logic::tableau::Tableau;
-use crate::logic::{Atom, Fairness, Logic};
+use crate::logic::{Atom, Fairness, Logic, UNFINISHED_VACUITY};
 use crate::network::compile::Compiled;
 use crate::network::minimise::{EFFORT_LIMIT, Minimised, Minimiser, Tabulation};
 use crate::network::{Network, Reduction, Size};
@@ -82,7 +82,7 @@ impl Engine for Reduced<'_, '_> {
     fn opening(&self) -> Opening {
         let thresholds = &self.problem.session.settings.thresholds;
         if thresholds.force_reductions {
-            return Opening::Whole;
+            return Opening::Favoured { trial: u64::MAX };
         }
         Opening::After(FIRST_TURN * thresholds.patience + 64 * self.network.edge_count())
     }
@@ -140,7 +140,7 @@ impl Engine for Reduced<'_, '_> {
         if !question.is_negated
             && (property.warn(&mut account.warnings, never_happens).is_err() || is_unfinished)
         {
-            account.remarks.note(UNFINISHED.to_owned());
+            account.remarks.note(UNFINISHED_VACUITY.to_owned());
         }
         let subject = "the process".to_owned();
         account.remarks.reductions.push(Reduction {

@@ -22,6 +22,7 @@ use crate::network::expander::{Expander, Moves, RuleId};
 use crate::network::lift::is_running;
 use crate::network::movers::{Movers, MoversId};
 use crate::network::places::{Visitors, places};
+use crate::network::prices::Prices;
 use crate::parallel;
 use crate::process::Halt;
 use crate::search::Numbering;
@@ -44,6 +45,7 @@ pub struct Packed<'n, 's> {
     labels: Vec<Label>,
     /// By event, where no movers are asked for.
     label_table: Vec<LabelId>,
+    prices: Prices,
     can_diverge: bool,
     has_hidden_steps: bool,
     pieces: Vec<Piece>,
@@ -84,6 +86,7 @@ impl<'n, 's> Packed<'n, 's> {
             kinds: IndexSet::default(),
             labels: Vec::new(),
             label_table: Vec::new(),
+            prices: Prices::of(network, &session.settings.thresholds),
             can_diverge: cyclic_rules(network, problem.budget)?.contains(&true),
             has_hidden_steps: network.can_do(Event::TAU),
             pieces: Vec::new(),
@@ -219,6 +222,10 @@ impl System for Packed<'_, '_> {
 
     fn has_hidden_steps(&self) -> bool {
         self.has_hidden_steps
+    }
+
+    fn work(&self, states: u64, transitions: u64) -> u64 {
+        self.prices.work(states, transitions)
     }
 
     fn threads(&self) -> usize {
