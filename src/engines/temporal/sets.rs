@@ -19,7 +19,7 @@ pub const BLOCK: usize = if cfg!(test) { 64 } else { 1 << 14 };
 /// Sweeps may look at each transition so many times, before it pays to index the transitions by target.
 const SWEEPS: usize = if cfg!(test) { 1 } else { 5 };
 
-/// A bit set that all threads add to. These are raw words, since `bitvec` costs a third more in these loops.
+/// A bit set that all threads add to. One atomic operation both adds a member and tells whether it is new.
 pub struct SharedBits(Vec<AtomicU64>);
 
 #[inline(always)]
