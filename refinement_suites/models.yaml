@@ -11,3 +11,5 @@ scripts:
   - path: ../csp_models/lossy_link.csp
     name: the lossy link, repaired
     define: {Repaired: true}
+
+  - path: ../csp_models/lock_free/*.csp

@@ -45,6 +45,7 @@ mod session;
 mod source;
 mod stack;
 mod suite;
+mod symmetry;
 mod task;
 
 pub use api::{Counterexample, Kind, LoadError, Options, Outcome, Problem, Progress, Script, Verdict};

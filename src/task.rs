@@ -261,7 +261,8 @@ impl Task {
                 continue;
             }
             let outcome = (!selection.only_lists)
-                .then(|| self.decide(&assertion.text, listener, |budget| checker.check(assertion, budget)));
+                .then(|| self.decide(&assertion.text, listener, |budget| checker.check(assertion, budget)))
+                .map(|outcome| with_placed_notes(outcome, &file.sources));
             // The next assertion needs the memory back, and must not meet half-finished work.
             if let Some(Verdict::Unknown(
                 Doubt::Internal(_) | Doubt::Limit { spent: Spent::Memory | Spent::Component(_), .. },
@@ -332,6 +333,19 @@ impl Task {
 
 pub fn with_phases(outcome: Outcome, budget: &Budget) -> Outcome {
     Outcome { phases: budget.phases(), ..outcome }
+}
+
+pub fn with_placed_notes(mut outcome: Outcome, sources: &Sources) -> Outcome {
+    for (text, span) in std::mem::take(&mut outcome.placed_notes) {
+        outcome.notes.push(match span {
+            Some(span) => {
+                let line = sources.text(sources.line(span.file, sources.position(span).line));
+                format!("{text} ({}): {}", sources.place(span), line.trim())
+            }
+            None => text,
+        });
+    }
+    outcome
 }
 
 fn deadlock_title(process: &str, request: &Request) -> String {

@@ -4,7 +4,7 @@ use super::warnings::Signs;
 use super::witness::Witness;
 use crate::budget::Allowance;
 use crate::network::compile::Remarks;
-use crate::outcome::{Analysis, Bounds, Diagram};
+use crate::outcome::{Analysis, Bounds, Diagram, Note};
 use crate::process::Halt;
 use crate::search::Search;
 
@@ -60,12 +60,14 @@ pub enum Answer<'e> {
     OutOfAllowance,
     /// It has begun again on a better network, and will give its counterexamples anew.
     Restarted,
+    /// It has found that it is likely to be far quicker than the lead, and given time it too settles the question.
+    TakesLead,
     /// No more work will settle it, for this reason.
     GaveUp(String),
 }
 
 /// What engines tell of their work. It is reported however that ends.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Account {
     pub states: u64,
     pub transitions: u64,
@@ -75,6 +77,8 @@ pub struct Account {
     pub upcoming: u64,
     pub depth: usize,
     pub remarks: Remarks,
+    /// These stand whichever engine settles the question.
+    pub notes: Vec<Note>,
     pub analysis: Option<Analysis>,
     pub warnings: Vec<String>,
     pub bounds: Option<Bounds>,

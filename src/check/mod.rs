@@ -12,7 +12,7 @@ pub use engine::{Account, Answer, Engine, Opening, Stop, Turn};
 pub use question::{Claim, Ending, Events, Formula, Monitor, Problem, Question};
 pub use witness::{Delay, Evidence, Firing, Firings, Purpose, Run, Witness, Wrong};
 
-pub use warnings::STALLING;
+pub use warnings::{STALLING, Signs};
 
 use crate::diagnostic::Diagnostic;
 use crate::outcome::{Counterexample, Doubt, Outcome, Verdict};
@@ -86,6 +86,7 @@ pub fn conclude(problem: Problem, work: impl FnOnce(&mut Findings) -> Result<(),
         depth: account.depth,
         reductions: account.remarks.reductions,
         notes: account.remarks.notes,
+        placed_notes: account.notes,
         analysis: account.analysis,
         warnings: account.warnings,
         bounds: account.bounds,

@@ -25,6 +25,14 @@ pub struct Question {
     pub ending: Ending,
     pub is_negated: bool,
     pub wants_partial_order: bool,
+    pub symmetry: Option<DeclaredSymmetry>,
+}
+
+pub struct DeclaredSymmetry {
+    /// Each with its text.
+    pub sets: Vec<(String, ExprId)>,
+    /// Both sides, as they are written.
+    pub processes: Vec<ExprId>,
 }
 
 pub enum Claim {
@@ -94,6 +102,7 @@ impl Question {
             ending: Ending::Deadlock,
             is_negated: false,
             wants_partial_order: false,
+            symmetry: None,
         }
     }
 
@@ -118,7 +127,12 @@ impl Question {
             }
         };
         let model = model_for(&claim, assertion)?;
+        let mut processes = vec![assertion.process];
+        if let program::Claim::Refines(spec) = assertion.claim {
+            processes.push(spec);
+        }
         Ok(Question {
+            symmetry: assertion.symmetry.clone().map(|sets| DeclaredSymmetry { sets, processes }),
             is_negated: assertion.negated,
             wants_partial_order: assertion.partial_order,
             ..Question::new(claim, model, state(assertion.process)?)

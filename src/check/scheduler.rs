@@ -6,12 +6,14 @@
 //! - One that begins anew has a turn whenever the lead's work has grown by [`GROWTH`].
 //! - One that keeps its work has its share in small instalments. It takes over if the lead runs out of memory.
 //!
+//! One of them may take the lead. The one that had it goes on as a [`Rival`], and has it back if the other gives up.
+//!
 //! The lead can pause only between levels, so a turn comes just before the level that earns it.
 //!
 //! Work is counted, not timed, so that every run makes the same choices.
 
 use super::confirm::confirm;
-use super::{Answer, Engine, Findings, Opening, Problem, Stop, Turn};
+use super::{Account, Answer, Engine, Findings, Opening, Problem, Stop, Turn};
 use crate::budget::{Allowance, Spent};
 use crate::process::Halt;
 
@@ -32,12 +34,45 @@ const SECOND_TURN: u64 = 50;
 /// The lead's work, some tenths of a second's, after which any counterexample is better than waiting for a shortest one.
 const WAIT_FOR_SHORTEST: u64 = 800;
 
+/// The lead does this many units for each of a rival's at first, and one more whenever the rival has done [`RIVAL_DECAY`].
+/// A rival's reductions may still win early on, and later it would mostly take memory.
+const RIVAL_SHARE: u64 = 4;
+const RIVAL_DECAY: u64 = 100;
+
 /// How a turn ended.
 enum Status {
     Settled,
     OutOfAllowance,
     Restarted,
+    TakesLead,
     GaveUp(String),
+}
+
+/// An engine that has lost the lead.
+struct Rival<'e> {
+    engine: Box<dyn Engine + 'e>,
+    account: Account,
+    /// The lead's work when that happened, and its own since.
+    since: u64,
+    work: u64,
+}
+
+impl Rival<'_> {
+    /// The lead's work that earns it its next level.
+    fn due(&self, patience: u64) -> u64 {
+        let work = self.work + self.account.upcoming + BRIEF_OPENING * patience;
+        self.since.saturating_add(work.saturating_mul(RIVAL_SHARE + work / (RIVAL_DECAY * patience).max(1)))
+    }
+}
+
+/// The engines at work on one question.
+struct Schedule<'e> {
+    lead: Box<dyn Engine + 'e>,
+    rival: Option<Rival<'e>>,
+    waiting: Vec<Waiting<'e>>,
+    /// The work of all leads, and that on the searches which they have abandoned.
+    work: u64,
+    abandoned: u64,
 }
 
 struct Waiting<'e> {
@@ -52,53 +87,76 @@ struct Waiting<'e> {
 /// Succeeds once some engine has settled the question.
 pub fn run<'e>(
     problem: Problem,
-    mut lead: Box<dyn Engine + 'e>,
+    lead: Box<dyn Engine + 'e>,
     others: Vec<Box<dyn Engine + 'e>>,
     findings: &mut Findings,
 ) -> Result<(), Stop> {
     let patience = problem.session.settings.thresholds.patience;
-    let mut waiting = Vec::new();
-    for mut engine in others {
-        let (units, due, is_favoured) = match engine.opening() {
-            Opening::Favoured { trial } => (trial, trial / AFTER_TRIAL, true),
-            Opening::Brief { setup } => (BRIEF_OPENING * patience + setup, SECOND_TURN * patience, false),
-            Opening::After(due) => {
-                waiting.push(Waiting { engine, due, paid: 0, is_favoured: false });
-                continue;
-            }
-        };
-        match side_turn(problem, &mut *engine, units, is_favoured, findings)? {
-            Status::Settled => return Ok(()),
-            Status::GaveUp(_) => {}
-            _ => waiting.push(Waiting { engine, due, paid: 0, is_favoured }),
-        }
+    let mut schedule = Schedule { lead, rival: None, waiting: Vec::new(), work: 0, abandoned: 0 };
+    if schedule.open(problem, others, findings)? {
+        return Ok(());
     }
-    // The lead's work in all, and on the searches that it has abandoned.
-    let mut work = 0;
-    let mut abandoned = 0;
     loop {
-        let units =
-            waiting.iter().map(|other| other.due.saturating_sub(work).max(1)).min().unwrap_or(u64::MAX);
-        match turn(problem, &mut *lead, units, true, findings) {
+        let dues = schedule.waiting.iter().map(|other| other.due);
+        let due = dues.chain(schedule.rival.iter().map(|rival| rival.due(patience))).min();
+        let units = due.map_or(u64::MAX, |due| due.saturating_sub(schedule.work).max(1));
+        match turn(problem, &mut *schedule.lead, units, true, findings) {
             Ok(Status::Settled) => return Ok(()),
-            Ok(Status::GaveUp(why)) => return Err(Stop::Unproved(why)),
-            Ok(Status::OutOfAllowance) => work = abandoned + findings.account.work,
-            Ok(Status::Restarted) => {
-                abandoned += std::mem::take(&mut findings.account.work);
-                work = abandoned;
-                continue;
+            Ok(Status::GaveUp(why)) | Err(Stop::Unproved(why)) => {
+                schedule.reinstate(findings).ok_or(Stop::Unproved(why))?
+            }
+            Ok(Status::Restarted | Status::TakesLead) => schedule.abandon(findings),
+            Ok(Status::OutOfAllowance) => {
+                schedule.work = schedule.abandoned + findings.account.work;
+                if schedule.pay_rival(problem, findings)? || schedule.pay_others(problem, findings)? {
+                    return Ok(());
+                }
             }
             Err(stop @ Stop::Halt(Halt::Spent(Spent::Memory | Spent::Numbers)))
                 if !findings.has_counterexample() =>
             {
-                drop(lead);
+                let waiting = std::mem::take(&mut schedule.waiting);
+                drop(schedule);
                 return take_over(problem, waiting, findings).unwrap_or(Err(stop));
             }
             Err(stop) => return Err(stop),
         }
-        let promised = work + findings.account.upcoming;
+    }
+}
+
+// A method that gives turns says whether one of them has settled the question.
+impl<'e> Schedule<'e> {
+    fn open(
+        &mut self,
+        problem: Problem,
+        others: Vec<Box<dyn Engine + 'e>>,
+        findings: &mut Findings,
+    ) -> Result<bool, Stop> {
+        let patience = problem.session.settings.thresholds.patience;
+        for mut engine in others {
+            let (units, due, is_favoured) = match engine.opening() {
+                Opening::Favoured { trial } => (trial, trial / AFTER_TRIAL, true),
+                Opening::Brief { setup } => (BRIEF_OPENING * patience + setup, SECOND_TURN * patience, false),
+                Opening::After(due) => {
+                    self.waiting.push(Waiting { engine, due, paid: 0, is_favoured: false });
+                    continue;
+                }
+            };
+            match side_turn(problem, &mut *engine, units, is_favoured, findings)? {
+                Status::Settled => return Ok(true),
+                Status::GaveUp(_) => {}
+                Status::TakesLead => self.promote(engine, findings),
+                _ => self.waiting.push(Waiting { engine, due, paid: 0, is_favoured }),
+            }
+        }
+        Ok(false)
+    }
+
+    fn pay_others(&mut self, problem: Problem, findings: &mut Findings) -> Result<bool, Stop> {
+        let patience = problem.session.settings.thresholds.patience;
+        let promised = self.work + findings.account.upcoming;
         let mut position = 0;
-        while let Some(Waiting { engine, due, paid, is_favoured }) = waiting.get_mut(position) {
+        while let Some(Waiting { engine, due, paid, is_favoured }) = self.waiting.get_mut(position) {
             position += 1;
             if *due > promised {
                 continue;
@@ -106,10 +164,15 @@ pub fn run<'e>(
             let units = if *is_favoured { u64::MAX } else { (promised - *paid) / SHARE };
             let takes_any_witness = *is_favoured || promised >= WAIT_FOR_SHORTEST * patience;
             match side_turn(problem, &mut **engine, units, takes_any_witness, findings)? {
-                Status::Settled => return Ok(()),
+                Status::Settled => return Ok(true),
                 Status::GaveUp(_) => {
                     position -= 1;
-                    waiting.remove(position);
+                    self.waiting.remove(position);
+                }
+                Status::TakesLead => {
+                    let engine = self.waiting.remove(position - 1).engine;
+                    self.promote(engine, findings);
+                    break;
                 }
                 _ if engine.keeps_its_work() => {
                     *due = promised + promised / INSTALMENT + 1;
@@ -118,6 +181,53 @@ pub fn run<'e>(
                 _ => *due = GROWTH * promised,
             }
         }
+        Ok(false)
+    }
+
+    /// It goes on with its own account, a level at a time.
+    fn pay_rival(&mut self, problem: Problem, findings: &mut Findings) -> Result<bool, Stop> {
+        let patience = problem.session.settings.thresholds.patience;
+        let promised = self.work + findings.account.upcoming;
+        while let Some(rival) = self.rival.as_mut().filter(|rival| rival.due(patience) <= promised) {
+            std::mem::swap(&mut findings.account, &mut rival.account);
+            let before = findings.account.work;
+            let status = side_turn(problem, &mut *rival.engine, 1, true, findings);
+            findings.account.notes.clone_from(&rival.account.notes);
+            if let Ok(Status::Settled) = status {
+                return Ok(true);
+            }
+            rival.work += findings.account.work.saturating_sub(before).max(1);
+            if let Ok(Status::Restarted) = status {
+                findings.account.work = 0;
+                findings.account.upcoming = 0;
+            }
+            std::mem::swap(&mut findings.account, &mut rival.account);
+            if let Status::GaveUp(_) = status? {
+                self.rival = None;
+            }
+        }
+        Ok(false)
+    }
+
+    fn abandon(&mut self, findings: &mut Findings) {
+        self.abandoned += std::mem::take(&mut findings.account.work);
+        self.work = self.abandoned;
+    }
+
+    fn promote(&mut self, engine: Box<dyn Engine + 'e>, findings: &mut Findings) {
+        let account = findings.account.clone();
+        self.abandon(findings);
+        let engine = std::mem::replace(&mut self.lead, engine);
+        self.rival = Some(Rival { engine, account, since: self.work, work: 0 });
+    }
+
+    /// `None` if there is no rival.
+    fn reinstate(&mut self, findings: &mut Findings) -> Option<()> {
+        let Rival { engine, account, .. } = self.rival.take()?;
+        self.abandon(findings);
+        self.lead = engine;
+        findings.account = Account { notes: std::mem::take(&mut findings.account.notes), ..account };
+        Some(())
     }
 }
 
@@ -186,6 +296,7 @@ fn turn(
                 findings.counterexamples.clear();
                 return Ok(Status::Restarted);
             }
+            Answer::TakesLead => return Ok(Status::TakesLead),
             Answer::GaveUp(why) => return Ok(Status::GaveUp(why)),
         }
     }

@@ -16,7 +16,7 @@ const MOST_NAMED: usize = 5;
 
 pub const STALLING: &str = "a cycle without a tick can put the second event off for ever";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Signs {
     /// Unless some component is a program.
     implementation: Option<Events>,
@@ -25,6 +25,7 @@ pub struct Signs {
 }
 
 /// Those that a network has rules for, and the network itself if it may be small.
+#[derive(Clone)]
 struct Events(FxHashSet<Event>, Option<Network>);
 
 impl Events {

@@ -61,11 +61,6 @@ impl<'s> Checker<'s> {
             outcome.warnings.extend(temporal.property.ambiguity());
             outcome.formula = temporal.property.is_pattern.then(|| temporal.property.formula());
         }
-        if assertion.symmetry {
-            outcome
-                .notes
-                .push("symmetry reduction is not applied, which does not change the verdict".to_owned());
-        }
         outcome
     }
 

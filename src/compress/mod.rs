@@ -32,6 +32,11 @@ pub enum Compression {
     Lazyenumerate,
 }
 
+/// For each state, a number below the count of states, which just the strongly bisimilar ones share.
+pub fn bisimilar_classes(lts: &Lts, budget: &Budget) -> Result<Vec<usize>, Spent> {
+    Ok(partition::refine(lts, Hidden::Ordinary, budget)?.into_iter().map(|block| block.index()).collect())
+}
+
 impl Compression {
     pub const NAMES: [(&str, Compression); 11] = [
         ("sbisim", Compression::Sbisim),

@@ -11,7 +11,7 @@ pub mod random;
 mod resolve;
 mod syntax;
 pub mod types;
-mod visit;
+pub mod visit;
 
 use std::path::Path;
 

@@ -360,7 +360,8 @@ pub struct Assertion {
     pub process: ExprId,
     pub tau_priority: Option<ExprId>,
     pub partial_order: bool,
-    pub symmetry: bool,
+    /// The sets that it lists, each with its text.
+    pub symmetry: Option<Vec<(String, ExprId)>>,
     /// It is one of ProB's, in a comment.
     pub is_pragma: bool,
 }

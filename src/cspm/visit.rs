@@ -146,9 +146,9 @@ impl Program {
                 ExprKind::Name(symbol) => found(symbol),
                 _ => deeper(|| self.parts(expr, &mut |part| self.mentions(part, found))),
             },
-            Part::Pattern(pattern) => pattern.walk(&mut |kind| {
-                if let PatternKind::Constant(symbol) = kind {
-                    found(*symbol);
+            Part::Pattern(pattern) => pattern.walk(&mut |part| {
+                if let PatternKind::Constant(symbol) = part.kind {
+                    found(symbol);
                 }
             }),
             Part::Declaration(Declaration::Annotation { scheme, .. }) => scheme.body.names(found),
@@ -242,9 +242,9 @@ impl Declaration {
 }
 
 impl Pattern {
-    fn walk(&self, visit: &mut dyn FnMut(&PatternKind)) {
-        visit(&self.kind);
-        let mut each = |pattern: &Pattern| deeper(|| pattern.walk(visit));
+    pub fn walk<'p>(&'p self, visit: &mut dyn FnMut(&'p Pattern)) {
+        visit(self);
+        let mut each = |pattern: &'p Pattern| deeper(|| pattern.walk(visit));
         match &self.kind {
             PatternKind::Tuple(parts) | PatternKind::Dot(parts) => parts.iter().for_each(each),
             PatternKind::Seq { front, middle, back } => {
@@ -258,9 +258,9 @@ impl Pattern {
 
     pub fn variables(&self) -> Vec<SymbolId> {
         let mut variables = Vec::new();
-        self.walk(&mut |kind| {
-            if let PatternKind::Variable(symbol) = kind {
-                variables.push(*symbol);
+        self.walk(&mut |part| {
+            if let PatternKind::Variable(symbol) = part.kind {
+                variables.push(symbol);
             }
         });
         variables

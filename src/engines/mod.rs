@@ -3,6 +3,7 @@
 pub mod explicit;
 pub mod local;
 mod symbolic;
+mod symmetric;
 mod temporal;
 
 use crate::check::{self, Claim, Engine, Findings, Problem, Stop, scheduler};
@@ -12,6 +13,7 @@ use crate::session::EngineChoice;
 use explicit::Explicit;
 use local::Local;
 use symbolic::Symbolic;
+use symmetric::Symmetric;
 use temporal::{Monitored, Reduced, Temporal, as_traces};
 
 pub fn decide(problem: Problem) -> Outcome {
@@ -24,12 +26,13 @@ pub fn decide(problem: Problem) -> Outcome {
             false => explicit::compile(problem)?,
         };
         findings.account.signs.see_implementation(&compiled);
+        let symmetric = Symmetric::beside_search(problem, &compiled, &mut findings.account);
         if session.settings.engine == EngineChoice::Symbolic {
             scheduler::run(problem, Box::new(Symbolic::new(problem, compiled)), Vec::new(), findings)
         } else if is_temporal {
             settle_temporal(problem, &compiled, findings)
         } else {
-            let mut others: Vec<Box<dyn Engine>> = Vec::new();
+            let mut others = Vec::from_iter(symmetric.map(|engine| Box::new(engine) as Box<dyn Engine>));
             if let Some(local) = Local::beside_search(problem, &compiled)? {
                 others.push(Box::new(local));
             }
@@ -45,7 +48,9 @@ fn search(problem: Problem, findings: &mut Findings) -> Result<(), Stop> {
     if problem.session.settings.engine == EngineChoice::Symbolic {
         return scheduler::run(problem, Box::new(Symbolic::new(problem, compiled)), Vec::new(), findings);
     }
-    let others = Vec::from_iter(symbolic_beside(problem, &compiled));
+    let symmetric = Symmetric::beside_search(problem, &compiled, &mut findings.account);
+    let mut others = Vec::from_iter(symmetric.map(|engine| Box::new(engine) as Box<dyn Engine>));
+    others.extend(symbolic_beside(problem, &compiled));
     scheduler::run(problem, Box::new(Explicit::new(problem, Some(compiled))), others, findings)
 }
 

@@ -18,6 +18,7 @@ pub mod wiring;
 use std::ops::Range;
 use std::sync::Arc;
 
+use num_bigint::BigUint;
 use smallvec::SmallVec;
 
 pub use shape::Shape;
@@ -149,6 +150,7 @@ pub struct Thresholds {
     pub patience: u64,
     /// Whether to keep reductions that gain nothing.
     pub force_reductions: bool,
+    pub force_symmetry: bool,
     pub grain: usize,
     /// The bytes of states that are kept in memory before they spill, if not what the budget leaves.
     pub resident: Option<usize>,
@@ -168,6 +170,7 @@ impl Default for Thresholds {
             dense: 2048,
             patience: 20_000,
             force_reductions: false,
+            force_symmetry: false,
             grain: 256,
             resident: None,
             places: 16,
@@ -190,13 +193,32 @@ impl Thresholds {
 /// One thing done to make a check cheaper.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reduction {
-    /// A compression function, `partial order`, `cycle analysis` or `antichains`.
+    /// A compression function, `partial order`, `symmetry`, `cycle analysis` or `antichains`.
     pub method: &'static str,
     /// What it was applied to, such as `TABLE` or `12 components`.
     pub subject: String,
     pub automatic: bool,
     /// Before and after, for a compression.
     pub sizes: Option<(Size, Size)>,
+    pub symmetry: Option<Symmetry>,
+}
+
+impl Reduction {
+    pub fn new(method: &'static str, subject: impl Into<String>, automatic: bool) -> Reduction {
+        Reduction { method, subject: subject.into(), automatic, sizes: None, symmetry: None }
+    }
+
+    pub fn sized(self, before: Size, after: Size) -> Reduction {
+        Reduction { sizes: Some((before, after)), ..self }
+    }
+}
+
+/// A group of permutations.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Symmetry {
+    /// Each with the title of its type, its size, and its values if it has any.
+    pub classes: Vec<(String, usize, Vec<String>)>,
+    pub order: BigUint,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -35,6 +35,11 @@ impl Prices {
         Prices { state: STUBBORN * self.state, ..self }
     }
 
+    /// Each target takes so many nanoseconds more.
+    pub fn with_representatives(self, cost: u64) -> Prices {
+        Prices { transition: self.transition + cost, ..self }
+    }
+
     pub fn work(self, states: u64, transitions: u64) -> u64 {
         (states * self.state + transitions * self.transition).div_ceil(UNIT)
     }

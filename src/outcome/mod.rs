@@ -29,6 +29,8 @@ pub struct Outcome {
     pub profile: Vec<Cost>,
     pub reductions: Vec<Reduction>,
     pub notes: Vec<String>,
+    /// A [`crate::task::Task`] adds these to the others, with their lines.
+    pub placed_notes: Vec<Note>,
     pub analysis: Option<Analysis>,
     /// Why a pass may mean little.
     pub warnings: Vec<String>,
@@ -41,6 +43,9 @@ pub struct Outcome {
     pub engine: Option<&'static str>,
     pub diagram: Option<Diagram>,
 }
+
+/// With the place that it is about, if there is one.
+pub type Note = (String, Option<Span>);
 
 /// The reachable states, as the symbolic engine has held them.
 #[derive(Clone, Debug)]

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::rc::Rc;
 
 use super::{CallId, EventSetId, TermId, Terms};
-use crate::budget::{Budget, Spent};
+use crate::budget::{Budget, GaveUp, Spent};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::event::Event;
 
@@ -19,6 +19,15 @@ pub enum Halt {
 impl From<Spent> for Halt {
     fn from(spent: Spent) -> Self {
         Halt::Spent(spent)
+    }
+}
+
+impl From<GaveUp> for GaveUp<Halt> {
+    fn from(gave_up: GaveUp) -> Self {
+        match gave_up {
+            GaveUp::OutOfAllowance => GaveUp::OutOfAllowance,
+            GaveUp::Halted(spent) => spent.into(),
+        }
     }
 }
 

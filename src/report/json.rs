@@ -102,10 +102,17 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
     let mut counterexamples =
         outcome.counterexamples.iter().map(|found| counterexample(found, &file.sources));
     let size = |size: Size| json!({ "states": size.states, "transitions": size.transitions });
-    let reduction = |Reduction { method, subject, automatic, sizes }: &Reduction| {
+    let reduction = |Reduction { method, subject, automatic, sizes, symmetry }: &Reduction| {
         with(
             json!({ "method": method, "subject": subject, "automatic": automatic }),
-            json!({ "before": sizes.map(|sizes| size(sizes.0)), "after": sizes.map(|sizes| size(sizes.1)) }),
+            json!({
+                "before": sizes.map(|sizes| size(sizes.0)),
+                "after": sizes.map(|sizes| size(sizes.1)),
+                "types": symmetry.as_ref().map(|symmetry| {
+                    all(&symmetry.classes, |(name, size, values)| json!({ "name": name, "size": size, "values": values }))
+                }),
+                "group_size": symmetry.as_ref().map(|symmetry| symmetry.order.to_string()),
+            }),
         )
     };
     let phases = outcome.phases.iter().map(|&(phase, time)| (phase.word(), seconds(time)));

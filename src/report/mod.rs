@@ -166,12 +166,12 @@ pub fn reason_undecided(verdict: &Verdict) -> Option<String> {
     }
 }
 
-/// A number of states, in full if it is short.
-fn roughly(states: &BigUint) -> String {
-    let digits = states.to_string();
-    match u64::try_from(states) {
-        Ok(count) => counted(count, "state"),
-        Err(_) => format!("{}.{} × 10^{} states", &digits[..1], &digits[1..3], digits.len() - 1),
+/// In full if it is short.
+fn roughly(count: &BigUint, noun: &str) -> String {
+    let digits = count.to_string();
+    match u64::try_from(count) {
+        Ok(count) => counted(count, noun),
+        Err(_) => format!("{}.{} × 10^{} {noun}s", &digits[..1], &digits[1..3], digits.len() - 1),
     }
 }
 
@@ -186,7 +186,7 @@ pub fn extent(outcome: &Outcome) -> String {
     if let Some(diagram) = &outcome.diagram {
         return format!(
             "{}, in a decision diagram of {}",
-            roughly(&diagram.states),
+            roughly(&diagram.states, "state"),
             counted(diagram.nodes, "node")
         );
     }

@@ -225,8 +225,13 @@ fn reduction(reduction: &Reduction) -> String {
     let sizes = reduction
         .sizes
         .map_or_else(String::new, |(before, after)| format!(": {} to {}", size(before), size(after)));
+    let group = reduction
+        .symmetry
+        .as_ref()
+        .map(|symmetry| format!(": {}", super::roughly(&symmetry.order, "permutation")));
+    let group = group.unwrap_or_default();
     format!(
-        "{}{} on {}{sizes}",
+        "{}{} on {}{sizes}{group}",
         if reduction.automatic { "automatic " } else { "" },
         reduction.method,
         reduction.subject

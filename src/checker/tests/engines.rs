@@ -142,16 +142,16 @@ proptest! {
     }
 
     #[test]
-    fn counts(head in declarations(), process in network(), eager in select(vec![0, 100_000])) {
+    fn counts(head in declarations(), process in network()) {
         let (script, expressions) = with_expressions(&head, &[&process]);
-        // Compiled code tells apart calls that unfold to one term, so the reference keeps to terms.
+        // Compiled code tells apart calls that unfold to one term, so both keep to terms.
         let on_terms = Thresholds { flat: 0, interpreted: u64::MAX, ..Thresholds::default() };
         let count = |settings: &Settings, limit| Checker::count(&script, settings, expressions[0], &at_most(limit));
         let expected = count(&explicit(false, 1, on_terms.clone()), STATE_LIMIT);
         if !matches!(expected.verdict, Verdict::Pass) {
             return skip("it is too large");
         }
-        let found = count(&symbolic(Thresholds { eager, ..on_terms }), 50 * STATE_LIMIT);
+        let found = count(&symbolic(on_terms), 50 * STATE_LIMIT);
         if matches!(found.verdict, Verdict::Unknown(Doubt::Unproved(_))) {
             return skip("diagrams decline it");
         }

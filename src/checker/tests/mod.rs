@@ -9,6 +9,7 @@ mod reductions;
 mod reference;
 mod riders;
 mod semantics;
+mod symmetry;
 mod temporal;
 
 use std::path::Path;
@@ -64,6 +65,7 @@ fn variations() -> Vec<Settings> {
         with(false, 1, Thresholds { flat: 0, eager: 0, narrow: 1, wide: 1, ..usual }),
         with(true, 1, Thresholds { flat: 0, patience: 0, force_reductions: true, ..usual }),
         with(true, 1, Thresholds { patience: 2, force_reductions: true, product: 1, ..usual }),
+        with(true, 1, Thresholds { flat: 0, force_symmetry: true, ..usual }),
         symbolic(Thresholds { flat: 0, ..usual }),
         symbolic(Thresholds { flat: 0, eager: 0, product: 0, ..usual }),
     ]

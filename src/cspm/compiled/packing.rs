@@ -248,6 +248,14 @@ impl Packing {
         }
     }
 
+    /// The bits must be zero. `None` means that there is no memory.
+    pub fn pack_items(&self, header: Header, items: &[Word], store: &Store, bits: &mut [u64]) -> Option<()> {
+        if !self.by_plan(header, items, bits) {
+            self.by_word(store.intern(header, items)?, bits);
+        }
+        Some(())
+    }
+
     fn by_word(&self, state: Word, bits: &mut [u64]) {
         if bits.len() > 1 {
             bits.fill(0);

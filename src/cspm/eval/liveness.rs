@@ -34,7 +34,7 @@ pub struct Needs {
 }
 
 impl<'p> Evaluator<'p> {
-    fn free(&mut self, expr: ExprId) -> Variables {
+    pub(super) fn free(&mut self, expr: ExprId) -> Variables {
         if let Some(free) = &self.liveness[expr.index()].free {
             return free.clone();
         }

@@ -12,6 +12,7 @@ mod expression;
 mod label;
 mod liveness;
 mod lower;
+mod names;
 mod normal;
 mod pattern;
 mod prefix;
@@ -20,6 +21,7 @@ mod process;
 mod sequence;
 mod set;
 mod show;
+mod uses;
 mod value;
 mod watch;
 mod weight;
@@ -31,6 +33,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 pub use alphabet::Alphabet;
 pub use bridge::{Asked, Bridge};
+pub use names::{Name, exchanged};
+pub use uses::{Distinction, Uses};
 pub use value::Value;
 
 use super::Script;

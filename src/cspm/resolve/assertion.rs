@@ -45,7 +45,9 @@ impl Resolver<'_> {
             process,
             tau_priority: tree.child(Rule::tau_priority).map(|option| self.expr(option.last())),
             partial_order: tree.child(Rule::partial_order).is_some(),
-            symmetry: tree.child(Rule::symmetry).is_some(),
+            symmetry: tree.child(Rule::symmetry).map(|option| {
+                option.children.iter().map(|set| (syntax::one_line(self.text(set)), self.expr(set))).collect()
+            }),
             is_pragma: false,
         };
         self.program.assertions.push(assertion);

@@ -38,7 +38,7 @@ impl Resolver<'_> {
             process: self.add(process, pragma.span),
             tau_priority: None,
             partial_order: false,
-            symmetry: false,
+            symmetry: None,
             is_pragma: true,
         };
         self.program.assertions.push(assertion);

@@ -79,6 +79,16 @@ pub fn layout(source: &str, span: Span) -> Layout {
     Layout { text, lines: scanner.lines, pragmas: scanner.pragmas, errors: scanner.errors }
 }
 
+/// Whether the list after a colon is empty. It could begin on that line, or on an indented one.
+fn lists_nothing(rest: &str) -> bool {
+    let is_blank = |line: &&str| line.trim().is_empty() || line.trim_start().starts_with("--");
+    let mut lines = rest.lines();
+    lines.next().is_none_or(|line| is_blank(&line))
+        && lines.find(|line| !is_blank(line)).is_none_or(|line| {
+            !line.starts_with([' ', '\t']) || line.contains('=') || line.contains("assert")
+        })
+}
+
 struct Scanner<'a> {
     source: &'a str,
     span: Span,
@@ -288,7 +298,9 @@ impl<'a> Scanner<'a> {
         // A colon may follow any property, though only some take an operand.
         if after.starts_with(':')
             && !after.starts_with(":[")
-            && (words.contains("free") || words.contains("deterministic"))
+            && (words.contains("free")
+                || words.contains("deterministic")
+                || words.contains("symmetry") && lists_nothing(&after[1..]))
         {
             length += 1;
         }

@@ -42,7 +42,7 @@ impl<'p> Checker<'p> {
     fn written(&mut self, written: &'p TypeExpr, implied: Traits, span: Span) -> Type {
         let mut part = |part: &'p TypeExpr, implied| deeper(|| self.written(part, implied, span));
         let (form, parts) = match written {
-            TypeExpr::Int => return Type::INT,
+            TypeExpr::Int => return self.table.int(),
             TypeExpr::Bool => return Type::BOOL,
             TypeExpr::Char => return Type::CHAR,
             TypeExpr::Event => return Type::EVENT,

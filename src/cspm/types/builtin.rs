@@ -6,7 +6,7 @@ use crate::cspm::builtin::Builtin;
 impl Table {
     pub fn builtin(&mut self, builtin: Builtin) -> Type {
         use Builtin::*;
-        let int = Type::INT;
+        let int = self.int();
         let bool = Type::BOOL;
         let event = Type::EVENT;
         let process = Type::PROC;

@@ -22,7 +22,15 @@ impl<'p> Checker<'p> {
             let errors = self.errors.len();
             self.constants.clear();
             let annotations = self.group(&group);
-            for symbol in group.iter().flat_map(|declaration| declaration.symbols()) {
+            let symbols = || group.iter().flat_map(|declaration| declaration.symbols());
+            // A field has one sort, wherever it is used.
+            for symbol in symbols().filter(|&symbol| program[symbol].kind != SymbolKind::Global) {
+                if self.table.has_sorts {
+                    let ty = self.symbol(symbol);
+                    self.attempt(program[symbol].span, |table| table.mark(ty, FIXED));
+                }
+            }
+            for symbol in symbols() {
                 self.generalise(symbol, annotations.contains_key(&symbol), self.errors.len() > errors);
             }
         }
@@ -64,7 +72,10 @@ impl<'p> Checker<'p> {
             self.announce(declaration);
         }
         for declaration in group {
-            if let Declaration::Annotation { names, scheme, span } = declaration {
+            // An annotation says nothing of sorts, and would cut a definition off from its uses.
+            if let Declaration::Annotation { names, scheme, span } = declaration
+                && !self.table.has_sorts
+            {
                 for &name in names {
                     self.assume(name, scheme, *span);
                 }
@@ -150,6 +161,9 @@ impl<'p> Checker<'p> {
                 self.is_in_clause = !annotations.contains_key(name);
                 let results: Vec<Type> = clauses.iter().map(|clause| self.clause_head(clause, ty)).collect();
                 self.is_in_clause = false;
+                if self.table.has_sorts {
+                    self.log_parameters(*name, &clauses[0], ty);
+                }
                 for (clause, result) in clauses.iter().zip(results) {
                     self.check(clause.body, result);
                 }
@@ -205,6 +219,15 @@ impl<'p> Checker<'p> {
             }
             Declaration::Annotation { .. } => {}
         }
+    }
+
+    fn log_parameters(&mut self, function: SymbolId, clause: &Clause, mut ty: Type) {
+        let mut parameters = Vec::new();
+        for _ in &clause.parameters {
+            parameters.extend(self.table.parts(ty));
+            ty = parameters.pop().unwrap_or(ty);
+        }
+        self.log.parameters.insert(function, parameters);
     }
 
     fn is_set_of(&mut self, name: SymbolId, member: Type) {

@@ -84,7 +84,7 @@ impl<'p> Checker<'p> {
 
     fn literal(&mut self, literal: &Literal) -> Type {
         match literal {
-            Literal::Int(_) => Type::INT,
+            Literal::Int(_) => self.table.int(),
             Literal::Bool(_) => Type::BOOL,
             Literal::Char(_) => Type::CHAR,
             Literal::String(_) => self.table.seq(Type::CHAR),
@@ -110,11 +110,10 @@ impl<'p> Checker<'p> {
             }
             &ExprKind::Unary(Unary::Length, operand) => {
                 self.member_of(operand, Form::Seq);
-                Type::INT
+                self.table.int()
             }
-            &ExprKind::Unary(operator, operand) => {
-                self.all(&[operand], if operator == Unary::Not { Type::BOOL } else { Type::INT })
-            }
+            &ExprKind::Unary(Unary::Not, operand) => self.all(&[operand], Type::BOOL),
+            &ExprKind::Unary(Unary::Negate, operand) => self.arithmetic(&[operand]),
             &ExprKind::Binary(operator, left, right) => self.binary(operator, [left, right]),
             ExprKind::Dot(pieces) => self.dot(expr, pieces),
             ExprKind::Tuple(members) => {
@@ -129,7 +128,7 @@ impl<'p> Checker<'p> {
                 let member = match items {
                     Items::Listed(members) => self.all(members, member),
                     Items::Range(from, to) => {
-                        self.all(&[*from, to.unwrap_or(*from)][..1 + to.iter().len()], Type::INT)
+                        self.arithmetic(&[*from, to.unwrap_or(*from)][..1 + to.iter().len()])
                     }
                 };
                 self.table.make(form, &[member])
@@ -168,6 +167,15 @@ impl<'p> Checker<'p> {
         ty
     }
 
+    /// The result need not be of the sort of any operand.
+    fn arithmetic(&mut self, operands: &[ExprId]) -> Type {
+        for &operand in operands {
+            let int = self.table.int();
+            self.check(operand, int);
+        }
+        self.table.int()
+    }
+
     fn apply(&mut self, function: ExprId, arguments: &[ExprId]) -> Type {
         let parameters: Vec<Type> = arguments.iter().map(|_| self.table.fresh(0)).collect();
         let result = self.table.fresh(0);
@@ -188,16 +196,30 @@ impl<'p> Checker<'p> {
                 error.notes.clear();
             }
         }
-        for (&argument, ty) in arguments.iter().zip(parameters) {
+        for (position, (&argument, mut ty)) in arguments.iter().zip(parameters).enumerate() {
+            if self.table.has_sorts && self.repeats_number(argument, &arguments[..position]) {
+                let [given, own] = [self.table.int(), self.table.int()];
+                self.expect(self.program[argument].span, given, ty, |error| error);
+                self.log.repeats.push((argument, given));
+                ty = own;
+            }
             self.check(argument, ty);
         }
         result
     }
 
+    fn repeats_number(&self, argument: ExprId, earlier: &[ExprId]) -> bool {
+        let name =
+            |expr: ExprId| if let ExprKind::Name(name) = self.program[expr].kind { Some(name) } else { None };
+        let is_number = |expr: ExprId| self.table.form(self.exprs[expr.index()]) == Some(Form::Int);
+        name(argument).is_some()
+            && earlier.iter().any(|&other| name(other) == name(argument) && is_number(other))
+    }
+
     fn binary(&mut self, operator: Binary, operands: [ExprId; 2]) -> Type {
         let traits = match operator {
             Binary::Add | Binary::Subtract | Binary::Multiply | Binary::Divide | Binary::Modulo => {
-                return self.all(&operands, Type::INT);
+                return self.arithmetic(&operands);
             }
             Binary::And | Binary::Or => return self.all(&operands, Type::BOOL),
             Binary::Concat => {
@@ -264,7 +286,11 @@ impl<'p> Checker<'p> {
                 self.constants.push((*symbol, pattern.span));
                 self.symbol(*symbol)
             }
-            PatternKind::Literal(literal) => self.literal(literal),
+            PatternKind::Literal(literal) => {
+                let ty = self.literal(literal);
+                self.log.literals.extend(self.table.has_sorts.then_some((pattern.span, ty)));
+                ty
+            }
             PatternKind::Tuple(members) => {
                 let members: Vec<Type> = members.iter().map(|member| self.pattern(member)).collect();
                 self.table.make(Form::Tuple, &members)

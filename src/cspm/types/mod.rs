@@ -7,11 +7,14 @@ mod expression;
 mod order;
 mod process;
 mod show;
+mod sorts;
 mod table;
 mod temporal;
 mod unify;
 
 use rustc_hash::FxHashMap;
+
+pub use sorts::{Holder, Selector, SortId, Sorts};
 
 use super::program::{Assertion, Claim, Expected, ExprId, Program, SymbolId};
 use crate::diagnostic::{Diagnostic, Span};
@@ -56,24 +59,13 @@ struct Checker<'p> {
     comparisons: FxHashMap<SymbolId, Span>,
     /// Whole patterns of the current definitions that are channels or constructors.
     constants: Vec<(SymbolId, Span)>,
+    /// Empty unless the table has sorts.
+    log: sorts::Log,
 }
 
 /// Checks the whole program, and reports every independent error. That of a `print` or pragma stays with it.
 pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
-    let mut checker = Checker {
-        program,
-        table: Table::new(),
-        symbols: vec![None; program.symbols.len()],
-        exprs: vec![Type::NOTHING; program.exprs.len()],
-        errors: Vec::new(),
-        dots: Vec::new(),
-        heads: Vec::new(),
-        is_in_clause: false,
-        variables: Vec::new(),
-        fields: FxHashMap::default(),
-        comparisons: FxHashMap::default(),
-        constants: Vec::new(),
-    };
+    let mut checker = Checker::new(program, Table::new());
     checker.globals();
     checker.statements_at_top();
     checker.check_comparisons();
@@ -99,7 +91,25 @@ pub fn check(program: &mut Program) -> Result<Types, Vec<Diagnostic>> {
     Ok(Types { processes })
 }
 
-impl Checker<'_> {
+impl<'p> Checker<'p> {
+    fn new(program: &'p Program, table: Table) -> Self {
+        Checker {
+            program,
+            table,
+            symbols: vec![None; program.symbols.len()],
+            exprs: vec![Type::NOTHING; program.exprs.len()],
+            errors: Vec::new(),
+            dots: Vec::new(),
+            heads: Vec::new(),
+            is_in_clause: false,
+            variables: Vec::new(),
+            fields: FxHashMap::default(),
+            comparisons: FxHashMap::default(),
+            constants: Vec::new(),
+            log: sorts::Log::default(),
+        }
+    }
+
     fn statements_at_top(&mut self) {
         let program = self.program;
         let events = self.table.set(Type::EVENT);
@@ -113,6 +123,9 @@ impl Checker<'_> {
             self.check(assertion.process, Type::PROC);
             if let Some(set) = assertion.tau_priority {
                 self.check(set, events);
+            }
+            for (_, set) in assertion.symmetry.iter().flatten() {
+                self.member_of(*set, Form::Set);
             }
             match &assertion.claim {
                 Claim::Refines(spec) => self.check(*spec, Type::PROC),
@@ -158,11 +171,17 @@ impl Checker<'_> {
     fn symbol(&mut self, symbol: SymbolId) -> Type {
         let scheme = *self.symbols[symbol.index()]
             .get_or_insert_with(|| Scheme { ty: self.table.fresh(0), is_generic: false });
-        if scheme.is_generic {
-            self.table.instantiate(scheme.ty, &mut FxHashMap::default())
-        } else {
-            scheme.ty
+        if !scheme.is_generic {
+            return scheme.ty;
         }
+        let mut copies = FxHashMap::default();
+        let ty = self.table.instantiate(scheme.ty, &mut copies);
+        if self.table.has_sorts {
+            self.log
+                .copies
+                .extend(copies.into_iter().filter(|&(original, _)| self.table.form(original).is_none()));
+        }
+        ty
     }
 
     /// Runs one operation on types, and turns its failure into a message.

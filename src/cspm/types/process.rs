@@ -65,7 +65,8 @@ impl<'p> Checker<'p> {
 
     pub fn duration(&mut self, duration: ExprId) {
         if self.exprs[duration.index()] == Type::NOTHING {
-            let function = self.table.function(&[Type::EVENT], Type::INT);
+            let int = self.table.int();
+            let function = self.table.function(&[Type::EVENT], int);
             self.check(duration, function);
         }
     }

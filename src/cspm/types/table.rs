@@ -8,7 +8,7 @@ use crate::stack::deeper;
 id!(Type);
 
 impl Type {
-    pub const INT: Type = Type(0);
+    const INT: Type = Type(0);
     pub const BOOL: Type = Type(1);
     pub const CHAR: Type = Type(2);
     pub const EVENT: Type = Type(3);
@@ -18,6 +18,7 @@ impl Type {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
+    /// If the table has sorts, its one part is a variable that stands for its sort.
     Int,
     Bool,
     Char,
@@ -75,6 +76,7 @@ pub struct Table {
     pub work: u32,
     /// Datatypes that must turn out to have equality.
     pub compared: Vec<SymbolId>,
+    pub has_sorts: bool,
 }
 
 impl Table {
@@ -84,7 +86,20 @@ impl Table {
             nodes: forms.map(|form| Node::Made(form, Box::default())).to_vec(),
             work: 0,
             compared: Vec::new(),
+            has_sorts: false,
         }
+    }
+
+    pub fn with_sorts() -> Table {
+        Table { has_sorts: true, ..Table::new() }
+    }
+
+    pub fn int(&mut self) -> Type {
+        if !self.has_sorts {
+            return Type::INT;
+        }
+        let sort = self.fresh(0);
+        self.make(Form::Int, &[sort])
     }
 
     pub fn add(&mut self, node: Node) -> Type {

@@ -114,12 +114,8 @@ impl<'p> Effort<'p> {
             match minimised {
                 Minimised::Whole(machine, before) => {
                     if before.states > 1000.max(machine.lts.state_count() as u64) {
-                        remarks.reductions.push(Reduction {
-                            method: "bbisim",
-                            subject: "the specification".to_owned(),
-                            automatic: true,
-                            sizes: Some((before, Size::of(&machine.lts))),
-                        });
+                        let reduction = Reduction::new("bbisim", "the specification", true);
+                        remarks.reductions.push(reduction.sized(before, Size::of(&machine.lts)));
                     }
                     network = Network::of(machine);
                     remarks.has_skipped_compression = false;

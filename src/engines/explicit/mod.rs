@@ -14,6 +14,7 @@ mod tests;
 use std::sync::Arc;
 
 pub use antichains::compare;
+pub use observer::{Finding, Product, Scratch, Table};
 pub use specification::{Description, Mode, Specification};
 
 use crate::budget::GaveUp;
@@ -156,12 +157,7 @@ impl<'p, 's> Explicit<'p, 's> {
             unreachable!("only a product search has a normal form")
         };
         let (spec, network) = search.into_graphs(account);
-        account.remarks.reductions.push(Reduction {
-            method: "antichains",
-            subject: "the specification".to_owned(),
-            automatic: true,
-            sizes: None,
-        });
+        account.remarks.reductions.push(Reduction::new("antichains", "the specification", true));
         let method = Method::Antichains(Box::new(Antichains::new(self.problem, spec, network)?));
         self.attempt = Some(Attempt { method, shape, had_fault });
         Ok(())
@@ -212,7 +208,7 @@ impl Engine for Explicit<'_, '_> {
 }
 
 /// Adds a component, which joins in termination and then repeats it for ever.
-fn go_on_after_termination(network: &mut Network, any_term: TermId) {
+pub fn go_on_after_termination(network: &mut Network, any_term: TermId) {
     if !network.can_do(Event::TICK) {
         return;
     }

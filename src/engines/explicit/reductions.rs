@@ -112,13 +112,11 @@ impl Reductions {
         if self.uses_partial_order {
             expander.stubborn = self.stubborn(problem, network, expander, can_diverge)?;
         }
-        let subject = "the implementation".to_owned();
-        self.of_search = expander.stubborn.is_some().then_some(Reduction {
-            method: "partial order",
-            subject,
-            automatic: !problem.question.wants_partial_order,
-            sizes: None,
-        });
+        let is_automatic = !problem.question.wants_partial_order;
+        self.of_search = expander
+            .stubborn
+            .is_some()
+            .then(|| Reduction::new("partial order", "the implementation", is_automatic));
         Ok(())
     }
 
@@ -161,9 +159,8 @@ impl Reductions {
             && !network.has_chase()
             && !network.can_do(Event::FAULT);
         if is_proved {
-            let subject = "the rules, none of which can lie on a hidden cycle".to_owned();
-            self.of_search =
-                Some(Reduction { method: "cycle analysis", subject, automatic: true, sizes: None });
+            let subject = "the rules, none of which can lie on a hidden cycle";
+            self.of_search = Some(Reduction::new("cycle analysis", subject, true));
         }
         is_proved
     }

@@ -5,7 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::compression::Effort;
 use crate::budget::{Allowance, Budget, GaveUp};
-use crate::check::{Account, Claim, Monitor, Problem};
+use crate::check::{Account, Claim, Monitor, Problem, Signs};
 use crate::event::{Event, Model};
 use crate::lts::follow::{Want, follow};
 use crate::lts::normal::{NodeId, Normaliser};
@@ -32,7 +32,7 @@ pub enum Mode {
     Faulty,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Description {
     pub mode: Mode,
     /// Sorted.
@@ -129,11 +129,13 @@ impl<'c> Specification<'c> {
     }
 
     /// For a refinement or a trace, with no allowance.
-    pub fn whole(problem: Problem<'c, '_>) -> Result<Self, Halt> {
+    pub fn whole(problem: Problem<'c, '_>, signs: &mut Signs) -> Result<Self, Halt> {
         let mut graph = None;
         if let Claim::Refines(spec) = problem.question.claim {
             let mut effort = Effort::new(&problem.session.settings);
-            let limited = effort.specification(problem, spec, &mut Account::default())?;
+            let mut account = Account { signs: signs.clone(), ..Account::default() };
+            let limited = effort.specification(problem, spec, &mut account)?;
+            *signs = account.signs;
             graph = Some(SpecGraph::new(limited.graph, Allowance::unlimited(problem.budget)));
         }
         Specification::new(problem, graph, &Network::default(), false)

@@ -224,7 +224,8 @@ impl<'p, 's> Local<'p, 's> {
                     {
                         return Err(error.into());
                     }
-                    return Ok(if turn.has_fault { Conclusion::Faulty } else { Conclusion::Unknown });
+                    let is_settled = turn.has_fault && subject.is_explored(session)?;
+                    return Ok(if is_settled { Conclusion::Faulty } else { Conclusion::Unknown });
                 }
             }
         }

@@ -146,6 +146,17 @@ impl Subject {
         faults
     }
 
+    /// Whether every fault is an error. Otherwise a deadlock may lie beyond one.
+    pub fn is_explored(&self, session: &Session) -> Result<bool, Halt> {
+        for (component, state) in self.faults() {
+            match self.term(component, state) {
+                Some(term) if session.offers(term)?.contains(&Event::FAULT) => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
     fn event(&self, firing: &Firing) -> Event {
         self.parts.rules[self.net[firing.rule].source].event
     }

@@ -126,7 +126,9 @@ impl<'p, 's> Symbolic<'p, 's> {
             compiled = session.compile_flat(question.process, false, budget)?;
         }
         let specification = match &question.claim {
-            Claim::Refines(_) | Claim::HasTrace(_) => Some(Specification::whole(self.problem)?),
+            Claim::Refines(_) | Claim::HasTrace(_) => {
+                Some(Specification::whole(self.problem, &mut Default::default())?)
+            }
             _ => None,
         };
         let nodes = Vec::from_iter(specification.iter().map(|_| None));

@@ -143,12 +143,7 @@ impl Engine for Reduced<'_, '_> {
             account.remarks.note(UNFINISHED_VACUITY.to_owned());
         }
         let subject = "the process".to_owned();
-        account.remarks.reductions.push(Reduction {
-            method: "bbisim",
-            subject,
-            automatic: true,
-            sizes: Some((before, after)),
-        });
+        account.remarks.reductions.push(Reduction::new("bbisim", subject, true).sized(before, after));
         account.states = after.states;
         account.transitions = after.transitions;
         Ok(Answer::Settled)

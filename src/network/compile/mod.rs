@@ -470,12 +470,9 @@ impl Compiler<'_, '_> {
             };
         match minimised {
             Minimised::Whole(machine, before) => {
-                remarks.reductions.push(Reduction {
-                    method: method.name(),
-                    subject: subject.to_owned(),
-                    automatic: false,
-                    sizes: Some((before, Size::of(&machine.lts))),
-                });
+                remarks.reductions.push(
+                    Reduction::new(method.name(), subject, false).sized(before, Size::of(&machine.lts)),
+                );
                 remarks.has_skipped_compression = false;
                 Ok(Some(Rc::new(Compressed { machine, shape: Rc::new(shape), remarks })))
             }

@@ -21,6 +21,7 @@ use std::borrow::Cow;
 
 use super::{ComponentId, Network, Rule, Thresholds};
 use crate::budget::{Budget, Spent};
+use crate::cspm::compiled::word::Header;
 use crate::cspm::compiled::{Reference, Word};
 use crate::event::Event;
 use crate::process::{Halt, endless_chase};
@@ -145,6 +146,26 @@ impl<'r> Expander<'r> {
             on_demand.make_canonical(state.to_mut());
         }
         state
+    }
+
+    /// The state of a component that is a program. This replaces the items.
+    pub fn read_program(
+        &self,
+        component: ComponentId,
+        state: &[u64],
+        items: &mut Vec<Word>,
+    ) -> Option<Header> {
+        self.on_demand.as_ref()?.read(component, state, items)
+    }
+
+    pub fn write_program(
+        &self,
+        component: ComponentId,
+        header: Header,
+        items: &[Word],
+        state: &mut [u64],
+    ) -> Option<()> {
+        self.on_demand.as_ref()?.write(component, header, items, state)
     }
 
     /// What so many transitions cost, in plain ones. With bit masks, most are asleep.

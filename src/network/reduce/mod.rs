@@ -282,7 +282,7 @@ impl Reducer {
             1 => format!("{before} components, made {after} in one step"),
             steps => format!("{before} components, made {after} in {steps} steps; the largest step"),
         };
-        Reduction { method: "bbisim", subject, automatic: true, sizes: Some(self.largest) }
+        Reduction::new("bbisim", subject, true).sized(self.largest.0, self.largest.1)
     }
 }
 

@@ -15,6 +15,7 @@ use std::sync::{Mutex, OnceLock};
 use super::{Layout, Moves, RuleId, Sleepers, Sparse, sparse};
 use crate::budget::{Budget, Spent};
 use crate::cspm::compiled::store::lock;
+use crate::cspm::compiled::word::Header;
 use crate::cspm::compiled::{Packing, Reference, Word, Worker};
 use crate::event::Event;
 use crate::lts::Lts;
@@ -293,11 +294,34 @@ impl<'r> OnDemand<'r> {
 
     /// The state of a component, if it is a program.
     pub fn state_of(&self, component: ComponentId, state: &[u64]) -> Option<Word> {
-        let program = &self.programs[self.program_of(component)?.index()];
-        let store = &self.reference.runtime.store;
         let mut items = Vec::new();
-        let header = program.packing.unpack(&program.get(state), store, &mut items);
-        store.intern(header, &items)
+        let header = self.read(component, state, &mut items)?;
+        self.reference.runtime.store.intern(header, &items)
+    }
+
+    /// The same without interning it. This replaces the items.
+    pub fn read(&self, component: ComponentId, state: &[u64], items: &mut Vec<Word>) -> Option<Header> {
+        let program = &self.programs[self.program_of(component)?.index()];
+        Some(program.packing.unpack(&program.get(state), &self.reference.runtime.store, items))
+    }
+
+    pub fn write(
+        &self,
+        component: ComponentId,
+        header: Header,
+        items: &[Word],
+        state: &mut [u64],
+    ) -> Option<()> {
+        let program = &self.programs[self.program_of(component)?.index()];
+        let mut bits = Bits::default();
+        program.packing.pack_items(
+            header,
+            items,
+            &self.reference.runtime.store,
+            &mut bits[..program.packing.words],
+        )?;
+        program.set(state, &bits);
+        Some(())
     }
 
     /// Replaces the programs' bits, which depend on what the threads happened to intern first, by some that do not.
