@@ -71,6 +71,13 @@ impl Expr {
         Expr::Constant(number as i64)
     }
 
+    /// A value that is not known, and is not known to equal any other. As a target it takes nothing.
+    pub fn arbitrary(scalar: Scalar) -> Expr {
+        thread_local!(static COUNT: std::cell::Cell<u64> = const { std::cell::Cell::new(0) });
+        let name = format!("#{}", COUNT.replace(COUNT.get() + 1)).into();
+        Expr::Opaque { name, scalar, operands: Rc::default() }
+    }
+
     pub fn constant(&self) -> Option<i64> {
         if let Expr::Constant(value) = self { Some(*value) } else { None }
     }

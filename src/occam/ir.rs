@@ -32,6 +32,8 @@ pub struct Program {
     pub has_priorities: bool,
     /// The PROCs for which a stand-in was used.
     pub stand_ins: Vec<String>,
+    /// What else was taken on trust in reading it.
+    pub assumptions: Vec<String>,
 }
 
 pub struct Cell {

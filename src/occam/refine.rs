@@ -200,6 +200,7 @@ impl Refiner<'_> {
         notes.extend(
             program.stand_ins.iter().map(|name| format!("{name} is taken to behave as its stand-in")),
         );
+        notes.extend(program.assumptions.iter().cloned());
         if matches!(outcome.verdict, Verdict::Pass) {
             outcome.warnings = (abstraction.errors.iter().take(3))
                 .map(|span| {

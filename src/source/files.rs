@@ -17,6 +17,11 @@ pub trait Files: Send + Sync + RefUnwindSafe {
     /// Whether there is something there that may be read.
     fn has(&self, path: &Path) -> bool;
 
+    /// The folders directly inside one, in order, if they can be listed.
+    fn folders(&self, _path: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
     /// The same for all the paths of one file.
     fn identity(&self, path: &Path) -> PathBuf {
         path.canonicalize().unwrap_or_else(|_| path.to_owned())
@@ -27,6 +32,13 @@ pub trait Files: Send + Sync + RefUnwindSafe {
 pub struct Disk;
 
 impl Files for Disk {
+    fn folders(&self, path: &Path) -> Vec<PathBuf> {
+        let entries = path.read_dir().into_iter().flatten().flatten();
+        let mut all: Vec<PathBuf> = entries.map(|entry| entry.path()).filter(|path| path.is_dir()).collect();
+        all.sort();
+        all
+    }
+
     fn read(&self, path: &Path) -> io::Result<String> {
         read_up_to(path, SIZE_LIMIT)
     }

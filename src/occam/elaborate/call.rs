@@ -7,10 +7,23 @@ use crate::diagnostic::Span;
 use crate::occam::evaluate::{Evaluator, Sparse, assign};
 use crate::occam::expr::Expr;
 use crate::occam::ir::{Action, ChannelId, NodeId, Port, Purpose};
-use crate::occam::syntax::tree::{Form, Line, Mode, Name, Routine, Term};
+use crate::occam::syntax::tree::{Form, Kind, Line, Mode, Name, Routine, Specification, Term};
 
 /// The most statements that are run to find a function's value for constant arguments.
 const FOLDING_LIMIT: usize = 20_000;
+
+const RECURSION_LIMIT: usize = 256;
+
+/// A routine, and the scope of its definition.
+pub struct Callee<'t> {
+    pub routine: &'t Routine,
+    pub body: &'t [Line],
+    pub scope: Scope<'t>,
+}
+
+fn is_invalid(line: &Line) -> bool {
+    matches!(line.form, Form::Specification(Specification::Invalid { .. }))
+}
 
 impl<'t> Elaborator<'t, '_, '_> {
     /// The main process, whose channel parameters are the environment's.
@@ -21,7 +34,9 @@ impl<'t> Elaborator<'t, '_, '_> {
         self.program.threads[0].name = name.text.clone();
         self.context.call = name.text.as_str().into();
         self.specification(line)?;
-        if let Binding::Routine { scope, .. } = self.look_up(&name.text, name.span)? {
+        if let (Binding::Routine { scope, .. }, false) =
+            (self.look_up(&name.text, name.span)?, routine.is_recursive)
+        {
             self.context.scope = scope;
         }
         for formal in &routine.formals {
@@ -37,15 +52,24 @@ impl<'t> Elaborator<'t, '_, '_> {
                     channels: data.row.iter().flat_map(ChannelId::all_of).collect(),
                 }),
                 (_, Type::Barrier) => return unsupported(formal.name.span, "a BARRIER of the environment's"),
-                (_, Type::Timer) => {}
+                (_, Type::End { .. } | Type::Dynamic(_)) if !of.is_data() => {
+                    return unsupported(formal.name.span, "a channel bundle of the environment's");
+                }
+                (_, Type::Timer | Type::Port(_)) => {}
                 _ => self.assign(data.all().map(|cell| (cell, Expr::Guess)).collect(), formal.name.span)?,
             }
-            self.bind(&formal.name.text, Binding::Data(Data { direction: formal.direction, ..data }));
+            self.bind(
+                &formal.name.text,
+                Binding::Data(Data { direction: formal.direction, alias: kind.alias(), ..data }),
+            );
         }
         self.body(&line.children, line.span)
     }
 
     pub(super) fn call(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done {
+        if name.text == "RUN.TIME.ERROR" && self.built_in.contains(&span.file) {
+            return self.assign(vec![(Expr::FALSE, Expr::FALSE.unless(Expr::TRUE))], span);
+        }
         if self.context.scope.find(&name.text).is_none() {
             return self.stand_in(name, arguments, span);
         }
@@ -55,8 +79,23 @@ impl<'t> Elaborator<'t, '_, '_> {
         if !routine.results.is_empty() {
             return refuse(name.span, format!("`{}` is a FUNCTION, so its result must be used", name.text));
         }
+        let actuals = self.actuals(routine, &scope, arguments, span)?;
+        self.inline(name, Callee { routine, body, scope }, actuals, span)
+    }
+
+    pub(super) fn inline(
+        &mut self,
+        name: &'t Name,
+        callee: Callee<'t>,
+        actuals: Vec<Data>,
+        span: Span,
+    ) -> Done {
+        let Callee { routine, body, .. } = callee;
+        if routine.is_external {
+            return self.external(name, routine, actuals, span);
+        }
         self.scoped(|this| {
-            let actuals = this.pass(routine, scope, arguments, span)?;
+            this.pass(callee, &actuals, span)?;
             let is_naming = std::mem::take(&mut this.is_nameless);
             let constant = |data: &Data| match data.of {
                 Type::Scalar(scalar) => Some(scalar.show(data.at(0).constant()?)),
@@ -77,11 +116,10 @@ impl<'t> Elaborator<'t, '_, '_> {
         })
     }
 
-    /// Moves into the routine's scope, with its formals bound.
-    fn pass(
+    pub(super) fn actuals(
         &mut self,
         routine: &'t Routine,
-        scope: Scope<'t>,
+        scope: &Scope<'t>,
         arguments: &'t [Term],
         span: Span,
     ) -> Done<Vec<Data>> {
@@ -94,15 +132,29 @@ impl<'t> Elaborator<'t, '_, '_> {
             );
         }
         let pairs = routine.formals.iter().zip(arguments);
-        let actuals: Vec<Data> =
-            pairs.map(|(formal, term)| self.actual(formal, term, &scope)).collect::<Done<_>>()?;
-        if Some(name.span.file) == self.library && self.context.site.is_none() {
+        pairs.map(|(formal, term)| self.actual(formal, term, scope)).collect()
+    }
+
+    /// Moves into the routine's scope, with its formals bound.
+    fn pass(&mut self, Callee { routine, body, scope }: Callee<'t>, actuals: &[Data], span: Span) -> Done {
+        let name = &routine.name;
+        if self.built_in.contains(&name.span.file) && self.context.site.is_none() {
             let channels = actuals.iter().filter(|data| matches!(data.of, Type::Channel(_)));
             let mut channels = channels.flat_map(|data| ChannelId::all_of(&data.at(0)));
             self.context.site = Some((span, channels.all(|channel| self.program.is_environment(channel))));
         }
-        self.context.scope = scope;
-        for (formal, data) in routine.formals.iter().zip(&actuals) {
+        self.context.scope = scope.clone();
+        if routine.is_recursive {
+            self.context.depth += 1;
+            if self.context.depth > RECURSION_LIMIT {
+                return unsupported(
+                    span,
+                    &format!("recursion that constants do not end within {RECURSION_LIMIT} calls"),
+                );
+            }
+            self.bind(&name.text, Binding::Routine { routine, body, scope });
+        }
+        for (formal, data) in routine.formals.iter().zip(actuals) {
             // A function changes nothing outside itself, so its arguments keep their values.
             let is_small = matches!(data.of, Type::Scalar(_)) && data.at(0).fits(&mut { SMALL });
             if is_small && formal.mode == Mode::Value && !routine.results.is_empty() {
@@ -111,7 +163,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 self.abbreviate(formal, data.clone())?;
             }
         }
-        Ok(actuals)
+        Ok(())
     }
 
     pub(super) fn function(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done<Vec<Data>> {
@@ -121,13 +173,32 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             _ => return refuse(name.span, format!("`{}` is not a FUNCTION", name.text)),
         };
+        let callee = Callee { routine, body, scope };
+        self.apply(callee, span, |this, scope| this.actuals(routine, scope, arguments, span))
+    }
+
+    pub(super) fn apply(
+        &mut self,
+        callee: Callee<'t>,
+        span: Span,
+        actuals: impl FnOnce(&mut Self, &Scope<'t>) -> Done<Vec<Data>>,
+    ) -> Done<Vec<Data>> {
+        let Callee { routine, body, .. } = callee;
         let start = self.here;
         let count = self.program.nodes.len();
         let is_fresh = self.is_fresh;
         let results = self.scoped(|this| {
             this.context.is_function = true;
             this.context.is_tail = false;
-            this.pass(routine, scope, arguments, span)?;
+            let actuals = actuals(this, &callee.scope)?;
+            this.pass(callee, &actuals, span)?;
+            if routine.is_external {
+                let result = |kind| {
+                    let of = this.resolve(kind)?;
+                    this.spend(of.width(), span).map(|()| Data::opaque(of, false))
+                };
+                return routine.results.iter().map(result).collect();
+            }
             let values = if routine.values.is_empty() {
                 this.valof(body, routine.name.span)?
             } else {
@@ -136,9 +207,14 @@ impl<'t> Elaborator<'t, '_, '_> {
             if values.len() != routine.results.len() {
                 return refuse(values[0].span, format!("expected {} results", routine.results.len()));
             }
-            let result = |(kind, term)| {
+            let result = |(kind, term): (&'t Kind, _)| {
                 let wanted = this.resolve(kind)?;
-                Ok(Data { is_writable: false, ..this.typed(term, &wanted)? })
+                Ok(Data {
+                    is_writable: false,
+                    alias: kind.alias(),
+                    mobile: None,
+                    ..this.typed(term, &wanted)?
+                })
             };
             routine.results.iter().zip(values).map(result).collect::<Done<Vec<_>>>()
         })?;
@@ -150,12 +226,36 @@ impl<'t> Elaborator<'t, '_, '_> {
         Ok(constants)
     }
 
+    /// A VALOF inside an expression.
+    pub(super) fn value_process(
+        &mut self,
+        lines: &'t [Line],
+        hints: &[Option<&Type>],
+        span: Span,
+    ) -> Done<Vec<Data>> {
+        self.scoped(|this| {
+            this.context.is_function = true;
+            this.context.is_tail = false;
+            let values = this.valof(lines, span)?;
+            let result = |(at, term): (usize, _)| {
+                let data = this.data(term, hints.get(at).copied().flatten())?;
+                Ok(Data { is_writable: false, mobile: None, ..data })
+            };
+            values.iter().enumerate().map(result).collect()
+        })
+    }
+
     /// Emits a function's body, and gives what follows RESULT.
     fn valof(&mut self, body: &'t [Line], span: Span) -> Done<&'t [Term]> {
         let Some((valof @ Line { form: Form::Valof, .. }, specifications)) = body.split_last() else {
             return refuse(span, "a FUNCTION needs a VALOF");
         };
         let [inner @ .., process, Line { form: Form::Result(values), .. }] = &valof.children[..] else {
+            valof
+                .children
+                .iter()
+                .filter(|line| is_invalid(line))
+                .try_for_each(|line| self.specification(line))?;
             return refuse(valof.span, "a VALOF needs a process and a RESULT");
         };
         specifications.iter().chain(inner).try_for_each(|line| self.specification(line))?;
@@ -184,7 +284,9 @@ impl<'t> Elaborator<'t, '_, '_> {
         let constant = |data: &Data| {
             let value = |expr: Expr| expr.fits(&mut { FOLDING_LIMIT }).then(|| evaluator.exactly(&expr))?;
             let row = data.all().map(|expr| value(expr).map(Expr::Constant)).collect::<Option<Vec<_>>>()?;
-            data.count.is_none().then(|| Data::new(data.of.clone(), row))
+            data.count
+                .is_none()
+                .then(|| Data { alias: data.alias.clone(), ..Data::new(data.of.clone(), row) })
         };
         results.iter().map(constant).collect()
     }

@@ -157,12 +157,15 @@ impl<'t> Elaborator<'t, '_, '_> {
                 Direction::Out => self.typed(term, of)?,
                 Direction::In => conform(self.target(term)?, of, term.span)?,
             };
+            if direction == Direction::In && !data.is_writable {
+                return refuse(term.span, "a MOBILE array can be input only to a MOBILE variable");
+            }
             self.spend(data.of.width(), term.span).map(|()| data)
         };
         let span = item.value.span;
         match (&item.count, part.count) {
             (None, None) if part.of.dimensions().0.contains(&None) || !part.of.is_data() => {
-                unsupported(span, "a MOBILE array or channel in a message")
+                unsupported(span, "a channel end or a barrier in a message")
             }
             (None, None) => Ok(side(&item.value, &part.of)?.all().collect()),
             (Some(count), Some(scalar)) if scalar != Scalar::Real => {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::rc::Rc;
 
+use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::syntax::tree::Direction;
 
@@ -11,10 +12,29 @@ pub enum Type {
     Scalar(Scalar),
     /// The size is left open only in a formal or a protocol.
     Array(Option<usize>, Rc<Type>),
-    Record(Rc<[(String, Type)]>),
+    /// `MOBILE []T`. Its one scalar is its size, and its contents are never known.
+    Dynamic(Rc<Type>),
+    Record(Rc<[(String, Type, Alias)]>),
+    /// Its row is its own identity, the lock for its claims, and its channels.
+    End {
+        bundle: Rc<Bundle>,
+        direction: Direction,
+        is_shared: bool,
+    },
+    Port(Rc<Type>),
     Channel(Rc<Protocol>),
     Timer,
     Barrier,
+}
+
+/// The name that a DATA TYPE gave to a value's type, or to that of its elements. It selects user-defined operators.
+pub type Alias = Option<Rc<str>>;
+
+/// A `CHAN TYPE`. The directions are those of its `?` end.
+#[derive(PartialEq)]
+pub struct Bundle {
+    pub name: String,
+    pub fields: Vec<(String, Type, Direction)>,
 }
 
 /// A protocol without tags has one variant. `ANY` has none.
@@ -43,6 +63,9 @@ impl Type {
         match self {
             Type::Array(size, element) => size.unwrap_or(0).saturating_mul(element.width()),
             Type::Record(fields) => fields.iter().fold(0, |sum, field| field.1.width().saturating_add(sum)),
+            Type::End { bundle, .. } => {
+                bundle.fields.iter().fold(2, |sum, field| field.1.width().saturating_add(sum))
+            }
             _ => 1,
         }
     }
@@ -56,12 +79,32 @@ impl Type {
     }
 
     pub fn is_data(&self) -> bool {
-        matches!(self.dimensions().1, Type::Scalar(_) | Type::Record(_))
+        match self.dimensions().1 {
+            Type::Dynamic(element) => element.is_data(),
+            inner => matches!(inner, Type::Scalar(_) | Type::Record(_)),
+        }
+    }
+
+    pub fn element(&self) -> Option<&Type> {
+        if let Type::Array(_, element) | Type::Dynamic(element) = self { Some(element) } else { None }
+    }
+
+    /// How many bytes it takes. The model does not know that of a real, nor how a record is padded.
+    pub fn bytes(&self) -> Option<usize> {
+        match self {
+            Type::Scalar(Scalar::Bool | Scalar::Byte) => Some(1),
+            Type::Scalar(Scalar::Int16) => Some(2),
+            Type::Scalar(Scalar::Int) => Some(4),
+            Type::Scalar(Scalar::Int64) => Some(8),
+            Type::Array(size, element) => element.bytes()?.checked_mul((*size)?),
+            _ => None,
+        }
     }
 
     pub fn scalars(&self, all: &mut Vec<Scalar>) {
         match self {
             Type::Scalar(scalar) => all.push(*scalar),
+            Type::Dynamic(_) => all.push(Scalar::Int),
             Type::Array(..) if self.width() == 0 => {}
             Type::Array(size, element) => {
                 for _ in 0..size.unwrap_or(0) {
@@ -82,6 +125,11 @@ impl Type {
             (Type::Array(size, element), Type::Array(found, inner)) => {
                 (size.is_none() || size == found) && element.accepts(inner)
             }
+            (Type::Array(None, element), Type::Dynamic(inner)) => element.accepts(inner),
+            // An end's own type may be named inside its CHAN TYPE, before that has any fields.
+            (Type::End { bundle, direction, .. }, Type::End { bundle: other, direction: found, .. }) => {
+                bundle.name == other.name && direction == found
+            }
             _ => self == actual,
         }
     }
@@ -93,6 +141,10 @@ impl fmt::Display for Type {
             Type::Scalar(scalar) => f.write_str(&format!("{scalar:?}").to_uppercase()),
             Type::Array(Some(size), element) => write!(f, "[{size}]{element}"),
             Type::Array(None, element) => write!(f, "[]{element}"),
+            Type::Dynamic(element) => write!(f, "MOBILE []{element}"),
+            Type::End { bundle, direction: Direction::In, .. } => write!(f, "{}?", bundle.name),
+            Type::End { bundle, direction: Direction::Out, .. } => write!(f, "{}!", bundle.name),
+            Type::Port(of) => write!(f, "PORT {of}"),
             Type::Record(_) => f.write_str("RECORD"),
             Type::Channel(protocol) => match (&protocol.tags[..], protocol.variants.first()) {
                 ([], Some(parts)) => {
@@ -118,12 +170,44 @@ pub struct Data {
     pub count: Option<Expr>,
     pub is_writable: bool,
     pub direction: Option<Direction>,
+    /// It has no cells: what is written to it is lost, and each reading gives unknown values.
+    pub is_opaque: bool,
+    pub alias: Alias,
+    /// The declaration of a MOBILE array that is being treated as one of fixed size.
+    pub mobile: Option<Span>,
 }
 
 impl Data {
     pub fn new(of: Type, row: impl Into<Rc<[Expr]>>) -> Data {
         let offset = Expr::number(0);
-        Data { of, row: row.into(), offset, count: None, is_writable: false, direction: None }
+        Data {
+            of,
+            row: row.into(),
+            offset,
+            count: None,
+            is_writable: false,
+            direction: None,
+            is_opaque: false,
+            alias: None,
+            mobile: None,
+        }
+    }
+
+    pub fn opaque(of: Type, is_writable: bool) -> Data {
+        let mut scalars = Vec::new();
+        of.scalars(&mut scalars);
+        let row: Vec<Expr> = scalars.into_iter().map(Expr::arbitrary).collect();
+        Data { is_writable, is_opaque: true, ..Data::new(of, row) }
+    }
+
+    /// An array of which only the size is known.
+    pub fn view(element: &Type, count: Expr, is_writable: bool) -> Data {
+        Data { count: Some(count), ..Data::opaque(Type::array(0, element.clone()), is_writable) }
+    }
+
+    /// Whether it is an array whose elements are not in its row.
+    pub fn is_hollow(&self) -> bool {
+        matches!(self.of, Type::Dynamic(_)) || self.is_opaque && self.count.is_some()
     }
 
     pub fn scalar(scalar: Scalar, value: Expr) -> Data {
@@ -139,6 +223,9 @@ impl Data {
     }
 
     pub fn size(&self) -> Option<Expr> {
+        if let Type::Dynamic(_) = self.of {
+            return Some(self.at(0));
+        }
         let Type::Array(size, _) = self.of else { return None };
         self.count.clone().or(size.map(Expr::number))
     }
@@ -160,6 +247,6 @@ impl Data {
         let cut = offset.constant().and_then(|start| self.row.get(start as usize..)?.get(..of.width()));
         let (row, offset) =
             cut.map_or_else(|| (self.row.clone(), offset), |cut| (cut.into(), Expr::number(0)));
-        Data { of, row, offset, count: None, ..*self }
+        Data { of, row, offset, count: None, alias: self.alias.clone(), mobile: None, ..*self }
     }
 }

@@ -16,6 +16,10 @@ fn opaque(name: &str, scalar: Scalar, operands: impl Into<Rc<[Expr]>>) -> Data {
     Data::scalar(scalar, Expr::Opaque { name: name.into(), scalar, operands: operands.into() })
 }
 
+pub fn unknown(scalar: Option<Scalar>) -> Data {
+    Data::opaque(Type::Scalar(scalar.unwrap_or(Scalar::Int)), false)
+}
+
 fn mismatch<T>(span: Span, wanted: &Type, found: &Type) -> Done<T> {
     refuse(span, format!("expected {wanted}, found {found}"))
 }
@@ -58,11 +62,20 @@ impl<'t> Elaborator<'t, '_, '_> {
         let hinted = if let Some(Type::Scalar(scalar)) = hint { Some(*scalar) } else { None };
         let number = hinted.filter(|scalar| ![Scalar::Bool, Scalar::Real].contains(scalar));
         Ok(match &*term.shape {
-            Shape::Name(name) if name == "GUESS" && Some(term.span.file) == self.library => {
+            Shape::Name(name) if name == "UNKNOWN" && self.built_in.contains(&term.span.file) => {
+                unknown(hinted)
+            }
+            Shape::Unknown => unknown(hinted),
+            Shape::Name(name) if name == "GUESS" && self.built_in.contains(&term.span.file) => {
                 let is_free = self.context.site.is_some_and(|site| site.1);
                 Data::scalar(hinted.unwrap_or(Scalar::Int), if is_free { Expr::Guess } else { Expr::Unknown })
             }
             Shape::Name(name) => match self.look_up(name, term.span)? {
+                Binding::Data(data) if data.is_opaque => {
+                    self.spend(data.of.width(), term.span)?;
+                    let fresh = Data::opaque(data.of.clone(), data.is_writable);
+                    Data { row: fresh.row, offset: fresh.offset, ..data }
+                }
                 Binding::Data(data) => data,
                 _ => return refuse(term.span, format!("`{name}` is not a value, a variable or a channel")),
             },
@@ -80,12 +93,29 @@ impl<'t> Elaborator<'t, '_, '_> {
             ),
             Shape::Decorated { value, kind } => {
                 let wanted = self.resolve(kind)?;
-                self.typed(value, &wanted)?
+                Data { alias: kind.alias(), ..self.typed(value, &wanted)? }
             }
             Shape::Call { name, arguments } => match &self.function(name, arguments, term.span)?[..] {
                 [only] => only.clone(),
                 _ => return refuse(term.span, "this function has several results"),
             },
+            Shape::Valof(lines) => match &self.value_process(lines, &[hint], term.span)?[..] {
+                [only] => only.clone(),
+                _ => return refuse(term.span, "this VALOF has several results"),
+            },
+            Shape::BytesInKind(kind @ Kind::Named(name)) => match self.context.scope.find(&name.text) {
+                Some(Binding::Data(data)) => bytes_in(data),
+                _ => bytes_in(&Data::new(self.resolve(kind)?, [])),
+            },
+            Shape::BytesInKind(kind) => bytes_in(&Data::new(self.resolve(kind)?, [])),
+            Shape::BytesIn(value) => bytes_in(&self.data(value, None)?),
+            Shape::SizeOf(kind) => match self.resolve(kind)? {
+                Type::Array(Some(size), _) => Data::scalar(Scalar::Int, Expr::number(size)),
+                _ => return refuse(term.span, "this type has no SIZE"),
+            },
+            Shape::Table(elements) if elements.is_empty() => {
+                Data::new(Type::array(0, element_of(hint).unwrap_or(&Type::INT).clone()), [])
+            }
             Shape::Table(elements) => self.table(elements, hint, term.span)?,
             Shape::Constructor { replicator, element } => {
                 let mut elements = Vec::new();
@@ -102,13 +132,24 @@ impl<'t> Elaborator<'t, '_, '_> {
             Shape::Directed { channel, direction } => {
                 self.data(channel, hint)?.directed(Some(*direction), term.span)?
             }
-            Shape::Monadic { operator, operand } => self.monadic(operator, operand, hint)?,
-            Shape::Dyadic { operator, left, right } => self.dyadic(operator, left, right, hint, term.span)?,
+            Shape::Monadic { operator, operand } => match self.overloaded(operator, &[operand], term.span)? {
+                Some(result) => result,
+                None => Data { alias: self.alias_of(term)?, ..self.monadic(operator, operand, hint)? },
+            },
+            Shape::Dyadic { operator, left, right } => {
+                match self.overloaded(operator, &[left, right], term.span)? {
+                    Some(result) => result,
+                    None => Data {
+                        alias: self.alias_of(term)?,
+                        ..self.dyadic(operator, left, right, hint, term.span)?
+                    },
+                }
+            }
             Shape::Conversion { kind, operand, is_truncated } => {
                 let to = self.primitive(kind, term.span)?;
                 let (from, value) = self.scalar(operand, None)?;
                 let range = to.range();
-                if to == Scalar::Real || from == Scalar::Real {
+                let converted = if to == Scalar::Real || from == Scalar::Real {
                     // The name tells the sizes of reals apart.
                     let name = if let Kind::Named(name) = kind { &name.text } else { "" };
                     opaque(&format!("{name} {is_truncated}"), to, [value])
@@ -116,14 +157,15 @@ impl<'t> Elaborator<'t, '_, '_> {
                     Data::scalar(to, value)
                 } else {
                     Data::scalar(to, value.narrowed(to))
-                }
+                };
+                Data { alias: kind.alias(), ..converted }
             }
             Shape::Extreme { kind, is_positive } => {
                 let scalar = self.primitive(kind, term.span)?;
                 let range = scalar.range();
                 Data::scalar(scalar, Expr::Constant(if *is_positive { range.high } else { range.low }))
             }
-            Shape::Allocation(_) => return unsupported(term.span, "a MOBILE array that changes its size"),
+            Shape::Allocation(kind) => self.allocation(kind, term.span)?,
         })
     }
 
@@ -156,18 +198,32 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn array(&mut self, elements: Vec<Data>, span: Span) -> Done<Data> {
         let element = elements.first().map_or(Type::INT, |first| first.of.clone());
+        if elements.iter().any(|data| data.is_opaque && data.count.is_some()) {
+            return unsupported(span, "a table of arrays whose sizes are not constant");
+        }
         self.spend(element.width().saturating_mul(elements.len()), span)?;
         let of = Type::array(elements.len(), element.clone());
         let mut row = Vec::new();
         for data in &elements {
             row.extend(conform(data.clone(), &element, span)?.all());
         }
-        Ok(Data { is_writable: elements.iter().all(|data| data.is_writable), ..Data::new(of, row) })
+        let alias = elements.first().and_then(|first| first.alias.clone());
+        Ok(Data { is_writable: elements.iter().all(|data| data.is_writable), alias, ..Data::new(of, row) })
     }
 
     fn subscript(&mut self, array: &'t Term, index: &'t Term) -> Done<Data> {
         let whole = self.data(array, None)?;
         match (&whole.of, whole.size()) {
+            (Type::Array(_, element) | Type::Dynamic(element), _) if whole.is_hollow() || whole.is_opaque => {
+                self.integer(index)?;
+                self.spend(element.width(), index.span)?;
+                self.must_be_data(element, array.span)?;
+                Ok(Data {
+                    alias: whole.alias.clone(),
+                    ..Data::opaque((**element).clone(), whole.is_writable)
+                })
+            }
+            (Type::End { bundle, direction, .. }, _) => self.field_of_end(&whole, bundle, *direction, index),
             (Type::Array(_, element), Some(size)) => {
                 let position = self.integer(index)?;
                 let position = match (position.constant(), size.constant()) {
@@ -194,7 +250,10 @@ impl<'t> Elaborator<'t, '_, '_> {
                     return refuse(index.span, "the record has no such field");
                 };
                 let skipped = fields[..at].iter().map(|field| field.1.width()).sum();
-                Ok(whole.part(fields[at].1.clone(), Expr::number(skipped)))
+                Ok(Data {
+                    alias: fields[at].2.clone(),
+                    ..whole.part(fields[at].1.clone(), Expr::number(skipped))
+                })
             }
             _ => refuse(array.span, format!("expected an array or a record, found {}", whole.of)),
         }
@@ -208,6 +267,12 @@ impl<'t> Elaborator<'t, '_, '_> {
         span: Span,
     ) -> Done<Data> {
         let whole = self.data(array, None)?;
+        if let (true, Some(element), Some(size)) = (whole.is_hollow(), whole.of.element(), whole.size()) {
+            self.must_be_data(element, array.span)?;
+            let from = from.map_or(Ok(Expr::number(0)), |from| self.integer(from))?;
+            let count = count.map_or(Ok(size.with(Operator::Subtract, from)), |count| self.integer(count))?;
+            return Ok(Data { alias: whole.alias.clone(), ..Data::view(element, count, whole.is_writable) });
+        }
         let (Type::Array(Some(bound), element), Some(size)) = (&whole.of, whole.size()) else {
             return refuse(array.span, format!("expected an array, found {}", whole.of));
         };
@@ -231,6 +296,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     fn monadic(&mut self, operator: &str, operand: &'t Term, hint: Option<&Type>) -> Done<Data> {
         match (operator, &*operand.shape, hint) {
             ("NOT", ..) => return Ok(Data::scalar(Scalar::Bool, self.condition(operand)?.negated())),
+            ("CLONE", ..) => return Ok(Data { is_writable: false, ..self.data(operand, hint)? }),
+            ("DEFINED", ..) => return self.data(operand, None).map(|_| unknown(Some(Scalar::Bool))),
             ("SIZE", ..) => {
                 let size = self.data(operand, None)?.size().map(|size| Data::scalar(Scalar::Int, size));
                 return size.map_or_else(|| refuse(operand.span, "only an array has a SIZE"), Ok);
@@ -239,6 +306,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                 return literal(-i128::from(*value), false, Scalar::Int, operand.span);
             }
             _ => {}
+        }
+        if !["-", "MINUS", "~", "BITNOT"].contains(&operator) {
+            return refuse(operand.span, format!("no `{operator}` is defined for this operand"));
         }
         let (scalar, value) = self.scalar(operand, hint)?;
         let (operator, left) = match operator {
@@ -328,14 +398,20 @@ impl<'t> Elaborator<'t, '_, '_> {
             "\\/" | "BITOR" => Operator::BitOr,
             "><" => Operator::BitXor,
             "<<" => Operator::ShiftLeft,
-            _ => Operator::ShiftRight,
+            ">>" => Operator::ShiftRight,
+            _ => return refuse(span, format!("no `{operator}` is defined for these operands")),
         };
         Ok(Data::scalar(scalar, Expr::dyadic(operation, scalar, a, b)))
     }
 }
 
 fn element_of(hint: Option<&Type>) -> Option<&Type> {
-    if let Some(Type::Array(_, element)) = hint { Some(element) } else { None }
+    hint?.element()
+}
+
+fn bytes_in(data: &Data) -> Data {
+    let bytes = data.of.bytes().filter(|_| data.count.is_none());
+    bytes.map_or_else(|| unknown(None), |bytes| Data::scalar(Scalar::Int, Expr::number(bytes)))
 }
 
 fn literal(value: i128, is_hex: bool, scalar: Scalar, span: Span) -> Done<Data> {
@@ -352,6 +428,26 @@ pub fn at_most(value: Expr, limit: Expr) -> Expr {
 }
 
 pub fn conform(mut data: Data, wanted: &Type, span: Span) -> Done<Data> {
+    match (wanted, data.of.element(), data.size()) {
+        (Type::Array(Some(_), of), Some(element), _) if data.is_hollow() && wanted.is_data() => {
+            let is_like = of.accepts(element) || matches!(element, Type::Dynamic(_));
+            if is_like && !wanted.dimensions().0.contains(&None) && wanted.width() <= super::SIZE_LIMIT {
+                return Ok(Data { alias: data.alias, ..Data::opaque(wanted.clone(), data.is_writable) });
+            }
+        }
+        (Type::Dynamic(_), Some(_), Some(size))
+            if !matches!(data.of, Type::Dynamic(_)) && data.of.is_data() =>
+        {
+            return Ok(Data::new(wanted.clone(), [size]));
+        }
+        // An allocation does not tell the sizes inside it.
+        (Type::Dynamic(of), Some(element @ Type::Dynamic(_)), _)
+            if of.element().is_some() && **of != *element =>
+        {
+            return Ok(Data { of: wanted.clone(), ..data });
+        }
+        _ => {}
+    }
     if let (Type::Array(Some(size), _), Type::Array(_, element), Some(count)) =
         (wanted, &data.of, &data.count)
     {

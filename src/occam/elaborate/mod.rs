@@ -3,12 +3,18 @@
 //! Only what the main process reaches is elaborated. Code is emitted forwards, into the blank node `here`.
 
 mod alternation;
+mod bundle;
 mod call;
 mod communication;
 mod data;
 mod expression;
+mod fork;
+mod hardware;
+mod mobile;
+mod operator;
 mod parallel;
 mod process;
+mod retype;
 mod servers;
 mod specification;
 mod stand_in;
@@ -26,7 +32,7 @@ use super::syntax::tree::{Direction, Form, Line, Name, Routine, Specification, T
 use crate::budget::Budget;
 use crate::diagnostic::{Diagnostic, FileId, Span};
 use communication::Hold;
-use data::{Data, Protocol, Type};
+use data::{Bundle, Data, Protocol, Type};
 pub use stand_in::StandIns;
 
 /// On cells, channels and expression parts together, after inlining.
@@ -53,6 +59,7 @@ enum Binding<'t> {
         scope: Scope<'t>,
     },
     Type(Type),
+    Bundle(Rc<Bundle>),
     Protocol(Rc<Protocol>),
     /// Marks a file that was not found.
     Missing(Span, &'t str),
@@ -90,6 +97,9 @@ struct Context<'t> {
     /// Inside the built-in library, the user's call, and whether its channels are all the environment's.
     site: Option<(Span, bool)>,
     priority: usize,
+    /// How many calls of RECURSIVE routines it is inside.
+    depth: usize,
+    forking: fork::Forking,
 }
 
 /// What one attempt learns for the next.
@@ -98,6 +108,19 @@ struct Hints {
     holds: FxHashMap<ChannelId, Hold>,
     /// Replicated SEQs whose bodies need a constant index.
     unrolled: FxHashSet<Span>,
+    /// MOBILE arrays of data that do not keep their first size.
+    resized: FxHashSet<Span>,
+    /// MOBILE arrays of channels or ends, and the sizes that they are given later.
+    sizes: FxHashMap<Span, usize>,
+    /// From the later declared end of each bundle to the earlier.
+    partners: FxHashMap<ChannelId, ChannelId>,
+}
+
+impl Hints {
+    /// Grows with each hint that changes what is declared.
+    fn shapes(&self) -> usize {
+        self.resized.len() + self.sizes.len()
+    }
 }
 
 struct Elaborator<'t, 's, 'x> {
@@ -114,7 +137,13 @@ struct Elaborator<'t, 's, 'x> {
     /// For each shared channel end, a channel for every CLAIM of it.
     claims: BTreeMap<(ChannelId, Option<Direction>), servers::Claims>,
     barriers: BTreeMap<ChannelId, servers::Barrier>,
-    library: Option<FileId>,
+    ends: bundle::Ends,
+    /// The routines of each object.
+    exports: Vec<Vec<(&'t str, Binding<'t>)>>,
+    /// The operators that have a definition somewhere, without their quotes.
+    operators: FxHashSet<&'t str>,
+    operand_types: FxHashMap<Span, (Type, data::Alias)>,
+    built_in: &'t [FileId],
     stand_ins: &'s mut StandIns<'x>,
     budget: &'s Budget,
 }
@@ -140,17 +169,28 @@ pub fn elaborate(
             variables: FxHashMap::default(),
             claims: BTreeMap::new(),
             barriers: BTreeMap::new(),
-            library: unit.library,
+            ends: bundle::Ends::default(),
+            exports: Vec::new(),
+            operators: FxHashSet::default(),
+            operand_types: FxHashMap::default(),
+            built_in: &unit.built_in,
             stand_ins,
             budget,
         };
         match elaborator.main(unit, process, defines) {
-            Ok(()) if elaborator.hints == hints => return Ok(elaborator.program),
+            Ok(()) if elaborator.hints == hints => {
+                return elaborator.ends.check().map(|()| elaborator.program);
+            }
             Ok(()) => {}
+            Err(Failure::Refused(_)) if elaborator.hints.shapes() != hints.shapes() => {
+                elaborator.hints.holds.clear();
+                elaborator.hints.partners.clear();
+            }
             Err(Failure::Refused(error)) if elaborator.hints.unrolled != hints.unrolled => {
                 first_error.get_or_insert(error);
                 // Unrolling renumbers the channels.
                 elaborator.hints.holds.clear();
+                elaborator.hints.partners.clear();
             }
             Err(Failure::Refused(error)) => {
                 return Err(Failure::Refused(first_error.filter(|_| elaborator.room == 0).unwrap_or(error)));
@@ -165,18 +205,24 @@ impl<'t> Elaborator<'t, '_, '_> {
     fn main(&mut self, unit: &'t Unit, process: Option<&str>, defines: &'t [(String, Term)]) -> Done {
         let is_wanted = |line: &Line| match &line.form {
             Form::Specification(Specification::Routine(routine)) if routine.results.is_empty() => {
-                process.map_or(line.span.file == unit.main, |name| name == routine.name.text)
+                let is_own = !routine.is_external && !unit.built_in.contains(&line.span.file);
+                process.map_or(is_own, |name| name == routine.name.text)
             }
             Form::Specification(Specification::Unsupported { name: Some(name), construct }) => {
                 process.map_or(construct.contains("process"), |wanted| wanted == name)
             }
             _ => false,
         };
-        let Some(last) = unit.lines.iter().rposition(is_wanted) else {
+        let in_main = unit.lines.iter().rposition(|line| line.span.file == unit.main && is_wanted(line));
+        let last = in_main.filter(|_| process.is_none()).or_else(|| unit.lines.iter().rposition(is_wanted));
+        let Some(last) = last else {
             let name = process.map_or_else(String::new, |name| format!(" named `{name}`"));
             return Err(Diagnostic::new(format!("the program has no PROC{name}")).into());
         };
         self.here = self.spawn(String::new(), unit.lines[last].span)?;
+        self.program.assumptions = unit.assumptions.clone();
+        self.top_level(&unit.predefined, &[])?;
+        unit.objects.iter().try_for_each(|lines| self.object(lines))?;
         self.top_level(&unit.lines[..last], defines)?;
         let line = &unit.lines[last];
         match &line.form {
@@ -225,6 +271,11 @@ impl<'t> Elaborator<'t, '_, '_> {
                     .help("name its folder with -I, or give each missing PROC a stand-in with --stand-ins");
             }
         }
+        let nameless = self.context.scope.entries().find_map(|entry| match entry {
+            ("", Binding::Broken(error)) => error.span(),
+            _ => None,
+        });
+        error.labels.extend(nameless.map(|span| (span, "this line was not understood".to_owned())));
         let near = self.context.scope.entries().find(|entry| strsim::osa_distance(entry.0, name) == 1);
         let hint = near.filter(|_| name.len() > 2).map(|entry| format!("did you mean `{}`?", entry.0));
         Diagnostic { help: hint.or(error.help.take()), ..error }

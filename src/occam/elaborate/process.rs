@@ -26,7 +26,7 @@ struct Choices {
 /// Splits lines into runs of specifications, each with the line that they apply to.
 pub fn groups(lines: &[Line]) -> impl DoubleEndedIterator<Item = &[Line]> {
     lines.split_inclusive(|line| {
-        !matches!(&line.form, Form::Specification(it) if !matches!(it, Specification::Unsupported { .. }))
+        !matches!(&line.form, Form::Specification(it) if !matches!(it, Specification::Unsupported { .. } | Specification::Invalid { .. }))
     })
 }
 
@@ -74,6 +74,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         match &line.form {
             Form::Skip { condition: None } => Ok(()),
             Form::Stop => self.stop(span),
+            Form::Specification(Specification::Invalid { .. }) => self.specification(line),
+            Form::Assembly => self.assembly(line),
             Form::Assign { targets, values } => self.assignment(targets, values, span),
             Form::Terms(terms) => match (&*terms[0].shape, terms.len()) {
                 (Shape::Call { name, arguments }, 1) => self.call(name, arguments, span),
@@ -99,7 +101,19 @@ impl<'t> Elaborator<'t, '_, '_> {
                 self.repeat(span, |this| this.condition(condition), |this| this.body(&line.children, span))
             }
             _ if self.context.is_function => unsupported(span, "this process inside a FUNCTION"),
-            Form::Construct { kind: Construct::Par, is_prioritised, replicator, barriers } => {
+            Form::Forking => self.forking(line),
+            Form::Fork(call) => self.childless(line).and_then(|()| self.fork(call, span)),
+            Form::Input { channel, input: Input::Items(items), condition: None, .. }
+            | Form::Output { channel, items }
+                if self.is_port(channel) =>
+            {
+                self.port(channel, items, line)
+            }
+            Form::Construct { kind: Construct::Par, is_prioritised, replicator, barriers, declared } => {
+                for name in declared {
+                    let barrier = self.barrier(name.text.clone(), name.span).expr();
+                    self.bind(&name.text, Binding::Data(Data::new(Type::Barrier, [barrier])));
+                }
                 self.parallel(line, *is_prioritised, replicator.as_ref(), barriers)
             }
             Form::Construct { kind: Construct::Alt, .. } => self.alternation(line),
@@ -119,17 +133,34 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     pub(super) fn target(&mut self, term: &'t Term) -> Done<Data> {
         let data = self.data(term, None)?;
+        if let Some(declaration) = data.mobile.filter(|_| data.of.is_data()) {
+            self.hints.resized.insert(declaration);
+            return unsupported(term.span, "a MOBILE array that changes its size");
+        }
         if data.is_writable && data.of.is_data() {
             Ok(data)
         } else {
-            refuse(term.span, "expected a variable")
+            match data.of.dimensions().1 {
+                Type::End { .. } | Type::Barrier => unsupported(term.span, "an end or a barrier that moves"),
+                _ => refuse(term.span, "expected a variable"),
+            }
         }
     }
 
     fn assignment(&mut self, targets: &'t [Term], values: &'t [Term], span: Span) -> Done {
+        if let [value] = values
+            && let Shape::Allocation(kind) = &*value.shape
+            && self.connect(targets, kind, span)?
+        {
+            return Ok(());
+        }
         let targets: Vec<Data> = targets.iter().map(|term| self.target(term)).collect::<Done<_>>()?;
         let values = match (&*values[0].shape, values.len()) {
             (Shape::Call { name, arguments }, 1) => self.function(name, arguments, span)?,
+            (Shape::Valof(lines), 1) => {
+                let hints: Vec<_> = targets.iter().map(|target| Some(&target.of)).collect();
+                self.value_process(lines, &hints, span)?
+            }
             _ => (values.iter().enumerate())
                 .map(|(at, term)| self.data(term, targets.get(at).map(|target| &target.of)))
                 .collect::<Done<_>>()?,
@@ -145,7 +176,11 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let differs =
                     value.size().unwrap_or(Expr::FALSE).with(Operator::Equal, count.clone()).negated();
                 pairs.push((Expr::FALSE, Expr::FALSE.unless(differs)));
-                pairs.extend(target.first(count).into_iter().zip(value.first(count)));
+                let unknown =
+                    std::iter::repeat(Expr::Unknown).take(if value.is_hollow() { usize::MAX } else { 0 });
+                pairs.extend(
+                    target.first(count).into_iter().zip(value.first(count).into_iter().chain(unknown)),
+                );
             } else {
                 pairs.extend(target.all().zip(conform(value, &target.of, span)?.all()));
             }
@@ -161,6 +196,7 @@ impl<'t> Elaborator<'t, '_, '_> {
     ) -> Done {
         self.scoped(|this| {
             this.context.is_once = false;
+            this.context.forking.is_repeated = true;
             this.context.is_tail = false;
             let head = this.here;
             let first = this.program.nodes.len();
@@ -252,8 +288,10 @@ impl<'t> Elaborator<'t, '_, '_> {
                 this.body(&line.children, line.span)
             });
         }
+        let shapes = self.hints.shapes();
         let result = self.count_up(replicator, count, line.span, |this| this.body(&line.children, line.span));
-        self.hints.unrolled.extend(short.filter(|_| result.is_err()).map(|_| line.span));
+        let is_wanted = result.is_err() && self.hints.shapes() == shapes;
+        self.hints.unrolled.extend(short.filter(|_| is_wanted).map(|_| line.span));
         result
     }
 

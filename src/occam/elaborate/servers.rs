@@ -24,7 +24,7 @@ fn plus(cell: &Expr, change: i64) -> (Expr, Expr) {
 
 impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn claim(&mut self, term: &'t Term, line: &'t Line) -> Done {
-        let data = self.data(term, None)?;
+        let data = self.claimed(term)?;
         let span = self.shown(line.span);
         let data = self.pinned(data, &Name { text: "a subscript".to_owned(), span: term.span })?;
         let is_shared = |channel: &ChannelId| self.program[*channel].is_shared;

@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
+
 use super::data::{Data, Part, Protocol, Type};
-use super::expression::SMALL;
+use super::expression::{SMALL, conform};
 use super::{Binding, Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::occam::Failure;
@@ -20,7 +22,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             let Form::Specification(specification) = &line.form else {
                 return refuse(line.span, "expected a definition: a process belongs inside a PROC");
             };
-            let name = match specification {
+            let names: Vec<&str> = match specification {
                 Specification::Abbreviation { formal, .. } => {
                     let name = formal.name.text.as_str();
                     let define =
@@ -31,25 +33,31 @@ impl<'t> Elaborator<'t, '_, '_> {
                         self.abbreviate(formal, data)?;
                         continue;
                     }
-                    Some(name)
+                    vec![name]
                 }
-                Specification::Protocol { name, .. } | Specification::DataType { name, .. } => {
-                    Some(&*name.text)
+                Specification::Protocol { name, .. }
+                | Specification::DataType { name, .. }
+                | Specification::Placed { name, .. }
+                | Specification::Bundle(name) => vec![&name.text],
+                Specification::Declaration { names, .. } => names.iter().map(|name| &*name.text).collect(),
+                Specification::Unsupported { name, .. } | Specification::Invalid { name, .. } => {
+                    vec![name.as_deref().unwrap_or_default()]
                 }
-                Specification::Unsupported { name, .. } => Some(name.as_deref().unwrap_or_default()),
-                _ => None,
+                _ => Vec::new(),
             };
             let here = self.here;
             let is_fresh = self.is_fresh;
             let count = self.program.nodes.len();
-            match (self.specification(line), name) {
-                (Err(Failure::Refused(error)), Some(name)) => {
+            match self.specification(line) {
+                Err(Failure::Refused(error)) if !names.is_empty() => {
                     self.program.nodes.truncate(count);
                     self.here = here;
                     self.is_fresh = is_fresh;
-                    self.bind(name, Binding::Broken(error));
+                    for name in names {
+                        self.bind(name, Binding::Broken(error.clone()));
+                    }
                 }
-                (result, _) => result?,
+                result => result?,
             }
         }
         unused.first().map_or(Ok(()), |name| {
@@ -62,30 +70,36 @@ impl<'t> Elaborator<'t, '_, '_> {
             return refuse(line.span, "expected a declaration");
         };
         match specification {
-            Specification::Declaration { kind, names } => {
+            Specification::Declaration { kind, names, .. } => {
                 self.childless(line)?;
                 let of = self.resolve(kind)?;
                 for name in names {
-                    let data = self.declare(name, &of, kind, Purpose::Declared)?;
-                    if of.is_data() && !self.context.is_once {
-                        self.assign(data.all().map(|cell| (cell, Expr::Unknown)).collect(), line.span)?;
-                    }
-                    self.bind(&name.text, Binding::Data(data));
+                    let of = self.allocated_type(name, &of);
+                    self.introduce(name, &of, kind, None, line.span)?;
                 }
             }
+            Specification::Initials(all) => {
+                let scope = self.context.scope.clone();
+                let values: Vec<Data> = all
+                    .iter()
+                    .map(|(formal, value)| self.actual(formal, value, &scope))
+                    .collect::<Done<_>>()?;
+                all.iter().zip(values).try_for_each(|((formal, _), data)| self.abbreviate(formal, data))?;
+            }
+            Specification::Placed { kind, name } => self.place(kind.as_ref(), name, line.span)?,
+            Specification::Bundle(name) => self.bundle_type(name, line)?,
+            Specification::Use(object) => {
+                for (name, binding) in self.exports[*object].clone() {
+                    self.bind(name, binding);
+                }
+            }
+            Specification::Invalid { error, .. } => return Err((**error).clone().into()),
             Specification::Abbreviation { formal, value, is_retyped } => {
                 self.childless(line)?;
-                if let (Shape::Allocation(kind), Mode::Initial) = (&*value.shape, formal.mode) {
-                    let of = self.resolve(kind)?;
-                    if !of.is_data() {
-                        return unsupported(line.span, "a MOBILE array of channels");
-                    }
-                    let data = self.declare(&formal.name, &of, kind, Purpose::Declared)?;
-                    if !self.context.is_once {
-                        self.assign(data.all().map(|cell| (cell, Expr::Unknown)).collect(), line.span)?;
-                    }
-                    self.bind(&formal.name.text, Binding::Data(data));
-                    return Ok(());
+                if let (Shape::Allocation(kind), Mode::Initial) = (&*value.shape, formal.mode)
+                    && let Some(of) = self.fixed_type(&formal.name, kind)?
+                {
+                    return self.introduce(&formal.name, &of, kind, Some(formal.name.span), line.span);
                 }
                 let data = match is_retyped {
                     true => self.retyped(formal, value, line.span)?,
@@ -95,8 +109,10 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             Specification::Routine(routine) => {
                 // Without REC, the name inside the body means an earlier definition, if there is one.
-                if routine.is_recursive || self.context.scope.find(&routine.name.text).is_none() {
-                    let error = Diagnostic::at(line.span, "recursion cannot be modelled");
+                if routine.name.text.starts_with('"') {
+                    self.define_operator(routine);
+                } else if !routine.is_external && self.context.scope.find(&routine.name.text).is_none() {
+                    let error = Diagnostic::at(line.span, "a routine that calls itself needs RECURSIVE");
                     self.bind(&routine.name.text, Binding::Broken(error));
                 }
                 let scope = self.context.scope.clone();
@@ -114,6 +130,54 @@ impl<'t> Elaborator<'t, '_, '_> {
             Specification::Missing(file) => self.bind("", Binding::Missing(line.span, file)),
             Specification::Unsupported { construct, .. } => return unsupported(line.span, construct),
         }
+        Ok(())
+    }
+
+    /// Declares and binds a name. `mobile` is for [`Data::mobile`].
+    fn introduce(
+        &mut self,
+        name: &'t Name,
+        of: &Type,
+        kind: &Kind,
+        mobile: Option<Span>,
+        span: Span,
+    ) -> Done {
+        let data = self.declare(name, of, kind, Purpose::Declared)?;
+        if of.is_data() && !self.context.is_once {
+            self.assign(data.all().map(|cell| (cell, Expr::Unknown)).collect(), span)?;
+        }
+        let mobile =
+            mobile.or(matches!(kind, Kind::Dynamic(_)).then_some(name.span).filter(|_| !of.is_data()));
+        self.bind(&name.text, Binding::Data(Data { alias: kind.alias(), mobile, ..data }));
+        Ok(())
+    }
+
+    /// Elaborates a separately compiled file, and notes the routines that it defines.
+    pub(super) fn object(&mut self, lines: &'t [Line]) -> Done {
+        let exports = self.scoped(|this| {
+            let outer = this.context.scope.entries().count();
+            let mut exports = Vec::new();
+            this.top_level(lines, &[])?;
+            let files: FxHashSet<_> = lines.iter().map(|line| line.span.file).collect();
+            let count = this.context.scope.entries().count() - outer;
+            let mut seen = FxHashSet::default();
+            for (name, binding) in this.context.scope.entries().take(count) {
+                let is_exported = match binding {
+                    Binding::Routine { routine, .. } => {
+                        !routine.is_external && files.contains(&routine.name.span.file)
+                    }
+                    Binding::Missing(..) => true,
+                    _ => false,
+                };
+                // Operators are overloaded, and missing files have no name.
+                if is_exported && (!name.starts_with(char::is_alphabetic) || seen.insert(name)) {
+                    exports.push((name, binding.clone()));
+                }
+            }
+            exports.reverse();
+            Ok(exports)
+        })?;
+        self.exports.push(exports);
         Ok(())
     }
 
@@ -152,6 +216,12 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let variants = vec![self.parts(std::slice::from_ref(carried))?];
                 Type::Channel(Rc::new(Protocol { tags: Rc::default(), variants }))
             }
+            Kind::Dynamic(element) => Type::Dynamic(Rc::new(self.resolve(element)?)),
+            Kind::Port(kind) => Type::Port(Rc::new(self.resolve(kind)?)),
+            Kind::End { name, direction, is_shared } => match self.look_up(&name.text, name.span)? {
+                Binding::Bundle(bundle) => Type::End { bundle, direction: *direction, is_shared: *is_shared },
+                _ => return refuse(name.span, format!("`{}` is not a CHAN TYPE", name.text)),
+            },
             Kind::Timer => Type::Timer,
             Kind::Barrier => Type::Barrier,
         })
@@ -191,14 +261,14 @@ impl<'t> Elaborator<'t, '_, '_> {
         };
         let mut fields = Vec::new();
         for child in children {
-            let Form::Specification(Specification::Declaration { kind, names }) = &child.form else {
+            let Form::Specification(Specification::Declaration { kind, names, .. }) = &child.form else {
                 return refuse(child.span, "expected a field");
             };
             let of = self.resolve(kind)?;
             if !of.is_data() || of.dimensions().0.contains(&None) || of.width() == 0 {
                 return unsupported(child.span, "a field that is not data of a fixed size");
             }
-            fields.extend(names.iter().map(|name| (name.text.clone(), of.clone())));
+            fields.extend(names.iter().map(|name| (name.text.clone(), of.clone(), kind.alias())));
         }
         if fields.is_empty() {
             refuse(line.span, "a RECORD needs a field")
@@ -222,10 +292,11 @@ impl<'t> Elaborator<'t, '_, '_> {
         if of.is_data() {
             return self.allocate(name, of, Role::Declared);
         }
-        while let Kind::Array { element, .. } = kind {
+        while let Kind::Array { element, .. } | Kind::Dynamic(element) = kind {
             kind = element;
         }
         self.spend(of.width().saturating_mul(SMALL), name.span)?;
+        let count = of.width() / inner.width();
         let element = |index: usize| {
             let mut rest = index;
             let mut subscripts = String::new();
@@ -237,13 +308,14 @@ impl<'t> Elaborator<'t, '_, '_> {
             match inner {
                 Type::Channel(protocol) => {
                     let is_shared = matches!(kind, Kind::Channel { is_shared: true, .. });
-                    self.channel(text, purpose, protocol.tags.clone(), is_shared).expr()
+                    vec![self.channel(text, purpose, protocol.tags.clone(), is_shared).expr()]
                 }
-                Type::Barrier => self.barrier(text, name.span).expr(),
-                _ => Expr::FALSE,
+                Type::Barrier => vec![self.barrier(text, name.span).expr()],
+                Type::End { bundle, is_shared, .. } => self.declare_end(&text, bundle, *is_shared),
+                _ => vec![Expr::FALSE],
             }
         };
-        Ok(Data::new(of.clone(), (0..of.width()).map(element).collect::<Vec<_>>()))
+        Ok(Data::new(of.clone(), (0..count).flat_map(element).collect::<Vec<_>>()))
     }
 
     pub(super) fn allocate(&mut self, name: &Name, of: &Type, role: Role) -> Done<Data> {
@@ -269,18 +341,27 @@ impl<'t> Elaborator<'t, '_, '_> {
             formal.kind.as_ref().map(|kind| this.resolve(kind)).transpose()
         })?;
         let data = match &wanted {
+            Some(wanted @ Type::Dynamic(_)) if formal.mode == Mode::Reference && wanted.is_data() => {
+                conform(self.target(term)?, wanted, term.span)?
+            }
+            Some(wanted @ Type::Dynamic(element)) if !wanted.is_data() => {
+                self.typed(term, &Type::Array(None, element.clone()))?
+            }
             Some(wanted) => self.typed(term, wanted)?,
             None => self.data(term, None)?,
         };
         if formal.mode == Mode::Reference && data.of.is_data() && !data.is_writable {
             return refuse(term.span, format!("`{}` needs a variable", formal.name.text));
         }
-        data.directed(formal.direction, term.span)
+        let alias = formal.kind.as_ref().map_or(data.alias.clone(), Kind::alias);
+        Data { alias, ..data }.directed(formal.direction, term.span)
     }
 
     pub(super) fn abbreviate(&mut self, formal: &'t Formal, data: Data) -> Done {
         let name = &formal.name;
+        let alias = data.alias.clone();
         let data = match (formal.mode, &data.of) {
+            (Mode::Initial, Type::End { .. }) => self.pinned(data, name)?,
             (Mode::Initial, _) if data.count.is_some() || !data.of.is_data() => {
                 return unsupported(name.span, "an INITIAL that is not data of a fixed size");
             }
@@ -295,7 +376,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             // The language forbids changing an array while a VAL names it, so it needs no copy.
             (mode, _) => Data { is_writable: mode == Mode::Reference, ..self.pinned(data, name)? },
         };
-        self.bind(&name.text, Binding::Data(data));
+        self.bind(&name.text, Binding::Data(Data { alias, ..data }));
         Ok(())
     }
 
@@ -319,33 +400,6 @@ impl<'t> Elaborator<'t, '_, '_> {
         let offset = self.settled(data.offset.clone(), Scalar::Int64, name)?;
         let count = data.count.clone().map(|count| self.settled(count, Scalar::Int, name)).transpose()?;
         Ok(Data { offset, count, ..data })
-    }
-
-    fn retyped(&mut self, formal: &'t Formal, value: &'t Term, span: Span) -> Done<Data> {
-        let Some(kind) = &formal.kind else { return refuse(span, "RETYPES and RESHAPES need a type") };
-        let mut of = self.resolve(kind)?;
-        let data = self.data(value, None)?;
-        let inner = of.dimensions().1.clone();
-        let source = data.of.dimensions().1;
-        if let (Type::Array(None, element), true) = (&of, inner == *source) {
-            of = Type::Array(data.of.width().checked_div(element.width()), element.clone());
-        }
-        self.spend(of.width(), span)?;
-        if data.count.is_some() || of.dimensions().0.contains(&None) {
-            unsupported(span, "RETYPES to or from an array of open size")
-        } else if inner == *source && of.width() == data.of.width() && inner != Type::Scalar(Scalar::Real) {
-            Ok(Data { of, ..data })
-        } else if formal.mode == Mode::Value && of.is_data() && data.of.is_data() {
-            let (operands, mut scalars): (Rc<[Expr]>, _) = (data.all().collect(), Vec::new());
-            of.scalars(&mut scalars);
-            let bits = |(index, scalar)| {
-                let name = format!("{index} of {}", span.start).into();
-                Expr::Opaque { name, scalar, operands: operands.clone() }
-            };
-            Ok(Data::new(of, scalars.into_iter().enumerate().map(bits).collect::<Vec<_>>()))
-        } else {
-            unsupported(span, "RETYPES of a variable or a channel")
-        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::communication::{End, Hold};
-use super::data::Type;
+use super::data::{Data, Type};
 use super::{Done, Elaborator, refuse, unsupported};
 use crate::budget::Budget;
 use crate::cspm::program::Expected;
@@ -17,7 +17,7 @@ use crate::lts::Lts;
 use crate::occam::Failure;
 use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::ir::{Action, Guard, Message, NodeId, Offer, Role};
-use crate::occam::syntax::tree::{Direction, Name, Term};
+use crate::occam::syntax::tree::{Direction, Kind, Mode, Name, Routine, Term};
 use crate::process::Halt;
 use crate::session::Session;
 use crate::session::Settings;
@@ -26,6 +26,8 @@ use crate::source::Sources;
 /// The events given to a stand-in are this and a position.
 const ARGUMENT: &str = "occam_channel_";
 
+const ORIGIN: &str = "<stand-in>";
+
 /// A graph, and the position among the channel arguments of each of its events that has one.
 type Table = Rc<(Lts, Vec<Option<usize>>)>;
 
@@ -33,7 +35,7 @@ pub struct StandIns<'x> {
     path: Option<&'x Path>,
     settings: &'x Settings,
     sources: &'x mut Sources,
-    tables: FxHashMap<(String, usize), Table>,
+    tables: FxHashMap<(String, usize), Option<Table>>,
 }
 
 impl<'x> StandIns<'x> {
@@ -46,63 +48,124 @@ impl<'x> StandIns<'x> {
         let Some(path) = self.path else { return Ok(None) };
         let key = (name.replace('.', "_"), channels);
         if let Some(table) = self.tables.get(&key) {
-            return Ok(Some(table.clone()));
+            return Ok(table.clone());
         }
         let unread = |cause| Diagnostic::unreadable(path, &cause);
         let mut text = self.sources.read(path).map_err(unread)?;
-        let defines =
-            |line: &str| line.strip_prefix(&key.0).is_some_and(|it| it.trim_start().starts_with(['(', '=']));
-        if !text.lines().map(str::trim_start).any(defines) {
-            return Ok(None);
-        }
         let events = (0..channels).map(|at| format!("{ARGUMENT}{at}")).collect::<Vec<_>>();
         let mut call = key.0.clone();
         if channels > 0 {
             text += &format!("\nchannel {}\n", events.join(", "));
             call += &format!("({})", events.join(", "));
         }
-        let queries = vec![Query::new("<stand-in>", &call, Expected::Process)];
-        let script = cspm::load(path, text, &Additions { queries, ..Additions::default() }, self.sources)
-            .map_err(|errors| errors.into_iter().next().unwrap_or_default())?;
+        let queries = vec![Query::new(ORIGIN, &call, Expected::Process)];
+        let script =
+            match cspm::load(path, text, &Additions { queries, ..Additions::default() }, self.sources) {
+                Ok(script) => script,
+                Err(errors) => {
+                    let is_absence = |error: &Diagnostic| {
+                        let is_in_call =
+                            error.span().is_some_and(|span| self.sources.path(span.file) == ORIGIN);
+                        is_in_call && error.message == format!("`{}` is not defined", key.0)
+                    };
+                    let error = errors.into_iter().find(|error| !is_absence(error));
+                    error.map_or(Ok(()), Err)?;
+                    self.tables.insert(key, None);
+                    return Ok(None);
+                }
+            };
         let graph = Session::new(&script, self.settings).graph(script.program.queries[0].0, None, budget);
         let (lts, names) = graph.map_err(|halt| match halt {
             Halt::Error(error) => Failure::Refused((*error).clone()),
             Halt::Spent(spent) => Failure::Spent(spent),
         })?;
         let positions = names.iter().map(|name| events.iter().position(|event| event == name)).collect();
-        Ok(Some(self.tables.entry(key).or_insert(Rc::new((lts, positions))).clone()))
+        Ok(self.tables.entry(key).or_insert(Some(Rc::new((lts, positions)))).clone())
     }
 }
 
 impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn stand_in(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done {
+        let undeclared = self.undeclared(&name.text, name.span);
         if self.stand_ins.path.is_none() || self.context.is_function {
-            return Err(self.undeclared(&name.text, name.span).into());
+            return Err(undeclared.into());
         }
-        let mut channels = Vec::new();
-        let mut changed = Vec::new();
+        let mut actuals = Vec::new();
         for term in arguments {
             let data = self.data(term, None)?;
+            // It may resize a MOBILE array.
+            let is_changed = data.is_writable && data.of.is_data();
+            actuals.push((
+                if is_changed && data.mobile.is_some() { self.target(term)? } else { data },
+                term.span,
+            ));
+        }
+        if self.substitute(name, actuals, span)? { Ok(()) } else { Err(undeclared.into()) }
+    }
+
+    /// A PROC that `#PRAGMA EXTERNAL` declares.
+    pub(super) fn external(
+        &mut self,
+        name: &'t Name,
+        routine: &'t Routine,
+        actuals: Vec<Data>,
+        span: Span,
+    ) -> Done {
+        let mut passed = Vec::new();
+        for (formal, data) in routine.formals.iter().zip(actuals) {
+            let keeps_its_size = data.is_hollow() && !matches!(formal.kind, Some(Kind::Dynamic(_)));
+            let is_writable = data.is_writable && formal.mode == Mode::Reference && !keeps_its_size;
+            passed.push((Data { is_writable, ..data }, span));
+        }
+        let is_sequential = passed.iter().all(|(data, _)| data.of.is_data() || data.of == Type::Timer);
+        if self.stand_ins.path.is_some()
+            && !self.context.is_function
+            && self.substitute(name, passed.clone(), span)?
+        {
+            return Ok(());
+        }
+        if !is_sequential {
+            let channels = routine.formals.iter().filter(|it| matches!(it.kind, Some(Kind::Channel { .. })));
+            let events: Vec<String> = channels.map(|formal| formal.name.text.replace('.', "_")).collect();
+            let heading = format!("{}({})", name.text.replace('.', "_"), events.join(", "));
+            let message = format!("`{}` is external and may communicate, so it needs a stand-in", name.text);
+            return Err(Diagnostic::at(span, message)
+                .help(format!("define `{heading}` in the script of --stand-ins"))
+                .into());
+        }
+        let assumption = "external PROCs without channels are taken to terminate".to_owned();
+        if !self.program.assumptions.contains(&assumption) {
+            self.program.assumptions.push(assumption);
+        }
+        self.forget(&passed, span)
+    }
+
+    /// Whether there was a stand-in to use.
+    fn substitute(&mut self, name: &'t Name, actuals: Vec<(Data, Span)>, span: Span) -> Done<bool> {
+        let mut channels = Vec::new();
+        for (data, span) in &actuals {
             match (&data.of, data.direction) {
                 (Type::Channel(_), Some(direction)) => {
-                    channels.push((self.end(data, direction, term.span, |_| Hold::Never)?, direction));
+                    channels.push((self.end(data.clone(), direction, *span, |_| Hold::Never)?, direction));
                 }
-                (Type::Channel(_), None) => {
-                    return refuse(term.span, "a stand-in's channel needs `?` or `!`");
-                }
-                (of, _) if of.is_data() => changed.extend(data.all().filter(|_| data.is_writable)),
-                (Type::Timer, _) => {}
-                (of, _) => return unsupported(term.span, &format!("a stand-in's parameter of type {of}")),
+                (Type::Channel(_), None) => return refuse(*span, "a stand-in's channel needs `?` or `!`"),
+                (of, _) if of.is_data() || *of == Type::Timer => {}
+                (of, _) => return unsupported(*span, &format!("a stand-in's parameter of type {of}")),
             }
         }
         let Some(table) = self.stand_ins.table(&name.text, channels.len(), self.budget)? else {
-            return Err(self.undeclared(&name.text, name.span).into());
+            return Ok(false);
         };
         if !self.program.stand_ins.contains(&name.text) {
             self.program.stand_ins.push(name.text.clone());
         }
         self.splice(&table, &channels, name, span)?;
-        self.assign(changed.into_iter().map(|target| (target, Expr::Unknown)).collect(), span)
+        self.forget(&actuals, span).map(|()| true)
+    }
+
+    fn forget(&mut self, actuals: &[(Data, Span)], span: Span) -> Done {
+        let changed = actuals.iter().filter(|(data, _)| data.is_writable && data.of.is_data());
+        self.assign(changed.flat_map(|(data, _)| data.all()).map(|it| (it, Expr::Unknown)).collect(), span)
     }
 
     fn splice(&mut self, table: &Table, channels: &[(End, Direction)], name: &Name, span: Span) -> Done {

@@ -38,7 +38,7 @@ pub fn lines(text: &str) -> (String, Vec<Logical>) {
         let margin = physical.len() - code.len();
         let (length, depth) = scan(code, &mut open);
         let code = code[..length].trim_end();
-        blanked.extend(std::iter::repeat_n(' ', margin));
+        blanked.extend(physical[..margin].bytes().map(|byte| if byte == b'\t' { '\t' } else { ' ' }));
         blanked.push_str(code);
         if let Some(rest) = (physical.len() - margin - code.len()).checked_sub(1) {
             blanked.extend(std::iter::repeat_n(' ', rest).chain(['\n']));
@@ -93,7 +93,7 @@ fn scan(code: &str, open: &mut Open) -> (usize, usize) {
 
 fn asks_for_more(code: &str) -> bool {
     let last_word = code.rsplit(|character| !is_letter(character)).next().unwrap_or_default();
-    code.ends_with([',', ';', '+', '-', '*', '/', '\\', '=', '<', '>', '&', '|'])
+    code.ends_with([',', ';', '+', '-', '*', '/', '\\', '=', '<', '>', '&', '|', '%', '^'])
         || code.ends_with("::")
         || CONTINUING_WORDS.contains(&last_word)
 }

@@ -1,19 +1,23 @@
 //! Files to a tree of lines, with the directives carried out.
 
+mod block;
 mod layout;
+mod libraries;
 mod parse;
 pub mod tree;
 
-use std::iter::Peekable;
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use crate::diagnostic::{Diagnostic, FileId, Span};
 use crate::source::{NOT_UTF_8, Sources};
-use parse::LineParser;
+use block::Block;
+use libraries::{Libraries, Library};
+use parse::{LineParser, Settings};
 use tree::{Form, Line, Shape, Specification, Term};
 
+const PREDEFINED: &str = include_str!("../predefined.occ");
 const COURSE: &str = include_str!("../course.occ");
 /// Under these names, a file that is not found is the built-in course library.
 const COURSE_NAMES: [&str; 9] =
@@ -24,61 +28,80 @@ const LINE_LIMIT: usize = 1 << 18;
 
 pub struct Unit {
     pub lines: Vec<Line>,
+    /// The names that every file has.
+    pub predefined: Vec<Line>,
+    /// The separately compiled files of libraries, each after those that it uses.
+    pub objects: Vec<Vec<Line>>,
     pub main: FileId,
-    pub library: Option<FileId>,
+    /// The files that are part of cspcheck.
+    pub built_in: Vec<FileId>,
+    /// What was assumed in finding files.
+    pub assumptions: Vec<String>,
 }
 
 struct Loader<'l> {
     sources: &'l mut Sources,
     search_path: &'l [PathBuf],
+    libraries: Libraries,
     open: Vec<PathBuf>,
     includes: usize,
-    defined: FxHashSet<String>,
-    library: Option<FileId>,
-    /// Every line so far, with its indentation and no children yet.
-    lines: Vec<(usize, Line)>,
+    course: Option<FileId>,
+    objects: Vec<Vec<Line>>,
+    /// By source file. It is `None` while the file is being read.
+    positions: FxHashMap<PathBuf, Option<usize>>,
+    compilation: Compilation,
+}
+
+/// What a separately compiled file starts afresh.
+#[derive(Default)]
+struct Compilation {
+    settings: Settings,
+    block: Block,
+    /// The libraries in scope, each with the indentation of its `#INCLUDE`.
+    modules: Vec<(usize, String)>,
+}
+
+/// An open `#IF`.
+struct Condition {
+    span: Span,
+    holds: bool,
+    /// No later branch of it is to be read.
+    is_decided: bool,
+    indent: usize,
+    /// How far `#RELAX` lets the lines inside it be indented for show.
+    excess: usize,
 }
 
 pub fn load(path: &Path, search_path: &[PathBuf], sources: &mut Sources) -> Result<Unit, Diagnostic> {
     let mut loader = Loader {
+        libraries: Libraries::around(&sources.origin().identity(path), search_path),
         sources,
         search_path,
-        open: Default::default(),
+        open: Vec::new(),
         includes: 0,
-        defined: Default::default(),
-        library: None,
-        lines: Default::default(),
+        course: None,
+        objects: Vec::new(),
+        positions: FxHashMap::default(),
+        compilation: Compilation::default(),
     };
     let main = loader.read(path, 0, None)?;
-    let lines = nest(&mut loader.lines.into_iter().peekable(), 0)?;
-    Ok(Unit { lines, main, library: loader.library })
+    let lines = std::mem::take(&mut loader.compilation).block.tree(0)?;
+    let predefined = loader.sources.add("<predefined>", PREDEFINED.to_owned());
+    loader.scan(predefined, path, 0)?;
+    Ok(Unit {
+        lines,
+        predefined: loader.compilation.block.tree(0)?,
+        objects: loader.objects,
+        main,
+        built_in: loader.course.into_iter().chain([predefined]).collect(),
+        assumptions: loader.libraries.assumptions.into_iter().collect(),
+    })
 }
 
 /// Parses a value given on the command line.
 pub fn expression(origin: &str, text: &str, sources: &mut Sources) -> Result<Term, Diagnostic> {
     let file = sources.add(origin, text.to_owned());
-    LineParser { text, span: sources.whole(file) }.expression()
-}
-
-fn nest(
-    flat: &mut Peekable<impl Iterator<Item = (usize, Line)>>,
-    indent: usize,
-) -> Result<Vec<Line>, Diagnostic> {
-    let mut lines = Vec::new();
-    while let Some((found, mut line)) = flat.next_if(|next| next.0 >= indent) {
-        if found != indent {
-            return Err(Diagnostic::at(line.span, format!("this line is indented by {found}, not {indent}"))
-                .help("each level is two spaces"));
-        }
-        if indent > 2 * NESTING_LIMIT {
-            return Err(Diagnostic::at(line.span, format!("lines nest more than {NESTING_LIMIT} deep")));
-        }
-        line.children = nest(flat, indent + 2)?;
-        if !matches!(line.form, Form::Nothing) || !line.children.is_empty() {
-            lines.push(line);
-        }
-    }
-    Ok(lines)
+    LineParser { text, span: sources.whole(file), settings: &Settings::default() }.expression()
 }
 
 impl Loader<'_> {
@@ -102,35 +125,27 @@ impl Loader<'_> {
 
     fn scan(&mut self, file: FileId, folder: &Path, margin: usize) -> Result<(), Diagnostic> {
         let (text, logical) = layout::lines(self.sources.text(self.sources.whole(file)));
-        let mut conditions: Vec<(Span, bool)> = Vec::new();
-        // The indentation of a protocol's CASE, or of a line whose children are not in the grammar.
-        let mut tags = None;
-        let mut skipped = None;
+        let mut conditions: Vec<Condition> = Vec::new();
         for line in logical {
             let span = Span { file, start: line.bytes.start as u32, end: line.bytes.end as u32 };
             let text = &text[line.bytes];
-            let indent = margin + line.indent;
+            let excess: usize = conditions.iter().map(|condition| condition.excess).sum();
+            let indent = margin + line.indent.saturating_sub(excess);
             if line.depth > NESTING_LIMIT || text.len() > LINE_LIMIT {
                 let limits =
                     format!("a line has at most {LINE_LIMIT} bytes and {NESTING_LIMIT} open brackets");
                 return Err(Diagnostic::at(Span { end: span.start, ..span }, limits));
             }
-            let is_active = conditions.iter().all(|condition| condition.1);
+            let is_active = conditions.iter().all(|condition| condition.holds);
             if is_active && text.contains(char::REPLACEMENT_CHARACTER) {
                 return Err(Diagnostic::at(span, NOT_UTF_8).help("save the file as UTF-8"));
             }
             let word = text.strip_prefix('#').and_then(|rest| rest.split(|it| !layout::is_letter(it)).next());
             let Some(word) = word.filter(|word| !word.bytes().all(|byte| byte.is_ascii_hexdigit())) else {
-                tags = tags.filter(|&at| at < indent);
-                skipped = skipped.filter(|&at| at < indent);
-                if is_active && skipped.is_none() {
-                    let form = LineParser { text, span }.form(tags.is_some())?;
-                    match form {
-                        Form::Tags => tags = Some(indent),
-                        Form::Specification(Specification::Unsupported { .. }) => skipped = Some(indent),
-                        _ => {}
-                    }
-                    self.lines.push((indent, Line { span, form, children: Vec::new() }));
+                if is_active {
+                    let Compilation { settings, block, modules } = &mut self.compilation;
+                    modules.retain(|module| module.0 <= indent);
+                    block.parse(indent, &LineParser { text, span, settings }, self.open.len() > 1)?;
                 }
                 continue;
             };
@@ -138,21 +153,56 @@ impl Loader<'_> {
             let stray = || Diagnostic::at(span, format!("#{word} has no #IF"));
             match word {
                 "IF" => {
-                    let parser =
-                        LineParser { text: rest, span: Span { start: span.end - rest.len() as u32, ..span } };
-                    conditions.push((span, is_active && self.value(&parser.expression()?)? != 0));
+                    let holds = is_active && self.value(&self.tail(rest, span).expression()?)? != 0;
+                    let is_decided = holds || !is_active;
+                    conditions.push(Condition { span, holds, is_decided, indent: line.indent, excess: 0 });
                 }
-                "ELSE" => conditions.last_mut().ok_or_else(stray)?.1 ^= true,
+                "ELIF" | "ELSE" => {
+                    let last = conditions.last_mut().ok_or_else(stray)?;
+                    last.holds = !last.is_decided
+                        && (word == "ELSE" || self.value(&self.tail(rest, span).expression()?)? != 0);
+                    last.is_decided |= last.holds;
+                }
                 "ENDIF" => drop(conditions.pop().ok_or_else(stray)?),
                 _ if !is_active => {}
-                "DEFINE" => self.defined.extend(rest.split_whitespace().next().map(str::to_owned)),
-                "UNDEF" => drop(self.defined.remove(rest)),
+                "DEFINE" => {
+                    let (name, value) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+                    let value = self.tail(value.trim_start(), span).expression().ok();
+                    self.compilation.settings.insert(name.to_owned(), value);
+                }
+                "UNDEF" => drop(self.compilation.settings.remove(rest)),
                 "INCLUDE" | "USE" => self.include(rest.trim_matches('"'), folder, indent, span)?,
-                "PRAGMA" | "COMMENT" | "OPTION" | "WARNING" => {}
+                "PRAGMA" => self.pragma(rest, indent, span),
+                "RELAX" => {
+                    if let Some(last) = conditions.last_mut() {
+                        last.excess = line.indent.saturating_sub(last.indent);
+                    }
+                }
+                "COMMENT" | "OPTION" | "WARNING" => {}
+                "ERROR" => return Err(Diagnostic::at(span, format!("#ERROR {rest}"))),
                 _ => return Err(Diagnostic::at(span, format!("the directive #{word} is not supported"))),
             }
         }
-        conditions.pop().map_or(Ok(()), |open| Err(Diagnostic::at(open.0, "this #IF has no #ENDIF")))
+        conditions.pop().map_or(Ok(()), |open| Err(Diagnostic::at(open.span, "this #IF has no #ENDIF")))
+    }
+
+    /// For the text that ends a span.
+    fn tail<'t>(&'t self, text: &'t str, span: Span) -> LineParser<'t> {
+        let span = Span { start: span.end - text.len() as u32, ..span };
+        LineParser { text, span, settings: &self.compilation.settings }
+    }
+
+    fn pragma(&mut self, text: &str, indent: usize, span: Span) {
+        let Some(("EXTERNAL" | "DEXTERNAL", quoted)) = text.split_once('"').map(|it| (it.0.trim(), it.1))
+        else {
+            return;
+        };
+        let Some(heading) = quoted.strip_suffix('"') else { return };
+        // A `*` is left only where the string is continued.
+        let heading = heading.replace('*', " ");
+        let parser = self.tail(&heading, Span { end: span.end - 1, ..span });
+        let form = parser.external().unwrap_or_else(|error| parser.invalid(error));
+        self.compilation.block.push(indent, span, form);
     }
 
     fn include(&mut self, name: &str, folder: &Path, indent: usize, span: Span) -> Result<(), Diagnostic> {
@@ -171,15 +221,64 @@ impl Loader<'_> {
             .flat_map(|it| names.iter().map(|name| it.join(name)))
             .find(|path| self.sources.origin().has(path));
         if let Some(path) = found {
-            self.read(&path, indent, Some(span))?;
-        } else if name.split('.').next().is_some_and(|stem| COURSE_NAMES.contains(&stem)) {
-            let file = *self.library.get_or_insert_with(|| self.sources.add("<course>", COURSE.to_owned()));
+            return self.read(&path, indent, Some(span)).map(drop);
+        }
+        let stem = name.split('.').next().unwrap_or(name);
+        let module = name.strip_suffix(".module").or(compiled).unwrap_or(name);
+        let is_course = COURSE_NAMES.contains(&stem);
+        if stem != "course"
+            && let Some(library) = self.libraries.library(module, self.sources.origin())
+        {
+            self.module(&library, indent, span)?;
+        } else if is_course {
+            let file = *self.course.get_or_insert_with(|| self.sources.add("<course>", COURSE.to_owned()));
             self.scan(file, folder, indent)?;
+        } else if let Some(path) = self.libraries.file(name, self.sources.origin()) {
+            self.read(&path, indent, Some(span))?;
         } else {
             let form = Form::Specification(Specification::Missing(name.to_owned()));
-            self.lines.push((indent, Line { span, form, children: Vec::new() }));
+            self.compilation.block.push(indent, span, form);
         }
         Ok(())
+    }
+
+    /// Does what the library's generated `.module` file would.
+    fn module(&mut self, library: &Library, indent: usize, span: Span) -> Result<(), Diagnostic> {
+        if self.compilation.modules.iter().any(|module| module.1 == library.name) {
+            return Ok(());
+        }
+        self.compilation.modules.push((indent, library.name.clone()));
+        for name in library.needs.iter().chain(&library.includes) {
+            self.include(name, &library.folder, indent, span)?;
+        }
+        for name in &library.objects {
+            let path = library.folder.join(name);
+            let specification = match self.sources.origin().has(&path) {
+                true => self.object(path, span)?.map(Specification::Use),
+                false => Some(Specification::Missing(name.clone())),
+            };
+            if let Some(specification) = specification {
+                self.compilation.block.push(indent, span, Form::Specification(specification));
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads a separately compiled file, once, and gives its position among the objects.
+    fn object(&mut self, path: PathBuf, span: Span) -> Result<Option<usize>, Diagnostic> {
+        if let Some(position) = self.positions.get(&path) {
+            return Ok(*position);
+        }
+        self.positions.insert(path.clone(), None);
+        let outer = std::mem::take(&mut self.compilation);
+        self.compilation.settings.insert("OCCBUILD.KROC".to_owned(), None);
+        // It may include a file that is open in another compilation.
+        let open = std::mem::replace(&mut self.open, vec![PathBuf::new()]);
+        self.read(&path, 0, Some(span))?;
+        self.open = open;
+        self.objects.push(std::mem::replace(&mut self.compilation, outer).block.tree(0)?);
+        self.positions.insert(path, Some(self.objects.len() - 1));
+        Ok(Some(self.objects.len() - 1))
     }
 
     /// Of an `#IF`'s condition.
@@ -190,8 +289,18 @@ impl Loader<'_> {
             Shape::Integer { value, .. } => *value,
             Shape::Name(name) if name == "TARGET.BITS.PER.WORD" => 32,
             Shape::Name(name) if name == "TARGET.BYTES.PER.WORD" => 4,
+            Shape::Name(name) => match self.compilation.settings.get(name) {
+                Some(Some(value)) if matches!(*value.shape, Shape::Integer { .. } | Shape::Truth(_)) => {
+                    self.value(value)?
+                }
+                _ => return Err(refusal()),
+            },
+            Shape::Monadic { operator, operand } if operator == "DEFINED" => {
+                u64::from(self.compilation.settings.contains_key(operand.name().ok_or_else(refusal)?))
+            }
             Shape::Call { name, arguments } if name.text == "DEFINED" => {
-                u64::from(self.defined.contains(arguments.first().and_then(Term::name).ok_or_else(refusal)?))
+                let name = arguments.first().and_then(Term::name).ok_or_else(refusal)?;
+                u64::from(self.compilation.settings.contains_key(name))
             }
             Shape::Monadic { operator, operand } if operator == "NOT" => u64::from(self.value(operand)? == 0),
             Shape::Dyadic { operator, left, right } => {
@@ -204,6 +313,8 @@ impl Loader<'_> {
                     "<>" => left != right,
                     "<" => left < right,
                     ">" => left > right,
+                    "<=" => left <= right,
+                    ">=" => left >= right,
                     _ => return Err(refusal()),
                 })
             }

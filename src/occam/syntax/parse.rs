@@ -3,6 +3,7 @@
 use pest::Parser;
 use pest::error::InputLocation;
 
+use super::block;
 use super::layout::is_letter;
 use super::tree::*;
 use crate::diagnostic::{Diagnostic, Span};
@@ -18,22 +19,26 @@ type Parsed<T> = Result<T, Diagnostic>;
 const CHAIN_LIMIT: usize = 500;
 
 /// Words that mark a line outside the grammar as valid occam, and what to call the construct.
-const UNSUPPORTED: [(&[&str], &str); 14] = [
-    (&["CHAN", "TYPE"], "a mobile channel type (CHAN TYPE)"),
+const UNSUPPORTED: [(&[&str], &str); 7] = [
     (&["PROC", "TYPE"], "a mobile process (PROC TYPE)"),
-    (&["FORKING"], "FORKING"),
-    (&["FORK"], "FORK"),
-    (&["CLONE"], "CLONE"),
-    (&["MOBILE"], "a MOBILE channel or process"),
-    (&["SHARED"], "a SHARED mobile channel"),
+    (&["MOBILE", "PROC"], "a mobile process"),
+    (&["MOBILE"], "this use of MOBILE"),
+    (&["SHARED"], "this use of SHARED"),
     (&["EXTENDS"], "protocol inheritance (EXTENDS)"),
     (&["RESIGN"], "RESIGN"),
-    (&["PORT"], "a PORT"),
-    (&["PLACE"], "PLACE at an address"),
-    (&["VALOF"], "VALOF inside an expression"),
-    (&["FUNCTION", "\""], "a user-defined operator"),
-    (&["DEFINED"], "DEFINED"),
+    (&["PLACE"], "this form of PLACE"),
 ];
+
+/// What `#DEFINE` has defined, with any value.
+pub type Settings = rustc_hash::FxHashMap<String, Option<Term>>;
+
+/// What the lines around it make of a line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Ordinary,
+    Tag,
+    Instruction,
+}
 
 /// The children of a pair, taken in the grammar's order.
 struct Parts<'t>(std::iter::Peekable<pest::iterators::Pairs<'t, Rule>>);
@@ -55,17 +60,52 @@ impl<'t> Parts<'t> {
 pub struct LineParser<'t> {
     pub text: &'t str,
     pub span: Span,
+    pub settings: &'t Settings,
 }
 
 impl<'t> LineParser<'t> {
-    pub fn form(&self, is_tag: bool) -> Parsed<Form> {
+    pub fn form(&self, place: Place) -> Parsed<Form> {
         if ["ASM", "GUY"].contains(&self.text) {
-            return Ok(Form::Specification(Specification::Unsupported { construct: "ASM", name: None }));
+            return Ok(Form::Assembly);
         }
-        match self.start(if is_tag { Rule::tag_line } else { Rule::line }) {
+        match self.start(match place {
+            Place::Ordinary => Rule::line,
+            Place::Tag => Rule::tag_line,
+            Place::Instruction => Rule::instruction_line,
+        }) {
             Ok(pair) => self.line(pair),
+            Err(_) if place == Place::Instruction => {
+                Ok(Form::Instruction { name: self.text.to_owned(), operands: Vec::new() })
+            }
             Err(error) => self.unsupported().map(Form::Specification).ok_or(error),
         }
+    }
+
+    /// The text of a `#PRAGMA EXTERNAL`.
+    pub fn external(&self) -> Parsed<Form> {
+        let mut form = self.line(self.start(Rule::external_line)?)?;
+        if let Form::Specification(Specification::Routine(routine)) = &mut form {
+            routine.is_external = true;
+        }
+        Ok(form)
+    }
+
+    /// Keeps the line's error until something needs the line.
+    pub fn invalid(&self, error: Diagnostic) -> Form {
+        Form::Specification(Specification::Invalid { error: Box::new(error), name: self.defined_name() })
+    }
+
+    fn words(&self) -> Vec<&str> {
+        self.text.split(|character| !is_letter(character)).filter(|word| !word.is_empty()).collect()
+    }
+
+    fn defined_name(&self) -> Option<String> {
+        let name = |pair: &[&str]| match *pair {
+            ["TYPE" | "PROC" | "PROTOCOL" | "FUNCTION", name] if name != "TYPE" => Some(name.to_owned()),
+            [name, "IS" | "RETYPES"] => Some(name.to_owned()),
+            _ => None,
+        };
+        self.words().windows(2).find_map(name)
     }
 
     pub fn expression(&self) -> Parsed<Term> {
@@ -90,13 +130,9 @@ impl<'t> LineParser<'t> {
     }
 
     fn unsupported(&self) -> Option<Specification> {
-        let words: Vec<&str> =
-            self.text.split(|character| !is_letter(character)).filter(|word| !word.is_empty()).collect();
-        let has = |mark: &&str| words.contains(mark) || *mark == "\"" && self.text.contains('"');
-        let construct = UNSUPPORTED.iter().find(|(marks, _)| marks.iter().all(has))?.1;
-        let defines = |pair: &&[&str]| ["TYPE", "PROC", "PROTOCOL"].contains(&pair[0]) && pair[1] != "TYPE";
-        let name = words.windows(2).find(defines).map(|pair| pair[1].to_owned());
-        Some(Specification::Unsupported { construct, name })
+        let words = self.words();
+        let construct = UNSUPPORTED.iter().find(|(marks, _)| marks.iter().all(|it| words.contains(it)))?.1;
+        Some(Specification::Unsupported { construct, name: self.defined_name() })
     }
 
     fn span_of(&self, pair: &Pair) -> Span {
@@ -120,30 +156,30 @@ impl<'t> LineParser<'t> {
                 "VALOF" => Form::Valof,
                 "RECORD" => Form::Record,
                 "CASE" => Form::Tags,
+                "FORKING" => Form::Forking,
                 _ => Form::Nothing,
             },
-            Rule::placement => Form::Nothing,
+            Rule::placement => match (self.name(parts.next()), parts.optional(Rule::address)) {
+                (name, Some(_)) => Form::Specification(Specification::Placed { kind: None, name }),
+                (_, None) => Form::Nothing,
+            },
             Rule::processor => Form::Construct {
                 kind: Construct::Seq,
                 is_prioritised: false,
                 replicator: None,
                 barriers: Vec::new(),
+                declared: Vec::new(),
             },
-            Rule::construct => Form::Construct {
-                is_prioritised: parts.optional(Rule::priority).is_some(),
-                kind: match parts.next().as_str() {
-                    "SEQ" => Construct::Seq,
-                    "PAR" => Construct::Par,
-                    "ALT" => Construct::Alt,
-                    _ => Construct::If,
-                },
-                replicator: parts.optional(Rule::replicator).map(|pair| self.replicator(pair)).transpose()?,
-                barriers: parts.0.next().map_or(Ok(Vec::new()), |pair| self.terms(Parts::of(pair).next()))?,
+            Rule::construct => self.construct(parts)?,
+            Rule::instruction => Form::Instruction {
+                name: parts.next().as_str().to_owned(),
+                operands: parts.0.next().map_or(Ok(Vec::new()), |pair| self.terms(pair))?,
             },
             Rule::headed => match (parts.next().as_str(), self.terms(parts.next())?) {
                 ("RESULT", terms) => Form::Result(terms),
                 ("WHILE", terms) => Form::While(only(terms)?),
                 ("CASE", terms) => Form::Case(only(terms)?),
+                ("FORK", terms) => Form::Fork(only(terms)?),
                 ("CLAIM", terms) => Form::Claim(only(terms)?),
                 (_, terms) => Form::Sync(only(terms)?),
             },
@@ -151,6 +187,28 @@ impl<'t> LineParser<'t> {
             Rule::statement => self.statement(self.terms(parts.next())?, parts.0.next())?,
             _ => Form::Specification(self.specification(rule, parts)?),
         })
+    }
+
+    fn construct(&self, mut parts: Parts) -> Parsed<Form> {
+        let is_prioritised = parts.optional(Rule::priority).is_some();
+        let kind = match parts.next().as_str() {
+            "SEQ" => Construct::Seq,
+            "PAR" => Construct::Par,
+            "ALT" => Construct::Alt,
+            _ => Construct::If,
+        };
+        let replicator = parts.optional(Rule::replicator).map(|pair| self.replicator(pair)).transpose()?;
+        let mut barriers = Vec::new();
+        let mut declared = Vec::new();
+        for clause in parts.0 {
+            let is_new = clause.as_rule() == Rule::new_barriers;
+            for term in self.terms(Parts::of(clause).next())? {
+                let name = term.name().filter(|_| is_new);
+                declared.extend(name.map(|text| Name { text: text.to_owned(), span: term.span }));
+                barriers.push(term);
+            }
+        }
+        Ok(Form::Construct { kind, is_prioritised, replicator, barriers, declared })
     }
 
     fn statement(&self, terms: Vec<Term>, tail: Option<Pair>) -> Parsed<Form> {
@@ -180,6 +238,8 @@ impl<'t> LineParser<'t> {
             (Rule::tagged, None) => Input::Variants,
             (Rule::tagged, Some(items)) => Input::Tagged(self.items(items)?),
             (Rule::delay, Some(time)) => Input::After(self.term(time)?),
+            // The predefined protocol's one tag needs no CASE.
+            _ if what.as_str().trim_end() == "SIGNAL" => Input::Tagged(self.items(what)?),
             _ => Input::Items(self.items(what)?),
         };
         Ok(Form::Input { condition, channel, input, is_extended })
@@ -208,21 +268,52 @@ impl<'t> LineParser<'t> {
                 is_retyped: parts.optional(Rule::retypes).is_some(),
                 value: self.term(parts.next())?,
             },
-            Rule::declaration => Specification::Declaration {
-                kind: self.kind(parts.next())?,
-                names: parts.0.map(|pair| self.name(pair)).collect(),
-            },
+            Rule::declaration => {
+                let kind = self.kind(parts.next())?;
+                let (names, directions) = parts.0.map(|pair| self.named(pair)).unzip();
+                Specification::Declaration { kind, names, directions }
+            }
+            Rule::initials => self.initials(parts)?,
+            Rule::placed => {
+                Specification::Placed { kind: Some(self.kind(parts.next())?), name: self.name(parts.next()) }
+            }
+            Rule::bundle_type => {
+                parts.optional(Rule::recursive);
+                Specification::Bundle(self.name(parts.next()))
+            }
             _ => {
                 let results = parts.optional(Rule::results).into_iter().flat_map(Pair::into_inner);
                 Specification::Routine(Routine {
                     results: results.map(|pair| self.kind(pair)).collect::<Parsed<_>>()?,
                     is_recursive: parts.optional(Rule::recursive).is_some(),
+                    is_external: false,
                     name: self.name(parts.next()),
                     formals: self.formals(parts.next())?,
                     values: parts.0.next().map_or(Ok(Vec::new()), |pair| self.terms(pair))?,
                 })
             }
         })
+    }
+
+    fn initials(&self, mut parts: Parts) -> Parsed<Specification> {
+        let kind = Some(self.kind(parts.next())?);
+        let names: Vec<Pair> = std::iter::from_fn(|| parts.optional(Rule::name)).collect();
+        let mut values = self.terms(parts.next())?;
+        if let [only] = &values[..] {
+            values = vec![only.clone(); names.len()];
+        }
+        if values.len() != names.len() {
+            let message = format!("{} variables are given {} values", names.len(), values.len());
+            return Err(Diagnostic::at(self.span, message));
+        }
+        let formal =
+            |name| Formal { mode: Mode::Initial, kind: kind.clone(), name: self.name(name), direction: None };
+        Ok(Specification::Initials(names.into_iter().map(formal).zip(values).collect()))
+    }
+
+    fn named(&self, pair: Pair) -> (Name, Option<Direction>) {
+        let mut parts = Parts::of(pair);
+        (self.name(parts.next()), parts.0.next().map(direction))
     }
 
     fn formals(&self, pair: Pair) -> Parsed<Vec<Formal>> {
@@ -246,18 +337,20 @@ impl<'t> LineParser<'t> {
             _ => Mode::Reference,
         };
         let kind = parts.0.next_if(|pair| pair.as_rule() != Rule::named).map(|pair| self.kind(pair));
-        let mut named = Parts::of(parts.next());
-        let name = self.name(named.next());
-        Ok(Formal { mode, kind: kind.transpose()?, name, direction: named.0.next().map(direction) })
+        let (name, direction) = self.named(parts.next());
+        Ok(Formal { mode, kind: kind.transpose()?, name, direction })
     }
 
     fn kind(&self, pair: Pair) -> Parsed<Kind> {
         let mut parts = Parts::of(pair.clone());
         Ok(match pair.as_rule() {
-            Rule::mobile_end => {
-                parts.optional(Rule::shared);
-                Kind::Named(self.name(parts.next()))
-            }
+            Rule::mobile_end => Kind::End {
+                is_shared: parts.optional(Rule::shared).is_some(),
+                name: self.name(parts.next()),
+                direction: direction(parts.next()),
+            },
+            Rule::mobile_array => dynamic(self.kind(parts.next())?),
+            Rule::port => Kind::Port(Box::new(self.kind(parts.next())?)),
             Rule::timer => Kind::Timer,
             Rule::barrier => Kind::Barrier,
             Rule::array_type => Kind::Array {
@@ -358,6 +451,20 @@ impl<'t> LineParser<'t> {
                 is_positive: parts.next().as_str() == "MOSTPOS",
                 kind: self.kind(parts.next())?,
             },
+            Rule::setting => {
+                let value = self.settings.get(parts.next().as_str()).and_then(Option::as_ref);
+                value.map_or(Shape::Unknown, |value| (*value.shape).clone())
+            }
+            Rule::bytes_in => match parts.optional(Rule::expression) {
+                Some(value) => Shape::BytesIn(self.term(value)?),
+                None => Shape::BytesInKind(self.kind(parts.next())?),
+            },
+            Rule::size_of => Shape::SizeOf(self.kind(parts.next())?),
+            Rule::empty => Shape::Table(Vec::new()),
+            Rule::valof => {
+                let inside = Span { start: span.start + 1, end: span.end - 1, ..span };
+                Shape::Valof(block::value_process(&text[1..text.len() - 1], inside, self.settings)?.into())
+            }
             Rule::allocation => Shape::Allocation(self.kind(parts.next())?),
             _ => Shape::Name(text.to_owned()),
         };
@@ -410,6 +517,14 @@ impl<'t> LineParser<'t> {
     }
 }
 
+/// Every open size of a MOBILE array is set when it is allocated.
+fn dynamic(kind: Kind) -> Kind {
+    match kind {
+        Kind::Array { size: None, element } => Kind::Dynamic(Box::new(dynamic(*element))),
+        other => other,
+    }
+}
+
 fn direction(pair: Pair) -> Direction {
     if pair.as_str() == "?" { Direction::In } else { Direction::Out }
 }
@@ -424,12 +539,18 @@ fn only(mut terms: Vec<Term>) -> Parsed<Term> {
 fn unescaped(quoted: &str, span: Span) -> Parsed<Vec<u8>> {
     let mut bytes = Vec::new();
     let mut rest = quoted[1..quoted.len() - 1].bytes();
+    let mut is_counted = false;
     let bad = || Diagnostic::at(span, "unknown escape after `*`");
     while let Some(byte) = rest.next() {
         bytes.push(match (byte == b'*').then(|| rest.next()).flatten().map(|it| it.to_ascii_lowercase()) {
             None => byte,
             Some(b'c') => b'\r',
             Some(b'n') => b'\n',
+            // The length of the rest of the string.
+            Some(b'l') if bytes.is_empty() => {
+                is_counted = true;
+                0
+            }
             Some(b't') => b'\t',
             Some(b's') => b' ',
             Some(plain @ (b'*' | b'\'' | b'"')) => plain,
@@ -443,6 +564,10 @@ fn unescaped(quoted: &str, span: Span) -> Parsed<Vec<u8>> {
             }
             Some(_) => return Err(bad()),
         });
+    }
+    if is_counted {
+        bytes[0] = u8::try_from(bytes.len() - 1)
+            .map_err(|_| Diagnostic::at(span, "`*l` counts at most 255 bytes"))?;
     }
     Ok(bytes)
 }

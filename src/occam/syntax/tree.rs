@@ -1,6 +1,8 @@
 //! A program as written: a tree of lines, nested by indentation.
 
-use crate::diagnostic::Span;
+use std::rc::Rc;
+
+use crate::diagnostic::{Diagnostic, Span};
 
 pub struct Line {
     pub span: Span,
@@ -15,11 +17,20 @@ pub enum Form {
         is_prioritised: bool,
         replicator: Option<Replicator>,
         barriers: Vec<Term>,
+        /// Those of the barriers that it declares.
+        declared: Vec<Name>,
     },
     While(Term),
     Case(Term),
     Claim(Term),
     Sync(Term),
+    Forking,
+    Fork(Term),
+    Assembly,
+    Instruction {
+        name: String,
+        operands: Vec<Term>,
+    },
     Result(Vec<Term>),
     Assign {
         targets: Vec<Term>,
@@ -60,6 +71,23 @@ pub enum Specification {
     Declaration {
         kind: Kind,
         names: Vec<Name>,
+        /// For each name. Only the fields of a `CHAN TYPE` have them.
+        directions: Vec<Option<Direction>>,
+    },
+    Initials(Vec<(Formal, Term)>),
+    /// `PLACED` with a type, and `PLACE ... AT` without.
+    Placed {
+        kind: Option<Kind>,
+        name: Name,
+    },
+    /// A `CHAN TYPE`.
+    Bundle(Name),
+    /// Brings in the routines of one of the unit's objects.
+    Use(usize),
+    /// A line of an included file that does not parse, and the name that it seems to define.
+    Invalid {
+        error: Box<Diagnostic>,
+        name: Option<String>,
     },
     Abbreviation {
         formal: Formal,
@@ -92,6 +120,8 @@ pub struct Routine {
     /// What follows `IS` in a short function.
     pub values: Vec<Term>,
     pub is_recursive: bool,
+    /// It is declared by `#PRAGMA EXTERNAL`, and has no body.
+    pub is_external: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -149,6 +179,15 @@ pub enum Kind {
         carried: Option<Box<Carried>>,
         is_shared: bool,
     },
+    /// `MOBILE []T`, with the type of its elements.
+    Dynamic(Box<Kind>),
+    /// One end of a `CHAN TYPE`.
+    End {
+        name: Name,
+        direction: Direction,
+        is_shared: bool,
+    },
+    Port(Box<Kind>),
     Timer,
     Barrier,
 }
@@ -183,30 +222,83 @@ pub struct Term {
 pub enum Shape {
     Name(String),
     Truth(bool),
-    Integer { value: u64, is_hex: bool },
+    Integer {
+        value: u64,
+        is_hex: bool,
+    },
     Character(u8),
     Real(String),
     Text(Vec<u8>),
-    Decorated { value: Term, kind: Kind },
-    Call { name: Name, arguments: Vec<Term> },
+    Decorated {
+        value: Term,
+        kind: Kind,
+    },
+    Call {
+        name: Name,
+        arguments: Vec<Term>,
+    },
     Table(Vec<Term>),
-    Constructor { replicator: Replicator, element: Term },
-    Slice { array: Term, from: Option<Term>, count: Option<Term> },
-    Subscript { array: Term, index: Term },
-    Directed { channel: Term, direction: Direction },
-    Monadic { operator: String, operand: Term },
-    Dyadic { operator: String, left: Term, right: Term },
-    Conversion { kind: Kind, operand: Term, is_truncated: bool },
-    Extreme { kind: Kind, is_positive: bool },
+    Constructor {
+        replicator: Replicator,
+        element: Term,
+    },
+    Slice {
+        array: Term,
+        from: Option<Term>,
+        count: Option<Term>,
+    },
+    Subscript {
+        array: Term,
+        index: Term,
+    },
+    Directed {
+        channel: Term,
+        direction: Direction,
+    },
+    Monadic {
+        operator: String,
+        operand: Term,
+    },
+    Dyadic {
+        operator: String,
+        left: Term,
+        right: Term,
+    },
+    Conversion {
+        kind: Kind,
+        operand: Term,
+        is_truncated: bool,
+    },
+    Extreme {
+        kind: Kind,
+        is_positive: bool,
+    },
     Allocation(Kind),
+    /// `##NAME`, where nothing defines the name.
+    Unknown,
+    /// A name may turn out to be a variable's.
+    BytesInKind(Kind),
+    BytesIn(Term),
+    SizeOf(Kind),
+    Valof(Rc<[Line]>),
 }
 
 impl Kind {
+    /// The name that a DATA TYPE gave to it or to its elements.
+    pub fn alias(&self) -> Option<Rc<str>> {
+        const PRIMITIVES: [&str; 8] = ["BOOL", "BYTE", "INT", "INT16", "INT32", "INT64", "REAL32", "REAL64"];
+        match self {
+            Kind::Named(name) if !PRIMITIVES.contains(&&*name.text) => Some(name.text.as_str().into()),
+            Kind::Array { element, .. } | Kind::Dynamic(element) => element.alias(),
+            _ => None,
+        }
+    }
+
     /// Of the name inside it.
     pub fn span(&self) -> Option<Span> {
         match self {
-            Kind::Named(name) => Some(name.span),
-            Kind::Array { element, .. } => element.span(),
+            Kind::Named(name) | Kind::End { name, .. } => Some(name.span),
+            Kind::Array { element, .. } | Kind::Dynamic(element) | Kind::Port(element) => element.span(),
             Kind::Channel { carried, .. } => carried.as_ref()?.kind.span(),
             Kind::Timer | Kind::Barrier => None,
         }
@@ -221,7 +313,7 @@ impl Term {
     /// Whether it takes its type from its context.
     pub fn is_untyped(&self) -> bool {
         match &*self.shape {
-            Shape::Integer { .. } | Shape::Real(_) | Shape::Character(_) => true,
+            Shape::Integer { .. } | Shape::Real(_) | Shape::Character(_) | Shape::Unknown => true,
             Shape::Monadic { operator, operand } => operator != "SIZE" && operand.is_untyped(),
             Shape::Dyadic { left, right, .. } => left.is_untyped() && right.is_untyped(),
             _ => false,

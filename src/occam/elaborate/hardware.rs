@@ -1,0 +1,92 @@
+//! Placed variables, ports and assembly code. What the hardware holds is never known.
+
+use super::data::{Data, Type};
+use super::{Binding, Done, Elaborator, refuse, unsupported};
+use crate::diagnostic::Span;
+use crate::occam::expr::{Expr, Operator, Scalar};
+use crate::occam::syntax::tree::{Form, Item, Kind, Line, Name, Shape, Term};
+
+impl<'t> Elaborator<'t, '_, '_> {
+    pub(super) fn place(&mut self, kind: Option<&'t Kind>, name: &'t Name, span: Span) -> Done {
+        let (of, alias) = match kind {
+            Some(kind) => (self.resolve(kind)?, kind.alias()),
+            None => match self.look_up(&name.text, name.span)? {
+                Binding::Data(data) => (data.of, data.alias),
+                _ => return refuse(name.span, "expected a variable"),
+            },
+        };
+        self.spend(of.width(), span)?;
+        let data = match &of {
+            Type::Array(None, element) if of.is_data() => {
+                Data::view(element, Expr::arbitrary(Scalar::Int), true)
+            }
+            _ if of.is_data() => Data::opaque(of, true),
+            _ if matches!(of.dimensions().1, Type::Port(_) | Type::Timer) => {
+                Data::new(of.clone(), vec![Expr::FALSE; of.width()])
+            }
+            _ => return unsupported(span, "a channel that is placed at an address"),
+        };
+        self.bind(&name.text, Binding::Data(Data { alias, ..data }));
+        Ok(())
+    }
+
+    pub(super) fn is_port(&self, mut term: &Term) -> bool {
+        while let Shape::Subscript { array, .. } = &*term.shape {
+            term = array;
+        }
+        let binding = term.name().and_then(|name| self.context.scope.find(name));
+        matches!(binding, Some(Binding::Data(data)) if matches!(data.of.dimensions().1, Type::Port(_)))
+    }
+
+    /// An input or an output, neither of which waits.
+    pub(super) fn port(&mut self, port: &'t Term, items: &'t [Item], line: &'t Line) -> Done {
+        self.childless(line)?;
+        let (Type::Port(of), [Item { count: None, value }]) = (self.data(port, None)?.of, items) else {
+            return refuse(line.span, "expected one port and one item");
+        };
+        if let Form::Output { .. } = line.form {
+            return self.typed(value, &of).map(drop);
+        }
+        let target = self.target(value)?;
+        self.assign(target.all().map(|cell| (cell, Expr::Unknown)).collect(), line.span)
+    }
+
+    /// Only straight-line arithmetic on words is understood.
+    pub(super) fn assembly(&mut self, block: &'t Line) -> Done {
+        let mut stack: Vec<Expr> = Vec::new();
+        for line in &block.children {
+            let refusal = || unsupported(line.span, "this ASM instruction");
+            let Form::Instruction { name, operands } = &line.form else { return refusal() };
+            let operator = match name.as_str() {
+                "EQC" => Some(Operator::Equal),
+                "ADC" | "ADD" => Some(Operator::Add),
+                "SUB" => Some(Operator::Subtract),
+                "SUM" => Some(Operator::Plus),
+                "DIFF" => Some(Operator::Minus),
+                "AND" => Some(Operator::BitAnd),
+                "OR" => Some(Operator::BitOr),
+                "XOR" => Some(Operator::BitXor),
+                _ => None,
+            };
+            match (name.as_str(), &operands[..]) {
+                ("LD" | "LDC" | "EQC" | "ADC", [operand]) => stack.push(self.integer(operand)?),
+                // A store would change what is left on the stack.
+                ("ST", [operand]) if stack.len() == 1 => {
+                    let target = super::expression::conform(self.target(operand)?, &Type::INT, line.span)?;
+                    self.assign(vec![(target.at(0), stack.remove(0))], line.span)?;
+                }
+                (_, []) if operator.is_some() => {}
+                _ => return refusal(),
+            }
+            if let Some(operator) = operator {
+                let (Some(right), Some(left)) = (stack.pop(), stack.pop()) else { return refusal() };
+                let result = Expr::dyadic(operator, Scalar::Int, left, right);
+                if !result.fits(&mut { super::expression::SMALL }) {
+                    return refusal();
+                }
+                stack.push(result);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! The allocation of MOBILE arrays.
+//!
+//! One that keeps a constant size is an ordinary array. Of any other array of data, only the size is modelled.
+
+use std::rc::Rc;
+
+use super::data::{Data, Type};
+use super::{Done, Elaborator, refuse, unsupported};
+use crate::diagnostic::Span;
+use crate::occam::syntax::tree::{Kind, Name, Term};
+
+/// A MOBILE array of more scalars than this loses its contents, even if its size is constant.
+const FIXED_LIMIT: usize = 1 << 16;
+
+impl<'t> Elaborator<'t, '_, '_> {
+    /// The type of an array that is allocated as it is declared, if it can be an ordinary one.
+    pub(super) fn fixed_type(&mut self, name: &Name, kind: &'t Kind) -> Done<Option<Type>> {
+        let mut inner = kind;
+        while let Kind::Array { size, element } = inner {
+            let Some(size) = size else { return Ok(None) };
+            if self.integer(size)?.constant().is_none() {
+                return Ok(None);
+            }
+            inner = element;
+        }
+        let of = self.resolve(kind)?;
+        let is_dynamic = self.hints.resized.contains(&name.span) || of.width() > FIXED_LIMIT;
+        Ok((!is_dynamic || !of.is_data()).then_some(of))
+    }
+
+    /// A MOBILE array of channels or ends is declared with the size that an earlier attempt saw it given.
+    pub(super) fn allocated_type(&self, name: &Name, of: &Type) -> Type {
+        match (of, self.hints.sizes.get(&name.span)) {
+            (Type::Dynamic(element), Some(size)) => Type::Array(Some(*size), element.clone()),
+            _ => of.clone(),
+        }
+    }
+
+    pub(super) fn must_be_data(&self, element: &Type, span: Span) -> Done {
+        match element.is_data() {
+            true => Ok(()),
+            false => unsupported(span, "a MOBILE array of channels or ends that has no one constant size"),
+        }
+    }
+
+    /// `MOBILE [n]T` as a value.
+    pub(super) fn allocation(&mut self, kind: &'t Kind, span: Span) -> Done<Data> {
+        let Kind::Array { size: Some(size), element } = kind else {
+            return unsupported(span, "this MOBILE allocation");
+        };
+        let size = self.integer(size)?;
+        let of = Type::Dynamic(Rc::new(self.inside_mobile(element)?));
+        self.must_be_data(&of, span)?;
+        Ok(Data::new(of, [size]))
+    }
+
+    /// The sizes inside an allocation are forgotten.
+    fn inside_mobile(&mut self, kind: &'t Kind) -> Done<Type> {
+        match kind {
+            Kind::Array { element, .. } => Ok(Type::Dynamic(Rc::new(self.inside_mobile(element)?))),
+            _ => self.resolve(kind),
+        }
+    }
+
+    /// Whether an assignment of an allocation is one of channels or ends, which leaves nothing more to do.
+    pub(super) fn connect(&mut self, targets: &'t [Term], kind: &'t Kind, span: Span) -> Done<bool> {
+        let (target, size) = match (targets, kind) {
+            ([first, second], Kind::Named(_)) => return self.pair(first, second, span).map(|()| true),
+            ([target], Kind::Array { size: Some(size), .. }) => (target, size),
+            _ => return Ok(false),
+        };
+        let data = self.data(target, None)?;
+        let Some(declaration) = data.mobile.filter(|_| !data.of.is_data()) else { return Ok(false) };
+        let size = self.size(size, "a MOBILE array of channels or ends")?;
+        match data.of {
+            Type::Array(Some(known), _) if known == size => Ok(true),
+            _ => {
+                self.hints.sizes.entry(declaration).or_insert(size);
+                refuse(span, "a MOBILE array of channels or ends can have only one size")
+            }
+        }
+    }
+}
