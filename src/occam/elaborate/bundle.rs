@@ -31,8 +31,11 @@ impl Ends {
 
 impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn bundle_type(&mut self, name: &'t Name, line: &'t Line) -> Done {
-        let [Line { form: Form::Record, children, .. }] = &line.children[..] else {
-            return refuse(line.span, "a CHAN TYPE needs a MOBILE RECORD");
+        let children = match &line.children[..] {
+            [Line { form: Form::Record, children, .. }] => &children[..],
+            // It is declared ahead of its definition.
+            [] => &[],
+            _ => return refuse(line.span, "a CHAN TYPE needs a MOBILE RECORD"),
         };
         let bundle = |fields| Binding::Bundle(Rc::new(Bundle { name: name.text.clone(), fields }));
         // Its channels may carry its own ends.

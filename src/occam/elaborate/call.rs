@@ -71,7 +71,10 @@ impl<'t> Elaborator<'t, '_, '_> {
             return self.assign(vec![(Expr::FALSE, Expr::FALSE.unless(Expr::TRUE))], span);
         }
         if self.context.scope.find(&name.text).is_none() {
-            return self.stand_in(name, arguments, span);
+            return match (name.text.as_str(), arguments) {
+                ("RESIZE.MOBILE.ARRAY.1D", [array, size]) => self.resize(array, size, span),
+                _ => self.stand_in(name, arguments, span),
+            };
         }
         let Binding::Routine { routine, body, scope } = self.look_up(&name.text, name.span)? else {
             return refuse(name.span, format!("`{}` is not a PROC", name.text));

@@ -11,7 +11,7 @@ use super::{Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Scalar};
 use crate::occam::ir::{Action, ChannelId, Guard, Message, NodeId, Offer, Slot};
-use crate::occam::syntax::tree::{Direction, Item, Name, Term};
+use crate::occam::syntax::tree::{Direction, Item, Name, Shape, Term};
 
 /// Which of a channel's messages need a release.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -119,11 +119,23 @@ impl<'t> Elaborator<'t, '_, '_> {
         let end = self.end(data, Direction::Out, channel.span, |_| Hold::Never)?;
         let (tag, items) = end.tag(items, span)?;
         let fields = self.fields(items, &end.protocol.variants[tag], Direction::Out, span)?;
+        let mut emptied = Vec::new();
+        for (item, part) in items.iter().zip(&end.protocol.variants[tag]) {
+            if let (Type::Dynamic(_), Shape::Name(_) | Shape::Subscript { .. }) =
+                (&part.of, &*item.value.shape)
+            {
+                let value = self.data(&item.value, None)?;
+                emptied.extend(self.moved(&value, &part.of, span)?.map(|size| (size, Expr::Unknown)));
+            }
+        }
         let release = end.release(tag);
         self.offer(span, |next| Offer::Send {
             channel: end.channel,
             message: Message { tag, fields, next },
         })?;
+        if !emptied.is_empty() {
+            self.assign(emptied, span)?;
+        }
         release.map_or(Ok(()), |release| self.handshake(release, Direction::In, span))
     }
 

@@ -7,7 +7,7 @@ use super::{Binding, Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::ir::Action;
-use crate::occam::syntax::tree::{Kind, Shape, Term};
+use crate::occam::syntax::tree::{Kind, Name, Shape, Term};
 
 /// An expression with more parts than this is kept in a cell, not repeated.
 pub const SMALL: usize = 32;
@@ -95,7 +95,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let wanted = self.resolve(kind)?;
                 Data { alias: kind.alias(), ..self.typed(value, &wanted)? }
             }
-            Shape::Call { name, arguments } => match &self.function(name, arguments, term.span)?[..] {
+            Shape::Call { name, arguments } => match &self.results(name, arguments, term.span)?[..] {
                 [only] => only.clone(),
                 _ => return refuse(term.span, "this function has several results"),
             },
@@ -147,18 +147,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             Shape::Conversion { kind, operand, is_truncated } => {
                 let to = self.primitive(kind, term.span)?;
-                let (from, value) = self.scalar(operand, None)?;
-                let range = to.range();
-                let converted = if to == Scalar::Real || from == Scalar::Real {
-                    // The name tells the sizes of reals apart.
-                    let name = if let Kind::Named(name) = kind { &name.text } else { "" };
-                    opaque(&format!("{name} {is_truncated}"), to, [value])
-                } else if range.hull(from.range()) == range {
-                    Data::scalar(to, value)
-                } else {
-                    Data::scalar(to, value.narrowed(to))
-                };
-                Data { alias: kind.alias(), ..converted }
+                // The name tells the sizes of reals apart.
+                let name = if let Kind::Named(name) = kind { &name.text } else { "" };
+                Data { alias: kind.alias(), ..self.convert(operand, to, name, *is_truncated)? }
             }
             Shape::Extreme { kind, is_positive } => {
                 let scalar = self.primitive(kind, term.span)?;
@@ -167,6 +158,30 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             Shape::Allocation(kind) => self.allocation(kind, term.span)?,
         })
+    }
+
+    fn convert(&mut self, operand: &'t Term, to: Scalar, name: &str, is_truncated: bool) -> Done<Data> {
+        let (from, value) = self.scalar(operand, None)?;
+        let range = to.range();
+        Ok(if to == Scalar::Real || from == Scalar::Real {
+            opaque(&format!("{name} {is_truncated}"), to, [value])
+        } else if range.hull(from.range()) == range {
+            Data::scalar(to, value)
+        } else {
+            Data::scalar(to, value.narrowed(to))
+        })
+    }
+
+    /// The results of a call. With the name of a type it is a conversion.
+    pub(super) fn results(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done<Vec<Data>> {
+        let (Binding::Type(Type::Scalar(to)), [operand]) = (self.look_up(&name.text, name.span)?, arguments)
+        else {
+            return self.function(name, arguments, span);
+        };
+        Ok(vec![Data {
+            alias: Some(name.text.as_str().into()),
+            ..self.convert(operand, to, &name.text, false)?
+        }])
     }
 
     pub(super) fn primitive(&mut self, kind: &'t Kind, span: Span) -> Done<Scalar> {
@@ -298,6 +313,14 @@ impl<'t> Elaborator<'t, '_, '_> {
             ("NOT", ..) => return Ok(Data::scalar(Scalar::Bool, self.condition(operand)?.negated())),
             ("CLONE", ..) => return Ok(Data { is_writable: false, ..self.data(operand, hint)? }),
             ("DEFINED", ..) => return self.data(operand, None).map(|_| unknown(Some(Scalar::Bool))),
+            ("SIZE", Shape::Name(name), _)
+                if matches!(self.context.scope.find(name), Some(Binding::Type(_))) =>
+            {
+                if let Binding::Type(Type::Array(Some(size), _)) = self.look_up(name, operand.span)? {
+                    return Ok(Data::scalar(Scalar::Int, Expr::number(size)));
+                }
+                return refuse(operand.span, "only an array has a SIZE");
+            }
             ("SIZE", ..) => {
                 let size = self.data(operand, None)?.size().map(|size| Data::scalar(Scalar::Int, size));
                 return size.map_or_else(|| refuse(operand.span, "only an array has a SIZE"), Ok);

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use super::data::{Data, Type};
 use super::{Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
+use crate::occam::expr::Expr;
 use crate::occam::syntax::tree::{Kind, Name, Term};
 
 /// A MOBILE array of more scalars than this loses its contents, even if its size is constant.
@@ -41,6 +42,28 @@ impl<'t> Elaborator<'t, '_, '_> {
             true => Ok(()),
             false => unsupported(span, "a MOBILE array of channels or ends that has no one constant size"),
         }
+    }
+
+    /// The size to forget, if giving a value to something of this type moves a MOBILE array away.
+    pub(super) fn moved(&mut self, value: &Data, to: &Type, span: Span) -> Done<Option<Expr>> {
+        if !value.is_writable || !matches!(to, Type::Dynamic(_)) {
+            return Ok(None);
+        }
+        if let Some(declaration) = value.mobile {
+            self.hints.resized.insert(declaration);
+            return unsupported(span, "a MOBILE array that moves");
+        }
+        Ok(matches!(value.of, Type::Dynamic(_)).then(|| value.at(0)))
+    }
+
+    /// The predefined `RESIZE.MOBILE.ARRAY.1D`, which takes an array of any type.
+    pub(super) fn resize(&mut self, array: &'t Term, size: &'t Term, span: Span) -> Done {
+        let target = self.target(array)?;
+        if !matches!(target.of, Type::Dynamic(_)) {
+            return refuse(array.span, "expected a MOBILE array");
+        }
+        let size = self.integer(size)?;
+        self.assign(vec![(target.at(0), size)], span)
     }
 
     /// `MOBILE [n]T` as a value.

@@ -156,7 +156,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         let targets: Vec<Data> = targets.iter().map(|term| self.target(term)).collect::<Done<_>>()?;
         let values = match (&*values[0].shape, values.len()) {
-            (Shape::Call { name, arguments }, 1) => self.function(name, arguments, span)?,
+            (Shape::Call { name, arguments }, 1) => self.results(name, arguments, span)?,
             (Shape::Valof(lines), 1) => {
                 let hints: Vec<_> = targets.iter().map(|target| Some(&target.of)).collect();
                 self.value_process(lines, &hints, span)?
@@ -169,7 +169,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             return refuse(span, format!("{} variables are given {} values", targets.len(), values.len()));
         }
         let mut pairs = Vec::new();
+        let mut emptied = Vec::new();
         for (target, value) in targets.into_iter().zip(values) {
+            emptied.extend(self.moved(&value, &target.of, span)?);
             self.spend(target.of.width(), span)?;
             if let (Some(count), Type::Array(_, element)) = (&target.count, &target.of) {
                 let value = conform(value, &Type::Array(None, element.clone()), span)?;
@@ -185,6 +187,8 @@ impl<'t> Elaborator<'t, '_, '_> {
                 pairs.extend(target.all().zip(conform(value, &target.of, span)?.all()));
             }
         }
+        emptied.retain(|size| pairs.iter().all(|pair| pair.0 != *size));
+        pairs.extend(emptied.into_iter().map(|size| (size, Expr::Unknown)));
         self.assign(pairs, span)
     }
 

@@ -164,7 +164,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             for (name, binding) in this.context.scope.entries().take(count) {
                 let is_exported = match binding {
                     Binding::Routine { routine, .. } => {
-                        !routine.is_external && files.contains(&routine.name.span.file)
+                        let file = routine.name.span.file;
+                        !routine.is_external && files.contains(&file) && !this.built_in.contains(&file)
                     }
                     Binding::Missing(..) => true,
                     _ => false,
@@ -340,7 +341,14 @@ impl<'t> Elaborator<'t, '_, '_> {
             this.context.scope = scope.clone();
             formal.kind.as_ref().map(|kind| this.resolve(kind)).transpose()
         })?;
+        let is_clone = matches!(&*term.shape, Shape::Monadic { operator, .. } if operator == "CLONE");
         let data = match &wanted {
+            Some(wanted) if is_clone && wanted.is_data() => {
+                let value = self.typed(term, wanted)?;
+                let copy = self.allocate(&formal.name, &value.of, Role::Declared)?;
+                self.assign(copy.all().zip(value.all()).collect(), term.span)?;
+                Data { count: value.count, is_opaque: value.is_opaque, ..copy }
+            }
             Some(wanted @ Type::Dynamic(_)) if formal.mode == Mode::Reference && wanted.is_data() => {
                 conform(self.target(term)?, wanted, term.span)?
             }

@@ -81,6 +81,8 @@ fn scan(code: &str, open: &mut Open) -> (usize, usize) {
             (Some(closing), _) => quote = quote.filter(|_| byte != closing),
             (None, b'"' | b'\'') => quote = Some(byte),
             (None, b'-') if bytes.get(at + 1) == Some(&b'-') => return (at, depth),
+            // These are operators, not brackets.
+            (None, _) if bytes[at..].starts_with(b"[>") || bytes[at..].starts_with(b"<]") => at += 1,
             (None, b'(' | b'[') => open.brackets += 1,
             (None, b')' | b']') => open.brackets = open.brackets.saturating_sub(1),
             (None, _) => {}

@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::source::Files;
 
 const MAKEFILE_LIMIT: usize = 1000;
+const CONFIGURED_DEPTH: usize = 3;
 /// On variables that name variables.
 const EXPANSION_LIMIT: usize = 10_000;
 /// Where Plumbing keeps its modules, and the folders inside that suit an Arduino with an ATmega328P.
@@ -29,6 +30,7 @@ pub struct Library {
 }
 
 pub struct Libraries {
+    program: PathBuf,
     /// The nearest first.
     roots: Vec<PathBuf>,
     /// `None` until one is wanted.
@@ -40,6 +42,7 @@ impl Libraries {
     pub fn around(program: &Path, search_path: &[PathBuf]) -> Self {
         let above = program.ancestors().skip(1).map(Path::to_owned);
         Libraries {
+            program: program.to_owned(),
             roots: search_path.iter().cloned().chain(above).collect(),
             all: None,
             assumptions: BTreeSet::new(),
@@ -50,11 +53,20 @@ impl Libraries {
         self.all(files).iter().find(|library| library.name == name).cloned()
     }
 
-    /// A header that a library installs, or a module of Plumbing.
+    /// A header that a library installs, or a module that is not generated.
     pub fn file(&mut self, name: &str, files: &dyn Files) -> Option<PathBuf> {
         let owners = self.all(files).iter().filter(|library| library.includes.iter().any(|it| it == name));
         let header = owners.map(|library| library.folder.join(name)).find(|path| files.has(path));
-        header.or_else(|| self.plumbing(name, files))
+        header.or_else(|| self.plumbing(name, files)).or_else(|| self.neighbour(name, files))
+    }
+
+    /// A module that just one of the folders beside the program's has.
+    fn neighbour(&mut self, name: &str, files: &dyn Files) -> Option<PathBuf> {
+        let parent = self.program.ancestors().nth(2).filter(|_| name.ends_with(".module"))?;
+        let mut found = files.folders(parent).into_iter().filter(|folder| files.has(&folder.join(name)));
+        let folder = found.next().filter(|_| found.next().is_none())?;
+        self.assumptions.insert(format!("modules are taken from ../{}", folder.file_name()?.display()));
+        Some(folder.join(name))
     }
 
     fn plumbing(&mut self, name: &str, files: &dyn Files) -> Option<PathBuf> {
@@ -93,13 +105,19 @@ impl Libraries {
     }
 }
 
-/// A name that `configure` would fill in may be any folder one or two levels down.
+/// A name that `configure` would fill in may be any folder a few levels down.
 fn subfolders(folder: &Path, name: &str, files: &dyn Files) -> Vec<PathBuf> {
     if !name.starts_with('@') {
         return vec![folder.join(name)];
     }
-    let children = files.folders(folder);
-    children.iter().flat_map(|child| files.folders(child)).chain(children.clone()).collect()
+    let mut all = Vec::new();
+    let mut level = vec![folder.to_owned()];
+    for _ in 0..CONFIGURED_DEPTH {
+        level = level.iter().flat_map(|parent| files.folders(parent)).take(MAKEFILE_LIMIT).collect();
+        all.extend(level.clone());
+    }
+    all.reverse();
+    all
 }
 
 /// Its variables, each with the words of all its assignments, whatever their conditions.

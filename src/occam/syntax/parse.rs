@@ -19,7 +19,8 @@ type Parsed<T> = Result<T, Diagnostic>;
 const CHAIN_LIMIT: usize = 500;
 
 /// Words that mark a line outside the grammar as valid occam, and what to call the construct.
-const UNSUPPORTED: [(&[&str], &str); 7] = [
+const UNSUPPORTED: [(&[&str], &str); 8] = [
+    (&["PROTOCOL", "ANY"], "CHAN OF ANY"),
     (&["PROC", "TYPE"], "a mobile process (PROC TYPE)"),
     (&["MOBILE", "PROC"], "a mobile process"),
     (&["MOBILE"], "this use of MOBILE"),

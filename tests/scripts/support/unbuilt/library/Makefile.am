@@ -1,0 +1,5 @@
+objects = \
+	relay.tce
+
+relay.lib: $(objects)
+	$(OCCBUILD) --library relay.lib --include relay.inc $(objects)
