@@ -20,6 +20,8 @@ pub struct Ends {
     rows: BTreeMap<ChannelId, Vec<ChannelId>>,
     allocated: BTreeSet<ChannelId>,
     used: BTreeMap<ChannelId, Span>,
+    /// The first channel of each MOBILE array of channels or ends that an assignment has allocated.
+    pub arrays: BTreeSet<ChannelId>,
 }
 
 impl Ends {

@@ -89,6 +89,11 @@ impl Type {
         if let Type::Array(_, element) | Type::Dynamic(element) = self { Some(element) } else { None }
     }
 
+    /// How many arrays, MOBILE or not, lie one inside another.
+    pub fn depth(&self) -> usize {
+        std::iter::successors(self.element(), |of| of.element()).count()
+    }
+
     /// How many bytes it takes. The model does not know that of a real, nor how a record is padded.
     pub fn bytes(&self) -> Option<usize> {
         match self {

@@ -174,6 +174,10 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     /// The results of a call. With the name of a type it is a conversion.
     pub(super) fn results(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done<Vec<Data>> {
+        // The model does not know how a record is padded.
+        if name.text == "OFFSETOF" && self.context.scope.find(&name.text).is_none() {
+            return Ok(vec![unknown(None)]);
+        }
         let (Binding::Type(Type::Scalar(to)), [operand]) = (self.look_up(&name.text, name.span)?, arguments)
         else {
             return self.function(name, arguments, span);
@@ -227,7 +231,11 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     fn subscript(&mut self, array: &'t Term, index: &'t Term) -> Done<Data> {
-        let whole = self.data(array, None)?;
+        let mut whole = self.data(array, None)?;
+        let named = whole.alias.as_ref().and_then(|alias| self.array_aliases.get(alias));
+        if let Some((_, inner)) = named.filter(|named| named.0 == whole.of.depth()) {
+            whole.alias = inner.clone();
+        }
         match (&whole.of, whole.size()) {
             (Type::Array(_, element) | Type::Dynamic(element), _) if whole.is_hollow() || whole.is_opaque => {
                 self.integer(index)?;

@@ -8,6 +8,7 @@ use super::data::{Data, Type};
 use super::{Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::Expr;
+use crate::occam::ir::ChannelId;
 use crate::occam::syntax::tree::{Kind, Name, Term};
 
 /// A MOBILE array of more scalars than this loses its contents, even if its size is constant.
@@ -95,12 +96,15 @@ impl<'t> Elaborator<'t, '_, '_> {
         let data = self.data(target, None)?;
         let Some(declaration) = data.mobile.filter(|_| !data.of.is_data()) else { return Ok(false) };
         let size = self.size(size, "a MOBILE array of channels or ends")?;
-        match data.of {
-            Type::Array(Some(known), _) if known == size => Ok(true),
-            _ => {
-                self.hints.sizes.entry(declaration).or_insert(size);
-                refuse(span, "a MOBILE array of channels or ends can have only one size")
-            }
+        if let Type::Dynamic(_) = data.of {
+            self.hints.sizes.entry(declaration).or_insert(size);
+            return unsupported(span, "this allocation");
         }
+        let first = data.row.first().map(ChannelId::all_of).unwrap_or_default();
+        let is_new = first.into_iter().all(|channel| self.ends.arrays.insert(channel));
+        if !is_new || self.hints.sizes.get(&declaration) != Some(&size) {
+            return unsupported(span, "a MOBILE array of channels or ends that is allocated twice");
+        }
+        Ok(true)
     }
 }

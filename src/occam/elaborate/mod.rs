@@ -143,6 +143,8 @@ struct Elaborator<'t, 's, 'x> {
     /// The operators that have a definition somewhere, without their quotes.
     operators: FxHashSet<&'t str>,
     operand_types: FxHashMap<Span, (Type, data::Alias)>,
+    /// For each DATA TYPE that is an array, its dimensions and the alias of its elements.
+    array_aliases: FxHashMap<Rc<str>, (usize, data::Alias)>,
     built_in: &'t [FileId],
     stand_ins: &'s mut StandIns<'x>,
     budget: &'s Budget,
@@ -173,6 +175,7 @@ pub fn elaborate(
             exports: Vec::new(),
             operators: FxHashSet::default(),
             operand_types: FxHashMap::default(),
+            array_aliases: FxHashMap::default(),
             built_in: &unit.built_in,
             stand_ins,
             budget,

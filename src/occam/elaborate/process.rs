@@ -178,11 +178,8 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let differs =
                     value.size().unwrap_or(Expr::FALSE).with(Operator::Equal, count.clone()).negated();
                 pairs.push((Expr::FALSE, Expr::FALSE.unless(differs)));
-                let unknown =
-                    std::iter::repeat(Expr::Unknown).take(if value.is_hollow() { usize::MAX } else { 0 });
-                pairs.extend(
-                    target.first(count).into_iter().zip(value.first(count).into_iter().chain(unknown)),
-                );
+                let values = value.first(count).into_iter().chain(std::iter::repeat(Expr::Unknown));
+                pairs.extend(target.first(count).into_iter().zip(values));
             } else {
                 pairs.extend(target.all().zip(conform(value, &target.of, span)?.all()));
             }

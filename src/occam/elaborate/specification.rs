@@ -125,6 +125,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             Specification::DataType { name, kind } => {
                 let of = kind.as_ref().map(|kind| self.resolve(kind)).unwrap_or_else(|| self.record(line))?;
                 self.spend(of.width(), line.span)?;
+                if let Some(kind @ (Kind::Array { .. } | Kind::Dynamic(_))) = kind {
+                    self.array_aliases.insert(name.text.as_str().into(), (of.depth(), kind.alias()));
+                }
                 self.bind(&name.text, Binding::Type(of));
             }
             Specification::Missing(file) => self.bind("", Binding::Missing(line.span, file)),

@@ -24,6 +24,7 @@ const COURSE_NAMES: [&str; 9] =
     ["course", "file_in", "float_io", "random", "consts", "utils", "string", "demo_cycles", "demo_nets"];
 const NESTING_LIMIT: usize = 200;
 const INCLUDE_LIMIT: usize = 1000;
+const SETTING_LIMIT: usize = 256;
 const LINE_LIMIT: usize = 1 << 18;
 
 pub struct Unit {
@@ -163,11 +164,13 @@ impl Loader<'_> {
                         && (word == "ELSE" || self.value(&self.tail(rest, span).expression()?)? != 0);
                     last.is_decided |= last.holds;
                 }
-                "ENDIF" => drop(conditions.pop().ok_or_else(stray)?),
+                "ENDIF" => _ = conditions.pop().ok_or_else(stray)?,
                 _ if !is_active => {}
                 "DEFINE" => {
                     let (name, value) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
-                    let value = self.tail(value.trim_start(), span).expression().ok();
+                    // Each use copies the value, so it is kept small.
+                    let is_small = value.len() <= SETTING_LIMIT && !value.contains("##");
+                    let value = self.tail(value.trim_start(), span).expression().ok().filter(|_| is_small);
                     self.compilation.settings.insert(name.to_owned(), value);
                 }
                 "UNDEF" => drop(self.compilation.settings.remove(rest)),
@@ -289,6 +292,16 @@ impl Loader<'_> {
             Shape::Integer { value, .. } => *value,
             Shape::Name(name) if name == "TARGET.BITS.PER.WORD" => 32,
             Shape::Name(name) if name == "TARGET.BYTES.PER.WORD" => 4,
+            // How deep in included files it is. An object's list starts with a blank.
+            Shape::Name(name) if name == "FILESTACK" => {
+                self.open.iter().filter(|path| !path.as_os_str().is_empty()).skip(1).count() as u64
+            }
+            // The target is no vendor's in particular.
+            Shape::Dyadic { operator, left, .. }
+                if operator == "=" && left.name() == Some("TARGET.VENDOR") =>
+            {
+                0
+            }
             Shape::Name(name) => match self.compilation.settings.get(name) {
                 Some(Some(value)) if matches!(*value.shape, Shape::Integer { .. } | Shape::Truth(_)) => {
                     self.value(value)?
