@@ -8,7 +8,7 @@ use crate::checker::{Checker, guarded};
 use crate::cspm::program::{Expected, ExprKind};
 use crate::cspm::{Additions, Query, Script};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::engines::local::Request;
+use crate::engines::local::{EverySize, Request};
 use crate::front_end::{Cspm, FrontEnd};
 use crate::occam;
 use crate::outcome::{Doubt, Outcome, Verdict};
@@ -112,13 +112,20 @@ impl Task {
             text => text.map_err(|error| Diagnostic::unreadable(&self.path, &error)),
         };
         let text = text.map_err(|error| file.errors.push(error)).ok()?;
-        let additions = Additions { defines: self.defines.clone(), ..additions };
+        let additions = Additions { defines: [&self.defines[..], &additions.defines].concat(), ..additions };
         let script = Cspm { path: &self.path, text: &text }
             .script(&additions, &mut file.sources)
             .map_err(|errors| file.errors = errors)
             .ok()?;
         file.notes.clone_from(&script.program.notes);
         Some(script)
+    }
+
+    /// Its files get the numbers that they have in the report.
+    fn load_with_size(&self, name: &str, size: i64) -> Result<Script, Diagnostic> {
+        let additions = Additions { defines: vec![(name.to_owned(), size.to_string())], ..self.additions()? };
+        let mut file = self.new_report();
+        self.load(additions, &mut file).ok_or_else(|| file.errors.into_iter().next().unwrap_or_default())
     }
 
     pub fn run(&self, listener: &mut dyn Listener) -> FileReport {
@@ -142,10 +149,15 @@ impl Task {
                 return file;
             }
             Work::Deadlock { process, request, .. } => {
-                let text = deadlock_title(process.as_deref().unwrap_or_default(), request);
-                let outcome = self.decide(&text, listener, |budget| {
-                    request.answer(&Session::new(script, &self.settings), budget)
+                let text = request.title(process.as_deref().unwrap_or_default());
+                let outcome = self.decide(&text, listener, |budget| match &request.for_all {
+                    Some(sizes) => {
+                        let load = &|size| self.load_with_size(&sizes.name, size);
+                        EverySize { request, sizes, load, settings: &self.settings, budget }.answer()
+                    }
+                    None => request.answer(&Session::new(script, &self.settings), budget),
                 });
+                let outcome = with_placed_notes(outcome, &file.sources);
                 (text, outcome)
             }
             Work::Count { process } => {
@@ -181,8 +193,12 @@ impl Task {
                     "tracked variables and stand-ins are for occam programs, whose names end in .occ",
                 ));
             }
-            Work::Deadlock { process, request, .. } => request
-                .queries(process.as_deref().ok_or_else(|| Diagnostic::new("name the process to analyse"))?)?,
+            Work::Deadlock { process, request, .. } => {
+                let process = process.as_deref().ok_or_else(|| Diagnostic::new("name the process to analyse"))?;
+                let sizes = request.for_all.iter();
+                let defines = sizes.map(|sizes| (sizes.name.clone(), sizes.least.to_string())).collect();
+                return Ok(Additions { queries: request.queries(process)?, defines, ..Additions::default() });
+            }
             Work::Count { process } => vec![Query::new("<process>", process, Expected::Process)],
             Work::Bounds { process, from, to, tick } => {
                 let events = |(origin, text): (&'static str, &String)| {
@@ -322,10 +338,7 @@ impl Task {
         };
         listener.loaded(file);
         if let Some((name, outcome)) = found {
-            let text = deadlock_title(
-                name.map_or(process.unwrap_or(&file.path), |name| file.sources.text(name)),
-                request,
-            );
+            let text = request.title(name.map_or(process.unwrap_or(&file.path), |name| file.sources.text(name)));
             self.record(file, listener, 1, text, name, Some(outcome));
         }
     }
@@ -346,11 +359,4 @@ pub fn with_placed_notes(mut outcome: Outcome, sources: &Sources) -> Outcome {
         });
     }
     outcome
-}
-
-fn deadlock_title(process: &str, request: &Request) -> String {
-    match &request.vital {
-        Some(vital) => format!("{process} stays ready for {vital}"),
-        None => format!("{process} :[deadlock free [F]]"),
-    }
 }

@@ -10,7 +10,7 @@ use crate::lts::StateId;
 use crate::network::expander::Packing;
 use crate::network::lift::Path;
 use crate::network::wiring::Wiring;
-use crate::network::{Network, Rule, Shape};
+use crate::network::{ComponentId, Network, Rule, Shape};
 use crate::outcome::Violation;
 use crate::process::TermId;
 
@@ -22,7 +22,7 @@ pub enum Witness<'e> {
         accepting: Evidence<'e>,
         event: Event,
     },
-    /// The way to a deadlock or a starvation, in a network too large to be replayed whole.
+    /// The way to a deadlock, a starvation or a livelock, in a network too large to be replayed whole.
     Firings(Firings<'e>, Wrong),
     /// For a temporal property or a bound.
     Run(Evidence<'e>, Run),
@@ -57,6 +57,8 @@ pub enum Wrong {
     Impossible,
     /// The last state offers only these inputs.
     Starvation(Arc<FxHashSet<Event>>, Violation),
+    /// These components can never move again. It goes with [`Firings`].
+    Frozen(Vec<ComponentId>),
     /// The last event is [`Event::FAULT`].
     Fault,
     SpecificationFault,

@@ -254,6 +254,15 @@ pub struct Deadlock {
     pub process: Option<String>,
     #[command(flatten)]
     pub reporting: Reporting,
+    /// Ask instead whether some components can be stuck for ever while others go on
+    #[arg(long, conflicts_with_all = ["livelock", "vital", "abstractions"])]
+    pub partial: bool,
+    /// Ask instead whether hidden events can run for ever
+    #[arg(long, conflicts_with_all = ["vital", "abstractions", "rule"])]
+    pub livelock: bool,
+    /// Give one verdict for every value of a constant from that one up
+    #[arg(long, value_name = "'N>=2'")]
+    pub for_all: Option<crate::engines::local::Sizes>,
     /// Never search the whole network: answer `unknown` instead
     #[arg(long)]
     pub local_only: bool,

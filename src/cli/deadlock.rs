@@ -7,7 +7,7 @@ use super::arguments::{Deadlock, Occam};
 use super::graphs::drawn;
 use super::output::Output;
 use super::{Invocation, complain_of};
-use crate::engines::local::Request;
+use crate::engines::local::{Property, Request};
 use crate::occam;
 use crate::picture::{DRAWING_LIMIT, Picture};
 use crate::report::Status;
@@ -24,6 +24,8 @@ fn draw(path: &Path, picture: &Picture) -> io::Result<()> {
 impl Invocation<'_> {
     pub(super) fn deadlock(&mut self, asked: &Deadlock) -> io::Result<Status> {
         let request = Request {
+            property: Property::of(asked.partial, asked.livelock),
+            for_all: asked.for_all.clone(),
             is_local_only: asked.local_only,
             rule: asked.rule,
             vital: asked.vital.clone(),

@@ -19,6 +19,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use num_bigint::BigUint;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub use shape::Shape;
@@ -83,6 +84,8 @@ pub enum Origin {
         open: Vec<StateId>,
         /// Beneath `chase`, each edge's place in the order of choice.
         ranks: Arc<[u32]>,
+        /// For a local proof, events that have no edges of their own, each with one whose edges they would have.
+        aliases: FxHashMap<Event, Event>,
     },
     /// Tabulated by compiled code.
     Words { root: TermId, states: Vec<Word> },
@@ -156,6 +159,8 @@ pub struct Thresholds {
     pub resident: Option<usize>,
     /// The most statements in one internal choice of an occam model.
     pub places: usize,
+    /// The fewest like partners for which a local proof folds a hub.
+    pub hub: usize,
 }
 
 impl Default for Thresholds {
@@ -174,6 +179,7 @@ impl Default for Thresholds {
             grain: 256,
             resident: None,
             places: 16,
+            hub: 64,
         }
     }
 }
@@ -258,6 +264,18 @@ impl Machine {
 
     pub fn is_program(&self) -> bool {
         matches!(self.origin, Origin::Program { .. })
+    }
+
+    pub fn aliases(&self) -> Option<&FxHashMap<Event, Event>> {
+        match &self.origin {
+            Origin::Terms { aliases, .. } if !aliases.is_empty() => Some(aliases),
+            _ => None,
+        }
+    }
+
+    /// What the edges for an event bear.
+    pub fn label(&self, event: Event) -> Event {
+        self.aliases().and_then(|aliases| aliases.get(&event)).copied().unwrap_or(event)
     }
 
     /// The term of a state, if this is a table of terms.

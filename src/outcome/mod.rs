@@ -112,6 +112,8 @@ pub struct Analysis {
     /// Some of them, each with its kind.
     pub cycles: Vec<(&'static str, Vec<String>)>,
     pub obligations: Vec<Obligation>,
+    /// Of a question about every size, the least for which it fails.
+    pub size: Option<i64>,
     /// The communication graph.
     pub graph: Picture,
 }
@@ -234,6 +236,8 @@ pub enum Violation {
     Divergence { loop_start: usize },
     /// `terminated`: the last step is `✓`.
     Deadlock { terminated: bool },
+    /// These components, by index in [`Counterexample::components`], can never move again.
+    Stuck { members: Vec<usize> },
     /// Only inputs can happen, and the reader of a vital event does not offer it.
     Starvation { reader: Option<String>, event: String },
     /// The steps lead to a refusal of `event`, and `accepting`, with the same trace, to an offer of it.
@@ -281,7 +285,7 @@ impl Violation {
             | Violation::Missing { .. }
             | Violation::Starvation { .. } => "refusal",
             Violation::Divergence { .. } => "divergence",
-            Violation::Deadlock { .. } => "deadlock",
+            Violation::Deadlock { .. } | Violation::Stuck { .. } => "deadlock",
             Violation::Nondeterminism { .. } => "nondeterminism",
             Violation::Run { kind, .. } => kind,
         }

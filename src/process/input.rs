@@ -11,7 +11,7 @@ pub type Focus = Option<Rc<[Event]>>;
 
 impl<D: Definitions> Processes<D> {
     /// The choice of prefixes that an input stands for, or a fault.
-    pub(super) fn listed(&mut self, input: CallId) -> Result<TermId, Halt> {
+    pub fn listed(&mut self, input: CallId) -> Result<TermId, Halt> {
         let only = self.focus.clone();
         if let Some(&term) = self.inputs.get(&input)
             && (only.is_none() || matches!(self.terms[term].operator, Operator::Fault(_)))

@@ -163,6 +163,13 @@ pub fn summary(found: &Counterexample) -> Vec<String> {
             "To allow termination, declare `channel done` and check `P ; RUN({done})` in place of `P`."
                 .to_owned(),
         ],
+        Violation::Stuck { members } => {
+            let names = Vec::from_iter(members.iter().map(|&member| found.components[member].name.clone()));
+            vec![
+                format!("After {trace}, {} can never move again.", counted(names.len() as u64, "component")),
+                format!("Stuck: {}.", list(&names, MOST_EVENTS)),
+            ]
+        }
         Violation::Starvation { reader, event } => vec![
             format!("After {trace} everything can be blocked, waiting for no input but {offers}."),
             reader.as_ref().map_or_else(

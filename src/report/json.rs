@@ -164,7 +164,7 @@ fn analysis(found: &Analysis, file: &FileReport) -> Value {
             place(&miss.place, &file.sources),
         )
     };
-    json!({
+    let findings = json!({
         "method": found.method,
         "largest_group": found.largest_group,
         "components": found.components,
@@ -172,7 +172,8 @@ fn analysis(found: &Analysis, file: &FileReport) -> Value {
         "near_misses": all(&found.near_misses, miss),
         "cycles": all(&found.cycles, |(kind, components)| json!({ "kind": kind, "components": components })),
         "obligations": all(&found.obligations, |obligation| with(json!({ "text": obligation.text }), outcome(&obligation.outcome, file))),
-    })
+    });
+    with(findings, found.size.map(|size| json!({ "size": size })).unwrap_or_default())
 }
 
 fn place(place: &Place, sources: &Sources) -> Value {
@@ -206,6 +207,7 @@ fn counterexample(found: &Counterexample, sources: &Sources) -> Value {
         Violation::Missing { possible, .. } => json!({ "possible": possible }),
         Violation::Divergence { loop_start } => json!({ "loop_start": loop_start }),
         Violation::Deadlock { terminated } => json!({ "terminated": terminated }),
+        Violation::Stuck { members } => json!({ "terminated": false, "stuck": members }),
         Violation::Starvation { reader, event } => json!({ "vital": event, "reader": reader }),
         Violation::Nondeterminism { accepting, .. } => json!({ "accepting_steps": all(accepting, step) }),
         Violation::Run { loop_start, decided, sentences, .. } => {

@@ -87,6 +87,16 @@ impl Settings {
     }
 }
 
+/// How hard a flat network is worked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Care {
+    Quick,
+    /// For whole components, each with no network inside.
+    Thorough,
+    /// The same, for a reader that knows of [`crate::network::Machine::aliases`].
+    ThoroughWithAliases,
+}
+
 pub struct Session<'s> {
     pub script: &'s Script,
     pub settings: Settings,
@@ -263,6 +273,7 @@ impl<'s> Session<'s> {
     ) -> Result<Compiled, Halt> {
         budget.enter(Phase::Compiling);
         Compiler {
+allows_aliases: false,
             processes: &mut self.processes_mut(),
             runtime: Some(&self.runtime),
             machines: &mut self.machines_mut(),
@@ -273,16 +284,17 @@ impl<'s> Session<'s> {
         .compile(state, model)
     }
 
-    /// With tables of terms, and no compression. To be thorough is to work harder for whole components, each with
-    /// no network inside.
-    pub fn compile_flat(&self, state: TermId, is_thorough: bool, budget: &Budget) -> Result<Compiled, Halt> {
+    /// With tables of terms, and no compression.
+    pub fn compile_flat(&self, state: TermId, care: Care, budget: &Budget) -> Result<Compiled, Halt> {
+        let is_thorough = care != Care::Quick;
+        let allows_aliases = care == Care::ThoroughWithAliases;
         budget.enter(Phase::Compiling);
         let processes = &mut *self.processes_mut();
         let machines = &mut *self.machines_mut();
         let usual = &self.settings.thresholds;
         let patient = Thresholds { flat: 10 * usual.flat, ..usual.clone() };
         let mut compiler =
-            Compiler { processes, runtime: None, machines, thresholds: usual, reduce: false, limit: 0 };
+            Compiler { processes, runtime: None, machines, thresholds: usual, reduce: false, limit: 0, allows_aliases };
         let mut compiled = compiler.compile(state, Model::Failures)?;
         if is_thorough && compiled.network.components.iter().any(|component| component.gate.is_some()) {
             compiler.thresholds = &patient;

@@ -7,6 +7,7 @@ use yaml_serde::Value;
 
 use super::format::{self, CheckKeys, Expect, Keys, Outline, VERSION};
 use super::{Planned, Step, Wanted, size};
+use crate::engines::local::Property;
 use crate::budget::Limits;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::engines::local::Method;
@@ -215,6 +216,9 @@ impl Reader<'_> {
             (check.inputs.is_some(), "inputs", "vital"),
             (check.rule.is_some(), "rule", "deadlock"),
             (check.local_only, "local-only", "deadlock"),
+            (check.partial, "partial", "deadlock"),
+            (check.livelock, "livelock", "deadlock"),
+            (check.for_all.is_some(), "for-all", "deadlock"),
             (!check.track.is_empty(), "track", "deadlock"),
             (!check.include.is_empty(), "include", "deadlock"),
             (check.stand_ins.is_some(), "stand-ins", "deadlock"),
@@ -242,7 +246,12 @@ impl Reader<'_> {
                         format!("the rules are {}", Method::NAMES.map(|entry| entry.0).join(", "))
                     })
                 };
+                if check.partial && check.livelock {
+                    return Err("`partial` does not go with `livelock`".to_owned());
+                }
                 let request = Request {
+                    property: Property::of(check.partial, check.livelock),
+                    for_all: check.for_all.as_deref().map(str::parse).transpose()?,
                     is_local_only: check.local_only,
                     rule: check.rule.as_ref().map(rule).transpose()?,
                     vital: check.vital.clone(),

@@ -238,7 +238,7 @@ impl Confirmer<'_, '_> {
                 Violation::Revival { event: session.name(last) }
             }
             (Wrong::Divergence(_), _) => Violation::Divergence { loop_start },
-            (Wrong::Impossible | Wrong::Fault | Wrong::SpecificationFault, _) => {
+            (Wrong::Impossible | Wrong::Frozen(_) | Wrong::Fault | Wrong::SpecificationFault, _) => {
                 return Err(UNFIT);
             }
         };

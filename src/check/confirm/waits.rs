@@ -9,30 +9,31 @@ use crate::network::wiring::{Wiring, shown};
 use crate::network::{ComponentId, Network, Party, Rule};
 use crate::outcome::{Component, Wait};
 use crate::process::{Operator, TermId};
-use crate::session::tracker;
+use crate::session::{Care, tracker};
 
 impl Confirmer<'_, '_> {
     /// `number` gives a component's index in the counterexample, and is told the event that it offers or refuses.
+    /// Only those that `is_waiting` are looked at.
     pub(super) fn waits(
         &self,
         network: &Network,
         rules: &[Rule],
         wiring: &Wiring,
         state: &[StateId],
+        is_waiting: &[bool],
         number: impl Fn(ComponentId, Event) -> usize,
     ) -> Vec<Wait> {
         let is_ready = |party: &&Party| {
-            !network.components[party.component.index()]
-                .lts()
-                .after(state[party.component.index()], party.event)
-                .is_empty()
+            let machine = &network.components[party.component.index()].machine;
+            !machine.lts.after(state[party.component.index()], machine.label(party.event)).is_empty()
         };
         let mut waits = Vec::new();
         let mut seen = FxHashSet::default();
         for rule in rules {
-            let Some(absent) = rule.parties.iter().find(|party| !is_ready(party)) else { continue };
+            let parties = || rule.parties.iter().filter(|party| is_waiting[party.component.index()]);
+            let Some(absent) = parties().find(|party| !is_ready(party)) else { continue };
             let mut name = None;
-            for party in rule.parties.iter().filter(is_ready) {
+            for party in parties().filter(is_ready) {
                 let [component, partner] = [party, absent].map(|party| number(party.component, party.event));
                 if seen.insert((component, partner)) {
                     let event = *name
@@ -58,7 +59,7 @@ impl Confirmer<'_, '_> {
         if running.len() < 2 {
             return None;
         }
-        let compiled = self.session.compile_flat(state, false, self.budget).ok()?;
+        let compiled = self.session.compile_flat(state, Care::Quick, self.budget).ok()?;
         let network = &compiled.network;
         let mut rest = running;
         let is_unexplored = |component: &crate::network::Component| {
@@ -86,6 +87,6 @@ impl Confirmer<'_, '_> {
                 .find(|&&part| components[part].end.as_ref().is_some_and(|end| end.offers.contains(&name)))
                 .unwrap_or(&own[0])
         };
-        Some(self.waits(network, &rules, &wiring, &vec![Lts::INITIAL; parts.len()], number))
+        Some(self.waits(network, &rules, &wiring, &vec![Lts::INITIAL; parts.len()], &vec![true; parts.len()], number))
     }
 }

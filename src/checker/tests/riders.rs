@@ -162,6 +162,7 @@ proptest! {
         let process = Question::of(&script.program.assertions[0], &checker.session).unwrap().process;
         let Some(expected) = plain_graph(&checker, process) else { return skip("a chase does not end") };
         let network = Compiler {
+allows_aliases: false,
             processes: &mut checker.session.processes_mut(),
             runtime: None,
             machines: &mut Machines::default(),

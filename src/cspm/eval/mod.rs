@@ -21,6 +21,7 @@ mod process;
 mod sequence;
 mod set;
 mod show;
+mod uniform;
 mod uses;
 mod value;
 mod watch;
@@ -34,6 +35,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 pub use alphabet::Alphabet;
 pub use bridge::{Asked, Bridge};
 pub use names::{Name, exchanged};
+pub use prefix::BlindInput;
+pub use uniform::Uniformity;
 pub use uses::{Distinction, Uses};
 pub use value::Value;
 

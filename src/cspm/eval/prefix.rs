@@ -6,13 +6,42 @@ use super::expression::literal;
 use super::value::{Set, Value};
 use super::{Evaluator, Outcome, check_length, error};
 use crate::cspm::program::{ExprId, ExprKind, Field, Pattern, PatternKind};
+use crate::cspm::visit::Part;
 use crate::event::Event;
 use crate::process::{CallId, Halt, Operator, TermId, Terms};
 
 /// An event so far, with the variables that its inputs have bound.
 type Branch = (Value, Env);
 
+/// An input whose values make no difference to what follows, with all that its events depend on.
+#[derive(PartialEq, Eq, Hash)]
+pub struct BlindInput(ExprId, Vec<Value>);
+
 impl Evaluator<'_> {
+    /// `None` if the input is not of that kind.
+    pub fn blind_input(&mut self, input: CallId) -> Outcome<Option<BlindInput>> {
+        let program = self.program;
+        let Site::Expr(expr) = self.site(input).0 else { return Ok(None) };
+        let ExprKind::Prefix { event, fields, then } = &program[expr].kind else { return Ok(None) };
+        let needed = self.live(*then).clone();
+        let mut parts = vec![Part::Expr(*event)];
+        for field in fields {
+            match field {
+                Field::Output(value) => parts.push(Part::Expr(*value)),
+                Field::Input { pattern, restriction, internal } => {
+                    if *internal || pattern.variables().iter().any(|variable| needed.contains(variable)) {
+                        return Ok(None);
+                    }
+                    parts.push(Part::Pattern(pattern));
+                    parts.extend(restriction.map(Part::Expr));
+                }
+            }
+        }
+        let variables = self.live_in(parts);
+        let values = self.values_of(&variables, &self.calls[input.index()].clone())?;
+        Ok(program[expr].timed.is_none().then_some(BlindInput(expr, values)))
+    }
+
     pub fn prefix(&mut self, expr: ExprId, env: &Env, terms: &mut Terms) -> Outcome<TermId> {
         match self.input_width(expr, env) {
             Ok(width) if width > self.wide => {

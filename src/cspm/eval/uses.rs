@@ -316,6 +316,11 @@ impl<'p> Evaluator<'p> {
         found
     }
 
+    /// The sorts of all that a value can hold, in the fields of its constructors too.
+    pub(super) fn sorts_within(&self, sort: SortId, sorts: &Sorts) -> FxHashSet<SortId> {
+        self.contents(sort, sorts).sorts
+    }
+
     fn contents(&self, sort: impl Into<Option<SortId>>, sorts: &Sorts) -> Contents {
         let mut pending = Vec::from_iter(sort.into());
         let mut contents = Contents { is_everything: pending.is_empty(), ..Contents::default() };

@@ -138,7 +138,7 @@ impl Sorts {
         Some(self.find(part.1))
     }
 
-    fn tie(&mut self, one: SortId, other: SortId) {
+    pub fn tie(&mut self, one: SortId, other: SortId) {
         let mut pending = vec![(one, other)];
         while let Some((one, other)) = pending.pop() {
             let [one, other] = [self.find(one), self.find(other)];

@@ -10,6 +10,7 @@ use crate::engines;
 use crate::event::Model;
 use crate::outcome::{Obligation, Verdict};
 use crate::process::{Definitions, Halt, Operator, TermId};
+use crate::session::Care;
 
 /// A component or subnetwork, and its template.
 struct Instance {
@@ -100,7 +101,7 @@ pub fn stand_in_templates(problem: Problem, operands: &Operands, account: &mut A
         result?;
         stand_ins.push((
             state,
-            session.compile_flat(state, true, budget)?,
+            session.compile_flat(state, Care::Thorough, budget)?,
             session.tabulate(template, budget)?,
         ));
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::methods::design::{Finding, Names, recognise};
 use super::methods::{Doubts, Method};
+use super::reading::Reading;
 use super::subject::Subject;
 use crate::check::Problem;
 use crate::network::ComponentId;
@@ -24,7 +25,7 @@ fn named(subject: &Subject, cycle: &[ComponentId]) -> Vec<String> {
 /// The communication graph and its cycles.
 pub fn describe(session: &Session, subject: &Subject, analysis: &mut Analysis) {
     let topology = &subject.topology;
-    let names = subject.names(session);
+    let names = subject.names(session, None);
     let arc = |[from, to]: [ComponentId; 2], rule| Arc {
         from: from.index(),
         to: to.index(),
@@ -57,14 +58,14 @@ pub fn describe(session: &Session, subject: &Subject, analysis: &mut Analysis) {
 /// The design rule that the network keeps, with its explanation. Near misses go into the analysis.
 pub fn design(
     problem: Problem,
-    subject: &Subject,
+    reading: &Reading,
     wanted: Option<Method>,
     units: u64,
     analysis: &mut Analysis,
 ) -> Result<Option<(Method, String)>, Halt> {
     let Problem { session, budget, .. } = problem;
-    let findings =
-        recognise(&subject.net, &subject.topology, &subject.names(session), wanted, units, budget)?;
+    let subject = reading.subject;
+    let findings = recognise(reading.net(), reading.topology(), &reading.names(session), wanted, units, budget)?;
     analysis.near_misses.clear();
     for finding in findings {
         match finding {
@@ -73,7 +74,7 @@ pub fn design(
                 analysis.near_misses.push(NearMiss {
                     rule: breach.method.name(),
                     component: subject.parts.names[breach.component.index()].clone(),
-                    place: subject.source_place(session, breach.component, breach.state),
+                    place: subject.source_place(session, breach.component, reading.state(breach.component, breach.state)),
                     why: breach.why,
                 })
             }
@@ -83,8 +84,10 @@ pub fn design(
     Ok(None)
 }
 
-pub fn explain_doubts(session: &Session, subject: &Subject, doubts: &Doubts, analysis: &mut Analysis) {
+pub fn explain_doubts(session: &Session, reading: &Reading, doubts: &Doubts, analysis: &mut Analysis) {
+    let subject = reading.subject;
     let whereabouts = |(component, state): (ComponentId, _)| {
+        let state = reading.state(component, state);
         let call = subject.place(session, component, state).call;
         match subject.term(component, state) {
             Some(_) => format!("{} in {call}", subject.parts.names[component.index()]),

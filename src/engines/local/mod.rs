@@ -3,15 +3,22 @@
 
 mod abstraction;
 mod account;
+mod for_all;
+mod livelock;
 mod methods;
+mod partial;
+mod reading;
 mod request;
 mod subject;
+#[cfg(test)]
+mod tests;
 mod vital;
 
 use std::rc::Rc;
 
 pub use methods::Method;
-pub use request::Request;
+pub use for_all::{EverySize, Sizes};
+pub use request::{Property, Request};
 
 use crate::budget::Phase;
 use crate::check::{Account, Answer, Claim, Ending, Engine, Opening, Problem, Stop, Turn};
@@ -21,7 +28,8 @@ use crate::network::divergence::cyclic_part;
 use crate::network::expander::Expander;
 use crate::outcome::Analysis;
 use crate::process::{Definitions, Halt, Operator, TermId};
-use crate::session::Session;
+use crate::session::{Care, Session};
+use reading::Reading;
 use methods::Options;
 use methods::walk::Firing;
 use subject::Subject;
@@ -110,7 +118,8 @@ impl<'p, 's> Local<'p, 's> {
         let is_flat = components.all(|component| matches!(component.machine.origin, Origin::Terms { .. }));
         let flat = match is_flat && process == question.process {
             true => compiled.clone(),
-            false => session.compile_flat(process, count > MANY_COMPONENTS, budget)?,
+            false if count > MANY_COMPONENTS => session.compile_flat(process, Care::Thorough, budget)?,
+            false => session.compile_flat(process, Care::Quick, budget)?,
         };
         let Some(subject) = subject_of_check(problem, flat)? else { return Ok(None) };
         let is_large = subject.net.nodes.len() > MANY_COMPONENTS && subject.parts.wiring.is_some();
@@ -131,7 +140,7 @@ impl<'p, 's> Local<'p, 's> {
     fn subject(&mut self) -> Result<Option<Rc<Subject>>, Stop> {
         if self.subject.is_none() {
             let Problem { session, budget, .. } = self.problem;
-            let flat = session.compile_flat(network_in(self.problem)?.0, false, budget)?;
+            let flat = session.compile_flat(network_in(self.problem)?.0, Care::Quick, budget)?;
             self.subject = subject_of_check(self.problem, flat)?;
         }
         Ok(self.subject.clone())
@@ -179,29 +188,53 @@ impl<'p, 's> Local<'p, 's> {
         turn: &Turn,
         analysis: &mut Analysis,
     ) -> Result<Conclusion, Stop> {
+        // A rule that was asked for is about the components as they are written.
+        let partners = match rule {
+            Some(rule) if !rule.is_design_rule() => usize::MAX,
+            _ => self.problem.session.settings.thresholds.hub,
+        };
+        self.problem.budget.enter(Phase::Proving);
+        let reading = Reading::new(subject, partners);
+        match self.conclude_on(&reading, rule, units, accepts_trace, turn, analysis)? {
+            Conclusion::Unknown if reading.is_folded() && self.purpose != Purpose::Check => {
+                self.conclude_on(&Reading::new(subject, usize::MAX), rule, units, accepts_trace, turn, analysis)
+            }
+            conclusion => Ok(conclusion),
+        }
+    }
+
+    fn conclude_on(
+        &self,
+        reading: &Reading,
+        rule: Option<Method>,
+        units: u64,
+        accepts_trace: bool,
+        turn: &Turn,
+        analysis: &mut Analysis,
+    ) -> Result<Conclusion, Stop> {
         let Problem { session, budget, .. } = self.problem;
-        budget.enter(Phase::Proving);
-        let net = &subject.net;
+        let subject = reading.subject;
+        let net = reading.net();
         let options = Options { only: rule, seeks_trace: true, largest_group: net.nodes.len() - 1 };
         analysis.components = net.nodes.len();
         let mut design = None;
         if rule.is_some_and(Method::is_design_rule) {
-            design = account::design(self.problem, subject, rule, units, analysis)?;
+            design = account::design(self.problem, reading, rule, units, analysis)?;
             if design.is_none() {
                 return Ok(Conclusion::Unknown);
             }
         }
-        let (answer, doubts) = methods::settle(net, &subject.topology, &options, units, budget)?;
+        let (answer, doubts) = methods::settle(net, reading.topology(), &options, units, budget)?;
         let is_free = matches!(answer, Some(methods::Answer::Free(_)));
         if rule.is_none() && subject.vital.is_none() && (accepts_trace || is_free) {
-            design = account::design(self.problem, subject, None, units, analysis)?;
+            design = account::design(self.problem, reading, None, units, analysis)?;
         }
         let proof = match answer {
             Some(methods::Answer::Free(proof)) => proof,
             Some(methods::Answer::Rejected(why)) => return Err(Stop::Unconfirmed(why)),
-            Some(methods::Answer::Stuck(trace)) if accepts_trace => return Ok(Conclusion::Stuck(trace)),
+            Some(methods::Answer::Stuck(trace)) if accepts_trace => return Ok(Conclusion::Stuck(reading.trace(trace)?)),
             _ => {
-                account::explain_doubts(session, subject, &doubts, analysis);
+                account::explain_doubts(session, reading, &doubts, analysis);
                 return Ok(Conclusion::Unknown);
             }
         };
@@ -209,7 +242,7 @@ impl<'p, 's> Local<'p, 's> {
         let faults = subject.faults();
         if !faults.is_empty() {
             let options = Options { only: None, ..options };
-            match methods::settle(&net.reaching(faults), &subject.topology, &options, units, budget)?.0 {
+            match methods::settle(&subject.net.reaching(faults), &subject.topology, &options, units, budget)?.0 {
                 Some(methods::Answer::Free(proof)) => {
                     largest_group = largest_group.max(proof.largest_group())
                 }
@@ -231,7 +264,7 @@ impl<'p, 's> Local<'p, 's> {
         }
         let (method, explanation) = match design {
             Some((method, why)) => (method, vec![why]),
-            None => (proof.method, proof.explanation(&subject.names(session), subject.vital.is_some())),
+            None => (proof.method, proof.explanation(&reading.names(session), subject.stuck_state())),
         };
         analysis.method = Some(method.name());
         analysis.largest_group = Some(largest_group);
@@ -276,7 +309,7 @@ impl Engine for Local<'_, '_> {
             Conclusion::Stuck(trace) => self
                 .subject
                 .insert(subject)
-                .witness(self.problem, &trace, &mut self.expander)
+                .witness(self.problem, &trace, None, &mut self.expander)
                 .map(Answer::from),
             Conclusion::Unknown if units < most => Ok(Answer::OutOfAllowance),
             Conclusion::Unknown => Ok(self.gave_up()),

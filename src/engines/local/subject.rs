@@ -2,11 +2,13 @@
 
 use super::methods::design;
 use super::methods::flatten::flatten;
+use super::methods::hubs::Folded;
 use super::methods::net::{Net, Role, RuleId};
 use super::methods::topology::Topology;
 use super::methods::walk::{Firing, end};
 use super::vital::Vital;
-use crate::budget::Phase;
+use super::methods::partial::frozen;
+use crate::budget::{Budget, Phase, Spent};
 use crate::check::{self, Ending, Evidence, Firings, Problem, Stop, Witness, Wrong};
 use crate::cspm::eval::Evaluator;
 use crate::diagnostic::Diagnostic;
@@ -44,7 +46,8 @@ pub struct Subject {
     pub vital: Option<Vital>,
 }
 
-pub struct Names<'a, 's>(&'a Session<'s>, &'a Subject);
+/// The rules are those of the folded net, if there is one.
+pub struct Names<'a, 's>(&'a Session<'s>, &'a Subject, Option<&'a Folded>);
 
 impl design::Names for Names<'_, '_> {
     fn component(&self, component: ComponentId) -> String {
@@ -52,7 +55,8 @@ impl design::Names for Names<'_, '_> {
     }
 
     fn event(&self, rule: RuleId) -> String {
-        let Names(session, Subject { parts, net, .. }) = self;
+        let Names(session, Subject { parts, net, .. }, folded) = self;
+        let rule = folded.map_or(rule, |folded| folded.rule(rule));
         let event =
             shown(&mut session.processes_mut(), parts.wiring.as_ref(), &parts.rules[net[rule].source]);
         session.name(event)
@@ -76,6 +80,18 @@ impl Parts {
         let names = calls.iter().map(|call| source_name(problem.session, call)).collect();
         Ok(Some(Parts { process, network, shape, rules, wiring, calls, names }))
     }
+
+    /// It keeps the rules that can never fire, since whom a component waits for matters even then.
+    pub fn partial_net(&self, budget: &Budget) -> Result<Net, Spent> {
+        let role = |event| match event {
+            Event::TICK => None,
+            Event::FAULT => Some(Role::Idle),
+            _ => Some(Role::Progress),
+        };
+        let ends = |lts: &Lts| lts.states().map(|state| !lts.after(state, Event::TICK).is_empty()).collect();
+        let resting = self.network.components.iter().map(|component| ends(component.lts())).collect();
+        Ok(Net { resting: Some(resting), ..flatten(&self.network, &self.rules, role, budget)? })
+    }
 }
 
 impl Subject {
@@ -91,13 +107,43 @@ impl Subject {
             _ if vital.as_ref().is_some_and(|vital| vital.inputs.contains(&event)) => Role::Input,
             _ => Role::Progress,
         };
-        let mut net = flatten(&parts.network, &parts.rules, role, problem.budget)?;
+        let mut net = flatten(&parts.network, &parts.rules, |event| Some(role(event)), problem.budget)?.pruned();
         net.suspects = vital.as_ref().and_then(|vital| vital.suspects(&parts.network, &net));
         Ok(Subject { parts, topology: Topology::new(&net), net, vital })
     }
 
-    pub fn names<'a, 's>(&'a self, session: &'a Session<'s>) -> Names<'a, 's> {
-        Names(session, self)
+    pub fn for_partial_deadlock(parts: Parts, budget: &Budget) -> Result<Subject, Spent> {
+        let net = parts.partial_net(budget)?;
+        Ok(Subject { parts, topology: Topology::new(&net), net, vital: None })
+    }
+
+    /// Only its hidden rules count as progress.
+    pub fn for_livelock(parts: Parts, budget: &Budget) -> Result<Subject, Spent> {
+        let role = |event| Some(if event == Event::TAU { Role::Progress } else { Role::Input });
+        let net = flatten(&parts.network, &parts.rules, role, budget)?.pruned();
+        Ok(Subject { parts, topology: Topology::new(&net), net, vital: None })
+    }
+
+    /// Whether a component can start processes of its own, which might be stuck while it goes on.
+    pub fn has_inner_networks(&self, session: &Session) -> bool {
+        let processes = &session.processes();
+        self.net.components().any(|component| {
+            let mut terms = self.net[component].lts.states().filter_map(|state| self.term(component, state));
+            terms.any(|term| processes.is_composite(term))
+        })
+    }
+
+    /// What a proof rules out.
+    pub fn stuck_state(&self) -> &'static str {
+        match (&self.vital, &self.net.resting) {
+            (Some(_), _) => "only inputs can happen and a vital event is refused",
+            (_, Some(_)) => "some components wait only for each other",
+            _ => "nothing can move",
+        }
+    }
+
+    pub fn names<'a, 's>(&'a self, session: &'a Session<'s>, folded: Option<&'a Folded>) -> Names<'a, 's> {
+        Names(session, self, folded)
     }
 
     /// The state of the compiled component that a state of the net stands for.
@@ -177,6 +223,10 @@ impl Subject {
             Some(vital) => {
                 Wrong::Starvation(vital.inputs.clone(), vital.starvation(session, &self.parts, last)?)
             }
+            None if self.net.resting.is_some() => {
+                let is_frozen = frozen(&self.net, last);
+                Wrong::Frozen(self.net.components().filter(|it| is_frozen[it.index()]).collect())
+            }
             None => Wrong::Refusal(Vec::new()),
         })
     }
@@ -186,11 +236,12 @@ impl Subject {
         Evidence { process: *process, network, shape, packing, path, hides_events: false }
     }
 
-    /// A trace of the net that gets stuck, in the terms of the compiled network. That may need an expander.
+    /// A trace of the net that gets stuck or else ends with a loop, in the terms of the compiled network. That may need an expander.
     pub fn witness<'e>(
         &'e self,
         problem: Problem,
         trace: &[Firing],
+        loop_start: Option<usize>,
         expander: &'e mut Option<Expander<'static>>,
     ) -> Result<Witness<'e>, Stop> {
         let Problem { session, budget, .. } = problem;
@@ -198,7 +249,7 @@ impl Subject {
         budget.enter(Phase::Explaining);
         let last = self.net.components().zip(end(&self.net, trace));
         let last: Vec<StateId> = last.map(|(component, state)| self.origin(component, state)).collect();
-        let wrong = self.wrong_at(session, &last)?;
+        let wrong = loop_start.map_or_else(|| self.wrong_at(session, &last), |start| Ok(Wrong::Divergence(start)))?;
         let moves = |firing: &Firing| {
             let parties = self.net[firing.rule].parties.iter().zip(firing.targets.clone());
             parties.map(|(party, target)| (party.component, self.origin(party.component, target)))

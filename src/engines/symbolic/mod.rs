@@ -15,6 +15,7 @@ mod race;
 mod refinement;
 mod structure;
 
+use crate::session::Care;
 use crate::budget::{Allowance, GaveUp, Phase, Spent};
 use crate::check::{Account, Answer, Claim, Engine, Evidence, Opening, Problem, Stop, Turn, Witness, Wrong};
 use crate::engines::explicit::{Description, Specification};
@@ -123,7 +124,7 @@ impl<'p, 's> Symbolic<'p, 's> {
                 let why = "the symbolic engine cannot count compressed components beside a very large one";
                 return Err(Stop::Unproved(why.to_owned()));
             }
-            compiled = session.compile_flat(question.process, false, budget)?;
+            compiled = session.compile_flat(question.process, Care::Quick, budget)?;
         }
         let specification = match &question.claim {
             Claim::Refines(_) | Claim::HasTrace(_) => {
@@ -211,7 +212,7 @@ impl<'p, 's> Symbolic<'p, 's> {
                     ));
                 }
             }
-            let compiled = session.compile_flat(question.process, false, budget)?;
+            let compiled = session.compile_flat(question.process, Care::Quick, budget)?;
             network = compiled.network;
             work.shape = compiled.shape;
         }

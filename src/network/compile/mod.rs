@@ -1,5 +1,6 @@
 //! Terms to networks.
 
+mod alike;
 mod control;
 mod labels;
 mod leaf;
@@ -136,6 +137,8 @@ pub struct Compiler<'a, 's> {
     pub reduce: bool,
     /// The most edges to tabulate for a compression that it did ask for. With 0, all are left out.
     pub limit: u64,
+    /// Whether a large table may have aliases, which only local proofs can read.
+    pub allows_aliases: bool,
 }
 
 /// A network under construction.
@@ -166,7 +169,8 @@ impl Draft {
     }
 
     fn add_alone(&mut self, machine: Arc<Machine>, context: Context) -> (Fragment, LeafId) {
-        let events = machine.lts.events();
+        let mut events = machine.lts.events();
+events.extend(machine.aliases().iter().flat_map(|aliases| aliases.keys()));
         let (component, leaf) = self.add(machine, context);
         (events.into_iter().map(|event| (event, vec![Rule::alone(component, event)])).collect(), leaf)
     }
@@ -291,6 +295,13 @@ impl Compiler<'_, '_> {
                 return Ok(part);
             }
             draft.refused.insert(state);
+        }
+        if self.allows_aliases
+            && !self.machines.leaves.explore(state, interpreted, self.processes)?
+            && let Some(machine) = alike::table(state, self.processes)?
+        {
+            let (fragment, leaf) = draft.add_alone(Arc::new(machine), context);
+            return Ok((fragment, Shape::Leaf(leaf)));
         }
         if self.runtime.is_some() && !self.machines.leaves.explore(state, interpreted, self.processes)? {
             return self.compiled(state, if interpreted < allowance { allowance } else { 0 }, context, draft);

@@ -221,7 +221,7 @@ impl<'r> Document<'r> {
                     json!({ "type": "loop", "loop_start": loop_start }),
                 )
             }
-            Violation::Deadlock { .. } => ("deadlock", None, accepts),
+            Violation::Deadlock { .. } | Violation::Stuck { .. } => ("deadlock", None, accepts),
             Violation::Nondeterminism { event, .. } => {
                 let accepting = json!({ "machine_name": name, "type": "trace", "error_event": self.event(event), "trace": self.trace(other_steps, length) });
                 ("determinism", Some(accepting), accepts)

@@ -115,6 +115,10 @@ impl Digraph {
         let mut edges = Vec::new();
         let pairs: std::collections::BTreeSet<[ComponentId; 2]> =
             topology.channels.iter().map(|channel| channel.ends).collect();
+        let cost = |pair: &[ComponentId; 2]| pair.iter().map(|&it| net[it].lts.edge_count() as u64).sum::<u64>();
+        if pairs.iter().map(cost).sum::<u64>() > allowance.left() / 4 {
+            return Err(GaveUp::OutOfAllowance);
+        }
         for pair in pairs {
             let asks = [requests(net, pair[0], pair[1]), requests(net, pair[1], pair[0])];
             for (states, history) in digraph.blocked(net, pair, allowance)? {

@@ -57,6 +57,18 @@ pub fn alternatives(net: &Net, candidate: &[StateId], component: ComponentId) ->
     node.lts.states().filter(|&state| !node.actions(state).any(|action| frees[action.index()])).collect()
 }
 
+/// To any state that is as stuck as the candidate.
+fn relaxed_distances(net: &Net, candidate: &[StateId]) -> Distances {
+    if net.resting.is_none() {
+        return distances(net, |component| alternatives(net, candidate, component));
+    }
+    let is_frozen = super::partial::frozen(net, candidate);
+    distances(net, |component| match is_frozen[component.index()] {
+        true => vec![candidate[component.index()]],
+        false => net[component].lts.states().collect(),
+    })
+}
+
 pub fn towards(
     net: &Net,
     candidate: &[StateId],
@@ -65,7 +77,7 @@ pub fn towards(
 ) -> Result<Option<Vec<Firing>>, GaveUp> {
     allowance.spend(4 * net.size() as usize)?;
     let exact = distances(net, |component| vec![candidate[component.index()]]);
-    let relaxed = distances(net, |component| alternatives(net, candidate, component));
+    let relaxed = relaxed_distances(net, candidate);
     let mut length = 100 + 4 * exact.iter().map(|own| own[0].min(own.len() as i64)).sum::<i64>() as usize;
     let mut random = fastrand::Rng::with_seed(seed);
     loop {
@@ -84,7 +96,7 @@ pub fn shortened(net: &Net, mut trace: Vec<Firing>, allowance: &Allowance) -> Re
     let goal = end(net, &trace);
     let choices = [
         distances(net, |component| vec![goal[component.index()]]),
-        distances(net, |component| alternatives(net, &goal, component)),
+        relaxed_distances(net, &goal),
     ];
     let mut random = fastrand::Rng::with_seed(0);
     for distances in choices.iter().cycle().take(if trace.len() < 2000 { 16 } else { 2 }) {
@@ -170,5 +182,5 @@ fn descend(
         }
         allowance.spend(work)?;
     }
-    Ok(walk.is_stuck().then(|| walk.into_trace()))
+    Ok(walk.into_stuck_trace())
 }

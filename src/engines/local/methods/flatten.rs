@@ -5,10 +5,10 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::net::{Net, Role, Rule};
+use super::net::{Net, Role, Rule, graph_of_actions};
 use crate::budget::{Budget, Spent};
 use crate::event::Event;
-use crate::lts::{Edge, Lts, StateId};
+use crate::lts::{Lts, StateId};
 use crate::network::{self, ComponentId, Network, Party, Rider};
 
 type Edges = Vec<(StateId, StateId)>;
@@ -60,20 +60,13 @@ impl Actions {
             Event::new(self.edges.insert_full(edges).0)
         })
     }
-
-    fn into_lts(self) -> Lts {
-        let labelled = |(event, edges): (Event, Edges)| {
-            edges.into_iter().map(move |(source, target)| (source, Edge { event, target }))
-        };
-        let (sources, edges): (Vec<_>, Vec<_>) = (0..).map(Event).zip(self.edges).flat_map(labelled).unzip();
-        Lts::from_edges(self.states, &sources, edges)
-    }
 }
 
+/// A rule without a role is left out.
 pub fn flatten(
     network: &Network,
     rules: &[network::Rule],
-    role: impl Fn(Event) -> Role,
+    role: impl Fn(Event) -> Option<Role>,
     budget: &Budget,
 ) -> Result<Net, Spent> {
     let actions =
@@ -83,10 +76,11 @@ pub fn flatten(
     let mut seen = FxHashSet::default();
     for (source, rule) in rules.iter().enumerate() {
         budget.poll()?;
-        let role = role(rule.event);
+        let Some(role) = role(rule.event) else { continue };
         let effect = if role == Role::Idle { Effect::Stay } else { Effect::Move };
+        let label = |party: &Party| network.components[party.component.index()].machine.label(party.event);
         let mut effects: std::collections::BTreeMap<_, _> =
-            rule.parties.iter().map(|party| (party.component, effect(party.event))).collect();
+            rule.parties.iter().map(|party| (party.component, effect(label(party)))).collect();
         for rider in rule.riders.iter().filter(|_| role != Role::Idle) {
             let Rider::Reset(range) = rider else { continue };
             for component in range.clone().map(ComponentId) {
@@ -105,5 +99,5 @@ pub fn flatten(
             flat.push(Rule { parties, role, source });
         }
     }
-    Ok(Net::new(actions.into_iter().map(Actions::into_lts).collect(), flat).pruned())
+    Ok(Net::new(actions.into_iter().map(|own| graph_of_actions(own.states, own.edges)).collect(), flat))
 }

@@ -132,16 +132,20 @@ impl<'n> Firings<'n> {
         Ok(())
     }
 
-    /// A few invariants that the candidate breaks.
-    pub fn refuting(&self, candidate: &[StateId], allowance: &Allowance) -> Result<Vec<Weights>, GaveUp> {
-        let mut vector =
-            self.change(self.net.components().zip(candidate.iter().map(|&state| (Lts::INITIAL, state))));
+    /// Up to `most` invariants that the candidate breaks.
+    pub fn refuting(
+        &self,
+        candidate: impl Iterator<Item = (ComponentId, StateId)>,
+        most: usize,
+        allowance: &Allowance,
+    ) -> Result<Vec<Weights>, GaveUp> {
+        let mut vector = self.change(candidate.map(|(component, state)| (component, (Lts::INITIAL, state))));
         let mut free = Vec::new();
         while let Some((column, _)) = self.reduce(&mut vector, allowance)? {
             free.push(column as usize);
         }
         let mut found = Vec::new();
-        for &column in free.iter().rev().take(3) {
+        for &column in free.iter().rev().take(most) {
             let mut residues = vec![0; self.rows.len()];
             residues[column] = 1;
             for (pivot, row) in self

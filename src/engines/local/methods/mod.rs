@@ -6,11 +6,15 @@ mod certificate;
 pub mod design;
 mod digraph;
 mod directed;
+pub mod family;
 pub mod flatten;
 mod formula;
+pub mod hubs;
 mod linear;
+pub mod livelock;
 pub mod net;
-mod recheck;
+pub mod partial;
+pub mod recheck;
 mod refine;
 #[cfg(test)]
 mod tests;
@@ -152,7 +156,7 @@ pub fn settle(
     let mut doubts = Doubts::default();
     let mut answer = allowance
         .lend(units / 4 * 3, |allowance| Ok(settle_whole(net, topology, options, allowance, &mut doubts)?))?;
-    let is_plain = net.suspects.is_none() && net.rules.iter().all(net::Rule::is_way_out);
+    let is_plain = net.suspects.is_none() && net.resting.is_none() && net.rules.iter().all(net::Rule::is_way_out);
     if answer.is_none() && is_plain && options.allows(Method::Bridges) {
         answer = allowance
             .lend(units, |allowance| bridges::prove(net, topology, options.largest_group, allowance))?
@@ -215,9 +219,8 @@ impl Proof {
     }
 
     /// Why it holds, for a reader who has not seen the method.
-    pub fn explanation(&self, names: &dyn design::Names, is_vital: bool) -> Vec<String> {
-        let stuck =
-            if is_vital { "only inputs can happen and a vital event is refused" } else { "nothing can move" };
+    /// `stuck` says what kind of state it rules out.
+    pub fn explanation(&self, names: &dyn design::Names, stuck: &str) -> Vec<String> {
         let opening = match self.method {
             Method::Sdd => "A deadlock needs a cycle of components, each waiting for the next. No states of theirs form one.".to_owned(),
             Method::FlashingSdd => "A deadlock needs a cycle of components, each waiting for the next. On each such cycle, every link would have been used more recently than the next one, all the way round.".to_owned(),

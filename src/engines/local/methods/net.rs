@@ -1,7 +1,7 @@
 //! A network in the form that local analysis reads, and the one question asked of it: can it get stuck?
 //!
 //! A state is stuck if no rule that counts as progress is enabled, and, where there are suspects, some
-//! component is in one of them.
+//! component is in one of them. Where there are resting states, it is stuck if [part](super::partial) of it is.
 
 use smallvec::SmallVec;
 
@@ -11,11 +11,16 @@ use crate::network::{ComponentId, Party};
 
 id!(RuleId);
 
+/// An action with more rules than this has them in the order of their [`Rule::kind`].
+const FEW_RULES: usize = 16;
+
 #[derive(Clone, Debug)]
 pub struct Net {
     pub nodes: Vec<Node>,
     pub rules: Vec<Rule>,
     pub suspects: Option<Vec<(ComponentId, StateId)>>,
+    /// For each component and state, whether it may stay there for ever.
+    pub resting: Option<Vec<Vec<bool>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -39,7 +44,7 @@ pub struct Rule {
     pub source: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Role {
     Progress,
     /// The environment may withhold it, so it is no way out.
@@ -51,6 +56,11 @@ pub enum Role {
 impl Rule {
     pub fn is_way_out(&self) -> bool {
         self.role != Role::Input
+    }
+
+    /// All that a group can see of a rule in which only one of its members takes part.
+    fn kind(&self) -> (usize, Role) {
+        (self.parties.len().min(3), self.role)
     }
 
     pub fn action_of(&self, component: ComponentId) -> Option<Event> {
@@ -122,13 +132,16 @@ impl Net {
             }
         }
         for node in &mut nodes {
+            for uses in node.rules.iter_mut().filter(|uses| uses.len() > FEW_RULES) {
+                uses.sort_by_key(|id| rules[id.index()].kind());
+            }
             let is_solo =
                 |id: &RuleId| rules[id.index()].parties.len() == 1 && rules[id.index()].is_way_out();
             let solo: Vec<bool> = node.rules.iter().map(|uses| uses.iter().any(is_solo)).collect();
             let waits = |state| !node.actions(state).any(|action| solo[action.index()]);
             node.is_waiting = node.lts.states().map(waits).collect();
         }
-        Net { nodes, rules, suspects: None }
+        Net { nodes, rules, suspects: None, resting: None }
     }
 
     /// Without the rules and states that are out of reach even if each party chooses its moment freely.
@@ -214,6 +227,41 @@ impl Net {
         Net { suspects: Some(states), ..Net::indexed(self.nodes.clone(), rules.collect()) }
     }
 
+    /// The rules of some components. Of those in which only the busiest of them takes part, it may leave out some that
+    /// they cannot tell from the rest, so that a hub's partners do not each pay for all the others.
+    pub fn rules_seen_by(&self, members: &[ComponentId]) -> Vec<&Rule> {
+        let busiest = members.iter().max_by_key(|&&member| self[member].rules.iter().map(Vec::len).sum::<usize>());
+        let mut seen = Vec::new();
+        for member in members {
+            let is_own = |rule: &&Rule| members.iter().all(|other| other == member || rule.action_of(*other).is_none());
+            for uses in &self[*member].rules {
+                let mut rest = &uses[..];
+                if Some(member) != busiest || rest.len() <= FEW_RULES {
+                    seen.extend(rest.iter().map(|&id| &self[id]));
+                    continue;
+                }
+                while let Some(&first) = rest.first() {
+                    let (alike, others) = rest.split_at(rest.partition_point(|&id| self[id].kind() == self[first].kind()));
+                    seen.extend(alike.iter().map(|&id| &self[id]).find(is_own));
+                    rest = others;
+                }
+            }
+        }
+        seen
+    }
+
+    /// Those whose origins are among these.
+    pub fn states_from(&self, origins: &[(ComponentId, StateId)]) -> Vec<(ComponentId, StateId)> {
+        let origins = rustc_hash::FxHashSet::from_iter(origins.iter().copied());
+        let all = self.components().flat_map(|component| self[component].lts.states().map(move |state| (component, state)));
+        all.filter(|&(component, state)| origins.contains(&(component, self[component].origins[state.index()]))).collect()
+    }
+
+    /// The origin of each component's state.
+    pub fn origins_of(&self, state: &[StateId]) -> Vec<StateId> {
+        self.nodes.iter().zip(state).map(|(node, own)| node.origins[own.index()]).collect()
+    }
+
     pub fn components(&self) -> impl Iterator<Item = ComponentId> + use<> {
         (0..self.nodes.len()).map(ComponentId::new)
     }
@@ -233,6 +281,17 @@ impl Net {
             suspects.iter().any(|&(component, local)| state[component.index()] == local)
         })
     }
+}
+
+/// From the edges of each action, as source and target.
+pub fn graph_of_actions(states: usize, actions: impl IntoIterator<Item = Vec<(StateId, StateId)>>) -> Lts {
+    let mut sources = Vec::new();
+    let mut edges = Vec::new();
+    for (event, own) in (0..).map(Event).zip(actions) {
+        sources.extend(own.iter().map(|edge| edge.0));
+        edges.extend(own.iter().map(|&(_, target)| Edge { event, target }));
+    }
+    Lts::from_edges(states, &sources, edges)
 }
 
 #[derive(Clone, Default)]

@@ -12,7 +12,7 @@ use super::net::Net;
 use super::topology::Topology;
 use super::traps::Traps;
 use super::view::Blocked;
-use super::{Answer, Method, Options, Proof, directed};
+use super::{Answer, Method, Options, Proof, directed, partial};
 use crate::budget::{Allowance, GaveUp};
 use crate::lts::StateId;
 use crate::network::ComponentId;
@@ -24,6 +24,8 @@ const LARGE_PAIR_ROUND: u64 = 48;
 const GROUP_SIZES: [usize; 6] = [3, 4, 5, 6, 8, 12];
 /// The candidates that may be neither refuted nor reached before the search gives up.
 const SURVIVOR_LIMIT: usize = 6;
+/// The most linear invariants that are taken from one candidate.
+const COUNT_TRIALS: usize = 3;
 
 struct Refiner<'a> {
     net: &'a Net,
@@ -42,12 +44,19 @@ struct Refiner<'a> {
 
 /// `survivor` gets the first candidate that could be neither refuted nor reached.
 pub fn settle(
-    net: &Net,
+    real: &Net,
     topology: &Topology,
     options: &Options,
     allowance: &Allowance,
     survivor: &mut Option<Vec<StateId>>,
 ) -> Result<Option<Answer>, GaveUp> {
+    let mut marked = None;
+    if real.resting.is_some() {
+        allowance.spend(partial::marked_size(real).saturating_mul(20))?;
+        marked = Some(partial::marked(real));
+    }
+    let net = marked.as_ref().unwrap_or(real);
+    let in_real = |candidate: &[StateId]| marked.as_ref().map_or(candidate.to_vec(), |it| it.origins_of(candidate));
     let mut refiner = Refiner {
         net,
         options,
@@ -82,14 +91,14 @@ pub fn settle(
                 if is_refuted { (round * net.size()).min(allowance.left() / 16) } else { search_units };
             search_units /= if is_refuted { 1 } else { 4 };
             if let Some(trace) = allowance.lend(units.max(8 * net.size()), |allowance| {
-                directed::towards(net, &candidate, round, allowance)
+                directed::towards(real, &in_real(&candidate), round, allowance)
             })? {
                 return Ok(Some(Answer::Stuck(trace)));
             }
         }
         is_refuted = is_refuted || refiner.refute_by_group(&candidate, allowance)?;
         if !is_refuted {
-            survivor.get_or_insert_with(|| candidate.clone());
+            survivor.get_or_insert_with(|| in_real(&candidate));
             survivors += 1;
             if survivors == SURVIVOR_LIMIT || !options.allows(Method::DirectedSearch) {
                 break;
@@ -214,7 +223,7 @@ impl Refiner<'_> {
             );
         }
         if let (Some(Some(firings)), true) = (&self.firings, found.is_empty()) {
-            for weights in firings.refuting(candidate, allowance)? {
+            for weights in firings.refuting(net.components().zip(candidate.iter().copied()), COUNT_TRIALS, allowance)? {
                 let reason = self.formula.state_fact(Fact::Weights(weights.clone()));
                 found.extend(cuts(net, &weights, candidate).into_iter().map(|cut| (cut, reason)));
                 self.invariants.push((weights, reason));

@@ -55,7 +55,8 @@ impl<'n> Traps<'n> {
         self.avoiding(self.net.components().zip(candidate.iter().copied()).collect(), allowance)
     }
 
-    fn avoiding(&self, states: Vec<Local>, allowance: &Allowance) -> Result<Option<Vec<Local>>, GaveUp> {
+    /// A trap that holds an initial state, and none of these.
+    pub fn avoiding(&self, states: Vec<Local>, allowance: &Allowance) -> Result<Option<Vec<Local>>, GaveUp> {
         allowance.spend(self.net.size() as usize)?;
         let (outside, leads_out) = self.largest(states);
         let mut starts: Vec<ComponentId> =

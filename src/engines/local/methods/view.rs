@@ -78,8 +78,7 @@ impl<'n> View<'n> {
         allowance: &Allowance,
     ) -> Result<(Self, Tuples), GaveUp> {
         let mut rules: IndexMap<Parties, Kind, FxBuildHasher> = IndexMap::default();
-        for &member in members {
-            for rule in net[member].rules.iter().flatten().map(|&rule| &net[rule]) {
+            for rule in net.rules_seen_by(members) {
                 allowance.spend(members.len())?;
                 let parties: Parties = members
                     .iter()
@@ -93,7 +92,6 @@ impl<'n> View<'n> {
                 kind.is_inner &= is_inner;
                 kind.is_binary |= rule.parties.len() == 2;
             }
-        }
         let mut leads: Vec<Vec<SmallVec<_>>> =
             members.iter().map(|&member| vec![SmallVec::new(); net[member].rules.len()]).collect();
         for (number, parties) in (0..).zip(rules.keys()) {
@@ -192,10 +190,12 @@ impl Blocked {
 /// For each state of a component, whether it offers something that needs just it and the partner.
 pub fn requests(net: &Net, component: ComponentId, partner: ComponentId) -> Vec<bool> {
     let node = &net[component];
-    let is_shared = |rule: &super::net::RuleId| {
-        net[*rule].is_way_out() && net[*rule].partner_of(component) == Some(partner)
-    };
-    let shared: Vec<bool> = node.rules.iter().map(|rules| rules.iter().any(is_shared)).collect();
+    let mut shared = vec![false; node.rules.len()];
+    for rule in net.rules_seen_by(&[component, partner]) {
+        if let Some(action) = rule.action_of(component) {
+            shared[action.index()] |= rule.is_way_out() && rule.partner_of(component) == Some(partner);
+        }
+    }
     node.lts
         .states()
         .map(|state| node.lts.edges(state).iter().any(|edge| shared[edge.event.index()]))

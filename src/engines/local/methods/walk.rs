@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::net::{Net, Role, RuleId};
+use super::partial::{frozen, has_stuck_part};
 use crate::budget::{Allowance, GaveUp};
 use crate::lts::{Lts, StateId};
 use crate::network::ComponentId;
@@ -24,6 +25,9 @@ pub struct Walk<'n> {
     enabled: [Vec<RuleId>; 2],
     positions: Vec<u32>,
     ways_out: usize,
+    /// A stuck part stays so, and is costly to see. So it is looked for only after so much work.
+    has_stuck_part: bool,
+    unchecked: usize,
     pub hash: u64,
     /// Without loops: on coming back to a state, what was done since is dropped.
     trace: Vec<(Firing, u64)>,
@@ -47,6 +51,8 @@ impl<'n> Walk<'n> {
             enabled: Default::default(),
             positions: vec![0; net.rules.len()],
             ways_out: 0,
+            has_stuck_part: has_stuck_part(net, &vec![Lts::INITIAL; net.nodes.len()]),
+            unchecked: 0,
             hash: 0,
             trace: Vec::new(),
             seen: FxHashMap::from_iter([(0, 0)]),
@@ -90,8 +96,12 @@ impl<'n> Walk<'n> {
         self.missing[rule.index()] == 0 && self.net[rule].role != Role::Idle
     }
 
+    /// It may be late to say so of a part.
     pub fn is_stuck(&self) -> bool {
-        self.ways_out == 0 && self.net.is_suspect(&self.state)
+        match self.net.resting {
+            Some(_) => self.has_stuck_part,
+            None => self.ways_out == 0 && self.net.is_suspect(&self.state),
+        }
     }
 
     pub fn hash_after(&self, firing: &Firing) -> u64 {
@@ -148,11 +158,26 @@ impl<'n> Walk<'n> {
                 self.seen.insert(self.hash, self.trace.len());
             }
         }
+        self.unchecked += work;
+        if net.resting.is_some() && self.unchecked > 4 * net.rules.len() {
+            work += std::mem::take(&mut self.unchecked);
+            self.has_stuck_part = has_stuck_part(net, &self.state);
+        }
         allowance.spend(work / 4)
     }
 
-    pub fn into_trace(self) -> Vec<Firing> {
-        self.trace.into_iter().map(|step| step.0).collect()
+    pub fn trace(&self) -> impl Iterator<Item = &Firing> {
+        self.trace.iter().map(|step| &step.0)
+    }
+
+    /// Of a stuck part, only the steps that it depends on.
+    pub fn into_stuck_trace(self) -> Option<Vec<Firing>> {
+        let is_stuck = self.is_stuck() || has_stuck_part(self.net, &self.state);
+        let trace = is_stuck.then(|| self.trace.into_iter().map(|step| step.0).collect())?;
+        Some(match self.net.resting {
+            Some(_) => causal_past(self.net, trace, frozen(self.net, &self.state)),
+            None => trace,
+        })
     }
 }
 
@@ -172,8 +197,8 @@ pub fn at_random(net: &Net, mut length: usize, allowance: &Allowance) -> Result<
             walk.fire(firing, allowance)?;
             steps += 1;
         }
-        if walk.is_stuck() {
-            return Ok(Some(walk.into_trace()));
+        if let Some(trace) = walk.into_stuck_trace() {
+            return Ok(Some(trace));
         }
         length += steps;
         fed_steps = length / 2;
@@ -189,4 +214,45 @@ pub fn end(net: &Net, trace: &[Firing]) -> Vec<StateId> {
         }
     }
     state
+}
+
+/// The steps of a trace on which the last states of some components depend.
+pub fn causal_past(net: &Net, trace: Vec<Firing>, mut is_needed: Vec<bool>) -> Vec<Firing> {
+    let mut past = Vec::new();
+    for firing in trace.into_iter().rev() {
+        let parties = &net[firing.rule].parties;
+        if parties.iter().any(|party| is_needed[party.component.index()]) {
+            for party in parties {
+                is_needed[party.component.index()] = true;
+            }
+            past.push(firing);
+        }
+    }
+    past.reverse();
+    past
+}
+
+/// All that a state has.
+pub fn firings(net: &Net, state: &[StateId]) -> Vec<Firing> {
+    let mut all = Vec::new();
+    let mut pending = Vec::new();
+    for (component, &own) in net.components().zip(state) {
+        for &rule in net[component].actions(own).flat_map(|action| &net[component].rules[action.index()]) {
+            if net[rule].parties[0].component == component {
+                pending.push(Firing { rule, targets: SmallVec::new() });
+            }
+        }
+    }
+    while let Some(firing) = pending.pop() {
+        let Some(party) = net[firing.rule].parties.get(firing.targets.len()) else {
+            all.push(firing);
+            continue;
+        };
+        for edge in net[party.component].lts.after(state[party.component.index()], party.event) {
+            let mut longer = firing.clone();
+            longer.targets.push(edge.target);
+            pending.push(longer);
+        }
+    }
+    all
 }

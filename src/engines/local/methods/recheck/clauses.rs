@@ -58,7 +58,7 @@ pub fn check(net: &Net, refutation: &Refutation, budget: &Budget) -> Result<(), 
     require(units.implies(&[]), "the clauses do not contradict each other")
 }
 
-fn is_invariant(net: &Net, fact: &Fact) -> bool {
+pub fn is_invariant(net: &Net, fact: &Fact) -> bool {
     let rules_of = |components: FxHashSet<ComponentId>| -> FxHashSet<_> {
         components.into_iter().flat_map(|component| net[component].rules.concat()).collect()
     };

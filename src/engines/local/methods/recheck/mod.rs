@@ -2,13 +2,17 @@
 
 mod clauses;
 mod ranking;
+mod strikes;
 
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
+pub use clauses::is_invariant;
+
 use super::certificate::Certificate;
+use super::livelock::Strike;
 use super::net::Net;
 use crate::budget::{Budget, Spent};
 use crate::event::Event;
@@ -36,7 +40,16 @@ pub fn recheck(
     certificate: &Certificate,
     budget: &Budget,
 ) -> Result<Result<(), &'static str>, Spent> {
-    match check(net, certificate, budget) {
+    told(check(net, certificate, budget))
+}
+
+/// The same for a proof that there is no livelock.
+pub fn strikes(net: &Net, strikes: &[Strike], budget: &Budget) -> Result<Result<(), &'static str>, Spent> {
+    told(strikes::check(net, strikes, budget))
+}
+
+fn told(result: Result<(), Flaw>) -> Result<Result<(), &'static str>, Spent> {
+    match result {
         Ok(()) => Ok(Ok(())),
         Err(Flaw::Wrong(why)) => Ok(Err(why)),
         Err(Flaw::Spent(spent)) => Err(spent),
@@ -45,7 +58,11 @@ pub fn recheck(
 
 fn check(net: &Net, certificate: &Certificate, budget: &Budget) -> Result<(), Flaw> {
     match certificate {
+        // A stuck part holds a cycle of requests too.
         Certificate::Ranking(ranking) => ranking::check(net, ranking, budget),
+        Certificate::Refutation(refutation) if net.resting.is_some() => {
+            clauses::check(&super::partial::marked(net), refutation, budget)
+        }
         Certificate::Refutation(refutation) => clauses::check(net, refutation, budget),
         Certificate::Pieces(pieces) => check_pieces(net, pieces, budget),
     }
@@ -53,7 +70,7 @@ fn check(net: &Net, certificate: &Certificate, budget: &Budget) -> Result<(), Fl
 
 /// In a stuck state each piece could move but for a link to another. In a forest, some two ask each other.
 fn check_pieces(net: &Net, pieces: &[(Vec<ComponentId>, Certificate)], budget: &Budget) -> Result<(), Flaw> {
-    require(net.suspects.is_none(), "pieces answer no question but deadlock")?;
+    require(net.suspects.is_none() && net.resting.is_none(), "pieces answer no question but deadlock")?;
     let mut owners = vec![None; net.nodes.len()];
     for (number, (members, certificate)) in pieces.iter().enumerate() {
         require(
@@ -116,9 +133,7 @@ impl<'n> Group<'n> {
             requests: FxHashSet::default(),
         };
         let mut known = FxHashSet::default();
-        for rule in
-            members.iter().flat_map(|&member| net[member].rules.iter().flatten()).map(|&rule| &net[rule])
-        {
+        for rule in net.rules_seen_by(members) {
             let actions: SmallVec<_> = members.iter().map(|&member| rule.action_of(member)).collect();
             let parties: SmallVec<[_; 2]> = actions
                 .iter()
