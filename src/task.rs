@@ -194,7 +194,8 @@ impl Task {
                 ));
             }
             Work::Deadlock { process, request, .. } => {
-                let process = process.as_deref().ok_or_else(|| Diagnostic::new("name the process to analyse"))?;
+                let process =
+                    process.as_deref().ok_or_else(|| Diagnostic::new("name the process to analyse"))?;
                 let sizes = request.for_all.iter();
                 let defines = sizes.map(|sizes| (sizes.name.clone(), sizes.least.to_string())).collect();
                 return Ok(Additions { queries: request.queries(process)?, defines, ..Additions::default() });
@@ -338,7 +339,8 @@ impl Task {
         };
         listener.loaded(file);
         if let Some((name, outcome)) = found {
-            let text = request.title(name.map_or(process.unwrap_or(&file.path), |name| file.sources.text(name)));
+            let text =
+                request.title(name.map_or(process.unwrap_or(&file.path), |name| file.sources.text(name)));
             self.record(file, listener, 1, text, name, Some(outcome));
         }
     }

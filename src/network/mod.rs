@@ -161,6 +161,8 @@ pub struct Thresholds {
     pub places: usize,
     /// The fewest like partners for which a local proof folds a hub.
     pub hub: usize,
+    /// The further sizes among which a failure is sought, if there is no proof for all.
+    pub sizes: i64,
 }
 
 impl Default for Thresholds {
@@ -180,6 +182,7 @@ impl Default for Thresholds {
             resident: None,
             places: 16,
             hub: 64,
+            sizes: 256,
         }
     }
 }

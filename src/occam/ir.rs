@@ -164,6 +164,10 @@ impl ChannelId {
         ChannelId(self.0 + 1)
     }
 
+    pub fn first_of_pair(self) -> ChannelId {
+        ChannelId(self.0 & !1)
+    }
+
     pub fn expr(self) -> Expr {
         Expr::Constant(self.0.into())
     }

@@ -11,6 +11,7 @@ mod evaluate;
 mod expr;
 mod interval;
 mod ir;
+mod matched;
 mod model;
 mod refine;
 mod syntax;
@@ -23,7 +24,7 @@ use std::time::Instant;
 
 use crate::budget::{Budget, Phase, Spent};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::engines::local::Request;
+use crate::engines::local::{Property, Request};
 use crate::outcome::{Doubt, Outcome};
 use crate::session::Settings;
 use crate::source::Sources;
@@ -82,11 +83,12 @@ pub fn translate(
     budget: &Budget,
 ) -> Result<String, Vec<Diagnostic>> {
     roomy(|| {
-        let program = load(path, process, options, &Settings::default(), sources, budget)?;
+        let program =
+            load(path, process, options, Property::Deadlock, &Settings::default(), sources, budget)?;
         let relevance = Relevance::of(&program, budget)?;
         let mut precision = Precision::full(&program, &relevance, chosen(&program, &options.track)?);
         let abstraction = abstract_program(&program, &mut precision, budget)?;
-        Ok(Model::of(&program, &abstraction, &precision, sources, budget)?.text)
+        Ok(Model::of(&program, &abstraction, &precision, Property::Deadlock, sources, budget)?.text)
     })
     .map_err(Failure::errors)
 }
@@ -102,13 +104,17 @@ pub fn analyse(
     budget: &Budget,
 ) -> Result<(Span, Outcome), Vec<Diagnostic>> {
     let started = Instant::now();
+    if request.for_all.is_some() {
+        return Err(vec![Diagnostic::new("a verdict for every size is given only for CSPm scripts")]);
+    }
     roomy(|| {
         let mut span = Span::default();
-        let outcome = load(path, process, options, settings, sources, budget).and_then(|program| {
-            span = program.span;
-            let chosen = chosen(&program, &options.track)?;
-            refine::Refiner { path, program: &program, request, settings, sources, budget }.run(chosen)
-        });
+        let outcome =
+            load(path, process, options, request.property, settings, sources, budget).and_then(|program| {
+                span = program.span;
+                let chosen = chosen(&program, &options.track)?;
+                refine::Refiner { path, program: &program, request, settings, sources, budget }.run(chosen)
+            });
         let outcome = match outcome {
             Err(Failure::Spent(spent)) => {
                 Doubt::Limit { spent, phase: budget.progress().phase, runaway: None }.into()
@@ -123,6 +129,7 @@ fn load(
     path: &Path,
     process: Option<&str>,
     options: &Options,
+    property: Property,
     settings: &Settings,
     sources: &mut Sources,
     budget: &Budget,
@@ -134,7 +141,10 @@ fn load(
         defines.push((name.clone(), syntax::expression("--define", value, sources)?));
     }
     let mut stand_ins = StandIns::new(options.stand_ins.as_deref(), settings, sources);
-    elaborate::elaborate(&unit, process, &defines, &mut stand_ins, budget)
+    let shows_parts = property == Property::Partial;
+    let mut program = elaborate::elaborate(&unit, process, &defines, shows_parts, &mut stand_ins, budget)?;
+    matched::relate_counters(&mut program);
+    Ok(program)
 }
 
 /// Every declaration of each name.

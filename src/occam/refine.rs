@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::abstraction::{Abstraction, Precision, Relevance, abstract_program};
-use super::concrete::{Exchange, Goal, Machine, Search, counterexample};
+use super::concrete::{Exchange, Goal, Machine, Search, Users, counterexample, lasso};
 use super::ir::{Program, ThreadId, VariableId};
 use super::model::{Model, Translation};
 use super::{Failure, variable_names};
 use crate::budget::{Budget, Phase};
-use crate::engines::local::Request;
+use crate::engines::local::{Property, Request, who_loops};
 use crate::outcome::{Counterexample, Doubt, Outcome, Verdict, Violation};
 use crate::session::Settings;
 use crate::source::Sources;
@@ -48,7 +48,7 @@ impl Refiner<'_> {
         let mut false_alarms = 0;
         loop {
             budget.enter(Phase::Compiling);
-            let abstraction = abstract_program(program, &mut precision, budget)?;
+            let mut abstraction = abstract_program(program, &mut precision, budget)?;
             let is_first = false_alarms == 0 && unproved.is_empty() && !must_search;
             if is_first
                 && abstraction.states.len() > FIRST_MODEL_STATES
@@ -56,7 +56,11 @@ impl Refiner<'_> {
             {
                 continue;
             }
-            let model = Model::of(program, &abstraction, &precision, self.sources, budget)?;
+            let property = self.request.property;
+            if property == Property::Livelock {
+                abstraction.drop_silent_steps(budget)?;
+            }
+            let model = Model::of(program, &abstraction, &precision, property, self.sources, budget)?;
             let is_local = self.request.is_local_only || !must_search && !self.is_small(&abstraction);
             let mut outcome = self.ask(&model, is_local)?;
             let alarm = std::mem::take(&mut outcome.counterexamples).into_iter().next();
@@ -64,7 +68,12 @@ impl Refiner<'_> {
                 (Verdict::Fail, Some(alarm)) => {
                     budget.enter(Phase::Explaining);
                     let effort = (false_alarms == 0).then_some(EFFORT);
-                    let mut found = self.confirm(&machine, &model, &alarm, EFFORT, effort);
+                    let users = (property == Property::Partial).then(|| Users::of(program, &abstraction));
+                    let confirm = |effort, free_effort| match property {
+                        Property::Livelock => confirm_livelock(&machine, &model, &relevance, effort),
+                        _ => self.confirm(&machine, &model, &alarm, users.as_ref(), effort, free_effort),
+                    };
+                    let mut found = confirm(EFFORT, effort);
                     if let Err(suspects) = &found {
                         budget.poll()?;
                         if precision.explain(&model.stops(&alarm, program), program, &relevance)
@@ -75,10 +84,13 @@ impl Refiner<'_> {
                             unproved.clear();
                             continue;
                         }
-                        found = self.confirm(&machine, &model, &alarm, LAST_EFFORT, Some(LAST_EFFORT));
+                        found = confirm(LAST_EFFORT, Some(LAST_EFFORT));
                     }
                     budget.poll()?;
                     outcome.counterexamples.extend(found.ok());
+                    if let Some(line) = outcome.counterexamples.first().and_then(who_loops) {
+                        outcome.analysis.get_or_insert_default().explanation = vec![line];
+                    }
                     if outcome.counterexamples.is_empty() {
                         outcome.verdict = Verdict::Unknown(self.doubt(&precision, &abstraction));
                         outcome.analysis = None;
@@ -114,7 +126,13 @@ impl Refiner<'_> {
     }
 
     fn ask(&mut self, model: &Model, is_local_only: bool) -> Result<Outcome, Failure> {
-        let request = Request { is_local_only, ..self.request.clone() };
+        let set = |text: &Option<String>| text.as_ref().map(|text| model.ports.set(text, self.program));
+        let request = Request {
+            is_local_only,
+            vital: set(&self.request.vital),
+            inputs: set(&self.request.inputs),
+            ..self.request.clone()
+        };
         let has_templates = !request.abstractions.is_empty();
         let translation = Translation { path: self.path, program: self.program, model, has_templates };
         let settings = &Settings { counterexamples: 1, ..self.settings.clone() };
@@ -144,16 +162,17 @@ impl Refiner<'_> {
         machine: &Machine,
         model: &Model,
         alarm: &Counterexample,
+        users: Option<&Users>,
         effort: u64,
         free_effort: Option<u64>,
     ) -> Result<Counterexample, Vec<ThreadId>> {
         let (goal, violation) = match &alarm.violation {
             Violation::Starvation { event, .. } => {
-                let goal = Goal { ports: &model.ports, inputs: &alarm.offers, refused: Some(event) };
+                let goal = Goal { ports: &model.ports, inputs: &alarm.offers, refused: Some(event), users };
                 (goal, alarm.violation.clone())
             }
             _ => (
-                Goal { ports: &model.ports, inputs: &[], refused: None },
+                Goal { ports: &model.ports, inputs: &[], refused: None, users },
                 Violation::Deadlock { terminated: false },
             ),
         };
@@ -163,7 +182,8 @@ impl Refiner<'_> {
         let run = (search.follow(&trace, effort))
             .or_else(|| search.breadth_first(free_effort.filter(|_| !self.request.is_local_only)?))
             .or_else(|| search.wander(free_effort.unwrap_or(effort / 8)));
-        run.and_then(|run| counterexample(machine, &model.ports, &run, violation)).ok_or(search.suspects)
+        run.and_then(|run| counterexample(machine, &model.ports, &run, violation, users))
+            .ok_or(search.suspects)
     }
 
     fn doubt(&self, precision: &Precision, abstraction: &Abstraction) -> Doubt {
@@ -176,8 +196,9 @@ impl Refiner<'_> {
             }
             _ => "priority, time or a run-time error may rule it out".to_owned(),
         };
+        let fault = if self.request.property == Property::Livelock { "livelock" } else { "deadlock" };
         Doubt::Unproved(format!(
-            "the model can deadlock, but no run of the program was found that does; {cause}"
+            "the model can {fault}, but no run of the program was found that does; {cause}"
         ))
     }
 
@@ -211,4 +232,16 @@ impl Refiner<'_> {
                 .collect();
         }
     }
+}
+
+/// Any loop of the program will do, and no thread is more suspect than another.
+fn confirm_livelock(
+    machine: &Machine,
+    model: &Model,
+    relevance: &Relevance,
+    effort: u64,
+) -> Result<Counterexample, Vec<ThreadId>> {
+    let (run, loop_start) = lasso(machine, relevance, effort).ok_or_else(Vec::new)?;
+    counterexample(machine, &model.ports, &run, Violation::Divergence { loop_start }, None)
+        .ok_or_else(Vec::new)
 }

@@ -211,6 +211,8 @@ pub struct Step {
     pub parties: Vec<(usize, Place)>,
     /// In an occam program, the statements that were carried out.
     pub statements: Vec<Span>,
+    /// Whether the fault does not depend on it.
+    pub is_aside: bool,
     /// The hidden steps that a `chase` took straight after this one. They have none of their own.
     pub chased: Vec<Step>,
 }

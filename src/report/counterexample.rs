@@ -202,13 +202,27 @@ fn steps(found: &Counterexample, sources: &Sources) -> Vec<String> {
     }) {
         return Vec::new();
     }
-    let skipped = shown.len().saturating_sub(MOST_STEPS);
+    let related = shown.iter().enumerate().rev().filter(|step| !step.1.is_aside).nth(MOST_STEPS);
+    let skipped = related.map_or(0, |step| step.0 + 1);
     let mut cast = Cast::new(found);
     for step in shown[..skipped].iter().flat_map(Step::with_chased) {
         cast.follow(step);
     }
     let mut rows = Vec::new();
     for (position, step) in shown.iter().enumerate().skip(skipped) {
+        if step.is_aside {
+            cast.follow(step);
+            if shown.get(position + 1).is_none_or(|next| !next.is_aside) {
+                let count = shown[skipped..=position].iter().rev().take_while(|step| step.is_aside).count();
+                rows.push([
+                    String::new(),
+                    "…".to_owned(),
+                    counted(count as u64, "unrelated step"),
+                    String::new(),
+                ]);
+            }
+            continue;
+        }
         let repeats = found.violation.loop_start().is_some_and(|start| position >= start);
         let statements: Vec<String> = step
             .statements

@@ -189,6 +189,7 @@ fn step(taken: &Step, sources: &Sources) -> Value {
     with(
         json!({ "event": taken.event, "hidden": taken.hidden, "parties": parties }),
         json!({
+            "aside": taken.is_aside.then_some(true),
             "stable_offers": taken.stable_offers,
             "statements": some(all(&taken.statements, statement)),
             "chased": some(all(&taken.chased, |chased| step(chased, sources))),

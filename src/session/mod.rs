@@ -273,7 +273,7 @@ impl<'s> Session<'s> {
     ) -> Result<Compiled, Halt> {
         budget.enter(Phase::Compiling);
         Compiler {
-allows_aliases: false,
+            allows_aliases: false,
             processes: &mut self.processes_mut(),
             runtime: Some(&self.runtime),
             machines: &mut self.machines_mut(),
@@ -293,8 +293,15 @@ allows_aliases: false,
         let machines = &mut *self.machines_mut();
         let usual = &self.settings.thresholds;
         let patient = Thresholds { flat: 10 * usual.flat, ..usual.clone() };
-        let mut compiler =
-            Compiler { processes, runtime: None, machines, thresholds: usual, reduce: false, limit: 0, allows_aliases };
+        let mut compiler = Compiler {
+            processes,
+            runtime: None,
+            machines,
+            thresholds: usual,
+            reduce: false,
+            limit: 0,
+            allows_aliases,
+        };
         let mut compiled = compiler.compile(state, Model::Failures)?;
         if is_thorough && compiled.network.components.iter().any(|component| component.gate.is_some()) {
             compiler.thresholds = &patient;

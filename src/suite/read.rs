@@ -7,10 +7,10 @@ use yaml_serde::Value;
 
 use super::format::{self, CheckKeys, Expect, Keys, Outline, VERSION};
 use super::{Planned, Step, Wanted, size};
-use crate::engines::local::Property;
 use crate::budget::Limits;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::engines::local::Method;
+use crate::engines::local::Property;
 use crate::engines::local::Request;
 use crate::occam;
 use crate::report::{FileReport, Status};

@@ -5,12 +5,12 @@ use rustc_hash::FxHashMap;
 
 use super::{Confirmer, REFUSED, require};
 use crate::check::{Firings, Stop, Wrong};
+use crate::cspm::eval::Evaluator;
 use crate::event::Event;
 use crate::lts::Lts;
+use crate::network::{Party, Rule};
 use crate::outcome::{Component, Counterexample, Place, Step, Violation};
 use crate::process::{Halt, Processes, TermId};
-use crate::network::{Party, Rule};
-use crate::cspm::eval::Evaluator;
 use crate::session::tracker;
 
 impl Confirmer<'_, '_> {
@@ -93,7 +93,8 @@ impl Confirmer<'_, '_> {
             let end = Place { offers: session.names(session.offers(term)?), ..place };
             components.push(Component { name: name.clone(), start, end: Some(end) });
         }
-        let waits = self.waits(network, rules, wiring, &states, &is_waiting, |component, _| component.index());
+        let waits =
+            self.waits(network, rules, wiring, &states, &is_waiting, |component, _| component.index());
         Ok(Counterexample {
             steps,
             violation,
@@ -112,7 +113,9 @@ impl Confirmer<'_, '_> {
             let frozen = || rule.parties.iter().filter(|party| is_frozen[party.component.index()]);
             require(!frozen().any(is_ready) || !frozen().all(is_ready), "a stuck component can move")?;
         }
-        let members = Vec::from_iter((0..terms.len()).filter(|&it| is_frozen[it] && !offers[it].contains(&Event::TICK)));
+        let members = Vec::from_iter(
+            (0..terms.len()).filter(|&it| is_frozen[it] && !offers[it].contains(&Event::TICK)),
+        );
         require(!members.is_empty(), "all the stuck components have terminated")?;
         Ok(members)
     }

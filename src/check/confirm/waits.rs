@@ -87,6 +87,13 @@ impl Confirmer<'_, '_> {
                 .find(|&&part| components[part].end.as_ref().is_some_and(|end| end.offers.contains(&name)))
                 .unwrap_or(&own[0])
         };
-        Some(self.waits(network, &rules, &wiring, &vec![Lts::INITIAL; parts.len()], &vec![true; parts.len()], number))
+        Some(self.waits(
+            network,
+            &rules,
+            &wiring,
+            &vec![Lts::INITIAL; parts.len()],
+            &vec![true; parts.len()],
+            number,
+        ))
     }
 }

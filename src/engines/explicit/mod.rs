@@ -218,7 +218,12 @@ pub fn go_on_after_termination(network: &mut Network, any_term: TermId) {
         vec![Edge { event: Event::TICK, target: StateId(1) }, Edge { event: again, target: StateId(1) }];
     let machine = Machine {
         lts: Arc::new(Lts::from_edges(2, &[StateId(0), StateId(1)], edges)),
-        origin: Origin::Terms { states: vec![any_term; 2], open: Vec::new(), ranks: Arc::from([]), aliases: Default::default() },
+        origin: Origin::Terms {
+            states: vec![any_term; 2],
+            open: Vec::new(),
+            ranks: Arc::from([]),
+            aliases: Default::default(),
+        },
     };
     network.components.push(Component {
         is_opaque: true,

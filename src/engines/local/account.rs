@@ -65,7 +65,8 @@ pub fn design(
 ) -> Result<Option<(Method, String)>, Halt> {
     let Problem { session, budget, .. } = problem;
     let subject = reading.subject;
-    let findings = recognise(reading.net(), reading.topology(), &reading.names(session), wanted, units, budget)?;
+    let findings =
+        recognise(reading.net(), reading.topology(), &reading.names(session), wanted, units, budget)?;
     analysis.near_misses.clear();
     for finding in findings {
         match finding {
@@ -74,7 +75,11 @@ pub fn design(
                 analysis.near_misses.push(NearMiss {
                     rule: breach.method.name(),
                     component: subject.parts.names[breach.component.index()].clone(),
-                    place: subject.source_place(session, breach.component, reading.state(breach.component, breach.state)),
+                    place: subject.source_place(
+                        session,
+                        breach.component,
+                        reading.state(breach.component, breach.state),
+                    ),
                     why: breach.why,
                 })
             }

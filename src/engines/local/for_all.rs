@@ -25,9 +25,6 @@ use crate::session::{Session, Settings};
 
 /// So many sizes are settled by any means before a proof is tried. Without one, the later get only local methods.
 const FIRST_SIZES: i64 = 8;
-/// Without a proof, a failure is sought among so many sizes: in a script that is uniform, and in one that is not.
-const UNIFORM_SIZES: i64 = 256;
-const OTHER_SIZES: i64 = 100;
 /// The fewest like partners for which a hub is folded.
 const LIKE_PARTNERS: usize = 4;
 const LARGEST_START: i64 = 100_000;
@@ -47,7 +44,9 @@ impl FromStr for Sizes {
             let least = least.trim().parse().ok().filter(|least| (0..=LARGEST_START).contains(least))?;
             Some(Sizes { name: name.trim().to_owned(), least }).filter(|sizes| !sizes.name.is_empty())
         });
-        sizes.ok_or_else(|| format!("expected a constant and its least value, from 0 to {LARGEST_START}, as in 'N>=2'"))
+        sizes.ok_or_else(|| {
+            format!("expected a constant and its least value, from 0 to {LARGEST_START}, as in 'N>=2'")
+        })
     }
 }
 
@@ -96,7 +95,9 @@ impl EverySize<'_> {
                 for size in next..first {
                     self.check(size, self.request)?;
                 }
-                analysis.explanation.push(format!("Each {name} from {least} to {} is checked by itself.", first - 1));
+                analysis
+                    .explanation
+                    .push(format!("Each {name} from {least} to {} is checked by itself.", first - 1));
                 let analysis = Some(analysis);
                 Ok(Outcome { verdict: Verdict::Pass, engine: Some("local"), analysis, ..Outcome::default() })
             }
@@ -120,7 +121,8 @@ impl EverySize<'_> {
     }
 
     fn script(&self, size: i64) -> Result<Script, Box<Outcome>> {
-        (self.load)(size).map_err(|error| Box::new(Outcome { verdict: Verdict::Error(error), ..Outcome::default() }))
+        (self.load)(size)
+            .map_err(|error| Box::new(Outcome { verdict: Verdict::Error(error), ..Outcome::default() }))
     }
 
     /// Fails with any outcome but a pass.
@@ -132,10 +134,15 @@ impl EverySize<'_> {
             Verdict::Pass => return Ok(()),
             Verdict::Fail => {
                 let analysis = outcome.analysis.get_or_insert_default();
-                analysis.explanation.insert(0, format!("It fails for {name} = {size}, and for no smaller {name} from {least} up."));
+                analysis.explanation.insert(
+                    0,
+                    format!("It fails for {name} = {size}, and for no smaller {name} from {least} up."),
+                );
                 analysis.size = Some(size);
             }
-            _ if size > *least => outcome.notes.push(format!("this is for {name} = {size}; it holds from {least} to {}", size - 1)),
+            _ if size > *least => outcome
+                .notes
+                .push(format!("this is for {name} = {size}; it holds from {least} to {}", size - 1)),
             _ => outcome.notes.push(format!("this is for {name} = {size}")),
         }
         Err(Box::new(outcome))
@@ -145,14 +152,19 @@ impl EverySize<'_> {
         let name = &self.sizes.name;
         let unproved = |why: &str, last: i64| Tail::Unproved { why: why.to_owned(), note: None, last };
         let script = self.script(next)?;
-        let Uniformity { end, shift, period, .. } = match self.uniformity(&Session::new(&script, self.settings)) {
-            Ok(uniformity) => uniformity,
-            Err(note) => {
-                let why = format!("the script is not known to be uniform in {name}");
-                return Ok(Tail::Unproved { why, note: Some(note), last: next + OTHER_SIZES });
-            }
-        };
-        let last = next + UNIFORM_SIZES.max(2 * end);
+        let Uniformity { end, shift, period, .. } =
+            match self.uniformity(&Session::new(&script, self.settings)) {
+                Ok(uniformity) => uniformity,
+                Err(note) => {
+                    let why = format!("the script is not known to be uniform in {name}");
+                    return Ok(Tail::Unproved {
+                        why,
+                        note: Some(note),
+                        last: next + self.settings.thresholds.sizes / 2,
+                    });
+                }
+            };
+        let last = next + self.settings.thresholds.sizes.max(2 * end);
         if self.request.property == Property::Livelock {
             return Ok(unproved("livelock is not proved for every size", last));
         }
@@ -160,19 +172,28 @@ impl EverySize<'_> {
         let margin = end + 3 * shift + 2;
         let blocks = 6 * (2 * shift / period + 2);
         let first = next.max(2 * margin + blocks * period);
-        let mut analysis = Analysis { method: Some("every-size"), largest_group: Some(2), ..Analysis::default() };
+        let mut analysis =
+            Analysis { method: Some("every-size"), largest_group: Some(2), ..Analysis::default() };
         for size in first..first + period {
             let zone = Zone { first: margin, blocks: ((size - 2 * margin) / period) as usize, period };
             let larger = self.family(size + period, Zone { blocks: zone.blocks + 1, ..zone })?;
-            let both = self.family(size, zone)?.zip(larger).filter(|(family, larger)| family.0.grows_into(&larger.0));
+            let both = self
+                .family(size, zone)?
+                .zip(larger)
+                .filter(|(family, larger)| family.0.grows_into(&larger.0));
             let Some(((family, units), _)) = both else {
-                let why = format!("the network does not grow with {name} as a ring, a line or a star of like components");
+                let why = format!(
+                    "the network does not grow with {name} as a ring, a line or a star of like components"
+                );
                 return Ok(unproved(&why, last));
             };
-            let proved = Allowance::unlimited(self.budget).lend(units, |allowance| family.prove(allowance).map(Some));
+            let proved =
+                Allowance::unlimited(self.budget).lend(units, |allowance| family.prove(allowance).map(Some));
             let why = "a stuck state of a large network was neither ruled out nor reached";
-            match proved.map_err(|spent| Box::new(Session::new(&script, self.settings).failed(spent.into(), self.budget)))? {
-                Some(Conclusion::Free { traps, counts }) => {
+            match proved.map_err(|spent| {
+                Box::new(Session::new(&script, self.settings).failed(spent.into(), self.budget))
+            })? {
+                Some(Conclusion::Free(invariants)) => {
                     analysis.components = family.component_count();
                     analysis.explanation = vec![
                         format!(
@@ -181,11 +202,17 @@ impl EverySize<'_> {
                         ),
                         format!(
                             "However often it does, every stuck state contradicts what pairs of neighbours can reach together{}.",
-                            if traps + counts > 0 { ", or an invariant that treats all blocks alike" } else { "" }
+                            if invariants > 0 {
+                                ", or an invariant that treats all blocks alike"
+                            } else {
+                                ""
+                            }
                         ),
                     ];
                 }
-                Some(Conclusion::Doubtful(extra)) => return Ok(unproved(why, last.max(size + period * (extra as i64 + 2)))),
+                Some(Conclusion::Doubtful(extra)) => {
+                    return Ok(unproved(why, last.max(size + period * (extra as i64 + 2))));
+                }
                 None => return Ok(unproved(why, last)),
             }
         }
@@ -194,11 +221,15 @@ impl EverySize<'_> {
 
     fn uniformity(&self, session: &Session) -> Result<Uniformity, Note> {
         let name = &self.sizes.name;
-        let size = constant(session.script, name).ok_or((format!("`{name}` is no constant at the top level"), None))?;
+        let size = constant(session.script, name)
+            .ok_or((format!("`{name}` is no constant at the top level"), None))?;
         let roots = Vec::from_iter(session.script.program.queries.iter().map(|query| query.0));
         let processes = &mut *session.processes_mut();
         processes.set_budget(self.budget);
-        processes.definitions.uniformity(size, &roots).map_err(|(span, how)| (format!("this line {how}"), Some(span)))
+        processes
+            .definitions
+            .uniformity(size, &roots)
+            .map_err(|(span, how)| (format!("this line {how}"), Some(span)))
     }
 
     /// With the work that a proof may take.
@@ -208,7 +239,9 @@ impl EverySize<'_> {
         let Ok(uniformity) = self.uniformity(session) else { return Ok(None) };
         let subject = match self.request.subject_alone(session, self.budget) {
             Ok(Some(subject)) if subject.faults().is_empty() && subject.parts.wiring.is_some() => subject,
-            Err(Stop::Halt(halt @ crate::process::Halt::Spent(_))) => return Err(Box::new(session.failed(halt, self.budget))),
+            Err(Stop::Halt(halt @ crate::process::Halt::Spent(_))) => {
+                return Err(Box::new(session.failed(halt, self.budget)));
+            }
             // What is wrong is for the check of that size to tell.
             _ => return Ok(None),
         };
@@ -224,7 +257,13 @@ impl EverySize<'_> {
     }
 }
 
-fn members(session: &Session, subject: &Subject, uniformity: &Uniformity, size: i64, zone: Zone) -> Vec<Member> {
+fn members(
+    session: &Session,
+    subject: &Subject,
+    uniformity: &Uniformity,
+    size: i64,
+    zone: Zone,
+) -> Vec<Member> {
     let Uniformity { sorts, index, end, shift, .. } = uniformity;
     let evaluator = &session.processes().definitions;
     let inner = end + shift + 1..size - end - shift;
@@ -254,7 +293,9 @@ fn members(session: &Session, subject: &Subject, uniformity: &Uniformity, size: 
         members.push(Member { site, least, real_size });
     }
     // Copies that do not show their index may stand in any order.
-    for copies in nameless.into_values().filter(|copies| copies.len() as i64 >= zone.blocks as i64 * zone.period) {
+    for copies in
+        nameless.into_values().filter(|copies| copies.len() as i64 >= zone.blocks as i64 * zone.period)
+    {
         for (site, copy) in (zone.first..).zip(copies) {
             members[copy].site = Some(site);
         }

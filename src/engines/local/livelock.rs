@@ -53,7 +53,10 @@ impl Engine for Livelock<'_, '_> {
                 && let Some(Lasso { trace, start }) =
                     allowance.lend(walks, |allowance| striker.lasso(allowance).map(Some))?
             {
-                return Ok(self.subject.witness(self.problem, &trace, Some(start), &mut self.expander)?.into());
+                return Ok(self
+                    .subject
+                    .witness(self.problem, &trace, Some(start), &mut self.expander)?
+                    .into());
             }
         }
         if !striker.is_done() || !self.subject.faults().is_empty() {
@@ -74,8 +77,10 @@ impl Engine for Livelock<'_, '_> {
 /// Names the components that move in the loop of a counterexample.
 pub fn who_loops(found: &Counterexample) -> Option<String> {
     let steps = &found.steps[found.violation.loop_start()?..];
-    let movers = std::collections::BTreeSet::from_iter(steps.iter().flat_map(|step| &step.parties).map(|it| it.0));
-    let mut names = Vec::from_iter(movers.iter().take(NAME_LIMIT).map(|&it| found.components[it].name.clone()));
+    let movers =
+        std::collections::BTreeSet::from_iter(steps.iter().flat_map(|step| &step.parties).map(|it| it.0));
+    let mut names =
+        Vec::from_iter(movers.iter().take(NAME_LIMIT).map(|&it| found.components[it].name.clone()));
     names.extend((movers.len() > NAME_LIMIT).then(|| format!("and {} more", movers.len() - NAME_LIMIT)));
     Some(format!("In the loop: {}.", names.join(", ")))
 }

@@ -16,8 +16,9 @@ mod vital;
 
 use std::rc::Rc;
 
-pub use methods::Method;
 pub use for_all::{EverySize, Sizes};
+pub use livelock::who_loops;
+pub use methods::Method;
 pub use request::{Property, Request};
 
 use crate::budget::Phase;
@@ -29,9 +30,9 @@ use crate::network::expander::Expander;
 use crate::outcome::Analysis;
 use crate::process::{Definitions, Halt, Operator, TermId};
 use crate::session::{Care, Session};
-use reading::Reading;
 use methods::Options;
 use methods::walk::Firing;
+use reading::Reading;
 use subject::Subject;
 
 /// With more components than this, a plain check makes its whole local effort before it searches.
@@ -196,9 +197,14 @@ impl<'p, 's> Local<'p, 's> {
         self.problem.budget.enter(Phase::Proving);
         let reading = Reading::new(subject, partners);
         match self.conclude_on(&reading, rule, units, accepts_trace, turn, analysis)? {
-            Conclusion::Unknown if reading.is_folded() && self.purpose != Purpose::Check => {
-                self.conclude_on(&Reading::new(subject, usize::MAX), rule, units, accepts_trace, turn, analysis)
-            }
+            Conclusion::Unknown if reading.is_folded() && self.purpose != Purpose::Check => self.conclude_on(
+                &Reading::new(subject, usize::MAX),
+                rule,
+                units,
+                accepts_trace,
+                turn,
+                analysis,
+            ),
             conclusion => Ok(conclusion),
         }
     }
@@ -232,7 +238,9 @@ impl<'p, 's> Local<'p, 's> {
         let proof = match answer {
             Some(methods::Answer::Free(proof)) => proof,
             Some(methods::Answer::Rejected(why)) => return Err(Stop::Unconfirmed(why)),
-            Some(methods::Answer::Stuck(trace)) if accepts_trace => return Ok(Conclusion::Stuck(reading.trace(trace)?)),
+            Some(methods::Answer::Stuck(trace)) if accepts_trace => {
+                return Ok(Conclusion::Stuck(reading.trace(trace)?));
+            }
             _ => {
                 account::explain_doubts(session, reading, &doubts, analysis);
                 return Ok(Conclusion::Unknown);
@@ -242,7 +250,9 @@ impl<'p, 's> Local<'p, 's> {
         let faults = subject.faults();
         if !faults.is_empty() {
             let options = Options { only: None, ..options };
-            match methods::settle(&subject.net.reaching(faults), &subject.topology, &options, units, budget)?.0 {
+            match methods::settle(&subject.net.reaching(faults), &subject.topology, &options, units, budget)?
+                .0
+            {
                 Some(methods::Answer::Free(proof)) => {
                     largest_group = largest_group.max(proof.largest_group())
                 }

@@ -15,7 +15,7 @@ use crate::process::Halt;
 use crate::search::{Batch, Search, Space};
 
 /// The work of the quick walk: for each part of the net, and at least.
-const WALK_WORK: u64 = 100;
+const WALK_WORK: u64 = 20;
 const LEAST_WALK_WORK: u64 = 100_000;
 
 pub struct PartSearch<'p, 's> {
@@ -54,7 +54,11 @@ impl States<'_> {
             };
             walk::firings(self.net, &self.unpack(pair[0])).into_iter().find(leads_there)
         };
-        states.windows(2).map(step).collect::<Option<_>>().ok_or(Stop::Unconfirmed("a step of the path was lost"))
+        states
+            .windows(2)
+            .map(step)
+            .collect::<Option<_>>()
+            .ok_or(Stop::Unconfirmed("a step of the path was lost"))
     }
 }
 
@@ -130,12 +134,16 @@ pub fn note(problem: Problem, subject: &Subject) -> Result<Option<String>, Halt>
     let advice = "`--partial` asks whether some components can be stuck for ever";
     if let Some(restless) = net.components().find(|&component| net[component].waiting().next().is_none()) {
         let name = &parts.names[restless.index()];
-        return Ok(Some(format!("{name} can always move, so this pass says nothing of the others; {advice}")));
+        return Ok(Some(format!(
+            "{name} can always move, so this pass says nothing of the others; {advice}"
+        )));
     }
     let net = parts.partial_net(problem.budget)?;
     let allowance = Allowance::unlimited(problem.budget);
     let found = allowance.lend(LEAST_WALK_WORK + WALK_WORK * net.size(), |allowance| {
         walk::at_random(&net, 8 * net.nodes.len(), allowance)
     })?;
-    Ok(found.map(|_| format!("a random walk has left part of the network stuck while the rest went on; {advice}")))
+    Ok(found.map(|_| {
+        format!("a random walk has left part of the network stuck while the rest went on; {advice}")
+    }))
 }

@@ -3,12 +3,11 @@
 use std::rc::Rc;
 
 use super::abstraction::stand_in_templates;
-use super::subject::{Parts, Subject};
-use super::vital::{Starvation, Vital};
 use super::livelock::{Livelock, who_loops};
 use super::partial::{self, PartSearch};
+use super::subject::{Parts, Subject};
+use super::vital::{Starvation, Vital};
 use super::{Local, Method, Sizes, account, before_run};
-use crate::process::Halt;
 use crate::budget::Budget;
 use crate::check::{self, Account, Claim, Ending, Findings, Problem, Question, Stop, scheduler};
 use crate::cspm::program::{Expected, ExprId};
@@ -19,6 +18,7 @@ use crate::event::Model;
 use crate::front_end::FrontEnd;
 use crate::network::compile::Remarks;
 use crate::outcome::Outcome;
+use crate::process::Halt;
 use crate::session::{Care, Session, Settings};
 use crate::source::Sources;
 
@@ -137,7 +137,10 @@ impl Request {
         let process = before_run(whole, session)?.unwrap_or(whole);
         Ok(match self.property {
             Property::Livelock => Question::new(Claim::DivergenceFree, Model::FailuresDivergences, process),
-            _ => Question { ending: Ending::Allowed, ..Question::new(Claim::DeadlockFree, Model::Failures, process) },
+            _ => Question {
+                ending: Ending::Allowed,
+                ..Question::new(Claim::DeadlockFree, Model::Failures, process)
+            },
         })
     }
 
@@ -175,7 +178,11 @@ impl Request {
     }
 
     /// The network that the question is about, once its obligations have been met.
-    pub(super) fn subject_alone(&self, session: &Session, budget: &Budget) -> Result<Option<Rc<Subject>>, Stop> {
+    pub(super) fn subject_alone(
+        &self,
+        session: &Session,
+        budget: &Budget,
+    ) -> Result<Option<Rc<Subject>>, Stop> {
         session.processes_mut().set_budget(budget);
         let operands = self.operands(session);
         let problem = Problem { session, question: &self.question(session, &operands)?, budget };
@@ -203,7 +210,13 @@ impl Request {
         !self.is_local_only && self.rule.is_none()
     }
 
-    fn settle(&self, problem: Problem, operands: &Operands, advises: bool, findings: &mut Findings) -> Result<(), Stop> {
+    fn settle(
+        &self,
+        problem: Problem,
+        operands: &Operands,
+        advises: bool,
+        findings: &mut Findings,
+    ) -> Result<(), Stop> {
         if operands.vital.is_some() && self.rule.is_some_and(Method::is_design_rule) {
             let error = Diagnostic::new("a design rule says nothing about vital channels");
             return Err(error.help("leave out --rule, or name one such as `pair+linear`").into());
@@ -218,7 +231,12 @@ impl Request {
         account::describe(problem.session, &subject, findings.account.analysis.get_or_insert_default());
         let local = Box::new(Local::for_analysis(problem, subject.clone(), self.rule));
         if may_search && subject.vital.is_some() {
-            return scheduler::run(problem, Box::new(Starvation::new(problem, subject)), vec![local], findings);
+            return scheduler::run(
+                problem,
+                Box::new(Starvation::new(problem, subject)),
+                vec![local],
+                findings,
+            );
         }
         match scheduler::run(problem, local, Vec::new(), findings) {
             Err(Stop::Unproved(_)) if may_search => engines::search(problem, findings)?,
@@ -237,14 +255,19 @@ impl Request {
         account::describe(problem.session, &subject, findings.account.analysis.get_or_insert_default());
         let local = Box::new(Local::for_analysis(problem, subject.clone(), self.rule));
         match scheduler::run(problem, local, Vec::new(), findings) {
-            Err(Stop::Unproved(_)) if self.may_search() => {
-                scheduler::run(problem, Box::new(PartSearch::new(problem, subject.clone())), Vec::new(), findings)?
-            }
+            Err(Stop::Unproved(_)) if self.may_search() => scheduler::run(
+                problem,
+                Box::new(PartSearch::new(problem, subject.clone())),
+                Vec::new(),
+                findings,
+            )?,
             result => result?,
         }
         if !findings.has_counterexample() && subject.has_inner_networks(problem.session) {
             findings.account.analysis = None;
-            return Err(Stop::Unproved("a component starts a network of its own, whose parts are not looked at".to_owned()));
+            return Err(Stop::Unproved(
+                "a component starts a network of its own, whose parts are not looked at".to_owned(),
+            ));
         }
         Ok(())
     }
@@ -276,7 +299,8 @@ fn parts(problem: Problem, care: Care) -> Result<Option<Parts>, Stop> {
 }
 
 fn partial_subject(problem: Problem) -> Result<Rc<Subject>, Stop> {
-    let Some(parts) = parts(problem, Care::ThoroughWithAliases)?.filter(|parts| parts.wiring.is_some()) else {
+    let Some(parts) = parts(problem, Care::ThoroughWithAliases)?.filter(|parts| parts.wiring.is_some())
+    else {
         let why = "stuck parts are sought only in one fixed network, so name the parallel composition itself";
         return Err(Stop::Unproved(why.to_owned()));
     };
@@ -284,7 +308,11 @@ fn partial_subject(problem: Problem) -> Result<Rc<Subject>, Stop> {
 }
 
 /// With templates in place of the parts that refine them.
-fn abstracted_subject(problem: Problem, operands: &Operands, account: &mut Account) -> Result<Option<Rc<Subject>>, Stop> {
+fn abstracted_subject(
+    problem: Problem,
+    operands: &Operands,
+    account: &mut Account,
+) -> Result<Option<Rc<Subject>>, Stop> {
     let mut real = None;
     if !operands.abstractions.is_empty() {
         real = real_readers(problem, operands, &mut account.remarks)?;
@@ -300,7 +328,9 @@ fn real_readers(
     remarks: &mut Remarks,
 ) -> Result<Option<(Parts, Vital)>, Stop> {
     let Some(set) = operands.vital else { return Ok(None) };
-    let Some(parts) = parts(problem, Care::Thorough)?.filter(|parts| parts.wiring.is_some()) else { return Ok(None) };
+    let Some(parts) = parts(problem, Care::Thorough)?.filter(|parts| parts.wiring.is_some()) else {
+        return Ok(None);
+    };
     let vital = Vital::new(problem, &parts, set, operands.inputs, None, remarks)?;
     Ok(Some((parts, vital)))
 }

@@ -4,10 +4,10 @@ use super::methods::design;
 use super::methods::flatten::flatten;
 use super::methods::hubs::Folded;
 use super::methods::net::{Net, Role, RuleId};
+use super::methods::partial::frozen;
 use super::methods::topology::Topology;
 use super::methods::walk::{Firing, end};
 use super::vital::Vital;
-use super::methods::partial::frozen;
 use crate::budget::{Budget, Phase, Spent};
 use crate::check::{self, Ending, Evidence, Firings, Problem, Stop, Witness, Wrong};
 use crate::cspm::eval::Evaluator;
@@ -107,7 +107,8 @@ impl Subject {
             _ if vital.as_ref().is_some_and(|vital| vital.inputs.contains(&event)) => Role::Input,
             _ => Role::Progress,
         };
-        let mut net = flatten(&parts.network, &parts.rules, |event| Some(role(event)), problem.budget)?.pruned();
+        let mut net =
+            flatten(&parts.network, &parts.rules, |event| Some(role(event)), problem.budget)?.pruned();
         net.suspects = vital.as_ref().and_then(|vital| vital.suspects(&parts.network, &net));
         Ok(Subject { parts, topology: Topology::new(&net), net, vital })
     }
@@ -249,7 +250,8 @@ impl Subject {
         budget.enter(Phase::Explaining);
         let last = self.net.components().zip(end(&self.net, trace));
         let last: Vec<StateId> = last.map(|(component, state)| self.origin(component, state)).collect();
-        let wrong = loop_start.map_or_else(|| self.wrong_at(session, &last), |start| Ok(Wrong::Divergence(start)))?;
+        let wrong =
+            loop_start.map_or_else(|| self.wrong_at(session, &last), |start| Ok(Wrong::Divergence(start)))?;
         let moves = |firing: &Firing| {
             let parties = self.net[firing.rule].parties.iter().zip(firing.targets.clone());
             parties.map(|(party, target)| (party.component, self.origin(party.component, target)))

@@ -15,7 +15,6 @@ mod race;
 mod refinement;
 mod structure;
 
-use crate::session::Care;
 use crate::budget::{Allowance, GaveUp, Phase, Spent};
 use crate::check::{Account, Answer, Claim, Engine, Evidence, Opening, Problem, Stop, Turn, Witness, Wrong};
 use crate::engines::explicit::{Description, Specification};
@@ -27,6 +26,7 @@ use crate::network::expander::Expander;
 use crate::network::lift::Path;
 use crate::network::{Network, Shape};
 use crate::outcome::Diagram;
+use crate::session::Care;
 use encoding::Trace;
 use kripke::Labels;
 use plan::{Conclusion, Found, Goal, Plan};

@@ -50,7 +50,11 @@ impl Classes {
     }
 
     /// One event for each input that is running. `None` if some operator could tell its events apart.
-    fn focus(&mut self, state: TermId, processes: &mut Processes<Evaluator>) -> Result<Option<Vec<Event>>, Halt> {
+    fn focus(
+        &mut self,
+        state: TermId,
+        processes: &mut Processes<Evaluator>,
+    ) -> Result<Option<Vec<Event>>, Halt> {
         use Operator::*;
         let mut focus = Vec::new();
         let mut pending = vec![state];

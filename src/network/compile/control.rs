@@ -116,7 +116,7 @@ impl Compiler<'_, '_> {
         }
 
         let origin = Origin::Terms {
-aliases: Default::default(),
+            aliases: Default::default(),
             states: states.iter().copied().collect(),
             open: Vec::new(),
             ranks: Arc::from([]),

@@ -125,7 +125,7 @@ impl Exploration {
                 .map(StateId::new)
                 .collect(),
             ranks: ranks.into(),
-aliases: FxHashMap::default(),
+            aliases: FxHashMap::default(),
         };
         Ok(self.machines[usize::from(is_ranked)]
             .insert(Arc::new(Machine { lts: Arc::new(lts), origin }))

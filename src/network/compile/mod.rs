@@ -170,7 +170,7 @@ impl Draft {
 
     fn add_alone(&mut self, machine: Arc<Machine>, context: Context) -> (Fragment, LeafId) {
         let mut events = machine.lts.events();
-events.extend(machine.aliases().iter().flat_map(|aliases| aliases.keys()));
+        events.extend(machine.aliases().iter().flat_map(|aliases| aliases.keys()));
         let (component, leaf) = self.add(machine, context);
         (events.into_iter().map(|event| (event, vec![Rule::alone(component, event)])).collect(), leaf)
     }

@@ -10,6 +10,7 @@ mod relevance;
 use super::evaluate::Sparse;
 use super::interval::Interval;
 use super::ir::{ChannelId, NodeId, Slot, ThreadId, VariableId};
+use crate::budget::{Budget, Spent};
 use crate::diagnostic::Span;
 pub use explore::abstract_program;
 pub use precision::Precision;
@@ -34,6 +35,30 @@ pub struct Abstraction {
     pub widened: BTreeSet<VariableId>,
     /// Statements that are certain to fail in some state.
     pub errors: BTreeSet<Span>,
+}
+
+impl Abstraction {
+    /// Gives each state the communications of all that it can come to silently. The traces stay the same, and only
+    /// communication can then go on for ever.
+    pub fn drop_silent_steps(&mut self, budget: &Budget) -> Result<(), Spent> {
+        for state in 0..self.states.len() {
+            let mut seen = BTreeSet::from([state]);
+            let mut pending = vec![state];
+            let mut kept = BTreeSet::new();
+            while let Some(reached) = pending.pop() {
+                budget.poll()?;
+                for &(label, choice) in &self.states[reached].transitions {
+                    let nexts = self.choices[choice.index()].iter().map(|next| next.index());
+                    match label {
+                        Label::Silent => pending.extend(nexts.filter(|&next| seen.insert(next))),
+                        _ => _ = kept.insert((label, choice)),
+                    }
+                }
+            }
+            self.states[state].transitions = kept.into_iter().collect();
+        }
+        Ok(())
+    }
 }
 
 /// A thread at rest, at an ALT or at its end; or at a test, which it leaves by a silent step.

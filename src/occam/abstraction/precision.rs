@@ -4,9 +4,8 @@ use super::relevance::{Relevance, Stake, Variables, guarding};
 use crate::network::Thresholds;
 use crate::occam::expr::Scalar;
 use crate::occam::ir::{NodeId, Program, Role, ThreadId, VariableId};
+use crate::occam::matched::SHORT_LOOP;
 
-/// A replicated SEQ up to this long is counted from the start.
-const SHORT_LOOP: i64 = 64;
 /// How many values a cell may take before further ones are forgotten, at each stage.
 const VALUE_LIMITS: [usize; 3] = [80, 600, 4200];
 /// A model to be read or included has one stage, in which every BYTE fits.

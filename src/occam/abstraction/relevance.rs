@@ -212,6 +212,10 @@ impl Relevance {
         })
     }
 
+    pub fn behind_tests(&self) -> Variables {
+        self.behind(Stake::Computation)
+    }
+
     /// Every variable that bears on a test with at least this stake.
     pub fn behind(&self, least: Stake) -> Variables {
         self.levels(self.tested(least, |_| true)).flatten().collect()

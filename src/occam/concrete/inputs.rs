@@ -28,13 +28,15 @@ impl<'p> Inputs<'p> {
                 _ => {}
             });
         }
-        let around = |own: &BTreeSet<i64>| {
+        let around = |(solved, own): (Vec<i64>, &BTreeSet<i64>)| {
             let pool = pool.iter().take(if own.is_empty() { 0 } else { POOL_LIMIT });
             let near = own.iter().flat_map(|value| [value.saturating_sub(1), value.saturating_add(1)]);
-            let all: indexmap::IndexSet<i64> = own.iter().copied().chain(near).chain(pool.copied()).collect();
+            let all: indexmap::IndexSet<i64> =
+                own.iter().copied().chain(solved).chain(near).chain(pool.copied()).collect();
             all.into_iter().collect()
         };
-        Inputs { program, candidates: relevance.constants.iter().map(around).collect() }
+        let solved = super::solve::telling_inputs(program);
+        Inputs { program, candidates: solved.into_iter().zip(&relevance.constants).map(around).collect() }
     }
 
     /// Never empty. A real is never given a value.

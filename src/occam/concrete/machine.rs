@@ -26,7 +26,7 @@ pub struct State {
     now: i64,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub enum Move {
     /// With the positions of the sender's guard and the receiver's.
     Exchange(Exchange, [usize; 2]),

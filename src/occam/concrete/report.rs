@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
+use super::Users;
 use super::machine::{Machine, Move, State};
 use crate::diagnostic::Span;
 use crate::occam::ir::{Action, ChannelId, Offer, Program, Purpose, Role, ThreadId};
@@ -19,19 +20,27 @@ struct Reporter<'r> {
     ports: &'r Ports,
 }
 
-/// Runs the moves again from the start. `None` if the budget runs out.
+/// Runs the moves again from the start. `None` if the budget runs out. A loop's start is given as a move, and with
+/// `users` the violation is that of the threads which are stuck at the end.
 pub fn counterexample(
     machine: &Machine,
     ports: &Ports,
     run: &[Move],
-    violation: Violation,
+    mut violation: Violation,
+    users: Option<&Users>,
 ) -> Option<Counterexample> {
     let reporter = Reporter { machine, program: machine.program, ports };
     let mut state = machine.start()?;
     let mut steps = Vec::new();
     let starts: Vec<Place> = machine.threads().map(|thread| reporter.place(&state, thread)).collect();
-    for chosen in run {
+    let first_in_loop = violation.loop_start();
+    let mut moves_shown = Vec::new();
+    for (position, chosen) in run.iter().enumerate() {
+        if first_in_loop == Some(position) {
+            violation = Violation::Divergence { loop_start: steps.len() };
+        }
         let step = reporter.step(&state, chosen);
+        moves_shown.extend(step.is_some().then_some(position));
         machine.apply(&mut state, chosen)?;
         let parties =
             || chosen.threads().map(|(thread, _)| (thread.index(), reporter.place(&state, thread))).collect();
@@ -46,14 +55,45 @@ pub fn counterexample(
         Move::Guard { channel, tag, .. } => Some(ports.event(channel?, tag)),
         _ => None,
     });
-    Some(Counterexample {
+    let mut waits = if first_in_loop.is_some() { Vec::new() } else { reporter.waits(&state) };
+    if let Some(users) = users {
+        let stuck = users.stuck(machine, &state, &machine.moves(&state)).into_iter();
+        let members =
+            Vec::from_iter(stuck.filter(|&it| reporter.is_running(&state, it)).map(ThreadId::index));
+        waits.retain(|wait| members.binary_search(&wait.component).is_ok());
+        violation = Violation::Stuck { members };
+    }
+    let mut found = Counterexample {
         division: None,
         steps,
         violation,
         offers: offers.collect::<BTreeSet<_>>().into_iter().collect(),
         components: machine.threads().zip(starts).map(component).collect(),
-        waits: reporter.waits(&state),
-    })
+        waits,
+    };
+    let is_cause = causes(&found, run);
+    for (step, position) in found.steps.iter_mut().zip(moves_shown) {
+        step.is_aside = !is_cause[position];
+    }
+    Some(found)
+}
+
+/// For each move, whether the threads at fault depend on it. In a deadlock they are those of the cycle, if there is one.
+fn causes(found: &Counterexample, run: &[Move]) -> Vec<bool> {
+    let cycle = found.wait_cycle();
+    let mut needed = match &found.violation {
+        Violation::Stuck { .. } | Violation::Deadlock { .. } if !cycle.is_empty() => {
+            BTreeSet::from_iter(cycle.into_iter().map(|wait| found.waits[wait].component))
+        }
+        Violation::Stuck { members } => members.iter().copied().collect(),
+        _ => return vec![true; run.len()],
+    };
+    let mut is_cause = vec![false; run.len()];
+    for (position, chosen) in run.iter().enumerate().rev() {
+        is_cause[position] = chosen.threads().any(|party| needed.contains(&party.0.index()));
+        needed.extend(chosen.threads().filter(|_| is_cause[position]).map(|party| party.0.index()));
+    }
+    is_cause
 }
 
 impl Reporter<'_> {
@@ -107,7 +147,8 @@ impl Reporter<'_> {
 
     fn is_running(&self, state: &State, thread: ThreadId) -> bool {
         // A branch that only has to report that it is done has ended too.
-        let is_done = |channel: ChannelId| self.program[channel].purpose == Purpose::Bookkeeping;
+        let is_done =
+            |channel: ChannelId| self.program[channel.first_of_pair()].purpose == Purpose::Bookkeeping;
         let ready = self.machine.ready(state, thread);
         !self.machine.has_ended(state, thread)
             && !ready.iter().any(|it| it.guard.offer.is_send() && it.channel.is_some_and(is_done))
@@ -124,11 +165,18 @@ impl Reporter<'_> {
         let program = self.program;
         let here = &self.program[state.nodes[thread.index()]];
         let offers = self.machine.ready(state, thread).into_iter().filter_map(|ready| {
-            Some(format!(
-                "{} {}",
-                program[ready.channel?].name,
-                if ready.guard.offer.is_send() { '!' } else { '?' }
-            ))
+            let channel = ready.channel?;
+            let first = &program[channel.first_of_pair()];
+            Some(match first.purpose {
+                Purpose::Synchronisation if !first.name.starts_with("claim.") => {
+                    format!("SYNC {}", first.name)
+                }
+                _ => format!(
+                    "{} {}",
+                    program[channel].name,
+                    if ready.guard.offer.is_send() { '!' } else { '?' }
+                ),
+            })
         });
         let mut cells = BTreeSet::new();
         let own = program.nodes[program[thread].entry.index()..].iter().take(10_000);
@@ -156,6 +204,12 @@ impl Reporter<'_> {
         }
     }
 
+    /// The end of a SYNC goes by its barrier's name.
+    fn named(&self, channel: ChannelId) -> ChannelId {
+        let first = channel.first_of_pair();
+        if self.program[first].purpose == Purpose::Synchronisation { first } else { channel }
+    }
+
     fn waits(&self, state: &State) -> Vec<Wait> {
         let mut users: FxHashMap<(ChannelId, bool), BTreeSet<ThreadId>> = FxHashMap::default();
         for node in &self.program.nodes {
@@ -175,7 +229,7 @@ impl Reporter<'_> {
                     Wait {
                         component: thread.index(),
                         partner: partner.index(),
-                        event: self.program[channel].name.clone(),
+                        event: self.program[self.named(channel)].name.clone(),
                     }
                 }));
             }

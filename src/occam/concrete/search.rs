@@ -5,8 +5,8 @@ use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::Exchange;
 use super::machine::{Machine, Move, State};
+use super::{Exchange, Users};
 use crate::occam::ir::{ChannelId, ThreadId};
 use crate::occam::model::Ports;
 
@@ -18,6 +18,8 @@ pub struct Goal<'g> {
     pub ports: &'g Ports,
     pub inputs: &'g [String],
     pub refused: Option<&'g str>,
+    /// With these, it is any state in which some threads are stuck.
+    pub users: Option<&'g Users>,
 }
 
 pub struct Search<'s> {
@@ -76,9 +78,14 @@ impl<'s> Search<'s> {
     fn arrival(&self, visit: &Visit, moves: &[Move]) -> Option<Vec<Move>> {
         let machine = self.machine;
         let state = &visit.state;
-        if !moves.iter().all(|it| self.is_awaited(it))
-            || machine.threads().all(|it| machine.has_ended(state, it))
-        {
+        let is_stuck = match self.goal.users {
+            Some(users) => !users.stuck(machine, state, moves).is_empty(),
+            None => {
+                moves.iter().all(|it| self.is_awaited(it))
+                    && !machine.threads().all(|it| machine.has_ended(state, it))
+            }
+        };
+        if !is_stuck {
             return None;
         }
         let is_refused = |channel: ChannelId, tag| {
@@ -160,7 +167,9 @@ impl<'s> Search<'s> {
                     // Each thread must come to a stop, and the order does not matter.
                     let first = moves.first().and_then(|it| it.threads().next()).map(|party| party.0);
                     moves.retain(|it| {
-                        machine.program.has_priorities || it.threads().all(|party| Some(party.0) == first)
+                        machine.program.has_priorities
+                            || self.goal.users.is_some()
+                            || it.threads().all(|party| Some(party.0) == first)
                     });
                     (moves, suspects)
                 }

@@ -9,6 +9,9 @@ use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::ir::{Action, Guard, Message, NodeId, Offer};
 use crate::occam::syntax::tree::*;
 
+/// A fair ALT up to this wide keeps its order.
+const SHORT_ROTATION: i64 = 8;
+
 /// An ALT so far. `here` is before it, where the guards' specifications go.
 #[derive(Default)]
 struct Alternatives {
@@ -18,6 +21,8 @@ struct Alternatives {
     rank: Vec<(usize, bool)>,
     /// That the index of the next guard is within its replicator.
     is_within: Option<Expr>,
+    /// The value of the next guard's subscript.
+    subscript: Option<usize>,
 }
 
 /// What follows an input: the process of an extended rendezvous, and the one after it.
@@ -50,6 +55,57 @@ fn indexed_array<'t>(replicator: &Replicator, lines: &'t [Line]) -> Option<&'t T
     (is_indexed && replicator.step.is_none() && before.iter().all(is_harmless)).then_some(array)
 }
 
+/// A fair ALT: its one guard is an input, and its index is used as `(i + e) \ n` or `i \ n`.
+struct Rotation<'t> {
+    offset: Option<&'t Term>,
+    modulus: &'t Term,
+    /// The first line abbreviates that. Otherwise it is the guard's subscript.
+    name: Option<&'t str>,
+}
+
+fn rotation<'t>(replicator: &Replicator, lines: &'t [Line]) -> Option<Rotation<'t>> {
+    let (Line { form: Form::Input { channel, input, .. }, .. }, before) = lines.split_last()? else {
+        return None;
+    };
+    let Shape::Subscript { array, index } = &*channel.shape else { return None };
+    let (name, term, others) = match before.split_first() {
+        Some((
+            Line {
+                form: Form::Specification(Specification::Abbreviation { formal, value, is_retyped: false }),
+                ..
+            },
+            rest,
+        )) if formal.mode == Mode::Value && index.name() == Some(&formal.name.text) => {
+            (index.name(), value, rest)
+        }
+        _ => (None, index, before),
+    };
+    let Shape::Dyadic { operator, left, right: modulus } = &*term.shape else { return None };
+    let is_index = |term: &Term| term.name() == Some(&replicator.name.text);
+    let offset = match &*left.shape {
+        _ if is_index(left) => None,
+        Shape::Dyadic { operator, left, right } if operator == "+" && is_index(left) != is_index(right) => {
+            Some(if is_index(left) { right } else { left })
+                .filter(|offset| offset.name().is_some())
+                .map(Some)?
+        }
+        _ => return None,
+    };
+    let used = [array.name(), name, Some(&replicator.name.text), offset.and_then(Term::name), modulus.name()];
+    let is_harmless = |line: &Line| match &line.form {
+        Form::Specification(Specification::Declaration { names, .. }) => {
+            names.iter().all(|it| !used.contains(&Some(&it.text)))
+        }
+        _ => false,
+    };
+    let is_plain = array.name().is_some() && replicator.step.is_none() && !matches!(input, Input::After(_));
+    (is_plain
+        && !is_index(modulus)
+        && ["\\", "REM"].contains(&operator.as_str())
+        && others.iter().all(is_harmless))
+    .then_some(Rotation { offset, modulus, name })
+}
+
 impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn alternation(&mut self, line: &'t Line) -> Done {
         let mut all = Alternatives::default();
@@ -79,6 +135,15 @@ impl<'t> Elaborator<'t, '_, '_> {
                     && count.constant().is_none()
                 {
                     return self.over_part_of(array, replicator, count, *is_prioritised, &line.children, all);
+                }
+                if let Some(replicator) = replicator
+                    && let Some(rotation) = rotation(replicator, &line.children)
+                    && let Some(count) =
+                        self.integer(&replicator.count)?.constant().filter(|&count| count > SHORT_ROTATION)
+                    && self.integer(rotation.modulus).ok().and_then(|it| it.constant()) == Some(count)
+                    && !(*is_prioritised && self.program.has_priorities)
+                {
+                    return self.over_all_of(&rotation, replicator, count, &line.children, all);
                 }
                 let mut position = 0;
                 let mut each = |this: &mut Self, _| {
@@ -138,6 +203,57 @@ impl<'t> Elaborator<'t, '_, '_> {
         Ok(())
     }
 
+    /// Wherever a fair ALT starts, it offers each channel once. So its guards are those of the channels, in no order.
+    fn over_all_of(
+        &mut self,
+        rotation: &Rotation<'t>,
+        replicator: &'t Replicator,
+        count: i64,
+        lines: &'t [Line],
+        all: &mut Alternatives,
+    ) -> Done {
+        self.spend(count as usize, replicator.count.span)?;
+        let start = self.integer(&replicator.start)?;
+        let offset = rotation.offset.map_or(Ok(Expr::number(0)), |offset| self.integer(offset))?;
+        let [start, offset] = [(start, replicator.start.span), (offset, rotation.modulus.span)]
+            .map(|(value, span)| self.settled(value, Scalar::Int, &Name { span, ..replicator.name.clone() }));
+        let start = start?;
+        let first =
+            start.clone().with(Operator::Add, offset?).with(Operator::Remainder, Expr::Constant(count));
+        for position in 0..count as usize {
+            let ahead = Expr::Constant(position as i64 + count).with(Operator::Subtract, first.clone());
+            let index =
+                start.clone().with(Operator::Add, ahead.with(Operator::Remainder, Expr::Constant(count)));
+            all.subscript = Some(position);
+            all.rank.push((position, false));
+            self.scoped(|this| {
+                this.bind(&replicator.name.text, Binding::Data(Data::scalar(Scalar::Int, index)));
+                if let Some(name) = rotation.name {
+                    this.bind(name, Binding::Data(Data::scalar(Scalar::Int, Expr::number(position))));
+                }
+                let lines = &lines[usize::from(rotation.name.is_some())..];
+                this.within(lines, |this, guard| this.alternative(guard, true, all))
+            })?;
+            all.subscript = None;
+            all.rank.pop();
+        }
+        Ok(())
+    }
+
+    /// What a guard inputs from.
+    fn source(&mut self, term: &'t Term, subscript: Option<usize>) -> Done<Data> {
+        let (Shape::Subscript { array, .. }, Some(position)) = (&*term.shape, subscript) else {
+            return self.data(term, None);
+        };
+        let whole = self.data(array, None)?;
+        match &whole.of {
+            Type::Array(Some(size), element) if position < *size && whole.count.is_none() => {
+                Ok(whole.part((**element).clone(), Expr::number(position * element.width())))
+            }
+            _ => self.data(term, None),
+        }
+    }
+
     fn guarded(
         &mut self,
         line: &'t Line,
@@ -150,7 +266,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         let Form::Input { channel: term, input, is_extended, .. } = &line.form else {
             return Ok(Offer::Skip(self.sequel(plain, all, |_| Ok(None))?));
         };
-        let data = self.lazily(condition, span, |this| this.data(term, None))?;
+        let data = self.lazily(condition, span, |this| this.source(term, all.subscript.take()))?;
         match (&data.of, input) {
             (Type::Timer, Input::After(time)) => {
                 let time = self.lazily(condition, span, |this| this.integer(time))?;

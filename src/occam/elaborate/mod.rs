@@ -9,6 +9,7 @@ mod data;
 mod expression;
 mod parallel;
 mod process;
+mod relay;
 mod servers;
 mod specification;
 mod stand_in;
@@ -114,6 +115,10 @@ struct Elaborator<'t, 's, 'x> {
     /// For each shared channel end, a channel for every CLAIM of it.
     claims: BTreeMap<(ChannelId, Option<Direction>), servers::Claims>,
     barriers: BTreeMap<ChannelId, servers::Barrier>,
+    /// Those of the enclosing PARs, from the outside in.
+    relays: Vec<relay::Relay>,
+    /// Whether a branch that is stuck must show as such, whatever its siblings do.
+    shows_parts: bool,
     library: Option<FileId>,
     stand_ins: &'s mut StandIns<'x>,
     budget: &'s Budget,
@@ -123,6 +128,7 @@ pub fn elaborate(
     unit: &Unit,
     process: Option<&str>,
     defines: &[(String, Term)],
+    shows_parts: bool,
     stand_ins: &mut StandIns,
     budget: &Budget,
 ) -> Done<Program> {
@@ -140,6 +146,8 @@ pub fn elaborate(
             variables: FxHashMap::default(),
             claims: BTreeMap::new(),
             barriers: BTreeMap::new(),
+            relays: Vec::new(),
+            shows_parts,
             library: unit.library,
             stand_ins,
             budget,

@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use super::communication::signal;
 use super::process::groups;
+use super::servers::Enrolment;
 use super::{Binding, Done, Elaborator};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::occam::expr::Expr;
@@ -46,15 +47,21 @@ impl<'t> Elaborator<'t, '_, '_> {
             Some(replicator) => self.size(&replicator.count, "a replicated PAR")?,
             None => groups(&line.children).count(),
         };
-        let resignations = self.enrol(barriers, count, span)?;
+        let enrolment = self.enrol(barriers, count, span)?;
         let mut branches = Vec::new();
+        // A parent that is busy with a branch would hide that the PAR can never end.
+        let is_watched = self.shows_parts && !self.context.is_tail;
         let mut is_fresh = None;
         let mut branch = |this: &mut Self, lines: &'t [Line]| {
             let is_fresh = *is_fresh.get_or_insert(this.is_fresh && this.context.is_once);
             let made = this.scoped(|this| {
                 this.context.priority += if is_prioritised { branches.len() } else { 0 };
                 this.is_fresh = is_fresh;
-                this.branch(lines, branches.is_empty(), &resignations, span)
+                let depth = this.relays.len();
+                this.relays.extend(enrolment.line.get(branches.len()));
+                let made = this.branch(lines, branches.is_empty() && !is_watched, &enrolment, span);
+                this.relays.truncate(depth);
+                made
             })?;
             branches.push(made);
             Ok(())
@@ -78,7 +85,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         &mut self,
         lines: &'t [Line],
         is_first: bool,
-        resignations: &[ChannelId],
+        Enrolment { resignations, line }: &Enrolment,
         span: Span,
     ) -> Done<Branch> {
         let name = match &*self.context.indices {
@@ -97,10 +104,13 @@ impl<'t> Elaborator<'t, '_, '_> {
         let channels = self.program.channels.len();
         self.here = entry;
         self.scoped(|this| {
-            this.context.is_tail &= resignations.is_empty();
+            this.context.is_tail &= resignations.is_empty() && line.is_empty();
             this.body(lines, span)
         })?;
         resignations.iter().try_for_each(|channel| self.handshake(channel.expr(), Direction::Out, span))?;
+        if !line.is_empty() {
+            self.keep_relaying(self.relays.len() - 1, span)?;
+        }
         self.spend(self.program.nodes.len() - entry.index(), span)?;
         let usage = self.usage(entry.index()..self.program.nodes.len(), cells, channels);
         Ok(Branch {
@@ -165,7 +175,9 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     fn wire(&mut self, branches: &[Branch], is_fresh: bool, span: Span) -> Done {
-        let Some((first, others)) = branches.split_first() else { return Ok(()) };
+        let own = branches.first().filter(|first| first.thread == self.context.thread);
+        let others = &branches[usize::from(own.is_some())..];
+        let mut ends = Vec::new();
         let mut awaited = Vec::new();
         for branch in others {
             let start = self.channel("start".to_owned(), Purpose::Bookkeeping, Rc::default(), true);
@@ -196,15 +208,40 @@ impl<'t> Elaborator<'t, '_, '_> {
                     span,
                 )?;
                 awaited.push((done, returned()));
+                ends.push(branch.end);
             }
         }
-        self.jump(self.here, first.entry);
-        self.here = first.end;
-        self.is_fresh = false;
-        self.is_nameless = false;
+        if let Some(own) = own {
+            self.jump(self.here, own.entry);
+            self.here = own.end;
+        }
+        self.is_fresh &= branches.is_empty();
+        self.is_nameless &= branches.is_empty();
+        if self.shows_parts && ends.len() > 1 {
+            self.await_any(&ends, span)?;
+        }
         for (done, returned) in awaited {
             self.offer(span, |next| signal(done, Direction::In, returned, next))?;
         }
+        Ok(())
+    }
+
+    /// The parent picks a branch and waits for its end, so that it is stuck with any branch that is.
+    fn await_any(&mut self, ends: &[NodeId], span: Span) -> Done {
+        let mut guards = Vec::new();
+        let mut lasts = Vec::new();
+        for &end in ends {
+            let channel = self.channel("done".to_owned(), Purpose::Bookkeeping, Rc::default(), true).expr();
+            let guard = self.guard(signal(channel.clone(), Direction::Out, Vec::new(), end), span);
+            if let Action::Alt(own) = &mut self.program.nodes[end.index()].action {
+                own.push(guard);
+            }
+            let (entry, last) = self.aside(|this| this.handshake(channel, Direction::In, span))?;
+            guards.push(self.guard(Offer::Skip(entry), span));
+            lasts.push(last);
+        }
+        self.fill(self.here, Action::Alt(guards), span)?;
+        self.join(lasts);
         Ok(())
     }
 

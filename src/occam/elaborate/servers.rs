@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::communication::{signal, twin};
 use super::data::Type;
+use super::relay::Relay;
 use super::{Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
@@ -11,6 +12,18 @@ use crate::occam::ir::{Action, ChannelId, Guard, NodeId, Purpose, Role};
 use crate::occam::syntax::tree::{Direction, Line, Name, Term};
 
 pub type Claims = Vec<(ChannelId, Span)>;
+
+/// A PAR with more branches than this relays a barrier's signals.
+const MANAGED_LIMIT: usize = 8;
+
+/// What the branches of a PAR do for its barriers.
+#[derive(Default)]
+pub struct Enrolment {
+    /// The channels on which each resigns.
+    pub resignations: Vec<ChannelId>,
+    /// For each, its place in a line, if there is one.
+    pub line: Vec<Relay>,
+}
 
 pub struct Barrier {
     span: Span,
@@ -97,13 +110,30 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     pub(super) fn synchronise(&mut self, term: &'t Term, span: Span) -> Done {
         let barrier = self.typed(term, &Type::Barrier)?.at(0);
+        match ChannelId::all_of(&barrier)[..] {
+            [only] if barrier.constant().is_some() => self.synchronise_within(only, self.relays.len(), span),
+            ref all if self.relays.iter().any(|relay| all.contains(&relay.barrier)) => {
+                unsupported(span, "SYNC with a variable subscript on a barrier of many members")
+            }
+            _ => self.meet_at_manager(barrier, span),
+        }
+    }
+
+    /// As a process that is inside only so many of the relays.
+    pub(super) fn synchronise_within(&mut self, barrier: ChannelId, depth: usize, span: Span) -> Done {
+        match self.relays[..depth].iter().rposition(|relay| relay.barrier == barrier) {
+            Some(position) => self.arrive(position, span),
+            None => self.meet_at_manager(barrier.expr(), span),
+        }
+    }
+
+    fn meet_at_manager(&mut self, barrier: Expr, span: Span) -> Done {
         self.handshake(barrier.clone(), Direction::Out, span)?;
         self.handshake(twin(&barrier), Direction::Out, span)
     }
 
-    /// Gives the channels on which each branch resigns.
-    pub(super) fn enrol(&mut self, barriers: &'t [Term], count: usize, span: Span) -> Done<Vec<ChannelId>> {
-        let mut resignations = Vec::new();
+    pub(super) fn enrol(&mut self, barriers: &'t [Term], count: usize, span: Span) -> Done<Enrolment> {
+        let mut enrolment = Enrolment::default();
         for term in barriers.iter().filter(|_| count > 0) {
             let data = self.data(term, None)?;
             if *data.of.dimensions().1 != Type::Barrier {
@@ -113,15 +143,22 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let Some(id) = barrier.constant().filter(|_| data.count.is_none()) else {
                     return unsupported(term.span, "ENROLL on a barrier with a variable subscript");
                 };
+                let id = ChannelId(id as u32);
+                let is_relayed = self.relays.iter().any(|relay| relay.barrier == id);
+                // A branch that has ended can serve only one line.
+                if enrolment.line.is_empty() && (count > MANAGED_LIMIT || is_relayed) {
+                    enrolment.line = self.line_of(id, count);
+                    continue;
+                } else if is_relayed {
+                    return unsupported(term.span, "ENROLL on several barriers of many members");
+                }
                 let channel = self.channel("enrol".to_owned(), Purpose::Bookkeeping, Rc::default(), true);
-                self.barriers
-                    .entry(ChannelId(id as u32))
-                    .and_modify(|it| it.enrolments.push((channel, count)));
+                self.barriers.entry(id).and_modify(|it| it.enrolments.push((channel, count)));
                 self.handshake(channel.expr(), Direction::Out, span)?;
-                resignations.push(channel.twin());
+                enrolment.resignations.push(channel.twin());
             }
         }
-        Ok(resignations)
+        Ok(enrolment)
     }
 
     pub(super) fn barrier_managers(&mut self) -> Done {

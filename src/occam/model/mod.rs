@@ -14,6 +14,7 @@ use super::abstraction::{Abstraction, Label, Letter, LetterId, Precision};
 use super::concrete::Exchange;
 use super::ir::{Action, NodeId, Program, Purpose, ThreadId};
 use crate::budget::{Budget, Spent};
+use crate::engines::local::Property;
 use crate::source::Sources;
 pub use names::Ports;
 use names::{Names, stem};
@@ -45,6 +46,7 @@ struct Link {
 struct Wiring<'w> {
     program: &'w Program,
     abstraction: &'w Abstraction,
+    property: Property,
     sources: &'w Sources,
     ports: &'w Ports,
     links: Vec<Link>,
@@ -59,13 +61,14 @@ impl Model {
         program: &Program,
         abstraction: &Abstraction,
         precision: &Precision,
+        property: Property,
         sources: &Sources,
         budget: &Budget,
     ) -> Result<Model, Spent> {
         let mut names = Names::default();
         let ports = Ports::of(program, &mut names);
         let process = names.fresh(&program.name);
-        let wiring = Wiring::new(program, abstraction, sources, &ports, &mut names);
+        let wiring = Wiring::new(program, abstraction, property, sources, &ports, &mut names);
         let mut definitions = IndexMap::new();
         let mut calls = Vec::new();
         let mut states = Vec::new();
@@ -129,6 +132,7 @@ impl<'w> Wiring<'w> {
     fn new(
         program: &'w Program,
         abstraction: &'w Abstraction,
+        property: Property,
         sources: &'w Sources,
         ports: &'w Ports,
         names: &mut Names,
@@ -167,8 +171,8 @@ impl<'w> Wiring<'w> {
         }
         let needs_event =
             can_end.iter().all(|can| *can) && program.threads.iter().any(|it| it.idle.is_some());
-        let finished = needs_event.then(|| names.fresh("finished"));
-        Wiring { program, abstraction, sources, ports, links, routes, finished }
+        let finished = (needs_event && property == Property::Deadlock).then(|| names.fresh("finished"));
+        Wiring { program, abstraction, property, sources, ports, links, routes, finished }
     }
 
     fn declaration(&self, link: &Link) -> String {

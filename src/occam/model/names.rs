@@ -74,6 +74,26 @@ impl Ports {
         this
     }
 
+    /// A list of the program's own names, such as `in.a, c[2]`, as a set of events. Anything else is CSPm already.
+    pub fn set(&self, text: &str, program: &Program) -> String {
+        let mut events = std::collections::BTreeSet::new();
+        for wanted in text.trim_matches(['{', '|', '}', ' ']).split(',').map(str::trim) {
+            let is_meant = |channel: ChannelId| {
+                program[channel]
+                    .name
+                    .strip_prefix(wanted)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
+            };
+            let meant =
+                Vec::from_iter(self.channels.iter().filter(|it| is_meant(*it.0)).map(|it| it.1.as_str()));
+            if meant.is_empty() {
+                return text.to_owned();
+            }
+            events.extend(meant);
+        }
+        format!("{{| {} |}}", Vec::from_iter(events).join(", "))
+    }
+
     /// What follows the channel in an event.
     pub fn tag(&self, channel: ChannelId, tag: usize) -> String {
         self.tags.get(&channel).map_or_else(String::new, |tags| format!(".{}", tags[tag]))

@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::names::{Names, stem};
 use super::{LinkId, Wiring};
+use crate::engines::local::Property;
 use crate::occam::abstraction::{ChoiceId, Label, State, StateId};
 use crate::occam::ir::{Action, NodeId, ThreadId};
 
@@ -65,6 +66,7 @@ impl<'w> Writer<'w> {
         let states = self.wiring.abstraction.choices[choice.index()].iter();
         let names: Vec<String> = states.map(|state| state_name(self.states.insert_full(*state).0)).collect();
         match &names[..] {
+            [] if self.wiring.property == Property::Livelock => "STOP".to_owned(),
             [] => "DIV".to_owned(),
             [only] => only.clone(),
             _ => format!("({})", joined(&names, " |~| ")),
@@ -122,10 +124,11 @@ impl<'w> Writer<'w> {
             ));
         }
         let has_ended = matches!(program[state.node].action, Action::End);
+        let may_rest = has_ended || program[self.thread].idle == Some(state.node);
         match finished {
-            Some(event) if has_ended || program[self.thread].idle == Some(state.node) => {
-                offers.push(format!("{event} -> SKIP"))
-            }
+            Some(event) if may_rest => offers.push(format!("{event} -> SKIP")),
+            // One that can terminate is not stuck.
+            None if may_rest && self.wiring.property == Property::Partial => offers.push("SKIP".to_owned()),
             _ if offers.is_empty() => offers.push(if has_ended { "SKIP" } else { "STOP" }.to_owned()),
             _ => {}
         }

@@ -2,6 +2,7 @@
 
 mod generate;
 mod reference;
+mod shapes;
 
 use super::expr::{Operator, Scalar};
 use super::interval::Interval;

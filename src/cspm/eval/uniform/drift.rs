@@ -28,8 +28,10 @@ impl Reader<'_, '_> {
                     continue;
                 }
                 let variables = self.evaluator.live(argument).clone();
-                let known: Option<Vec<Parameter>> = variables.iter().map(|it| parameters.get(it).copied()).collect();
-                let is_plain = matches!(self.program[argument].kind, ExprKind::Name(it) if parameters.contains_key(&it));
+                let known: Option<Vec<Parameter>> =
+                    variables.iter().map(|it| parameters.get(it).copied()).collect();
+                let is_plain =
+                    matches!(self.program[argument].kind, ExprKind::Name(it) if parameters.contains_key(&it));
                 // A guard may tie an input to any parameter.
                 for source in known.unwrap_or_else(|| self.in_scope(call, &owners)) {
                     flow.add_edge(source, (callee, position), ());
@@ -42,7 +44,9 @@ impl Reader<'_, '_> {
             class_of.extend(members.into_iter().map(|member| (member, class)));
         }
         match shifts.into_iter().find(|(source, target, _)| class_of[source] == class_of[target]) {
-            Some((.., argument)) => Err((self.program[argument].span, "changes an index on each round of a recursion")),
+            Some((.., argument)) => {
+                Err((self.program[argument].span, "changes an index on each round of a recursion"))
+            }
             None => Ok(()),
         }
     }
@@ -51,7 +55,8 @@ impl Reader<'_, '_> {
     fn forbid_hidden_recursion(&self, group: &[Unit]) -> Result<(), Obstacle> {
         let exprs = || group.iter().flat_map(|unit| self.bodies[unit].exprs.iter().copied());
         let mut called = FxHashSet::default();
-        for call in exprs().filter(|&call| self.callee(call).is_some_and(|it| group.contains(&self.unit(it)))) {
+        for call in exprs().filter(|&call| self.callee(call).is_some_and(|it| group.contains(&self.unit(it))))
+        {
             if self.carries(call) || !self.sorts.is_data(call) && !self.evaluator.types.is_process(call) {
                 return Err((self.program[call].span, "computes indices by recursion"));
             }
@@ -85,7 +90,9 @@ impl Reader<'_, '_> {
         let mut owner = owners[expr.index()];
         while let Some(symbol) = owner {
             if let Some(Declaration::Function { clauses, .. }) = self.declarations.get(&symbol) {
-                all.extend((0..clauses[0].parameters.iter().flatten().count()).map(|position| (symbol, position)));
+                all.extend(
+                    (0..clauses[0].parameters.iter().flatten().count()).map(|position| (symbol, position)),
+                );
             }
             owner = match self.evaluator.definitions[symbol.index()] {
                 Definition::Local(_, outer) => owners[outer.index()],

@@ -79,7 +79,10 @@ impl<'p> Evaluator<'p> {
         let program = self.program;
         let sorts = Sorts::infer(program);
         if !sorts.is_known {
-            return Err((program[size].span, "is in a script whose types cannot be inferred without its annotations"));
+            return Err((
+                program[size].span,
+                "is in a script whose types cannot be inferred without its annotations",
+            ));
         }
         let mut declarations = FxHashMap::default();
         for declaration in &program.declarations {
@@ -130,7 +133,8 @@ impl<'p> Reader<'_, 'p> {
         match self.program[expr].kind {
             ExprKind::Name(symbol) => Vec::from_iter(self.unit(symbol)),
             ExprKind::Builtin(Builtin::Events) => {
-                let channels = self.program.declarations.iter().filter(|it| matches!(it, Declaration::Channel { .. }));
+                let channels =
+                    self.program.declarations.iter().filter(|it| matches!(it, Declaration::Channel { .. }));
                 channels.map(|declaration| declaration.symbols()[0]).collect()
             }
             _ => Vec::new(),
@@ -149,7 +153,9 @@ impl<'p> Reader<'_, 'p> {
                 Some(symbol) => self.declarations[&symbol].parts(&mut |part| parts.push(part)),
             }
             let mut body = Body::default();
-            body.tops.extend(parts.iter().filter_map(|part| if let Part::Expr(expr) = part { Some(*expr) } else { None }));
+            body.tops.extend(
+                parts.iter().filter_map(|part| if let Part::Expr(expr) = part { Some(*expr) } else { None }),
+            );
             self.graph.add_node(unit);
             while let Some(part) = parts.pop() {
                 match part {
@@ -253,7 +259,10 @@ impl<'p> Reader<'_, 'p> {
             ExprKind::Binary(operator @ (Binary::Add | Binary::Subtract), left, right) => {
                 let sign = if operator == Binary::Add { 1 } else { -1 };
                 let (left, right) = (self.linear(left)?, self.linear(right)?);
-                return Some((left.0.checked_add(right.0 * sign)?, left.1.checked_add(right.1.checked_mul(sign)?)?));
+                return Some((
+                    left.0.checked_add(right.0 * sign)?,
+                    left.1.checked_add(right.1.checked_mul(sign)?)?,
+                ));
             }
             _ => {}
         }
@@ -261,7 +270,11 @@ impl<'p> Reader<'_, 'p> {
         self.program.mentions(Part::Expr(expr), &mut |symbol| {
             is_sized |= self.unit(symbol).is_some_and(|unit| self.sized.contains(&Some(unit)));
         });
-        if is_sized || !self.is_index(expr) || !self.evaluator.free(expr).is_empty() || self.names_events(expr) {
+        if is_sized
+            || !self.is_index(expr)
+            || !self.evaluator.free(expr).is_empty()
+            || self.names_events(expr)
+        {
             return None;
         }
         match self.evaluator.eval(expr, &Env::default()) {
@@ -282,10 +295,11 @@ impl<'p> Reader<'_, 'p> {
     fn weigh_group(&mut self, group: &[Unit]) -> Result<(), Obstacle> {
         let mut weight = 0u64;
         let size = Some(self.size);
-for unit in group.iter().filter(|&&unit| unit != size) {
+        for unit in group.iter().filter(|&&unit| unit != size) {
             for pattern in self.bodies[unit].patterns.clone() {
                 let index = self.sorts.of_variable(self.size);
-                let is_index = self.sorts.of_literal(pattern.span).iter().any(|&it| self.sorts.find(it) == index);
+                let is_index =
+                    self.sorts.of_literal(pattern.span).iter().any(|&it| self.sorts.find(it) == index);
                 match pattern.kind {
                     PatternKind::Literal(Literal::Int(number)) if is_index => {
                         self.fix((0, number), pattern.span)?
@@ -330,7 +344,8 @@ for unit in group.iter().filter(|&&unit| unit != size) {
                 let own = match self.linear(right) {
                     Some((1, number)) => 1 + 2 * number.unsigned_abs().min(SHIFT_LIMIT),
                     Some((0, modulus @ 1..=PERIOD_LIMIT)) => {
-                        let common = (self.period..=PERIOD_LIMIT).find(|it| it % self.period == 0 && it % modulus == 0);
+                        let common = (self.period..=PERIOD_LIMIT)
+                            .find(|it| it % self.period == 0 && it % modulus == 0);
                         self.period = common.ok_or((span, "makes a pattern that is too long"))?;
                         self.end = self.end.max(modulus as u64);
                         0
@@ -342,9 +357,11 @@ for unit in group.iter().filter(|&&unit| unit != size) {
             ExprKind::Binary(Multiply | Divide, ..) | ExprKind::Unary(..) if is_index => {
                 return Err((span, "computes with indices other than by adding a constant"));
             }
-            ExprKind::Binary(operator @ (Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual), left, right)
-                if self.carries(left) && self.linear(left).is_none() && self.linear(right).is_none() =>
-            {
+            ExprKind::Binary(
+                operator @ (Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual),
+                left,
+                right,
+            ) if self.carries(left) && self.linear(left).is_none() && self.linear(right).is_none() => {
                 self.has_shifts |= !matches!(operator, Equal | NotEqual);
                 weight = 1;
             }
@@ -357,7 +374,9 @@ for unit in group.iter().filter(|&&unit| unit != size) {
                     weight = 2;
                 }
             }
-            ExprKind::Name(symbol) if self.unit(symbol).is_none() && self.holds_collection_of_indices(expr) => {
+            ExprKind::Name(symbol)
+                if self.unit(symbol).is_none() && self.holds_collection_of_indices(expr) =>
+            {
                 return Err((span, "keeps a collection of indices in a variable"));
             }
             ExprKind::Builtin(_) if !self.sorts.is_data(expr) && !self.evaluator.types.is_process(expr) => {
@@ -370,7 +389,9 @@ for unit in group.iter().filter(|&&unit| unit != size) {
             weight += self.weights.get(&Some(symbol)).unwrap_or(&0);
         }
         let mut parts = Vec::new();
-        program.parts(expr, &mut |part| parts.extend(if let Part::Expr(part) = part { Some(part) } else { None }));
+        program.parts(expr, &mut |part| {
+            parts.extend(if let Part::Expr(part) = part { Some(part) } else { None })
+        });
         Ok(weight + self.weigh_all(&parts)?)
     }
 
@@ -391,9 +412,15 @@ for unit in group.iter().filter(|&&unit| unit != size) {
                     sizes += sign * times;
                     weight += number.unsigned_abs().min(SHIFT_LIMIT + 1);
                 }
-                (_, &ExprKind::Binary(Binary::Add, left, right)) => pending.extend([(left, sign), (right, sign)]),
-                (_, &ExprKind::Binary(Binary::Subtract, left, right)) => pending.extend([(left, sign), (right, -sign)]),
-                _ if sign < 0 || !variables.is_empty() => return Err((span, "adds or subtracts two indices")),
+                (_, &ExprKind::Binary(Binary::Add, left, right)) => {
+                    pending.extend([(left, sign), (right, sign)])
+                }
+                (_, &ExprKind::Binary(Binary::Subtract, left, right)) => {
+                    pending.extend([(left, sign), (right, -sign)])
+                }
+                _ if sign < 0 || !variables.is_empty() => {
+                    return Err((span, "adds or subtracts two indices"));
+                }
                 _ => variables.push(term),
             }
         }
@@ -429,8 +456,12 @@ for unit in group.iter().filter(|&&unit| unit != size) {
         let has_indices = self.carries(call) || arguments.iter().any(|&argument| self.carries(argument));
         let weight = match self.program[function].kind {
             ExprKind::Builtin(Error) => return Ok(0),
-            ExprKind::Builtin(Chase | ChaseNocache | Deter) => return Err((span, "depends on the order of events")),
-            ExprKind::Builtin(Union | Inter | Diff | UnionAll | InterAll | Productions | Extensions | Run | Chaos) => 0,
+            ExprKind::Builtin(Chase | ChaseNocache | Deter) => {
+                return Err((span, "depends on the order of events"));
+            }
+            ExprKind::Builtin(
+                Union | Inter | Diff | UnionAll | InterAll | Productions | Extensions | Run | Chaos,
+            ) => 0,
             ExprKind::Builtin(Member | Empty) => u64::from(has_indices),
             ExprKind::Builtin(builtin) if has_indices && builtin.origin() != Origin::Transparent => {
                 return Err((span, "counts, orders or stores indices"));

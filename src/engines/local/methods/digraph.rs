@@ -67,6 +67,11 @@ pub fn without_request(net: &Net) -> Option<(ComponentId, StateId)> {
     })
 }
 
+/// Each pair goes through all the edges of both its members.
+pub fn least_work(net: &Net, topology: &Topology) -> u64 {
+    topology.links().flat_map(|link| link.0).map(|member| net[member].lts.edge_count() as u64).sum()
+}
+
 /// The edges of a channel that the component uses once in each round, or as nearly so as any.
 fn channel_marker(node: &Node, component: ComponentId, topology: &Topology) -> Vec<bool> {
     let channels = &topology.channels_of[component.index()];
@@ -115,8 +120,7 @@ impl Digraph {
         let mut edges = Vec::new();
         let pairs: std::collections::BTreeSet<[ComponentId; 2]> =
             topology.channels.iter().map(|channel| channel.ends).collect();
-        let cost = |pair: &[ComponentId; 2]| pair.iter().map(|&it| net[it].lts.edge_count() as u64).sum::<u64>();
-        if pairs.iter().map(cost).sum::<u64>() > allowance.left() / 4 {
+        if least_work(net, topology) > allowance.left() / 4 {
             return Err(GaveUp::OutOfAllowance);
         }
         for pair in pairs {

@@ -94,10 +94,7 @@ pub fn towards(
 /// A trace that was found by chance is mostly detours, which a walk straight to its end leaves out.
 pub fn shortened(net: &Net, mut trace: Vec<Firing>, allowance: &Allowance) -> Result<Vec<Firing>, Spent> {
     let goal = end(net, &trace);
-    let choices = [
-        distances(net, |component| vec![goal[component.index()]]),
-        relaxed_distances(net, &goal),
-    ];
+    let choices = [distances(net, |component| vec![goal[component.index()]]), relaxed_distances(net, &goal)];
     let mut random = fastrand::Rng::with_seed(0);
     for distances in choices.iter().cycle().take(if trace.len() < 2000 { 16 } else { 2 }) {
         let shorter = allowance.lend(allowance.left(), |allowance| {

@@ -129,8 +129,12 @@ impl Hub {
         for (edges, partner) in node.edges_by_action().into_iter().zip(partners) {
             let mut by_passage = BTreeMap::<Passage, Vec<_>>::new();
             for (source, target) in edges {
-                let passage = [source, target].map(|end| partner.is_some() && owners[end.index()] == *partner);
-                by_passage.entry(passage).or_default().push((classes[source.index()], classes[target.index()]));
+                let passage =
+                    [source, target].map(|end| partner.is_some() && owners[end.index()] == *partner);
+                by_passage
+                    .entry(passage)
+                    .or_default()
+                    .push((classes[source.index()], classes[target.index()]));
             }
             let mut own = Vec::new();
             for (passage, mut edges) in by_passage {
@@ -283,7 +287,8 @@ fn variants(
     let flagged = |(mut rule, effect): (Rule, Option<(ComponentId, Passage)>)| {
         for Party { component, event } in &mut rule.parties {
             if let Some(owner) = owners.get_mut(component) {
-                let effect = effect.and_then(|(hub, passage)| Some((owner.hubs.get_index_of(&hub)?, passage)));
+                let effect =
+                    effect.and_then(|(hub, passage)| Some((owner.hubs.get_index_of(&hub)?, passage)));
                 *event = Event::new(owner.actions.insert_full((*event, effect)).0);
             }
         }

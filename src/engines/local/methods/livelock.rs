@@ -136,7 +136,8 @@ impl<'n> Striker<'n> {
         let Some(rule) = live.min_by_key(|rule| rank([rule.0, 0])) else { return Ok(None) };
         let target = |party: &Party| {
             let state = walk.state[party.component.index()];
-            let targets = self.net[party.component].lts.after(state, party.event).iter().map(|edge| edge.target);
+            let targets =
+                self.net[party.component].lts.after(state, party.event).iter().map(|edge| edge.target);
             targets.min_by_key(|target| rank([state.0, target.0])).expect("the rule is enabled")
         };
         Ok(Some(Firing { rule, targets: self.net[rule].parties.iter().map(target).collect() }))
@@ -190,7 +191,10 @@ fn product(
             }
             allowance.spend(4 + 4 * targets.len())?;
             for target in targets {
-                row.push(Edge { event: Event::new(kind), target: StateId::new(tuples.insert_full(target).0) });
+                row.push(Edge {
+                    event: Event::new(kind),
+                    target: StateId::new(tuples.insert_full(target).0),
+                });
             }
         }
         graph.push_state(&mut row);

@@ -34,6 +34,8 @@ use walk::Firing;
 
 /// The steps for each component in the first random walk.
 const FIRST_WALK: usize = 60;
+/// Pairs are costly if together they are so many times the net.
+const HEAVY_PAIRS: u64 = 20;
 
 /// From the simplest to the most elaborate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -156,7 +158,8 @@ pub fn settle(
     let mut doubts = Doubts::default();
     let mut answer = allowance
         .lend(units / 4 * 3, |allowance| Ok(settle_whole(net, topology, options, allowance, &mut doubts)?))?;
-    let is_plain = net.suspects.is_none() && net.resting.is_none() && net.rules.iter().all(net::Rule::is_way_out);
+    let is_plain =
+        net.suspects.is_none() && net.resting.is_none() && net.rules.iter().all(net::Rule::is_way_out);
     if answer.is_none() && is_plain && options.allows(Method::Bridges) {
         answer = allowance
             .lend(units, |allowance| bridges::prove(net, topology, options.largest_group, allowance))?
@@ -192,6 +195,15 @@ fn settle_whole(
     };
     if let Some(answer) = wander(FIRST_WALK)? {
         return Ok(Some(answer));
+    }
+    // Beside a large hub, the formula's few candidates cost less than all the pairs of a digraph.
+    let pair_work = digraph::least_work(net, topology);
+    if options.only.is_none() && pair_work > HEAVY_PAIRS * net.size() {
+        let units = (allowance.left() / 2).min(20 * pair_work);
+        let settle = |allowance: &Allowance| refine::settle(net, topology, options, allowance, &mut None);
+        if let Some(answer) = allowance.lend(units, settle)? {
+            return Ok(Some(answer));
+        }
     }
     doubts.without_request = digraph::without_request(net);
     if doubts.without_request.is_none() && options.allows(Method::Sdd) {

@@ -230,10 +230,13 @@ impl Net {
     /// The rules of some components. Of those in which only the busiest of them takes part, it may leave out some that
     /// they cannot tell from the rest, so that a hub's partners do not each pay for all the others.
     pub fn rules_seen_by(&self, members: &[ComponentId]) -> Vec<&Rule> {
-        let busiest = members.iter().max_by_key(|&&member| self[member].rules.iter().map(Vec::len).sum::<usize>());
+        let busiest =
+            members.iter().max_by_key(|&&member| self[member].rules.iter().map(Vec::len).sum::<usize>());
         let mut seen = Vec::new();
         for member in members {
-            let is_own = |rule: &&Rule| members.iter().all(|other| other == member || rule.action_of(*other).is_none());
+            let is_own = |rule: &&Rule| {
+                members.iter().all(|other| other == member || rule.action_of(*other).is_none())
+            };
             for uses in &self[*member].rules {
                 let mut rest = &uses[..];
                 if Some(member) != busiest || rest.len() <= FEW_RULES {
@@ -241,7 +244,8 @@ impl Net {
                     continue;
                 }
                 while let Some(&first) = rest.first() {
-                    let (alike, others) = rest.split_at(rest.partition_point(|&id| self[id].kind() == self[first].kind()));
+                    let (alike, others) =
+                        rest.split_at(rest.partition_point(|&id| self[id].kind() == self[first].kind()));
                     seen.extend(alike.iter().map(|&id| &self[id]).find(is_own));
                     rest = others;
                 }
@@ -253,8 +257,13 @@ impl Net {
     /// Those whose origins are among these.
     pub fn states_from(&self, origins: &[(ComponentId, StateId)]) -> Vec<(ComponentId, StateId)> {
         let origins = rustc_hash::FxHashSet::from_iter(origins.iter().copied());
-        let all = self.components().flat_map(|component| self[component].lts.states().map(move |state| (component, state)));
-        all.filter(|&(component, state)| origins.contains(&(component, self[component].origins[state.index()]))).collect()
+        let all = self
+            .components()
+            .flat_map(|component| self[component].lts.states().map(move |state| (component, state)));
+        all.filter(|&(component, state)| {
+            origins.contains(&(component, self[component].origins[state.index()]))
+        })
+        .collect()
     }
 
     /// The origin of each component's state.

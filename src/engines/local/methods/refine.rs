@@ -56,7 +56,8 @@ pub fn settle(
         marked = Some(partial::marked(real));
     }
     let net = marked.as_ref().unwrap_or(real);
-    let in_real = |candidate: &[StateId]| marked.as_ref().map_or(candidate.to_vec(), |it| it.origins_of(candidate));
+    let in_real =
+        |candidate: &[StateId]| marked.as_ref().map_or(candidate.to_vec(), |it| it.origins_of(candidate));
     let mut refiner = Refiner {
         net,
         options,
@@ -223,7 +224,9 @@ impl Refiner<'_> {
             );
         }
         if let (Some(Some(firings)), true) = (&self.firings, found.is_empty()) {
-            for weights in firings.refuting(net.components().zip(candidate.iter().copied()), COUNT_TRIALS, allowance)? {
+            for weights in
+                firings.refuting(net.components().zip(candidate.iter().copied()), COUNT_TRIALS, allowance)?
+            {
                 let reason = self.formula.state_fact(Fact::Weights(weights.clone()));
                 found.extend(cuts(net, &weights, candidate).into_iter().map(|cut| (cut, reason)));
                 self.invariants.push((weights, reason));

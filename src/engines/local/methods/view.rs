@@ -78,20 +78,19 @@ impl<'n> View<'n> {
         allowance: &Allowance,
     ) -> Result<(Self, Tuples), GaveUp> {
         let mut rules: IndexMap<Parties, Kind, FxBuildHasher> = IndexMap::default();
-            for rule in net.rules_seen_by(members) {
-                allowance.spend(members.len())?;
-                let parties: Parties = members
-                    .iter()
-                    .enumerate()
-                    .filter_map(|(position, &member)| Some((position, rule.action_of(member)?)))
-                    .collect();
-                let is_inner = parties.len() == rule.parties.len();
-                let kind =
-                    rules.entry(parties).or_insert(Kind { is_way_out: false, is_inner, is_binary: false });
-                kind.is_way_out |= is_inner && rule.is_way_out();
-                kind.is_inner &= is_inner;
-                kind.is_binary |= rule.parties.len() == 2;
-            }
+        for rule in net.rules_seen_by(members) {
+            allowance.spend(members.len())?;
+            let parties: Parties = members
+                .iter()
+                .enumerate()
+                .filter_map(|(position, &member)| Some((position, rule.action_of(member)?)))
+                .collect();
+            let is_inner = parties.len() == rule.parties.len();
+            let kind = rules.entry(parties).or_insert(Kind { is_way_out: false, is_inner, is_binary: false });
+            kind.is_way_out |= is_inner && rule.is_way_out();
+            kind.is_inner &= is_inner;
+            kind.is_binary |= rule.parties.len() == 2;
+        }
         let mut leads: Vec<Vec<SmallVec<_>>> =
             members.iter().map(|&member| vec![SmallVec::new(); net[member].rules.len()]).collect();
         for (number, parties) in (0..).zip(rules.keys()) {

@@ -75,7 +75,8 @@ impl Family {
     /// `None` unless the blocks are alike, and those in the middle have like rules.
     pub fn new(net: Net, members: &[Member], zone: Zone) -> Option<Family> {
         let sites = zone.first..zone.first + zone.blocks as i64 * zone.period;
-        let in_zone = |component: &ComponentId| members[component.index()].site.filter(|it| sites.contains(it));
+        let in_zone =
+            |component: &ComponentId| members[component.index()].site.filter(|it| sites.contains(it));
         let mut order = Vec::from_iter(net.components());
         order.sort_by_key(|component| match (in_zone(component), members[component.index()].least) {
             (Some(site), _) => site,
@@ -101,7 +102,8 @@ impl Family {
                 }
             };
         }
-        let block = blocks.pop().filter(|last| !last.is_empty() && blocks.iter().all(|other| other == last))?;
+        let block =
+            blocks.pop().filter(|last| !last.is_empty() && blocks.iter().all(|other| other == last))?;
         let mut family = Family {
             net,
             places,
@@ -115,7 +117,9 @@ impl Family {
         };
         let span = family.file_rules(&actions)?;
         // A view has the rules of both members, so it reaches twice as far as they do.
-        let middle = family.row_rules.get(family.middle().checked_sub(2 * span + 1)?..=family.middle() + 2 * span + 1)?;
+        let middle = family
+            .row_rules
+            .get(family.middle().checked_sub(2 * span + 1)?..=family.middle() + 2 * span + 1)?;
         middle.iter().all(|rules| *rules == middle[0]).then_some(family)
     }
 
@@ -128,7 +132,9 @@ impl Family {
             for party in &rule.parties {
                 let action = actions[party.component.index()][party.event.index()];
                 match self.places[party.component.index()] {
-                    Place::Row(block, position) => _ = by_block.entry(block).or_default().insert((position, action)),
+                    Place::Row(block, position) => {
+                        _ = by_block.entry(block).or_default().insert((position, action))
+                    }
                     place => parties.push((place, action)),
                 }
             }
@@ -147,7 +153,9 @@ impl Family {
             }
             for (block, own) in &by_block {
                 span = span.max(block - first);
-                parties.extend(own.iter().map(|&(position, action)| (Place::Row(block - first, position), action)));
+                parties.extend(
+                    own.iter().map(|&(position, action)| (Place::Row(block - first, position), action)),
+                );
             }
             self.row_rules[first].insert((rule.role, parties));
         }
@@ -191,7 +199,9 @@ impl Family {
     pub(super) fn quotient(&self) -> Net {
         let mut patterns = BTreeSet::new();
         let party = |&(place, event): &(Place, Event)| Party { component: self.image(place), event };
-        for (role, parties) in self.row_rules.iter().flatten().chain(&self.fixed_rules).chain(&self.wide_rules) {
+        for (role, parties) in
+            self.row_rules.iter().flatten().chain(&self.fixed_rules).chain(&self.wide_rules)
+        {
             patterns.insert((*role, parties.iter().map(party).collect()));
         }
         // However many blocks take part in a wide rule, it must keep a count.
@@ -200,6 +210,9 @@ impl Family {
             patterns.insert((*role, own.map(party).collect()));
         }
         let graphs = self.fixed.iter().chain(&self.block).map(|shape| shape.lts.clone()).collect();
-        Net::new(graphs, patterns.into_iter().map(|(role, parties)| Rule { parties, role, source: 0 }).collect())
+        Net::new(
+            graphs,
+            patterns.into_iter().map(|(role, parties)| Rule { parties, role, source: 0 }).collect(),
+        )
     }
 }

@@ -10,9 +10,12 @@ pub use layout::{Family, Member, Zone};
 
 use super::certificate::Fact;
 use super::linear::Firings;
+use super::net::Net;
 use super::recheck::is_invariant;
 use super::traps::Traps;
 use crate::budget::{Allowance, GaveUp};
+use crate::lts::StateId;
+use crate::network::ComponentId;
 use sweep::Sweep;
 
 /// The most invariants that are tried.
@@ -21,7 +24,8 @@ const FACT_LIMIT: usize = 48;
 const COUNT_TRIALS: usize = 32;
 
 pub enum Conclusion {
-    Free { traps: usize, counts: usize },
+    /// By so many invariants.
+    Free(usize),
     /// A candidate was left, which has so many more blocks.
     Doubtful(usize),
 }
@@ -32,25 +36,43 @@ impl Family {
         let traps = Traps::new(quotient);
         let firings = Firings::new(quotient, allowance)?;
         let mut sweep = Sweep::new(self, allowance)?;
-        let mut trap_count = 0;
-        let mut count_count = 0;
+        let mut fact_count = 0;
         while let Some(candidate) = sweep.candidate(allowance)? {
             let mut counts = firings.refuting(candidate.iter().copied(), COUNT_TRIALS, allowance)?;
             counts.retain(|weights| is_invariant(quotient, &Fact::Weights(weights.clone())));
             counts.sort_by_key(Vec::len);
-            let trap = traps.avoiding(candidate.clone(), allowance)?;
-            let extra = (candidate.len() - self.net.nodes.len()) / self.block_size();
-            if trap_count + count_count == FACT_LIMIT {
-                return Ok(Conclusion::Doubtful(extra));
-            } else if let Some(trap) = trap.filter(|trap| is_invariant(quotient, &Fact::Trap(trap.clone()))) {
-                sweep.add_some_of(&trap);
-                trap_count += 1;
-            } else if counts.iter().any(|weights| sweep.add_count(weights)) {
-                count_count += 1;
-            } else {
-                return Ok(Conclusion::Doubtful(extra));
+            let doubt = Conclusion::Doubtful((candidate.len() - self.net.nodes.len()) / self.block_size());
+            if fact_count == FACT_LIMIT {
+                return Ok(doubt);
+            }
+            fact_count += 1;
+            if !counts.iter().any(|weights| sweep.add_count(weights)) {
+                let trap = least_trap(quotient, &traps, candidate, allowance)?;
+                match trap.filter(|trap| is_invariant(quotient, &Fact::Trap(trap.clone()))) {
+                    Some(trap) => sweep.add_some_of(&trap),
+                    None => return Ok(doubt),
+                }
             }
         }
-        Ok(Conclusion::Free { traps: trap_count, counts: count_count })
+        Ok(Conclusion::Free(fact_count))
     }
+}
+
+/// One that the candidate has emptied, with as few waiting states as can be, so that it rules out its like too.
+fn least_trap(
+    net: &Net,
+    traps: &Traps,
+    mut avoided: Vec<(ComponentId, StateId)>,
+    allowance: &Allowance,
+) -> Result<Option<Vec<(ComponentId, StateId)>>, GaveUp> {
+    let Some(mut trap) = traps.avoiding(avoided.clone(), allowance)? else { return Ok(None) };
+    let mut tried = rustc_hash::FxHashSet::default();
+    while let Some(&state) = trap.iter().find(|it| net[it.0].is_waiting[it.1.index()] && tried.insert(**it)) {
+        avoided.push(state);
+        match traps.avoiding(avoided.clone(), allowance)? {
+            Some(smaller) => trap = smaller,
+            None => _ = avoided.pop(),
+        }
+    }
+    Ok(Some(trap))
 }

@@ -69,7 +69,9 @@ impl<'f> Sweep<'f> {
         let mut pairs = BTreeSet::new();
         for (rule, _) in net.rules.iter().zip(&family.is_wide).filter(|entry| !entry.1) {
             for (position, one) in rule.parties.iter().enumerate() {
-                pairs.extend(rule.parties[position + 1..].iter().map(|other| [one.component, other.component]));
+                pairs.extend(
+                    rule.parties[position + 1..].iter().map(|other| [one.component, other.component]),
+                );
             }
             if rule.is_way_out() && rule.parties.len() > 2 {
                 all.push(Constraint::Refused(rule.parties.to_vec()));
@@ -110,24 +112,28 @@ impl<'f> Sweep<'f> {
         if !frontiers[middle.start].iter().map(moved_on).eq(frontiers[middle.end].iter().map(place)) {
             return Err(GaveUp::OutOfAllowance);
         }
-        let mut sweep = Sweep { family, constraints, frontiers, middle, totals: Vec::new(), trail: Vec::new() };
+        let mut sweep =
+            Sweep { family, constraints, frontiers, middle, totals: Vec::new(), trail: Vec::new() };
         sweep.add_wide_conditions();
         Ok(sweep)
     }
 
     fn add_wide_conditions(&mut self) {
         let net = &self.family.net;
-        let wide = net.rules.iter().zip(&self.family.is_wide).filter(|entry| *entry.1 && entry.0.is_way_out());
+        let wide =
+            net.rules.iter().zip(&self.family.is_wide).filter(|entry| *entry.1 && entry.0.is_way_out());
         for (rule, _) in wide {
             let mut refusing = Vec::new();
             for &Party { component, event } in &rule.parties {
-                let states = net[component].lts.states().filter(|&state| !net[component].offers(state, event));
+                let states =
+                    net[component].lts.states().filter(|&state| !net[component].offers(state, event));
                 refusing.extend(states.map(|state| (self.image(component), state)));
             }
             self.add_some_of(&refusing);
         }
         if let Some(suspects) = &net.suspects {
-            let suspects = Vec::from_iter(suspects.iter().map(|&(component, state)| (self.image(component), state)));
+            let suspects =
+                Vec::from_iter(suspects.iter().map(|&(component, state)| (self.image(component), state)));
             self.add_some_of(&suspects);
         }
     }
@@ -197,7 +203,9 @@ impl<'f> Sweep<'f> {
         let is_kept = |(total, &sum): (&Total, &i64)| sum == i64::from(total.least_rest.is_none());
         let found = ends.into_iter().find(|end| self.totals.iter().zip(&end.0.totals).all(is_kept));
         Ok(found.map(|(_, last)| {
-            std::iter::successors(last, |&choice| self.trail[choice].0).map(|choice| self.trail[choice].1).collect()
+            std::iter::successors(last, |&choice| self.trail[choice].0)
+                .map(|choice| self.trail[choice].1)
+                .collect()
         }))
     }
 
@@ -245,7 +253,8 @@ impl<'f> Sweep<'f> {
         let component = order[position];
         let mut totals = Vec::new();
         for (total, before) in self.totals.iter().zip(&summary.totals) {
-            let sum = before + total.weights[self.image(component).index()][chosen[component.index()].index()];
+            let sum =
+                before + total.weights[self.image(component).index()][chosen[component.index()].index()];
             totals.push(match &total.least_rest {
                 None => sum.min(1),
                 Some(least) if sum + least[position] > 0 => return None,
