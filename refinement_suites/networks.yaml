@@ -78,3 +78,15 @@ scripts:
     define: {N: 1}
     checks:
       - deadlock: SYSTEM
+
+  - path: ../csp_models/networks/phils_asym.csp
+    name: philosophers of every number
+    checks:
+      - {deadlock: SYSTEM, for-all: N>=2}
+      - {deadlock: SYSTEM, partial: true}
+      - {deadlock: 'SYSTEM \ {| pickup, putdown |}', livelock: true}
+
+  - path: ../csp_models/networks/phils_asym_bad.csp
+    name: left-handed philosophers of every number
+    checks:
+      - {deadlock: SYSTEM, for-all: N>=2, expect: fail}

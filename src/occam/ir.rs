@@ -1,5 +1,6 @@
 //! A program as a fixed set of threads, each a control-flow graph over scalar cells and binary channels.
 
+use std::collections::BTreeSet;
 use std::ops::{Index, Range};
 use std::rc::Rc;
 
@@ -30,6 +31,8 @@ pub struct Program {
     pub name: String,
     pub span: Span,
     pub has_priorities: bool,
+    /// The nodes that only serve the program's own processes, at a lock or a barrier.
+    pub services: BTreeSet<NodeId>,
     /// The PROCs for which a stand-in was used.
     pub stand_ins: Vec<String>,
 }
@@ -280,6 +283,16 @@ impl Action {
 impl Program {
     pub fn is_environment(&self, channel: ChannelId) -> bool {
         self[channel].purpose == Purpose::Environment
+    }
+
+    /// Whether a thread that stays here for ever is no process of the program that is stuck.
+    pub fn may_rest(&self, node: NodeId) -> bool {
+        let guards = self[node].action.guards();
+        let mut channels = guards.iter().map(|guard| guard.offer.channel().and_then(Expr::constant));
+        let is_own = |id: i64| self[ChannelId(id as u32).first_of_pair()].purpose == Purpose::Bookkeeping;
+        matches!(self[node].action, Action::End)
+            || self.services.contains(&node)
+            || !guards.is_empty() && channels.all(|channel| channel.is_some_and(is_own))
     }
 
     pub fn variable_of(&self, cell: CellId) -> &Variable {

@@ -321,6 +321,11 @@ impl<'p> Evaluator<'p> {
         self.contents(sort, sorts).sorts
     }
 
+    /// Whether a value can hold a process or a function.
+    pub(super) fn holds_code(&self, sort: SortId, sorts: &Sorts) -> bool {
+        self.contents(sort, sorts).is_everything
+    }
+
     fn contents(&self, sort: impl Into<Option<SortId>>, sorts: &Sorts) -> Contents {
         let mut pending = Vec::from_iter(sort.into());
         let mut contents = Contents { is_everything: pending.is_empty(), ..Contents::default() };

@@ -245,11 +245,14 @@ impl EverySize<'_> {
             // What is wrong is for the check of that size to tell.
             _ => return Ok(None),
         };
+        // The processes of an inner network could pass an index round, and shift it each time.
+        if (uniformity.shift > 0 || subject.net.resting.is_some()) && subject.has_inner_networks(session) {
+            return Ok(None);
+        }
         let members = members(session, &subject, &uniformity, size, zone);
         let net = match Folded::new(&subject.net, LIKE_PARTNERS) {
             Some(folded) => folded.net,
             None if subject.net.resting.is_none() => subject.net.clone(),
-            None if subject.has_inner_networks(session) => return Ok(None),
             None => partial::marked(&subject.net),
         };
         let units = full_allowance(&net);

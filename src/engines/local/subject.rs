@@ -18,7 +18,7 @@ use crate::network::compile::Compiled;
 use crate::network::expander::Expander;
 use crate::network::lift::Path;
 use crate::network::wiring::{Wiring, shown};
-use crate::network::{ComponentId, Network, Rule, Shape};
+use crate::network::{ComponentId, Network, Origin, Rule, Shape};
 use crate::outcome::Place;
 use crate::process::{Halt, Operator, Processes, TermId};
 use crate::session::{Session, tracker};
@@ -125,13 +125,18 @@ impl Subject {
         Ok(Subject { parts, topology: Topology::new(&net), net, vital: None })
     }
 
-    /// Whether a component can start processes of its own, which might be stuck while it goes on.
+    /// Whether a component, or one that a template stands for, can start processes of its own.
     pub fn has_inner_networks(&self, session: &Session) -> bool {
         let processes = &session.processes();
-        self.net.components().any(|component| {
-            let mut terms = self.net[component].lts.states().filter_map(|state| self.term(component, state));
-            terms.any(|term| processes.is_composite(term))
-        })
+        let mut pending = Vec::from_iter(&self.parts.network.components);
+        while let Some(component) = pending.pop() {
+            match &component.machine.origin {
+                Origin::Compressed { network, .. } => pending.extend(&network.components),
+                Origin::Terms { states, .. } if !states.iter().any(|&term| processes.is_composite(term)) => {}
+                _ => return true,
+            }
+        }
+        false
     }
 
     /// What a proof rules out.

@@ -261,15 +261,7 @@ fn a_verdict_for_every_size_agrees_with_each_size_up_to_twelve() {
         let least = (2..=12).find(|&size| {
             passes(&ask(&text, request, Some(size), Thresholds::default()), &text) == Some(false)
         });
-        let thresholds = Thresholds { sizes: 12, ..Thresholds::default() };
-        let every = EverySize {
-            request,
-            sizes: &"N>=2".parse().unwrap(),
-            load: &|size| Ok(load(&text, request, Some(size))),
-            settings: &Settings { thresholds, threads: 1, ..Settings::default() },
-            budget: &Budget::unlimited(),
-        };
-        let outcome = every.answer();
+        let outcome = for_every_size(&text);
         let verdict = passes(&outcome, &text);
         let size = outcome.analysis.and_then(|analysis| analysis.size);
         assert_eq!(size.filter(|&size| size <= 12), least, "{text}");
@@ -277,4 +269,36 @@ fn a_verdict_for_every_size_agrees_with_each_size_up_to_twelve() {
         counts[verdict.map_or(2, usize::from)] += 1;
     }
     assert!(counts.iter().all(|&count| count > 0), "failed, passed and unknown: {counts:?}");
+}
+
+/// Each guard stops at some size of 60 or more, by moving an index far in a way that is easy to miss.
+#[test]
+fn no_script_that_measures_its_size_passes() {
+    let head = "N = 3\nchannel a, p, w : {0..N-1}\nchannel go, ok\nOK = ok -> OK\nCLIENT(i) = w.i -> ok -> CLIENT(i)
+SYSTEM = GUARD [| {ok} |] (||| i : {0..N-1} @ CLIENT(i))\nFIRST = a.0 -> ok -> FIRST\nLAST = a.(N-1) -> LAST\n";
+    let guards = [
+        "COUNT(n) = a?j -> if n == 0 then j != 0 & OK else p.j -> COUNT(n - 1)\nSTEP = p?i -> a.((i + 1) % N) -> STEP
+GUARD = go -> ((a.0 -> STEP [| {| a, p |} |] COUNT(67)) \\ {| a, p |})",
+        "S(n) = if n == 0 then FIRST else S(n - 1) [[ a.i <- a.(i + 1) | i <- {0..N-2} ]]\nGUARD = S(99) [| {| a |} |] LAST",
+        "R(X) = X [[ a.i <- a.(i + 1) | i <- {0..N-2} ]]\nfour(f, y) = f(f(f(f(y))))\nS(X) = four(R, X)\nT(X) = four(S, X)
+GUARD = four(T, FIRST) [| {| a |} |] LAST",
+        "W(n, (i, X)) = if i == N - 1 then X else n != 0 & W(n - 1, (i + 1, X))\nGUARD = W(99, (0, OK))",
+    ];
+    for guard in guards {
+        let text = format!("{head}{guard}\n");
+        assert_ne!(passes(&for_every_size(&text), &text), Some(true), "{text}");
+    }
+}
+
+fn for_every_size(text: &str) -> Outcome {
+    let request = &Request::default();
+    let thresholds = Thresholds { sizes: 12, ..Thresholds::default() };
+    let every = EverySize {
+        request,
+        sizes: &"N>=2".parse().unwrap(),
+        load: &|size| Ok(load(text, request, Some(size))),
+        settings: &Settings { thresholds, threads: 1, ..Settings::default() },
+        budget: &Budget::unlimited(),
+    };
+    every.answer()
 }

@@ -42,6 +42,9 @@ impl Users {
                 live.append(&mut waiting_for[thread.index()]);
             }
         }
-        machine.threads().filter(|&it| is_frozen[it.index()] && !machine.has_ended(state, it)).collect()
+        machine
+            .threads()
+            .filter(|&it| is_frozen[it.index()] && !machine.program.may_rest(state.nodes[it.index()]))
+            .collect()
     }
 }

@@ -58,8 +58,7 @@ pub fn counterexample(
     let mut waits = if first_in_loop.is_some() { Vec::new() } else { reporter.waits(&state) };
     if let Some(users) = users {
         let stuck = users.stuck(machine, &state, &machine.moves(&state)).into_iter();
-        let members =
-            Vec::from_iter(stuck.filter(|&it| reporter.is_running(&state, it)).map(ThreadId::index));
+        let members = Vec::from_iter(stuck.map(ThreadId::index));
         waits.retain(|wait| members.binary_search(&wait.component).is_ok());
         violation = Violation::Stuck { members };
     }

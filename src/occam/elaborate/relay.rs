@@ -77,6 +77,7 @@ impl Elaborator<'_, '_, '_> {
     pub(super) fn keep_relaying(&mut self, position: usize, span: Span) -> Done {
         let Relay { below, above, .. } = self.relays[position];
         let head = self.here;
+        let first = self.program.nodes.len();
         let [someone, nobody, again, over] = [(); 4].map(|()| self.blank());
         match below {
             Some(below) => self.hear(below, [someone, nobody], span)?,
@@ -95,6 +96,13 @@ impl Elaborator<'_, '_, '_> {
         self.tell(below.map(ChannelId::twin), SOMEONE, span)?;
         self.jump(self.here, head);
         self.here = over;
-        self.tell(below.map(ChannelId::twin), NOBODY, span)
+        self.tell(below.map(ChannelId::twin), NOBODY, span)?;
+        self.program.services.extend(
+            (first..self.program.nodes.len())
+                .filter(|&node| node != self.here.index())
+                .map(NodeId::new)
+                .chain([head]),
+        );
+        Ok(())
     }
 }

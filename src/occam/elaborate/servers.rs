@@ -73,6 +73,8 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn serve(&mut self, idle: NodeId, guards: Vec<Guard>, span: Span) -> Done {
         self.program.threads[self.context.thread.index()].idle = Some(idle);
+        let first = self.program[self.context.thread].entry.index();
+        self.program.services.extend((first..self.program.nodes.len()).map(NodeId::new));
         self.fill(idle, Action::Alt(guards), span)
     }
 

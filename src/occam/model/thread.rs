@@ -124,11 +124,13 @@ impl<'w> Writer<'w> {
             ));
         }
         let has_ended = matches!(program[state.node].action, Action::End);
-        let may_rest = has_ended || program[self.thread].idle == Some(state.node);
+        let may_end = has_ended || program[self.thread].idle == Some(state.node);
         match finished {
-            Some(event) if may_rest => offers.push(format!("{event} -> SKIP")),
+            Some(event) if may_end => offers.push(format!("{event} -> SKIP")),
             // One that can terminate is not stuck.
-            None if may_rest && self.wiring.property == Property::Partial => offers.push("SKIP".to_owned()),
+            None if self.wiring.property == Property::Partial && program.may_rest(state.node) => {
+                offers.push("SKIP".to_owned())
+            }
             _ if offers.is_empty() => offers.push(if has_ended { "SKIP" } else { "STOP" }.to_owned()),
             _ => {}
         }

@@ -57,14 +57,14 @@ impl Reader<'_, '_> {
         let mut called = FxHashSet::default();
         for call in exprs().filter(|&call| self.callee(call).is_some_and(|it| group.contains(&self.unit(it))))
         {
-            if self.carries(call) || !self.sorts.is_data(call) && !self.evaluator.types.is_process(call) {
+            if self.carries(call) || !self.is_data(call) && !self.evaluator.types.is_process(call) {
                 return Err((self.program[call].span, "computes indices by recursion"));
             }
             called.insert(self.call(call).0);
         }
         for expr in exprs().filter(|expr| !called.contains(expr) && !self.evaluator.types.is_process(*expr)) {
             let is_recursive = self.named_by(expr).into_iter().any(|symbol| group.contains(&Some(symbol)));
-            if is_recursive && (self.carries(expr) || !self.sorts.is_data(expr)) {
+            if is_recursive && (self.carries(expr) || !self.is_data(expr)) {
                 return Err((self.program[expr].span, "is recursive other than by a plain call"));
             }
         }

@@ -71,6 +71,12 @@ struct Reader<'e, 'p> {
     period: i64,
     /// Whether indices are shifted or ordered, and so are more than names.
     has_shifts: bool,
+    /// Of the definitions that are being weighed.
+    is_recursive: bool,
+}
+
+fn expr_of(part: Part) -> Option<ExprId> {
+    if let Part::Expr(expr) = part { Some(expr) } else { None }
 }
 
 impl<'p> Evaluator<'p> {
@@ -107,6 +113,7 @@ impl<'p> Evaluator<'p> {
             end: 0,
             period: 1,
             has_shifts: false,
+            is_recursive: false,
         };
         reader.gather(roots);
         reader.tie_sorts();
@@ -153,9 +160,7 @@ impl<'p> Reader<'_, 'p> {
                 Some(symbol) => self.declarations[&symbol].parts(&mut |part| parts.push(part)),
             }
             let mut body = Body::default();
-            body.tops.extend(
-                parts.iter().filter_map(|part| if let Part::Expr(expr) = part { Some(*expr) } else { None }),
-            );
+            body.tops.extend(parts.iter().filter_map(|&part| expr_of(part)));
             self.graph.add_node(unit);
             while let Some(part) = parts.pop() {
                 match part {
@@ -222,15 +227,19 @@ impl<'p> Reader<'_, 'p> {
         self.evaluator.sorts_within(sort, &self.sorts).contains(&self.sorts.of_variable(self.size))
     }
 
-    /// Whether it is data with an index in it.
     fn carries(&self, expr: ExprId) -> bool {
-        self.sorts.is_data(expr) && self.holds_index(self.sorts.of_expr(expr))
+        self.holds_index(self.sorts.of_expr(expr))
+    }
+
+    /// In every use of a polymorphic definition.
+    fn is_data(&self, expr: ExprId) -> bool {
+        self.sorts.is_data(expr) && !self.evaluator.holds_code(self.sorts.of_expr(expr), &self.sorts)
     }
 
     fn holds_collection_of_indices(&self, expr: ExprId) -> bool {
         let (parts, _) = self.sorts.contents(self.sorts.of_expr(expr));
         let is_collection = |&part: &SortId| self.sorts.part(Some(part), Selector::Member).is_some();
-        self.sorts.is_data(expr) && parts.into_iter().filter(is_collection).any(|part| self.holds_index(part))
+        parts.into_iter().filter(is_collection).any(|part| self.holds_index(part))
     }
 
     /// Of a number that depends on no variable.
@@ -294,6 +303,7 @@ impl<'p> Reader<'_, 'p> {
     /// Definitions that mention each other, after all that they mention besides.
     fn weigh_group(&mut self, group: &[Unit]) -> Result<(), Obstacle> {
         let mut weight = 0u64;
+        self.is_recursive = group.len() > 1 || self.graph.contains_edge(group[0], group[0]);
         let size = Some(self.size);
         for unit in group.iter().filter(|&&unit| unit != size) {
             for pattern in self.bodies[unit].patterns.clone() {
@@ -379,19 +389,29 @@ impl<'p> Reader<'_, 'p> {
             {
                 return Err((span, "keeps a collection of indices in a variable"));
             }
-            ExprKind::Builtin(_) if !self.sorts.is_data(expr) && !self.evaluator.types.is_process(expr) => {
+            ExprKind::Builtin(_) if !self.is_data(expr) && !self.evaluator.types.is_process(expr) => {
                 return Err((span, "passes a built-in function on"));
             }
             ExprKind::Apply(..) => return self.weigh_call(expr),
+            ExprKind::Rename(process, ref pairs) => {
+                let mut parts = Vec::new();
+                pairs.parts(&mut |part| parts.extend(expr_of(part)));
+                let own = self.weigh_all(&parts)?;
+                let variables = self.evaluator.live(process).clone();
+                let is_code =
+                    |&it: &SymbolId| self.evaluator.holds_code(self.sorts.of_variable(it), &self.sorts);
+                if own > 0 && (self.is_recursive || variables.iter().any(is_code)) {
+                    return Err((span, "has a renaming that may shift indices again and again"));
+                }
+                return Ok(own + deeper(|| self.weigh(process))?);
+            }
             _ => {}
         }
         for symbol in self.named_by(expr) {
             weight += self.weights.get(&Some(symbol)).unwrap_or(&0);
         }
         let mut parts = Vec::new();
-        program.parts(expr, &mut |part| {
-            parts.extend(if let Part::Expr(part) = part { Some(part) } else { None })
-        });
+        program.parts(expr, &mut |part| parts.extend(expr_of(part)));
         Ok(weight + self.weigh_all(&parts)?)
     }
 
@@ -468,7 +488,7 @@ impl<'p> Reader<'_, 'p> {
             }
             ExprKind::Builtin(_) => 0,
             _ if self.callee(call).is_none()
-                && (arguments.iter().any(|&argument| !self.sorts.is_data(argument))
+                && (arguments.iter().any(|&argument| !self.is_data(argument))
                     || has_indices && !self.evaluator.types.is_process(call)) =>
             {
                 return Err((span, "applies a function that is not known from the text"));
