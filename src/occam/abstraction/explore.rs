@@ -309,10 +309,19 @@ impl<'p> Explorer<'p> {
         let mut seen = FxHashSet::default();
         let mut found = BTreeSet::new();
         let mut places = FxHashSet::default();
+        // The nodes before the first fork have the same choice, and many ways may lead through them.
+        let mut trunk = Vec::new();
         while let Some((node, store)) = pending.pop_front() {
             let store = self.pruned(node, store);
             if !seen.insert((node, store.clone())) {
                 continue;
+            }
+            if pending.is_empty() && found.is_empty() && store.0.is_empty() {
+                if let Some(&choice) = self.settled.get(&(node, Sparse::default())) {
+                    self.settled.insert(start, choice);
+                    return Ok(choice);
+                }
+                trunk.extend((trunk.len() + 1 == seen.len()).then_some(node));
             }
             self.grow(node, 1 + store.0.len() / 8)?;
             let is_short = |value: &Interval| {
@@ -366,6 +375,7 @@ impl<'p> Explorer<'p> {
         }
         let choice = ChoiceId::new(self.choices.insert_full(found.into_iter().collect()).0);
         self.settled.insert(start, choice);
+        self.settled.extend(trunk.into_iter().map(|node| ((node, Sparse::default()), choice)));
         Ok(choice)
     }
 

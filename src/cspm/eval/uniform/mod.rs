@@ -378,11 +378,11 @@ impl<'p> Reader<'_, 'p> {
             ExprKind::Collection(Collection::Seq, ..) | ExprKind::Map(_) if self.carries(expr) => {
                 return Err((span, "puts indices in a sequence or a map"));
             }
-            ExprKind::Collection(_, Items::Range(from, Some(to)), _) if self.is_index(from) => {
-                if self.linear(from).is_none() || self.linear(to).is_none() {
-                    self.has_shifts = true;
-                    weight = 2;
-                }
+            ExprKind::Collection(_, Items::Range(from, Some(to)), _)
+                if self.is_index(from) && (self.linear(from).is_none() || self.linear(to).is_none()) =>
+            {
+                self.has_shifts = true;
+                weight = 2;
             }
             ExprKind::Name(symbol)
                 if self.unit(symbol).is_none() && self.holds_collection_of_indices(expr) =>

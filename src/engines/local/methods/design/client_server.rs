@@ -101,6 +101,7 @@ impl Design<'_> {
                 .filter_map(|step| step.0)
                 .filter(|channel| requests.contains(channel));
             let offered: FxHashSet<ChannelId> = offered.collect();
+            self.allowance.spend(8 * offered.len())?;
             let is_served = |bundle: &&&Bundle| {
                 has_client(bundle)
                     && offered.contains(&bundle.request)
