@@ -26,6 +26,7 @@ use crate::network::expander::Expander;
 use crate::network::lift::Path;
 use crate::network::{Network, Shape};
 use crate::outcome::Diagram;
+use crate::session::Care;
 use encoding::Trace;
 use kripke::Labels;
 use plan::{Conclusion, Found, Goal, Plan};
@@ -123,7 +124,7 @@ impl<'p, 's> Symbolic<'p, 's> {
                 let why = "the symbolic engine cannot count compressed components beside a very large one";
                 return Err(Stop::Unproved(why.to_owned()));
             }
-            compiled = session.compile_flat(question.process, false, budget)?;
+            compiled = session.compile_flat(question.process, Care::Quick, budget)?;
         }
         let specification = match &question.claim {
             Claim::Refines(_) | Claim::HasTrace(_) => {
@@ -211,7 +212,7 @@ impl<'p, 's> Symbolic<'p, 's> {
                     ));
                 }
             }
-            let compiled = session.compile_flat(question.process, false, budget)?;
+            let compiled = session.compile_flat(question.process, Care::Quick, budget)?;
             network = compiled.network;
             work.shape = compiled.shape;
         }

@@ -14,6 +14,7 @@ mod mobile;
 mod operator;
 mod parallel;
 mod process;
+mod relay;
 mod retype;
 mod servers;
 mod specification;
@@ -146,6 +147,10 @@ struct Elaborator<'t, 's, 'x> {
     /// For each DATA TYPE that is an array, its dimensions and the alias of its elements.
     array_aliases: FxHashMap<Rc<str>, (usize, data::Alias)>,
     built_in: &'t [FileId],
+    /// Those of the enclosing PARs, from the outside in.
+    relays: Vec<relay::Relay>,
+    /// Whether a branch that is stuck must show as such, whatever its siblings do.
+    shows_parts: bool,
     stand_ins: &'s mut StandIns<'x>,
     budget: &'s Budget,
 }
@@ -154,6 +159,7 @@ pub fn elaborate(
     unit: &Unit,
     process: Option<&str>,
     defines: &[(String, Term)],
+    shows_parts: bool,
     stand_ins: &mut StandIns,
     budget: &Budget,
 ) -> Done<Program> {
@@ -177,6 +183,8 @@ pub fn elaborate(
             operand_types: FxHashMap::default(),
             array_aliases: FxHashMap::default(),
             built_in: &unit.built_in,
+            relays: Vec::new(),
+            shows_parts,
             stand_ins,
             budget,
         };
