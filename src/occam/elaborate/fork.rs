@@ -27,6 +27,10 @@ pub struct Forking {
 
 impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn forking(&mut self, line: &'t Line) -> Done {
+        // Waiting for one fork that goes on would hide that another is stuck.
+        if self.shows_parts && !self.context.is_tail {
+            return unsupported(line.span, "for stuck parts, a FORKING that something waits for");
+        }
         let awaited = (!self.context.is_tail).then(Rc::default);
         self.scoped(|this| {
             this.context.forking = Forking { awaited: awaited.clone(), is_repeated: false };
