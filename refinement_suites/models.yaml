@@ -12,4 +12,9 @@ scripts:
     name: the lossy link, repaired
     define: {Repaired: true}
 
-  - path: ../csp_models/lock_free/*.csp
+  - path: ../csp_models/lock_free/stack.csp
+    define: {Threads: 2, Nodes: 3}
+  - path: ../csp_models/lock_free/queue.csp
+    define: {Nodes: 3}
+  - path: ../csp_models/lock_free/queue_lock.csp
+    define: {N: 3}

@@ -65,7 +65,8 @@ fn long_counts_are_followed_up_to_a_limit() {
     };
     expect(FREE, &count(500, 500));
     expect(STUCK, &count(20_000, 20_001));
-    let said = expect(UNKNOWN, &count(5000, 5000));
+    expect(FREE, &count(100_000, 100_000));
+    let said = expect(UNKNOWN, &count(10_000, 5000).replace("c ? x", "SEQ|      c ? x|      c ? x"));
     assert!(said.contains("too many values to keep: i (a.occ:5), j (a.occ:8)"), "{said}");
 }
 
@@ -170,10 +171,8 @@ fn priority_and_time_are_honoured_in_deadlocks() {
 #[test]
 fn what_cannot_be_modelled_is_refused_by_name_and_line() {
     for (text, message) in [
-        ("FORKING|  SKIP", "FORKING cannot be modelled\n --> a.occ:3"),
-        ("SEQ|  FORK p (1)", "FORK cannot be modelled\n --> a.occ:4"),
-        ("REC PROC p ()|  p ()|:||p ()", "recursion cannot be modelled\n --> a.occ:1"),
-        ("CHAN TYPE T|  MOBILE RECORD|    CHAN INT c?:|:||T? server:|SKIP", "(CHAN TYPE) cannot be modelled"),
+        ("PROC p ()|  SKIP|:||WHILE TRUE|  FORK p ()", "a FORK in a loop without a small constant count"),
+        ("REC PROC p ()|  p ()|:||p ()", "recursion"),
         ("INT n:|PAR i = 0 FOR n|  SKIP", "a replicated PAR whose size is not constant"),
         ("INT x:|PAR|  x := 1|  x := 2", "`x` is changed in one branch of a PAR and used in another"),
         ("PAR|  out ! 1|  out ! 2", "two branches of a PAR output on `out`"),
@@ -186,7 +185,7 @@ fn what_cannot_be_modelled_is_refused_by_name_and_line() {
         let said = expect(REFUSED, text);
         assert!(said.contains(message), "{said}");
     }
-    expect(FREE, "#INCLUDE \"gone.inc\"|PROC unused ()|  FORKING|    SKIP|:||SKIP");
+    expect(FREE, "#INCLUDE \"gone.inc\"|PROC unused ()|  INT n:|  PAR i = 0 FOR n|    SKIP|:||SKIP");
 }
 
 #[test]
