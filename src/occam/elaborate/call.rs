@@ -147,6 +147,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             self.context.site = Some((span, channels.all(|channel| self.program.is_environment(channel))));
         }
         self.context.scope = scope.clone();
+        self.context.is_inlined = true;
         if routine.is_recursive {
             self.context.depth += 1;
             if self.context.depth > RECURSION_LIMIT {
@@ -198,7 +199,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             if routine.is_external {
                 let result = |kind| {
                     let of = this.resolve(kind)?;
-                    this.spend(of.width(), span).map(|()| Data::opaque(of, false))
+                    this.spend(of.stored().width(), span).map(|()| Data::opaque(of, false))
                 };
                 return routine.results.iter().map(result).collect();
             }

@@ -7,6 +7,9 @@ use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::syntax::tree::Direction;
 
+/// A variable array of more scalars than this loses its contents. Each use with a variable subscript would name them all.
+const BULK_LIMIT: usize = 256;
+
 #[derive(Clone, PartialEq)]
 pub enum Type {
     Scalar(Scalar),
@@ -14,6 +17,8 @@ pub enum Type {
     Array(Option<usize>, Rc<Type>),
     /// `MOBILE []T`. Its one scalar is its size, and its contents are never known.
     Dynamic(Rc<Type>),
+    /// A big array as it is stored or sent. Its contents are never known, and its one scalar means nothing.
+    Bulk(usize, Rc<Type>),
     Record(Rc<[(String, Type, Alias)]>),
     /// Its row is its own identity, the lock for its claims, and its channels.
     End {
@@ -58,6 +63,22 @@ impl Type {
         Type::Array(Some(size), Rc::new(element))
     }
 
+    /// As a variable, a field or a message holds it.
+    pub fn stored(&self) -> Type {
+        let Type::Array(size, element) = self else { return self.clone() };
+        let element = Rc::new(element.stored());
+        match *size {
+            Some(size) if size.saturating_mul(element.width()) > BULK_LIMIT && element.is_data() => {
+                Type::Bulk(size, element)
+            }
+            size => Type::Array(size, element),
+        }
+    }
+
+    pub fn is_bulky(&self) -> bool {
+        matches!(self.dimensions().1, Type::Bulk(..))
+    }
+
     /// How many scalars, channels, timers or barriers it holds.
     pub fn width(&self) -> usize {
         match self {
@@ -81,12 +102,15 @@ impl Type {
     pub fn is_data(&self) -> bool {
         match self.dimensions().1 {
             Type::Dynamic(element) => element.is_data(),
-            inner => matches!(inner, Type::Scalar(_) | Type::Record(_)),
+            inner => matches!(inner, Type::Scalar(_) | Type::Record(_) | Type::Bulk(..)),
         }
     }
 
     pub fn element(&self) -> Option<&Type> {
-        if let Type::Array(_, element) | Type::Dynamic(element) = self { Some(element) } else { None }
+        match self {
+            Type::Array(_, element) | Type::Dynamic(element) | Type::Bulk(_, element) => Some(element),
+            _ => None,
+        }
     }
 
     /// How many arrays, MOBILE or not, lie one inside another.
@@ -102,6 +126,7 @@ impl Type {
             Type::Scalar(Scalar::Int) => Some(4),
             Type::Scalar(Scalar::Int64) => Some(8),
             Type::Array(size, element) => element.bytes()?.checked_mul((*size)?),
+            Type::Bulk(size, element) => element.bytes()?.checked_mul(*size),
             _ => None,
         }
     }
@@ -110,6 +135,7 @@ impl Type {
         match self {
             Type::Scalar(scalar) => all.push(*scalar),
             Type::Dynamic(_) => all.push(Scalar::Int),
+            Type::Bulk(..) => all.push(Scalar::Int64),
             Type::Array(..) if self.width() == 0 => {}
             Type::Array(size, element) => {
                 for _ in 0..size.unwrap_or(0) {
@@ -130,6 +156,8 @@ impl Type {
             (Type::Array(size, element), Type::Array(found, inner)) => {
                 (size.is_none() || size == found) && element.accepts(inner)
             }
+            (Type::Bulk(size, element), _) => Type::Array(Some(*size), element.clone()).accepts(actual),
+            (_, Type::Bulk(size, element)) => self.accepts(&Type::Array(Some(*size), element.clone())),
             (Type::Array(None, element), Type::Dynamic(inner)) => element.accepts(inner),
             // An end's own type may be named inside its CHAN TYPE, before that has any fields.
             (Type::End { bundle, direction, .. }, Type::End { bundle: other, direction: found, .. }) => {
@@ -144,7 +172,7 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Type::Scalar(scalar) => f.write_str(&format!("{scalar:?}").to_uppercase()),
-            Type::Array(Some(size), element) => write!(f, "[{size}]{element}"),
+            Type::Array(Some(size), element) | Type::Bulk(size, element) => write!(f, "[{size}]{element}"),
             Type::Array(None, element) => write!(f, "[]{element}"),
             Type::Dynamic(element) => write!(f, "MOBILE []{element}"),
             Type::End { bundle, direction: Direction::In, .. } => write!(f, "{}?", bundle.name),
@@ -177,6 +205,8 @@ pub struct Data {
     pub direction: Option<Direction>,
     /// It has no cells: what is written to it is lost, and each reading gives unknown values.
     pub is_opaque: bool,
+    /// When a subscript on the way to it is out of range, where no selection checks that.
+    pub fault: Expr,
     pub alias: Alias,
     /// The declaration of a MOBILE array that is being treated as one of fixed size.
     pub mobile: Option<Span>,
@@ -193,12 +223,14 @@ impl Data {
             is_writable: false,
             direction: None,
             is_opaque: false,
+            fault: Expr::FALSE,
             alias: None,
             mobile: None,
         }
     }
 
     pub fn opaque(of: Type, is_writable: bool) -> Data {
+        let of = of.stored();
         let mut scalars = Vec::new();
         of.scalars(&mut scalars);
         let row: Vec<Expr> = scalars.into_iter().map(Expr::arbitrary).collect();
@@ -212,7 +244,7 @@ impl Data {
 
     /// Whether it is an array whose elements are not in its row.
     pub fn is_hollow(&self) -> bool {
-        matches!(self.of, Type::Dynamic(_)) || self.is_opaque && self.count.is_some()
+        matches!(self.of, Type::Dynamic(_) | Type::Bulk(..)) || self.is_opaque && self.count.is_some()
     }
 
     pub fn scalar(scalar: Scalar, value: Expr) -> Data {
@@ -221,6 +253,7 @@ impl Data {
 
     pub fn at(&self, index: usize) -> Expr {
         Expr::select(self.offset.clone().with(Operator::Add, Expr::number(index)), self.row.clone())
+            .unless(self.fault.clone())
     }
 
     pub fn all(&self) -> impl Iterator<Item = Expr> {
@@ -228,11 +261,12 @@ impl Data {
     }
 
     pub fn size(&self) -> Option<Expr> {
-        if let Type::Dynamic(_) = self.of {
-            return Some(self.at(0));
+        match self.of {
+            Type::Dynamic(_) => Some(self.at(0)),
+            Type::Array(size, _) => self.count.clone().or(size.map(Expr::number)),
+            Type::Bulk(size, _) => self.count.clone().or(Some(Expr::number(size))),
+            _ => None,
         }
-        let Type::Array(size, _) = self.of else { return None };
-        self.count.clone().or(size.map(Expr::number))
     }
 
     /// Of an array, the scalars of its first `count` elements. Those past them are constants, which as
@@ -252,6 +286,6 @@ impl Data {
         let cut = offset.constant().and_then(|start| self.row.get(start as usize..)?.get(..of.width()));
         let (row, offset) =
             cut.map_or_else(|| (self.row.clone(), offset), |cut| (cut.into(), Expr::number(0)));
-        Data { of, row, offset, count: None, alias: self.alias.clone(), mobile: None, ..*self }
+        Data { of, row, offset, count: None, mobile: None, ..self.clone() }
     }
 }

@@ -207,16 +207,24 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             return Ok(Data::new(record.clone(), row));
         }
+        // One decorated literal gives its type to the rest.
+        let decorated = terms.iter().find_map(|term| match &*term.shape {
+            Shape::Decorated { kind, .. } => Some(kind),
+            _ => None,
+        });
+        let decorated = decorated.map(|kind| self.resolve(kind)).transpose()?;
         let mut elements: Vec<Data> = Vec::new();
         for term in terms {
-            let element = self.data(term, elements.first().map(|first| &first.of).or(element_of(hint)))?;
+            let first = elements.first().map(|first| &first.of);
+            let element = self.data(term, first.or(element_of(hint)).or(decorated.as_ref()))?;
             elements.push(element);
         }
         self.array(elements, span)
     }
 
     fn array(&mut self, elements: Vec<Data>, span: Span) -> Done<Data> {
-        let element = elements.first().map_or(Type::INT, |first| first.of.clone());
+        let model = elements.iter().find(|data| data.of.is_bulky()).or(elements.first());
+        let element = model.map_or(Type::INT, |model| model.of.clone());
         if elements.iter().any(|data| data.is_opaque && data.count.is_some()) {
             return unsupported(span, "a table of arrays whose sizes are not constant");
         }
@@ -237,19 +245,30 @@ impl<'t> Elaborator<'t, '_, '_> {
             whole.alias = inner.clone();
         }
         match (&whole.of, whole.size()) {
-            (Type::Array(_, element) | Type::Dynamic(element), _) if whole.is_hollow() || whole.is_opaque => {
-                self.integer(index)?;
-                self.spend(element.width(), index.span)?;
+            (Type::Array(_, element) | Type::Dynamic(element) | Type::Bulk(_, element), Some(size))
+                if whole.is_hollow() || whole.is_opaque =>
+            {
+                let position = self.integer(index)?;
                 self.must_be_data(element, array.span)?;
-                Ok(Data {
-                    alias: whole.alias.clone(),
-                    ..Data::opaque((**element).clone(), whole.is_writable)
-                })
+                let fault = fault_in(&whole, size, position, Expr::number(1));
+                let part = Data::opaque((**element).clone(), whole.is_writable);
+                self.spend(part.of.width(), index.span)?;
+                Ok(Data { alias: whole.alias.clone(), fault, ..part })
             }
             (Type::End { bundle, direction, .. }, _) => self.field_of_end(&whole, bundle, *direction, index),
             (Type::Array(_, element), Some(size)) => {
                 let position = self.integer(index)?;
                 let position = match (position.constant(), size.constant()) {
+                    // A compiler cannot see what constants a routine is given, so there it is a run-time error.
+                    (Some(at), Some(size))
+                        if !(0..size).contains(&at) && self.context.is_inlined && element.is_data() =>
+                    {
+                        return Ok(Data {
+                            alias: whole.alias.clone(),
+                            fault: Expr::TRUE,
+                            ..Data::opaque((**element).clone(), whole.is_writable)
+                        });
+                    }
                     (Some(at), Some(size)) if !(0..size).contains(&at) => {
                         return refuse(
                             index.span,
@@ -293,8 +312,14 @@ impl<'t> Elaborator<'t, '_, '_> {
         if let (true, Some(element), Some(size)) = (whole.is_hollow(), whole.of.element(), whole.size()) {
             self.must_be_data(element, array.span)?;
             let from = from.map_or(Ok(Expr::number(0)), |from| self.integer(from))?;
-            let count = count.map_or(Ok(size.with(Operator::Subtract, from)), |count| self.integer(count))?;
-            return Ok(Data { alias: whole.alias.clone(), ..Data::view(element, count, whole.is_writable) });
+            let rest = size.clone().with(Operator::Subtract, from.clone());
+            let count = count.map_or(Ok(rest), |count| self.integer(count))?;
+            let fault = fault_in(&whole, size, from, count.clone());
+            let part = match count.constant().and_then(|count| usize::try_from(count).ok()) {
+                Some(count) => Data::opaque(Type::array(count, element.clone()), whole.is_writable),
+                None => Data::view(element, count, whole.is_writable),
+            };
+            return Ok(Data { alias: whole.alias.clone(), fault, ..part });
         }
         let (Type::Array(Some(bound), element), Some(size)) = (&whole.of, whole.size()) else {
             return refuse(array.span, format!("expected an array, found {}", whole.of));
@@ -440,6 +465,15 @@ fn element_of(hint: Option<&Type>) -> Option<&Type> {
     hint?.element()
 }
 
+/// When these elements are not all in an array without cells. Only a constant size is checked.
+fn fault_in(whole: &Data, size: Expr, from: Expr, count: Expr) -> Expr {
+    if size.constant().is_none() || !from.fits(&mut { SMALL }) || !count.fits(&mut { SMALL }) {
+        return whole.fault.clone();
+    }
+    let is_beyond = size.with(Operator::Subtract, count).less(from.clone());
+    whole.fault.clone().choose(Expr::TRUE, from.less(Expr::number(0)).choose(Expr::TRUE, is_beyond))
+}
+
 fn bytes_in(data: &Data) -> Data {
     let bytes = data.of.bytes().filter(|_| data.count.is_none());
     bytes.map_or_else(|| unknown(None), |bytes| Data::scalar(Scalar::Int, Expr::number(bytes)))
@@ -460,10 +494,15 @@ pub fn at_most(value: Expr, limit: Expr) -> Expr {
 
 pub fn conform(mut data: Data, wanted: &Type, span: Span) -> Done<Data> {
     match (wanted, data.of.element(), data.size()) {
-        (Type::Array(Some(_), of), Some(element), _) if data.is_hollow() && wanted.is_data() => {
+        _ if matches!(data.of, Type::Bulk(..)) && data.count.is_none() && wanted.accepts(&data.of) => {}
+        (Type::Array(Some(size), of) | Type::Bulk(size, of), Some(element), Some(found))
+            if data.is_hollow() && wanted.is_data() =>
+        {
             let is_like = of.accepts(element) || matches!(element, Type::Dynamic(_));
-            if is_like && !wanted.dimensions().0.contains(&None) && wanted.width() <= super::SIZE_LIMIT {
-                return Ok(Data { alias: data.alias, ..Data::opaque(wanted.clone(), data.is_writable) });
+            let may_fit = found.constant().is_none_or(|found| found == *size as i64);
+            if is_like && may_fit && !wanted.dimensions().0.contains(&None) {
+                let whole = Data::opaque(wanted.clone(), data.is_writable);
+                return Ok(Data { alias: data.alias, fault: data.fault, ..whole });
             }
         }
         (Type::Dynamic(_), Some(_), Some(size))
@@ -479,11 +518,16 @@ pub fn conform(mut data: Data, wanted: &Type, span: Span) -> Done<Data> {
         }
         _ => {}
     }
-    if let (Type::Array(Some(size), _), Type::Array(_, element), Some(count)) =
+    if let (Type::Array(Some(size), _) | Type::Bulk(size, _), Type::Array(_, element), Some(count)) =
         (wanted, &data.of, &data.count)
     {
         let differs = count.clone().with(Operator::Equal, Expr::number(*size)).negated();
         data = data.part(Type::Array(Some(*size), element.clone()), Expr::number(0).unless(differs));
     }
-    if wanted.accepts(&data.of) { Ok(data) } else { mismatch(span, wanted, &data.of) }
+    if !wanted.accepts(&data.of) {
+        return mismatch(span, wanted, &data.of);
+    }
+    // A big table loses its contents where it is stored.
+    let is_lost = wanted.is_bulky() && data.count.is_none() && data.of.stored() != data.of;
+    Ok(if is_lost { Data { alias: data.alias, ..Data::opaque(data.of, false) } } else { data })
 }

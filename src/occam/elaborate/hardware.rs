@@ -15,7 +15,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 _ => return refuse(name.span, "expected a variable"),
             },
         };
-        self.spend(of.width(), span)?;
+        self.spend(of.stored().width(), span)?;
         let data = match &of {
             Type::Array(None, element) if of.is_data() => {
                 Data::view(element, Expr::arbitrary(Scalar::Int), true)

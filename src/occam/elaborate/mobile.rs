@@ -11,9 +11,6 @@ use crate::occam::expr::Expr;
 use crate::occam::ir::ChannelId;
 use crate::occam::syntax::tree::{Kind, Name, Term};
 
-/// A MOBILE array of more scalars than this loses its contents, even if its size is constant.
-const FIXED_LIMIT: usize = 1 << 16;
-
 impl<'t> Elaborator<'t, '_, '_> {
     /// The type of an array that is allocated as it is declared, if it can be an ordinary one.
     pub(super) fn fixed_type(&mut self, name: &Name, kind: &'t Kind) -> Done<Option<Type>> {
@@ -26,7 +23,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             inner = element;
         }
         let of = self.resolve(kind)?;
-        let is_dynamic = self.hints.resized.contains(&name.span) || of.width() > FIXED_LIMIT;
+        let is_dynamic = self.hints.resized.contains(&name.span);
         Ok((!is_dynamic || !of.is_data()).then_some(of))
     }
 

@@ -92,6 +92,8 @@ struct Context<'t> {
     /// Nothing waits for it to end.
     is_tail: bool,
     is_function: bool,
+    /// It is in a routine that was called, not in the main PROC's own text.
+    is_inlined: bool,
     call: Rc<str>,
     /// The indices of the replicated PARs around it, as in `[2][0]`.
     indices: Rc<str>,

@@ -46,7 +46,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 }
             }
         }
-        self.spend(of.width(), span)?;
+        self.spend(of.stored().width(), span)?;
         if of.dimensions().0.contains(&None) {
             return unsupported(span, "RETYPES to an array with an open inner size");
         }
@@ -64,7 +64,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             // Nothing may use the source while it is retyped, so it can be forgotten at once.
             self.assign(data.all().map(|cell| (cell, Expr::Unknown)).collect(), span)?;
         }
-        if is_variable || count.is_some() || !is_whole || of.width() > 1 {
+        if is_variable || count.is_some() || !is_whole || of.width() > 1 || data.of.is_bulky() {
             return Ok(Data { count, alias: data.alias, ..Data::opaque(of, is_variable) });
         }
         let operands: Rc<[Expr]> = data.all().collect();

@@ -124,7 +124,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             Specification::DataType { name, kind } => {
                 let of = kind.as_ref().map(|kind| self.resolve(kind)).unwrap_or_else(|| self.record(line))?;
-                self.spend(of.width(), line.span)?;
+                self.spend(of.stored().width(), line.span)?;
                 if let Some(kind @ (Kind::Array { .. } | Kind::Dynamic(_))) = kind {
                     self.array_aliases.insert(name.text.as_str().into(), (of.depth(), kind.alias()));
                 }
@@ -235,7 +235,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         let part = |item: &'t Carried| {
             let span = item.count.as_ref().and_then(Kind::span).unwrap_or(self.program.span);
             let count = item.count.as_ref().map(|kind| self.primitive(kind, span)).transpose()?;
-            Ok(Part { count, of: self.resolve(&item.kind)? })
+            Ok(Part { count, of: self.resolve(&item.kind)?.stored() })
         };
         items.iter().map(part).collect()
     }
@@ -268,7 +268,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             let Form::Specification(Specification::Declaration { kind, names, .. }) = &child.form else {
                 return refuse(child.span, "expected a field");
             };
-            let of = self.resolve(kind)?;
+            let of = self.resolve(kind)?.stored();
             if !of.is_data() || of.dimensions().0.contains(&None) || of.width() == 0 {
                 return unsupported(child.span, "a field that is not data of a fixed size");
             }
@@ -323,6 +323,7 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     pub(super) fn allocate(&mut self, name: &Name, of: &Type, role: Role) -> Done<Data> {
+        let of = &of.stored();
         self.spend(of.width().saturating_mul(4), name.span)?;
         let variable = self.variable(name, role);
         let mut scalars = Vec::new();
@@ -410,7 +411,10 @@ impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn pinned(&mut self, data: Data, name: &Name) -> Done<Data> {
         let offset = self.settled(data.offset.clone(), Scalar::Int64, name)?;
         let count = data.count.clone().map(|count| self.settled(count, Scalar::Int, name)).transpose()?;
-        Ok(Data { offset, count, ..data })
+        if data.fault != Expr::FALSE {
+            self.assign(vec![(Expr::FALSE, Expr::FALSE.unless(data.fault.clone()))], name.span)?;
+        }
+        Ok(Data { offset, count, fault: Expr::FALSE, ..data })
     }
 }
 
