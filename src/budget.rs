@@ -137,7 +137,10 @@ pub struct Progress {
 
 /// A shared handle: clones see the same limits and progress.
 #[derive(Clone)]
-pub struct Budget(Arc<Shared>);
+pub struct Budget {
+    shared: Arc<Shared>,
+    most_states: Option<u64>,
+}
 
 struct Shared {
     limits: Limits,
@@ -185,7 +188,12 @@ impl Budget {
         if shared.needs_watching() {
             WATCHER.unpark();
         }
-        Budget(shared)
+        Budget { shared, most_states: limits.states }
+    }
+
+    /// The same budget, for a piece of work that is given up at this many states.
+    pub fn with_most_states(&self, states: u64) -> Budget {
+        Budget { most_states: Some(self.most_states.map_or(states, |most| most.min(states))), ..self.clone() }
     }
 
     pub fn unlimited() -> Budget {
@@ -195,7 +203,7 @@ impl Budget {
     /// One relaxed atomic load, so cheap enough for inner loops.
     #[inline]
     pub fn poll(&self) -> Result<(), Spent> {
-        match self.0.alarm.load(Relaxed) {
+        match self.shared.alarm.load(Relaxed) {
             0 => Ok(()),
             alarm if alarm == Alarm::Time as u8 => Err(Spent::Time),
             alarm if alarm == Alarm::Memory as u8 => Err(Spent::Memory),
@@ -207,7 +215,7 @@ impl Budget {
     /// A refusal leaves the budget unspent, so the caller may try something smaller.
     pub fn reserve(&self, bytes: usize) -> Result<(), Spent> {
         self.poll()?;
-        match self.0.limits.memory {
+        match self.shared.limits.memory {
             Some(limit) if bytes >= SMALL_ALLOCATION && memory::exceeds(limit, bytes as u64) => {
                 Err(Spent::Memory)
             }
@@ -217,8 +225,8 @@ impl Budget {
 
     /// After much memory has been given back, lets the work go on if that was all that it lacked.
     pub fn has_room_again(&self) -> bool {
-        if self.0.limits.memory.is_some_and(|limit| !memory::exceeds(limit, 0)) {
-            _ = self.0.alarm.compare_exchange(Alarm::Memory as u8, 0, Relaxed, Relaxed);
+        if self.shared.limits.memory.is_some_and(|limit| !memory::exceeds(limit, 0)) {
+            _ = self.shared.alarm.compare_exchange(Alarm::Memory as u8, 0, Relaxed, Relaxed);
             WATCHER.unpark();
         }
         self.poll().is_ok() && !LIVE.interrupted.load(Relaxed)
@@ -227,8 +235,8 @@ impl Budget {
     /// Reports the states held by the current phase, and holds them against the limit.
     #[inline]
     pub fn count_states(&self, states: u64) -> Result<(), Spent> {
-        self.0.report.states.store(states, Relaxed);
-        if self.0.limits.states.is_some_and(|limit| states > limit) {
+        self.shared.report.states.store(states, Relaxed);
+        if self.most_states.is_some_and(|limit| states > limit) {
             return Err(Spent::States);
         }
         self.poll()
@@ -243,11 +251,11 @@ impl Budget {
     }
 
     pub fn threads(&self) -> usize {
-        self.0.limits.threads.unwrap_or(1)
+        self.shared.limits.threads.unwrap_or(1)
     }
 
     pub fn enter(&self, phase: Phase) {
-        let mut stopwatch = lock(&self.0.report.stopwatch);
+        let mut stopwatch = lock(&self.shared.report.stopwatch);
         if stopwatch.running.is_none_or(|running| running.0 != phase) {
             stopwatch.book();
             stopwatch.running = Some((phase, Instant::now()));
@@ -256,14 +264,14 @@ impl Budget {
 
     /// The time so far in each phase that has been entered.
     pub fn phases(&self) -> Vec<(Phase, Duration)> {
-        let mut stopwatch = lock(&self.0.report.stopwatch);
+        let mut stopwatch = lock(&self.shared.report.stopwatch);
         stopwatch.book();
         stopwatch.times.clone().into_iter().collect()
     }
 
     /// The bytes that the process may still take, if there is a limit. This asks the operating system.
     pub fn memory_left(&self) -> Option<u64> {
-        self.0.limits.memory.map(|limit| limit.saturating_sub(memory::resident()))
+        self.shared.limits.memory.map(|limit| limit.saturating_sub(memory::resident()))
     }
 
     /// Runs the work, and meanwhile reports its progress from another thread, four times a second.
@@ -281,12 +289,12 @@ impl Budget {
     }
 
     pub fn progress(&self) -> Progress {
-        let phase = lock(&self.0.report.stopwatch).phase();
+        let phase = lock(&self.shared.report.stopwatch).phase();
         Progress {
             phase,
-            states: self.0.report.states.load(Relaxed),
+            states: self.shared.report.states.load(Relaxed),
             resident_bytes: memory::resident(),
-            elapsed: self.0.started.elapsed(),
+            elapsed: self.shared.started.elapsed(),
         }
     }
 }

@@ -157,6 +157,8 @@ pub struct Thresholds {
     pub grain: usize,
     /// The bytes of states that are kept in memory before they spill, if not what the budget leaves.
     pub resident: Option<usize>,
+    /// The most values that the first models of an occam program keep for one variable.
+    pub values: usize,
     /// The most statements in one internal choice of an occam model.
     pub places: usize,
     /// The fewest like partners for which a local proof folds a hub.
@@ -180,6 +182,7 @@ impl Default for Thresholds {
             force_symmetry: false,
             grain: 256,
             resident: None,
+            values: 80,
             places: 16,
             hub: 64,
             sizes: 256,

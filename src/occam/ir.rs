@@ -1,6 +1,6 @@
 //! A program as a fixed set of threads, each a control-flow graph over scalar cells and binary channels.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, Range};
 use std::rc::Rc;
 
@@ -33,6 +33,8 @@ pub struct Program {
     pub has_priorities: bool,
     /// The nodes that only serve the program's own processes, at a lock or a barrier.
     pub services: BTreeSet<NodeId>,
+    /// The assignments that take what an external routine gives, with its name.
+    pub externals: BTreeMap<NodeId, String>,
     /// The PROCs for which a stand-in was used.
     pub stand_ins: Vec<String>,
     /// What else was taken on trust in reading it.

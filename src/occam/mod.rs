@@ -87,7 +87,7 @@ pub fn translate(
             load(path, process, options, Property::Deadlock, &Settings::default(), sources, budget)?;
         let relevance = Relevance::of(&program, budget)?;
         let mut precision = Precision::full(&program, &relevance, chosen(&program, &options.track)?);
-        let abstraction = abstract_program(&program, &mut precision, budget)?;
+        let abstraction = abstract_program(&program, &relevance, &mut precision, budget)?;
         Ok(Model::of(&program, &abstraction, &precision, Property::Deadlock, sources, budget)?.text)
     })
     .map_err(Failure::errors)

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::abstraction::{Abstraction, Precision, Relevance, abstract_program};
 use super::concrete::{Exchange, Goal, Machine, Search, Users, counterexample, lasso};
-use super::ir::{Program, ThreadId, VariableId};
+use super::ir::{NodeId, Program, ThreadId, VariableId};
 use super::model::{Model, Translation};
 use super::{Failure, variable_names};
 use crate::budget::{Budget, Phase};
@@ -19,11 +19,22 @@ const EFFORT: u64 = 1_000_000;
 const LAST_EFFORT: u64 = 20_000_000;
 /// A model with at most 2 to this many combinations of states is searched at once if local rules fail.
 const SMALL_MODEL_BITS: f64 = 24.0;
+/// A larger one is searched this far before it is refined for a local proof.
+const QUICK_SEARCH_STATES: u64 = 100_000;
 /// How many refinements are tried for a local proof of a larger one, before it is searched.
 const LOCAL_ROUNDS: usize = 4;
 
 /// A first model with more states than this is made again without its counters, which may not matter.
 const FIRST_MODEL_STATES: usize = 1000;
+
+const PICKED_RESULTS: &str =
+    "the run needs external routines to give what is shown; they are taken to be able to give anything";
+
+/// A fault of the model that the program has too.
+struct Confirmed {
+    run: Counterexample,
+    picks_results: bool,
+}
 
 pub struct Refiner<'r> {
     pub path: &'r Path,
@@ -41,6 +52,7 @@ impl Refiner<'_> {
         let relevance = Relevance::of(program, budget)?;
         let machine = Machine::new(program, &relevance, budget);
         let mut precision = Precision::coarse(program, &relevance, chosen);
+        precision.most_values = self.settings.thresholds.values;
         precision.most_places = self.settings.thresholds.places;
         // The precisions since the last false alarm for which the local rules had no answer.
         let mut unproved: Vec<Precision> = Vec::new();
@@ -48,7 +60,7 @@ impl Refiner<'_> {
         let mut false_alarms = 0;
         loop {
             budget.enter(Phase::Compiling);
-            let mut abstraction = abstract_program(program, &mut precision, budget)?;
+            let mut abstraction = abstract_program(program, &relevance, &mut precision, budget)?;
             let is_first = false_alarms == 0 && unproved.is_empty() && !must_search;
             if is_first
                 && abstraction.states.len() > FIRST_MODEL_STATES
@@ -62,7 +74,17 @@ impl Refiner<'_> {
             }
             let model = Model::of(program, &abstraction, &precision, property, self.sources, budget)?;
             let is_local = self.request.is_local_only || !must_search && !self.is_small(&abstraction);
-            let mut outcome = self.ask(&model, is_local)?;
+            let mut outcome = self.ask(&model, is_local, budget)?;
+            if matches!(outcome.verdict, Verdict::Unknown(Doubt::Unproved(_)))
+                && !self.request.is_local_only
+                && is_local
+                && unproved.is_empty()
+            {
+                let searched = self.ask(&model, false, &budget.with_most_states(QUICK_SEARCH_STATES))?;
+                if matches!(searched.verdict, Verdict::Pass | Verdict::Fail) {
+                    outcome = searched;
+                }
+            }
             let alarm = std::mem::take(&mut outcome.counterexamples).into_iter().next();
             match (&outcome.verdict, alarm) {
                 (Verdict::Fail, Some(alarm)) => {
@@ -76,6 +98,7 @@ impl Refiner<'_> {
                     let mut found = confirm(EFFORT, effort);
                     if let Err(suspects) = &found {
                         budget.poll()?;
+                        precision.class(&abstraction.widened, program, &relevance);
                         if precision.explain(&model.stops(&alarm, program), program, &relevance)
                             || precision.deepen(suspects, program, &relevance)
                             || precision.exhaust(&abstraction.widened, program, &relevance)
@@ -87,7 +110,10 @@ impl Refiner<'_> {
                         found = confirm(LAST_EFFORT, Some(LAST_EFFORT));
                     }
                     budget.poll()?;
-                    outcome.counterexamples.extend(found.ok());
+                    if let Ok(Confirmed { run, picks_results }) = found {
+                        outcome.counterexamples.push(run);
+                        outcome.notes.extend(picks_results.then(|| PICKED_RESULTS.to_owned()));
+                    }
                     if let Some(line) = outcome.counterexamples.first().and_then(who_loops) {
                         outcome.analysis.get_or_insert_default().explanation = vec![line];
                     }
@@ -125,7 +151,7 @@ impl Refiner<'_> {
         counts.into_iter().map(|count: f64| count.max(1.0).log2()).sum::<f64>() <= SMALL_MODEL_BITS
     }
 
-    fn ask(&mut self, model: &Model, is_local_only: bool) -> Result<Outcome, Failure> {
+    fn ask(&mut self, model: &Model, is_local_only: bool, budget: &Budget) -> Result<Outcome, Failure> {
         let set = |text: &Option<String>| text.as_ref().map(|text| model.ports.set(text, self.program));
         let request = Request {
             is_local_only,
@@ -136,7 +162,6 @@ impl Refiner<'_> {
         let has_templates = !request.abstractions.is_empty();
         let translation = Translation { path: self.path, program: self.program, model, has_templates };
         let settings = &Settings { counterexamples: 1, ..self.settings.clone() };
-        let budget = self.budget;
         let ask =
             |sources: &mut Sources| request.ask(&translation, &model.process, settings, sources, budget);
         if has_templates {
@@ -165,25 +190,49 @@ impl Refiner<'_> {
         users: Option<&Users>,
         effort: u64,
         free_effort: Option<u64>,
-    ) -> Result<Counterexample, Vec<ThreadId>> {
+    ) -> Result<Confirmed, Vec<ThreadId>> {
         let (goal, violation) = match &alarm.violation {
             Violation::Starvation { event, .. } => {
-                let goal = Goal { ports: &model.ports, inputs: &alarm.offers, refused: Some(event), users };
+                let goal = Goal {
+                    ports: &model.ports,
+                    inputs: &alarm.offers,
+                    refused: Some(event),
+                    users,
+                    stops: &[],
+                };
                 (goal, alarm.violation.clone())
             }
             _ => (
-                Goal { ports: &model.ports, inputs: &[], refused: None, users },
+                Goal { ports: &model.ports, inputs: &[], refused: None, users, stops: &[] },
                 Violation::Deadlock { terminated: false },
             ),
         };
         let trace: Vec<Exchange> =
             alarm.steps.iter().filter_map(|step| model.exchange(&step.event)).collect();
         let mut search = Search::new(machine, &goal);
-        let run = (search.follow(&trace, effort))
+        let mut run = (search.follow(&trace, effort))
             .or_else(|| search.breadth_first(free_effort.filter(|_| !self.request.is_local_only)?))
-            .or_else(|| search.wander(free_effort.unwrap_or(effort / 8)));
-        run.and_then(|run| counterexample(machine, &model.ports, &run, violation, users))
-            .ok_or(search.suspects)
+            .or_else(|| search.wander(free_effort.unwrap_or(effort / 8)))
+            .or_else(|| search.cover(free_effort.unwrap_or(effort / 8)));
+        // A result of external code may be impossible, but hardly if its author provides a STOP for it.
+        let stops = self.written_stops(model);
+        if run.is_none() && !stops.is_empty() && !self.program.externals.is_empty() {
+            machine.picks_results.set(true);
+            let goal = Goal { stops: &stops, ..goal };
+            let mut search = Search::new(machine, &goal);
+            run = search.follow(&trace, effort).or_else(|| search.cover(effort.max(4 * EFFORT)));
+        }
+        let found = run.and_then(|run| counterexample(machine, &model.ports, &run, violation, users));
+        let found = found.map(|run| Confirmed { run, picks_results: machine.picks_results.get() });
+        machine.picks_results.set(false);
+        found.ok_or(search.suspects)
+    }
+
+    /// Those that the source spells out, in order.
+    fn written_stops(&self, model: &Model) -> Vec<NodeId> {
+        let mut stops = model.all_stops(self.program);
+        stops.retain(|stop| self.sources.text(self.program[*stop].span) == "STOP");
+        stops
     }
 
     fn doubt(&self, precision: &Precision, abstraction: &Abstraction) -> Doubt {
@@ -192,7 +241,8 @@ impl Refiner<'_> {
         let cause = match (names(&lost), names(&precision.tracked)) {
             (lost, _) if !lost.is_empty() => format!("these variables have too many values to keep: {lost}"),
             (_, kept) if !kept.is_empty() => {
-                format!("priority, time, reals or inputs may rule it out, through {kept}")
+                let outside = if self.program.externals.is_empty() { "inputs" } else { "external routines" };
+                format!("priority, time, reals or {outside} may rule it out, through {kept}")
             }
             _ => "priority, time or a run-time error may rule it out".to_owned(),
         };
@@ -241,8 +291,9 @@ fn confirm_livelock(
     model: &Model,
     relevance: &Relevance,
     effort: u64,
-) -> Result<Counterexample, Vec<ThreadId>> {
+) -> Result<Confirmed, Vec<ThreadId>> {
     let (run, loop_start) = lasso(machine, relevance, effort).ok_or_else(Vec::new)?;
     counterexample(machine, &model.ports, &run, Violation::Divergence { loop_start }, None)
+        .map(|run| Confirmed { run, picks_results: false })
         .ok_or_else(Vec::new)
 }

@@ -29,7 +29,7 @@ struct Resolver<'a> {
     scopes: Vec<Scope<'a>>,
     scope: ScopeId,
     /// What each local name means, innermost last.
-    locals: FxHashMap<&'a str, Vec<Meaning<'a>>>,
+    locals: FxHashMap<&'a str, Vec<(Meaning<'a>, usize)>>,
     /// The local names in order of binding.
     trail: Vec<&'a str>,
     timed: Option<TimedId>,

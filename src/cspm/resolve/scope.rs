@@ -115,7 +115,7 @@ impl<'a> Resolver<'a> {
                     .insert(text, Entry { meaning, span: name.span, exported });
             }
             Target::Local { .. } => {
-                self.locals.entry(text).or_default().push(meaning);
+                self.locals.entry(text).or_default().push((meaning, self.trail.len()));
                 self.trail.push(text);
             }
         }
@@ -128,13 +128,13 @@ impl<'a> Resolver<'a> {
                 self.scopes[self.scope.index()].names.get(name).map(|entry| (entry.meaning, Some(entry.span)))
             }
             Target::Local { since } => {
-                let meaning = *self.locals.get(name)?.last()?;
+                let (meaning, position) = *self.locals.get(name)?.last()?;
                 let span = if let Meaning::Symbol(symbol) = meaning {
                     Some(self.program[symbol].span)
                 } else {
                     None
                 };
-                self.trail[since..].contains(&name).then_some((meaning, span))
+                (position >= since).then_some((meaning, span))
             }
         }
     }
@@ -152,7 +152,7 @@ impl<'a> Resolver<'a> {
         if name.contains("::") {
             return self.find_qualified(name).ok();
         }
-        let local = self.locals.get(name).and_then(|meanings| meanings.last().copied());
+        let local = self.locals.get(name).and_then(|meanings| Some(meanings.last()?.0));
         local
             .or_else(|| self.enclosing().find_map(|scope| scope.names.get(name)).map(|entry| entry.meaning))
             .or_else(|| {

@@ -6,13 +6,15 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use super::classes::Classes;
 use super::decide::{self, Enabled};
 use super::liveness::{Liveness, liveness};
 use super::*;
 use crate::budget::{Budget, Spent};
 use crate::occam::Failure;
 use crate::occam::evaluate::{Evaluator, Store, assign, store_in};
-use crate::occam::ir::{Action, CellId, Message, Offer, Program, Role};
+use crate::occam::expr::Expr;
+use crate::occam::ir::{Action, Cell, CellId, Guard, Message, Offer, Program, Role};
 
 /// The size that one thread's graph, and all of them, may reach before a variable is dropped.
 const THREAD_LIMIT: usize = 1_500_000;
@@ -53,10 +55,9 @@ struct Explorer<'p> {
     budget: &'p Budget,
     is_tracked: Vec<bool>,
     live: Liveness,
-    most_values: usize,
-    most_places: usize,
+    relevance: &'p Relevance,
+    precision: &'p Precision,
     choice_ends: FxHashSet<NodeId>,
-    splits: bool,
     values: FxHashMap<CellId, FxHashSet<Interval>>,
     result: Abstraction,
     states: FxHashMap<(NodeId, Sparse, Enabled), StateId>,
@@ -87,6 +88,7 @@ impl Store for Filtered<'_> {
 /// Drops variables from the precision until the graphs fit.
 pub fn abstract_program(
     program: &Program,
+    relevance: &Relevance,
     precision: &mut Precision,
     budget: &Budget,
 ) -> Result<Abstraction, Failure> {
@@ -98,10 +100,9 @@ pub fn abstract_program(
             budget,
             live: liveness(program, &is_tracked, budget)?,
             is_tracked,
-            most_values: precision.most_values,
-            most_places: precision.most_places,
+            relevance,
+            precision,
             choice_ends: FxHashSet::default(),
-            splits: precision.splits,
             values: FxHashMap::default(),
             result: Abstraction {
                 states: Default::default(),
@@ -128,10 +129,9 @@ pub fn abstract_program(
             }
             Err(Stop::Spent(spent)) => return Err(spent.into()),
             Err(Stop::TooLarge(thread)) => {
-                let worst = explorer.worst(thread, precision).or_else(|| explorer.worst(None, precision));
+                let worst = explorer.worst(thread).or_else(|| explorer.worst(None));
                 let worst = worst.ok_or(Spent::Component(THREAD_LIMIT / TRANSITION_COST))?;
-                precision.tracked.remove(&worst);
-                precision.dropped.insert(worst);
+                precision.give_up(worst);
             }
         }
     }
@@ -139,7 +139,7 @@ pub fn abstract_program(
 
 impl<'p> Explorer<'p> {
     /// The variable whose cells multiply a thread's states most.
-    fn worst(&self, thread: Option<ThreadId>, precision: &Precision) -> Option<VariableId> {
+    fn worst(&self, thread: Option<ThreadId>) -> Option<VariableId> {
         let own = self
             .live
             .cells
@@ -151,7 +151,9 @@ impl<'p> Explorer<'p> {
             *bits.entry(self.program[cell].variable).or_default() += (count + 1).ilog2();
         }
         bits.retain(|id, bits| *bits > 0 && self.program[*id].role != Role::Exact);
-        bits.into_iter().max_by_key(|(id, bits)| (!precision.chosen.contains(id), *bits)).map(|entry| entry.0)
+        bits.into_iter()
+            .max_by_key(|(id, bits)| (!self.precision.chosen.contains(id), *bits))
+            .map(|entry| entry.0)
     }
 
     fn run(&mut self) -> Result<(), Stop> {
@@ -279,22 +281,69 @@ impl<'p> Explorer<'p> {
         self.grow(next, TRANSITION_COST + self.choices[choice.index()].len())
     }
 
+    fn classes(&self, cell: CellId) -> Classes<'p> {
+        let Cell { variable, scalar, .. } = self.program[cell];
+        Classes { constants: &self.relevance.constants[variable.index()], range: scalar.range() }
+    }
+
     /// Forgets what is dead or says nothing, and a cell's new values once it has had too many.
     fn pruned(&mut self, node: NodeId, mut store: Sparse) -> Sparse {
-        store.0.retain(|&(cell, value)| {
-            if !self.live.cells.contains(&(node, cell)) || value == self.program[cell].scalar.range() {
+        store.0.retain_mut(|(cell, value)| {
+            let Cell { variable, scalar, .. } = self.program[*cell];
+            if !self.live.cells.contains(&(node, *cell)) {
                 return false;
             }
-            let seen = self.values.entry(cell).or_default();
-            if seen.len() < self.most_values || self.program.variable_of(cell).role == Role::Exact {
-                seen.insert(value);
-            } else if !seen.contains(&value) {
-                self.result.widened.insert(self.program[cell].variable);
+            if self.precision.classed.contains(&variable) {
+                self.result.widened.insert(variable);
+                *value = self.classes(*cell).widen(*value);
+            }
+            if *value == scalar.range() {
+                return false;
+            }
+            let seen = self.values.entry(*cell).or_default();
+            if seen.len() < self.precision.most_values || self.program[variable].role == Role::Exact {
+                seen.insert(*value);
+            } else if !seen.contains(value) {
+                self.result.widened.insert(variable);
                 return false;
             }
             true
         });
         store
+    }
+
+    /// A cell that becomes a choice of values here, with those values.
+    fn split(&self, node: NodeId, store: &Sparse) -> Option<(CellId, Vec<Interval>)> {
+        let is_short = |value: &Interval| (1..SHORT_INTERVAL).contains(&value.high.abs_diff(value.low));
+        if self.precision.splits {
+            let &(cell, Interval { low, high }) = store.0.iter().find(|entry| is_short(&entry.1))?;
+            return Some((cell, (low..=high).map(Interval::point).collect()));
+        }
+        if self.precision.split_by_class.is_empty() {
+            return None;
+        }
+        let values: Vec<&Expr> = match &self.program[node].action {
+            Action::Assign { pairs, .. } => pairs.iter().map(|pair| &pair.1).collect(),
+            Action::Alt(guards) => match &guards[..] {
+                [Guard { offer: Offer::Send { message, .. }, .. }] => {
+                    message.fields.iter().map(|it| &it.1).collect()
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let mut cells = BTreeSet::new();
+        for value in values {
+            value.cells(&mut |cell| _ = cells.insert(cell));
+        }
+        cells.retain(|&cell| {
+            self.precision.split_by_class.contains(&self.program[cell].variable)
+                && self.live.cells.contains(&(node, cell))
+        });
+        let cell = cells.first().copied().filter(|_| cells.len() == 1)?;
+        let classes = self.classes(cell);
+        let parts = classes.split(store.get(cell).unwrap_or(classes.range));
+        (parts.len() > 1).then_some((cell, parts))
     }
 
     /// The states in which a thread can come to rest from here.
@@ -324,16 +373,18 @@ impl<'p> Explorer<'p> {
                 trunk.extend((trunk.len() + 1 == seen.len()).then_some(node));
             }
             self.grow(node, 1 + store.0.len() / 8)?;
-            let is_short = |value: &Interval| {
-                self.splits && (1..SHORT_INTERVAL).contains(&value.high.abs_diff(value.low))
-            };
-            if let Some(&(cell, Interval { low, high })) = store.0.iter().find(|entry| is_short(&entry.1)) {
-                pending.extend((low..=high).map(|value| {
+            if let Some((cell, parts)) = self.split(node, &store) {
+                let part = |value| {
                     let mut store = store.clone();
-                    store.set(cell, Interval::point(value));
-                    (node, store)
-                }));
-                continue;
+                    store.set(cell, value);
+                    (node, self.pruned(node, store))
+                };
+                let parts = Vec::from_iter(parts.into_iter().map(part));
+                // A part that is forgotten again would come back here, and be lost as one already seen.
+                if parts.iter().all(|part| part.1 != store && part.1.get(cell).is_some()) {
+                    pending.extend(parts);
+                    continue;
+                }
             }
             let before = pending.len();
             let mut rests = Vec::new();
@@ -381,7 +432,7 @@ impl<'p> Explorer<'p> {
 
     /// Whether a choice that has so many places stops at this test. Later choices stop where earlier ones did.
     fn ends_choice(&mut self, test: NodeId, places: usize) -> bool {
-        if places >= self.most_places {
+        if places >= self.precision.most_places {
             self.choice_ends.insert(test);
         }
         places > 0 && self.choice_ends.contains(&test)

@@ -1,6 +1,7 @@
 //! Each thread as a finite graph that can do all that the thread can: its states are a node and intervals for the
 //! tracked cells that are live there.
 
+mod classes;
 mod decide;
 mod explore;
 mod liveness;

@@ -6,8 +6,8 @@ use crate::occam::expr::Scalar;
 use crate::occam::ir::{NodeId, Program, Role, ThreadId, VariableId};
 use crate::occam::matched::SHORT_LOOP;
 
-/// How many values a cell may take before further ones are forgotten, at each stage.
-const VALUE_LIMITS: [usize; 3] = [80, 600, 4200];
+/// How many values a cell may take before further ones are forgotten, at each stage after the first.
+const VALUE_LIMITS: [usize; 2] = [600, 4200];
 /// A model to be read or included has one stage, in which every BYTE fits.
 const FULL_VALUE_LIMIT: usize = 300;
 
@@ -27,6 +27,13 @@ pub struct Precision {
     pub most_places: usize,
     /// Whether a short interval becomes a choice of single values, which keeps relations between cells.
     pub splits: bool,
+    /// Variables of which only the class is kept, having had too many values.
+    pub classed: Variables,
+    /// Variables that become a choice of their classes where they are copied or sent, so that the copy agrees.
+    pub split_by_class: Variables,
+    dropped_when_split: Variables,
+    /// Classes are given up once more values are allowed.
+    may_class: bool,
 }
 
 impl Precision {
@@ -36,9 +43,13 @@ impl Precision {
             tracked: Variables::new(),
             dropped: Variables::new(),
             chosen,
-            most_values: VALUE_LIMITS[0],
+            most_values: Thresholds::default().values,
             most_places: Thresholds::default().places,
             splits: false,
+            classed: Variables::new(),
+            split_by_class: Variables::new(),
+            dropped_when_split: Variables::new(),
+            may_class: true,
         };
         let relevant = relevance.behind(Stake::Inner);
         let tested = relevance.tested(Stake::Inner, |_| true);
@@ -84,7 +95,11 @@ impl Precision {
         let mut pending = Vec::from_iter(variables);
         let count = self.tracked.len();
         while let Some(id) = pending.pop() {
-            if !self.dropped.contains(&id) && self.tracked.insert(id) && program[id].role == Role::Temporary {
+            if !self.dropped.contains(&id)
+                && !self.dropped_when_split.contains(&id)
+                && self.tracked.insert(id)
+                && program[id].role == Role::Temporary
+            {
                 pending.extend(&relevance.sources[id.index()]);
             }
         }
@@ -108,8 +123,41 @@ impl Precision {
         self.track(modes, program, relevance)
     }
 
-    /// The last resorts: more values for the variables that overflowed, every variable in any test, and splitting.
+    pub fn give_up(&mut self, variable: VariableId) {
+        self.tracked.remove(&variable);
+        let list =
+            if self.split_by_class.is_empty() { &mut self.dropped } else { &mut self.dropped_when_split };
+        list.insert(variable);
+    }
+
+    /// Those that need not be exact.
+    fn classable(&self, variables: &Variables, program: &Program, relevance: &Relevance) -> Variables {
+        let exact = relevance.origins(relevance.tested(Stake::Subscript, |_| true));
+        let is_spare = |id: &&VariableId| {
+            program[**id].role != Role::Exact && !exact.contains(id) && !self.chosen.contains(id)
+        };
+        variables.iter().filter(|_| self.may_class).filter(is_spare).copied().collect()
+    }
+
+    /// Keeps only the classes of the variables that overflowed.
+    pub fn class(&mut self, widened: &Variables, program: &Program, relevance: &Relevance) {
+        self.classed.extend(self.classable(widened, program, relevance));
+    }
+
+    /// The last resorts: splitting by class, more values for the variables that overflowed, every variable in any
+    /// test, and splitting into single values.
     pub fn exhaust(&mut self, widened: &Variables, program: &Program, relevance: &Relevance) -> bool {
+        if self.split_by_class.is_empty() {
+            self.split_by_class = self.classable(&self.tracked, program, relevance);
+            if !self.split_by_class.is_empty() {
+                return true;
+            }
+        }
+        // What was dropped may have been too large only for being split.
+        self.may_class = false;
+        self.classed.clear();
+        self.split_by_class.clear();
+        self.tracked.append(&mut self.dropped_when_split);
         let next = VALUE_LIMITS.into_iter().find(|&limit| limit > self.most_values && !widened.is_empty());
         self.most_values = next.unwrap_or(self.most_values);
         next.is_some()

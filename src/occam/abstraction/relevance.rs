@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use crate::budget::{Budget, Spent};
-use crate::occam::expr::Expr;
+use crate::occam::expr::{Expr, Scalar};
 use crate::occam::ir::{Action, ChannelId, Node, NodeId, Program, Slot, ThreadId, VariableId};
 
 pub type Variables = BTreeSet<VariableId>;
@@ -97,6 +97,14 @@ impl Relevance {
             this.tests.extend(subscripts.map(|variable| (Stake::Subscript, node.thread, variable)));
             for test in node.action.tests() {
                 this.note_constants(program, test);
+            }
+            if let Action::Assign { pairs, .. } = &node.action {
+                for (target, value) in pairs {
+                    // A flag may hold the result of a test.
+                    if matches!(target, Expr::Cell(cell) if program[*cell].scalar == Scalar::Bool) {
+                        this.note_constants(program, value);
+                    }
+                }
             }
         }
         this.spread_constants(budget)?;

@@ -39,6 +39,14 @@ impl<'p> Inputs<'p> {
         Inputs { program, candidates: solved.into_iter().zip(&relevance.constants).map(around).collect() }
     }
 
+    /// Whether its value may reach a test.
+    pub fn matters(&self, target: &Expr) -> bool {
+        let mut matters = false;
+        target
+            .targets(&mut |cell| matters |= !self.candidates[self.program[cell].variable.index()].is_empty());
+        matters
+    }
+
     /// Never empty. A real is never given a value.
     pub fn for_target(&self, target: &Expr) -> Vec<i64> {
         let mut first = None;

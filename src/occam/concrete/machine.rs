@@ -1,11 +1,13 @@
 //! The concrete semantics. Every run of it is one that the program can have. A path that meets a run-time error,
-//! or tests a value that is not known (a real, or a variable never assigned), is abandoned.
+//! or whose communication depends on a value that is not known (a real, or a variable never assigned), is abandoned.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use rustc_hash::FxHashMap;
 
 use super::Exchange;
+use super::bypass::Bypass;
+use super::cover::Coverage;
 use super::inputs::Inputs;
 use crate::budget::Budget;
 use crate::occam::abstraction::Relevance;
@@ -26,7 +28,7 @@ pub struct State {
     now: i64,
 }
 
-#[derive(Clone, Hash)]
+#[derive(Clone, PartialEq, Hash)]
 pub enum Move {
     /// With the positions of the sender's guard and the receiver's.
     Exchange(Exchange, [usize; 2]),
@@ -50,6 +52,10 @@ pub struct Machine<'p> {
     inputs: Inputs<'p>,
     /// Roughly, the statements run and the cache lines copied.
     pub work: Cell<u64>,
+    /// Whether a run may pick what external routines give. Otherwise that is not known.
+    pub picks_results: Cell<bool>,
+    bypasses: RefCell<FxHashMap<NodeId, Option<Bypass>>>,
+    pub(super) coverage: RefCell<Coverage>,
 }
 
 impl Move {
@@ -71,7 +77,24 @@ fn is_guess(pair: &&(Expr, Expr)) -> bool {
 
 impl<'p> Machine<'p> {
     pub fn new(program: &'p Program, relevance: &Relevance, budget: &'p Budget) -> Self {
-        Machine { program, budget, inputs: Inputs::new(program, relevance), work: Cell::new(0) }
+        Machine {
+            program,
+            budget,
+            inputs: Inputs::new(program, relevance),
+            work: Cell::new(0),
+            picks_results: Cell::new(false),
+            bypasses: RefCell::default(),
+            coverage: RefCell::default(),
+        }
+    }
+
+    /// Whether a run picks the values of this assignment.
+    fn is_picked(&self, node: NodeId, pairs: &[(Expr, Expr)]) -> bool {
+        if !pairs.iter().any(|pair| is_guess(&pair)) {
+            return false;
+        }
+        !self.program.externals.contains_key(&node)
+            || self.picks_results.get() && pairs.iter().any(|pair| self.inputs.matters(&pair.0))
     }
 
     pub fn charge(&self, work: usize) {
@@ -100,14 +123,15 @@ impl<'p> Machine<'p> {
         for _ in 0..SILENCE_LIMIT {
             self.budget.poll().ok()?;
             self.charge(1);
+            self.coverage.borrow_mut().mark(node);
             node = match &self.program[node].action {
-                Action::Assign { pairs, next } if !pairs.iter().any(|pair| is_guess(&pair)) => {
+                Action::Assign { pairs, next } if !self.is_picked(node, pairs) => {
                     self.charge(pairs.len());
                     assign(self.program, &mut state.store, pairs).map(|()| *next)?
                 }
-                Action::Branch { arms, otherwise, .. } => {
-                    Evaluator::new(self.program, &state.store).arm_taken(arms, *otherwise)?
-                }
+                Action::Branch { arms, otherwise, .. } => Evaluator::new(self.program, &state.store)
+                    .arm_taken(arms, *otherwise)
+                    .or_else(|| self.bypass(state, node))?,
                 _ => {
                     state.nodes[thread.index()] = node;
                     let evaluator = Evaluator::new(self.program, &state.store);
@@ -124,6 +148,21 @@ impl<'p> Machine<'p> {
             };
         }
         None
+    }
+
+    /// Where a thread goes on from a test of a value that is not known.
+    fn bypass(&self, state: &mut State, test: NodeId) -> Option<NodeId> {
+        let evaluator = Evaluator::new(self.program, &state.store);
+        // The first test that is not false may be an error instead.
+        let tests = self.program[test].action.tests();
+        evaluator.value(tests.into_iter().find(|it| evaluator.exactly(it) != Some(0))?)?;
+        let mut known = self.bypasses.borrow_mut();
+        let bypass = known.entry(test).or_insert_with(|| Bypass::of(self.program, test)).as_ref()?;
+        self.charge(bypass.assigned.len());
+        for &cell in &bypass.assigned {
+            state.store[cell.index()] = self.program[cell].scalar.range();
+        }
+        Some(bypass.exit)
     }
 
     fn offers(&self, state: &State, thread: ThreadId) -> Option<Vec<Ready<'p>>> {
@@ -167,7 +206,9 @@ impl<'p> Machine<'p> {
         let pick = |values| Move::Pick { thread, values };
         match &self.program[state.nodes[thread.index()]].action {
             Action::Assign { pairs, .. } => {
-                return self.inputs.rows(pairs.iter().map(|pair| &pair.0)).into_iter().map(pick).collect();
+                let rows = self.inputs.rows(pairs.iter().map(|pair| &pair.0));
+                self.charge(rows.len());
+                return rows.into_iter().map(pick).collect();
             }
             Action::Clock { target, .. } => {
                 let lapses = self.inputs.for_target(target).into_iter().filter(|lapse| *lapse >= 0);

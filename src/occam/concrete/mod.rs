@@ -1,5 +1,7 @@
 //! Runs of the program on its real values, which decide whether a deadlock of the model is one of the program.
 
+mod bypass;
+mod cover;
 mod inputs;
 mod livelock;
 mod machine;

@@ -136,10 +136,14 @@ impl Reporter<'_> {
                     _ => ("SKIP".to_owned(), true),
                 }
             }
-            Move::Pick { thread, values } => match self.program[state.nodes[thread.index()]].action {
-                Action::Clock { .. } => (format!("clock + {}", shown(values)), true),
-                _ => (format!("given {}", shown(values)), true),
-            },
+            Move::Pick { thread, values } => {
+                let node = state.nodes[thread.index()];
+                match (&self.program[node].action, self.program.externals.get(&node)) {
+                    (Action::Clock { .. }, _) => (format!("clock + {}", shown(values)), true),
+                    (_, Some(routine)) => (format!("{routine} gives {}", shown(values)), true),
+                    _ => (format!("given {}", shown(values)), true),
+                }
+            }
         };
         Some(Step { event, hidden, statements, ..Step::default() })
     }

@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::machine::{Machine, Move, State};
 use super::{Exchange, Users};
-use crate::occam::ir::{ChannelId, ThreadId};
+use crate::occam::ir::{ChannelId, NodeId, ThreadId};
 use crate::occam::model::Ports;
 
 /// How many states at one point of a trace are tried before the search first backs up.
@@ -20,27 +20,36 @@ pub struct Goal<'g> {
     pub refused: Option<&'g str>,
     /// With these, it is any state in which some threads are stuck.
     pub users: Option<&'g Users>,
+    /// If there are any, in order, a thread must be at one of these STOPs too.
+    pub stops: &'g [NodeId],
+}
+
+impl Goal<'_> {
+    /// How many threads are at its STOPs.
+    pub(super) fn stopped(&self, state: &State) -> usize {
+        state.nodes.iter().filter(|node| self.stops.binary_search(node).is_ok()).count()
+    }
 }
 
 pub struct Search<'s> {
-    machine: &'s Machine<'s>,
-    goal: &'s Goal<'s>,
+    pub(super) machine: &'s Machine<'s>,
+    pub(super) goal: &'s Goal<'s>,
     /// Each move made, with the one before it.
-    moves: Vec<(Option<usize>, Move)>,
+    pub(super) moves: Vec<(Option<usize>, Move)>,
     /// Hashes: a collision only loses a path.
     seen: FxHashSet<u64>,
     /// The state that followed the trace furthest.
-    furthest: Option<Visit>,
+    pub(super) furthest: Option<Visit>,
     deadline: u64,
     /// Every state within reach has been seen, so walks would find no more.
-    is_exhausted: bool,
+    pub(super) is_exhausted: bool,
     /// The threads at which the concrete run left the trace.
     pub suspects: Vec<ThreadId>,
 }
 
 #[derive(Clone)]
-struct Visit {
-    state: State,
+pub(super) struct Visit {
+    pub state: State,
     last: Option<usize>,
 }
 
@@ -58,14 +67,14 @@ impl<'s> Search<'s> {
         }
     }
 
-    fn begin(&mut self, effort: u64) -> Option<Visit> {
+    pub(super) fn begin(&mut self, effort: u64) -> Option<Visit> {
         self.seen.clear();
         let start = self.machine.start().map(|state| Visit { state, last: None });
         self.deadline = self.machine.work.get() + effort;
         start
     }
 
-    fn can_go_on(&self) -> bool {
+    pub(super) fn can_go_on(&self) -> bool {
         self.machine.work.get() < self.deadline && self.machine.budget.poll().is_ok()
     }
 
@@ -75,7 +84,7 @@ impl<'s> Search<'s> {
     }
 
     /// The run, if it ends at the goal. `moves` are all that the state has.
-    fn arrival(&self, visit: &Visit, moves: &[Move]) -> Option<Vec<Move>> {
+    pub(super) fn arrival(&self, visit: &Visit, moves: &[Move]) -> Option<Vec<Move>> {
         let machine = self.machine;
         let state = &visit.state;
         let is_stuck = match self.goal.users {
@@ -85,7 +94,7 @@ impl<'s> Search<'s> {
                     && !machine.threads().all(|it| machine.has_ended(state, it))
             }
         };
-        if !is_stuck {
+        if !is_stuck || !self.goal.stops.is_empty() && self.goal.stopped(state) == 0 {
             return None;
         }
         let is_refused = |channel: ChannelId, tag| {
@@ -104,7 +113,7 @@ impl<'s> Search<'s> {
         Some(back.collect::<Vec<_>>().into_iter().rev().collect())
     }
 
-    fn step(&mut self, mut visit: Visit, chosen: Move) -> Option<Visit> {
+    pub(super) fn step(&mut self, mut visit: Visit, chosen: Move) -> Option<Visit> {
         self.machine.apply(&mut visit.state, &chosen)?;
         self.moves.push((visit.last.replace(self.moves.len()), chosen));
         Some(visit)

@@ -137,7 +137,15 @@ impl<'t> Elaborator<'t, '_, '_> {
         if !self.program.assumptions.contains(&assumption) {
             self.program.assumptions.push(assumption);
         }
-        self.forget(&passed, span)
+        self.forget(&passed, span)?;
+        let results =
+            passed.iter().map(|(data, _)| data).filter(|data| data.is_writable && is_result(&data.of));
+        let pairs: Vec<_> = results.flat_map(Data::all).map(|cell| (cell, Expr::Guess)).collect();
+        if pairs.is_empty() {
+            return Ok(());
+        }
+        self.program.externals.insert(self.here, name.text.clone());
+        self.assign(pairs, span)
     }
 
     /// Whether there was a stand-in to use.
@@ -230,5 +238,13 @@ impl<'t> Elaborator<'t, '_, '_> {
             Guard { condition, ..self.guard(Offer::Send { channel: channel.clone(), message }, span) }
         };
         Ok(messages.into_iter().map(send).collect())
+    }
+}
+
+/// Whether a concrete run may pick what an external routine leaves in a variable of this type.
+fn is_result(of: &Type) -> bool {
+    match of {
+        Type::Record(fields) => fields.iter().all(|field| is_result(&field.1)),
+        _ => matches!(of, Type::Scalar(_)),
     }
 }

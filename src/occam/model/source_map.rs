@@ -1,5 +1,6 @@
 //! A model as a front end: its script, and the way back from its processes to the program's threads.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Model;
@@ -48,11 +49,23 @@ impl SourceMap for Translation<'_> {
 impl Model {
     /// The STOPs that can be reached in the threads that have stopped at the end of a counterexample.
     pub fn stops(&self, alarm: &Counterexample, program: &Program) -> Vec<NodeId> {
+        // A lone thread is no component of a network.
+        if program.threads.len() == 1 {
+            return self.all_stops(program);
+        }
         let stopped =
             alarm.components.iter().filter(|it| it.end.as_ref().is_some_and(|end| end.call == "STOP"));
         let nodes = stopped.filter_map(|it| self.calls.get(&it.name)).flat_map(|thread| &thread.1).copied();
-        nodes
-            .filter(|node| matches!(&program[*node].action, Action::Alt(guards) if guards.is_empty()))
-            .collect()
+        nodes.filter(|node| is_stop(program, *node)).collect()
     }
+
+    /// Those that can be reached in any thread, in order.
+    pub fn all_stops(&self, program: &Program) -> Vec<NodeId> {
+        let nodes = self.calls.values().flat_map(|thread| &thread.1).copied();
+        Vec::from_iter(nodes.filter(|node| is_stop(program, *node)).collect::<BTreeSet<_>>())
+    }
+}
+
+fn is_stop(program: &Program, node: NodeId) -> bool {
+    matches!(&program[node].action, Action::Alt(guards) if guards.is_empty())
 }

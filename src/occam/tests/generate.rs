@@ -255,3 +255,25 @@ pub fn source(process: &Process) -> String {
         block("PROC main (CHAN BYTE keys?, screen!)", [declarations.to_owned(), text(process)])
     )
 }
+
+/// The same behaviour, with keys that an external routine replaces, and assignments behind tests of an unknown real.
+pub fn obscured(source: &str, seed: u64) -> String {
+    let mut random = Rng::with_seed(seed);
+    let mut lines = vec!["#PRAGMA EXTERNAL \"PROC C.read (RESULT BYTE key) = 0\"".to_owned()];
+    for line in source.lines() {
+        let statement = line.trim_start().to_owned();
+        let is_assignment = statement.contains(" := ");
+        let replacement = if is_assignment && statement.contains("key") {
+            block("SEQ", ["C.read (key)".to_owned(), statement])
+        } else if is_assignment && random.usize(..3) == 0 {
+            let once = block("SEQ once = 0 FOR 1", [statement.clone()]);
+            let arms = [block("noise > 0.0", [once]), block("TRUE", [statement])];
+            format!("REAL32 noise:\n{}", block("IF", arms))
+        } else {
+            statement
+        };
+        let margin = &line[..line.len() - line.trim_start().len()];
+        lines.extend(replacement.lines().map(|line| format!("{margin}{line}")));
+    }
+    lines.join("\n") + "\n"
+}

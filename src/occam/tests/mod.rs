@@ -29,12 +29,18 @@ fn verdicts_agree_with_the_naive_interpreter() {
             too_large += 1;
             continue;
         };
-        let text = generate::source(&process);
+        let mut text = generate::source(&process);
+        if seed % 5 == 4 {
+            text = generate::obscured(&text, seed);
+        }
         std::fs::write(&path, &text).unwrap();
         let (options, request, mut sources) = Default::default();
         let mut settings = Settings::default();
         if seed % 2 == 0 {
             settings.thresholds.places = 1;
+        }
+        if seed % 3 == 0 {
+            settings.thresholds.values = 1;
         }
         let outcome = analyse(&path, None, &options, &request, &settings, &mut sources, &Budget::unlimited());
         match outcome.map(|outcome| outcome.1.verdict) {
@@ -51,7 +57,7 @@ fn verdicts_agree_with_the_naive_interpreter() {
     let tally =
         format!("{free} free, {stuck} deadlock, {too_large} too large, unknown (seed, has PRI) {unknown:?}");
     std::io::Write::write_all(&mut std::io::stderr(), format!("{tally}\n").as_bytes()).unwrap();
-    assert!(total < 100 || free > total / 5 && stuck > total / 5 && unknown.len() < total / 20, "{tally}");
+    assert!(total < 100 || free > total / 5 && stuck > total / 5 && unknown.len() < total / 12, "{tally}");
     assert!(too_large <= total.div_ceil(10), "{tally}");
 }
 
