@@ -336,11 +336,17 @@ impl<'t> Elaborator<'t, '_, '_> {
     ) -> Done<Message> {
         let before = self.here;
         let span = sequel.line.span;
-        let fields = self.fields(items, &end.protocol.variants[tag], Direction::In, span)?;
+        let (fields, later) = match items {
+            [first, later @ ..] if end.protocol.is_any => (self.untyped_fields(first, Direction::In)?, later),
+            _ => (self.fields(items, &end.protocol.variants[tag], Direction::In, span)?, &[][..]),
+        };
         if sequel.has_process && self.here != before {
             return super::unsupported(span, "a long FUNCTION in the variable of a guard or a variant");
         }
-        Ok(Message { tag, fields, next: self.sequel(sequel, all, |_| Ok(end.release(tag)))? })
+        let next = self.sequel(sequel, all, |this| {
+            this.untyped_items(end, later, Direction::In, span).map(|()| end.release(tag))
+        })?;
+        Ok(Message { tag, fields, next })
     }
 
     /// `first` may emit code, and gives the channel on which to release the writer.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use super::data::{Bundle, Data, Protocol, Type};
+use super::data::{Bundle, Data, Key, Protocol, Type};
 use super::{Binding, Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator};
@@ -39,9 +39,13 @@ impl<'t> Elaborator<'t, '_, '_> {
             [] => &[],
             _ => return refuse(line.span, "a CHAN TYPE needs a MOBILE RECORD"),
         };
-        let bundle = |fields| Binding::Bundle(Rc::new(Bundle { name: name.text.clone(), fields }));
+        let key = match self.context.scope.find(&name.text) {
+            Some(Binding::Bundle(ahead)) if ahead.fields.is_empty() => ahead.key.clone(),
+            _ => Key { name: name.text.as_str().into(), offset: name.span.start },
+        };
+        let bundle = |fields| Rc::new(Bundle { key: key.clone(), fields });
         // Its channels may carry its own ends.
-        self.bind(&name.text, bundle(Vec::new()));
+        self.bind(&name.text, Binding::Bundle(bundle(Vec::new())));
         let mut fields = Vec::new();
         for child in children {
             let Form::Specification(Specification::Declaration { kind, names, directions }) = &child.form
@@ -58,7 +62,11 @@ impl<'t> Elaborator<'t, '_, '_> {
                 fields.push((name.text.clone(), of.clone(), *direction));
             }
         }
-        self.bind(&name.text, bundle(fields));
+        let bundle = bundle(fields);
+        if !children.is_empty() {
+            self.declare_pool(&bundle, line.span)?;
+        }
+        self.bind(&name.text, Binding::Bundle(bundle));
         Ok(())
     }
 
@@ -89,6 +97,9 @@ impl<'t> Elaborator<'t, '_, '_> {
         let mut ends = Vec::new();
         for term in [first, second] {
             let data = self.data(term, None)?;
+            if let Type::Handle(_) = data.of {
+                return self.pair_handles(first, second, span);
+            }
             let Type::End { bundle, direction, .. } = data.of.clone() else {
                 return refuse(term.span, format!("expected an end of a CHAN TYPE, found {}", data.of));
             };
@@ -96,7 +107,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 return unsupported(term.span, "the allocation of an end with a variable subscript");
             };
             if !self.ends.allocated.insert(identity) {
-                return unsupported(term.span, "an end of a channel bundle that is allocated twice");
+                return self.set_moving(&bundle, term.span);
             }
             ends.push((identity, bundle, direction));
         }
@@ -110,6 +121,9 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn note_use(&mut self, end: &Data, span: Span) -> Done {
         self.spend(end.row.len(), span)?;
+        if matches!(&end.of, Type::End { bundle, .. } if self.pools.contains_key(&bundle.key)) {
+            return Ok(());
+        }
         // With a variable subscript, the row holds every end of the array.
         for identity in end.row.iter().step_by(end.of.width()).flat_map(ChannelId::all_of) {
             self.ends.used.entry(identity).or_insert(span);
@@ -135,7 +149,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         field: &Term,
     ) -> Done<Data> {
         let Some(at) = bundle.fields.iter().position(|it| Some(it.0.as_str()) == field.name()) else {
-            return refuse(field.span, format!("`{}` has no such channel", bundle.name));
+            return refuse(field.span, format!("`{}` has no such channel", bundle.key.name));
         };
         self.note_use(end, field.span)?;
         let (_, of, declared) = &bundle.fields[at];
@@ -147,12 +161,13 @@ impl<'t> Elaborator<'t, '_, '_> {
     /// The shared channel end that a CLAIM locks. For a bundle it is a channel that carries nothing.
     pub(super) fn claimed(&mut self, term: &'t Term) -> Done<Data> {
         let data = self.data(term, None)?;
+        let data = self.followed(data, term.span)?;
         let Type::End { direction, is_shared, .. } = data.of else { return Ok(data) };
         if !is_shared {
             return refuse(term.span, "only a SHARED end can be claimed");
         }
         self.note_use(&data, term.span)?;
-        let of = Type::Channel(Rc::new(Protocol { tags: Rc::default(), variants: Vec::new() }));
+        let of = Type::Channel(Rc::new(Protocol::default()));
         Ok(Data { direction: Some(direction), ..Self::part_of_end(&data, of, 1) })
     }
 }

@@ -52,10 +52,10 @@ impl<'t> Elaborator<'t, '_, '_> {
                     channels: data.row.iter().flat_map(ChannelId::all_of).collect(),
                 }),
                 (_, Type::Barrier) => return unsupported(formal.name.span, "a BARRIER of the environment's"),
-                (_, Type::End { .. } | Type::Dynamic(_)) if !of.is_data() => {
+                (_, Type::Timer | Type::Port(_)) => {}
+                _ if !of.is_plain() => {
                     return unsupported(formal.name.span, "a channel bundle of the environment's");
                 }
-                (_, Type::Timer | Type::Port(_)) => {}
                 _ => self.assign(data.all().map(|cell| (cell, Expr::Guess)).collect(), formal.name.span)?,
             }
             self.bind(
@@ -188,17 +188,15 @@ impl<'t> Elaborator<'t, '_, '_> {
         actuals: impl FnOnce(&mut Self, &Scope<'t>) -> Done<Vec<Data>>,
     ) -> Done<Vec<Data>> {
         let Callee { routine, body, .. } = callee;
-        let start = self.here;
-        let count = self.program.nodes.len();
-        let is_fresh = self.is_fresh;
-        let results = self.scoped(|this| {
-            this.context.is_function = true;
-            this.context.is_tail = false;
+        self.computed(|this| {
             let actuals = actuals(this, &callee.scope)?;
             this.pass(callee, &actuals, span)?;
             if routine.is_external {
                 let result = |kind| {
                     let of = this.resolve(kind)?;
+                    if of.holds_handles() {
+                        return unsupported(span, "a channel end from an external FUNCTION");
+                    }
                     this.spend(of.stored().width(), span).map(|()| Data::opaque(of, false))
                 };
                 return routine.results.iter().map(result).collect();
@@ -220,7 +218,19 @@ impl<'t> Elaborator<'t, '_, '_> {
                     ..this.typed(term, &wanted)?
                 })
             };
-            routine.results.iter().zip(values).map(result).collect::<Done<Vec<_>>>()
+            routine.results.iter().zip(values).map(result).collect()
+        })
+    }
+
+    /// Runs `work` as the body of a function. Constant results leave no code behind.
+    fn computed(&mut self, work: impl FnOnce(&mut Self) -> Done<Vec<Data>>) -> Done<Vec<Data>> {
+        let start = self.here;
+        let count = self.program.nodes.len();
+        let is_fresh = self.is_fresh;
+        let results = self.scoped(|this| {
+            this.context.is_function = true;
+            this.context.is_tail = false;
+            work(this)
         })?;
         let Some(constants) = self.folded(start, &results) else { return Ok(results) };
         self.program.nodes.truncate(count);
@@ -237,9 +247,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         hints: &[Option<&Type>],
         span: Span,
     ) -> Done<Vec<Data>> {
-        self.scoped(|this| {
-            this.context.is_function = true;
-            this.context.is_tail = false;
+        self.computed(|this| {
             let values = this.valof(lines, span)?;
             let result = |(at, term): (usize, _)| {
                 let data = this.data(term, hints.get(at).copied().flatten())?;

@@ -90,7 +90,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             return refuse(span, format!("expected a channel, found {}", data.of));
         };
         if protocol.variants.is_empty() {
-            return unsupported(span, "CHAN OF ANY");
+            return refuse(span, "this channel's protocol has no messages");
         }
         let mut data = data.directed(Some(direction), span)?;
         self.spend(data.row.len(), span)?;
@@ -98,6 +98,12 @@ impl<'t> Elaborator<'t, '_, '_> {
         let known = all.iter().filter_map(|channel| self.hints.holds.get(channel).copied());
         let mut hold = known.fold(needed(&protocol), Hold::max);
         match all.iter().filter(|&&channel| self.program.is_environment(channel)).count() {
+            1.. if protocol.carries_handles() => {
+                return unsupported(span, "a channel end that passes to or from the environment");
+            }
+            _ if protocol.is_any && hold != Hold::Never => {
+                return unsupported(span, "an extended input on a CHAN OF ANY");
+            }
             _ if hold == Hold::Never => {}
             count if count == all.len() => hold = Hold::Never,
             0 => {
@@ -111,12 +117,19 @@ impl<'t> Elaborator<'t, '_, '_> {
                 );
             }
         }
+        if protocol.is_any {
+            // One item may change the subscript before the next.
+            data = self.pinned(data, &Name { text: "a subscript".to_owned(), span })?;
+        }
         Ok(End { channel: data.at(0), protocol, hold })
     }
 
     pub(super) fn output(&mut self, channel: &'t Term, items: &'t [Item], span: Span) -> Done {
         let data = self.data(channel, None)?;
         let end = self.end(data, Direction::Out, channel.span, |_| Hold::Never)?;
+        if end.protocol.is_any {
+            return self.untyped_items(&end, items, Direction::Out, span);
+        }
         let (tag, items) = end.tag(items, span)?;
         let fields = self.fields(items, &end.protocol.variants[tag], Direction::Out, span)?;
         let mut emptied = Vec::new();
@@ -164,6 +177,9 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     fn item(&mut self, item: &'t Item, part: &Part, direction: Direction) -> Done<Vec<Expr>> {
+        if let Type::End { bundle, .. } = part.of.dimensions().1 {
+            return self.set_moving(bundle, item.value.span);
+        }
         let mut side = |term: &'t Term, of: &Type| {
             let data = match direction {
                 Direction::Out => self.typed(term, of)?,
@@ -177,7 +193,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         let span = item.value.span;
         match (&item.count, part.count) {
             (None, None) if part.of.dimensions().0.contains(&None) || !part.of.is_data() => {
-                unsupported(span, "a channel end or a barrier in a message")
+                unsupported(span, "a channel, a barrier or an open array in a message")
             }
             (None, None) => Ok(side(&item.value, &part.of)?.all().collect()),
             (Some(count), Some(scalar)) if scalar != Scalar::Real => {

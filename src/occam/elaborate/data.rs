@@ -26,6 +26,8 @@ pub enum Type {
         direction: Direction,
         is_shared: bool,
     },
+    /// An end of a CHAN TYPE whose ends move. It is data: the number of an allocation.
+    Handle(Handle),
     Port(Rc<Type>),
     Channel(Rc<Protocol>),
     Timer,
@@ -35,18 +37,43 @@ pub enum Type {
 /// The name that a DATA TYPE gave to a value's type, or to that of its elements. It selects user-defined operators.
 pub type Alias = Option<Rc<str>>;
 
+/// A CHAN TYPE's name, and where in its file it is first declared. Each inclusion of the file gives the same.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub name: Rc<str>,
+    pub offset: u32,
+}
+
 /// A `CHAN TYPE`. The directions are those of its `?` end.
 #[derive(PartialEq)]
 pub struct Bundle {
-    pub name: String,
+    pub key: Key,
     pub fields: Vec<(String, Type, Direction)>,
 }
 
-/// A protocol without tags has one variant. `ANY` has none.
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
+pub struct Handle {
+    pub key: Key,
+    pub direction: Direction,
+    pub is_shared: bool,
+}
+
+/// A protocol without tags has one variant.
+#[derive(Default, PartialEq)]
 pub struct Protocol {
     pub tags: Rc<[String]>,
     pub variants: Vec<Vec<Part>>,
+    pub is_any: bool,
+}
+
+impl Protocol {
+    pub fn any() -> Protocol {
+        Protocol { variants: vec![Vec::new()], is_any: true, ..Protocol::default() }
+    }
+
+    pub fn carries_handles(&self) -> bool {
+        self.variants.iter().flatten().any(|part| part.of.holds_handles())
+    }
 }
 
 #[derive(PartialEq)]
@@ -102,8 +129,21 @@ impl Type {
     pub fn is_data(&self) -> bool {
         match self.dimensions().1 {
             Type::Dynamic(element) => element.is_data(),
-            inner => matches!(inner, Type::Scalar(_) | Type::Record(_) | Type::Bulk(..)),
+            inner => matches!(inner, Type::Scalar(_) | Type::Record(_) | Type::Bulk(..) | Type::Handle(_)),
         }
+    }
+
+    pub fn holds_handles(&self) -> bool {
+        match self {
+            Type::Handle(_) => true,
+            Type::Record(fields) => fields.iter().any(|field| field.1.holds_handles()),
+            _ => self.element().is_some_and(Type::holds_handles),
+        }
+    }
+
+    /// Whether it is data that gives no access to a channel.
+    pub fn is_plain(&self) -> bool {
+        self.is_data() && !self.holds_handles()
     }
 
     pub fn element(&self) -> Option<&Type> {
@@ -134,7 +174,7 @@ impl Type {
     pub fn scalars(&self, all: &mut Vec<Scalar>) {
         match self {
             Type::Scalar(scalar) => all.push(*scalar),
-            Type::Dynamic(_) => all.push(Scalar::Int),
+            Type::Dynamic(_) | Type::Handle(_) => all.push(Scalar::Int),
             Type::Bulk(..) => all.push(Scalar::Int64),
             Type::Array(..) if self.width() == 0 => {}
             Type::Array(size, element) => {
@@ -161,7 +201,10 @@ impl Type {
             (Type::Array(None, element), Type::Dynamic(inner)) => element.accepts(inner),
             // An end's own type may be named inside its CHAN TYPE, before that has any fields.
             (Type::End { bundle, direction, .. }, Type::End { bundle: other, direction: found, .. }) => {
-                bundle.name == other.name && direction == found
+                bundle.key.name == other.key.name && direction == found
+            }
+            (Type::Handle(own), Type::Handle(other)) => {
+                own.key == other.key && own.direction == other.direction
             }
             _ => self == actual,
         }
@@ -175,8 +218,11 @@ impl fmt::Display for Type {
             Type::Array(Some(size), element) | Type::Bulk(size, element) => write!(f, "[{size}]{element}"),
             Type::Array(None, element) => write!(f, "[]{element}"),
             Type::Dynamic(element) => write!(f, "MOBILE []{element}"),
-            Type::End { bundle, direction: Direction::In, .. } => write!(f, "{}?", bundle.name),
-            Type::End { bundle, direction: Direction::Out, .. } => write!(f, "{}!", bundle.name),
+            Type::End { bundle, direction: Direction::In, .. } => write!(f, "{}?", bundle.key.name),
+            Type::End { bundle, direction: Direction::Out, .. } => write!(f, "{}!", bundle.key.name),
+            Type::Handle(Handle { key, direction: Direction::In, .. }) => write!(f, "{}?", key.name),
+            Type::Handle(Handle { key, direction: Direction::Out, .. }) => write!(f, "{}!", key.name),
+            Type::Channel(protocol) if protocol.is_any => f.write_str("CHAN OF ANY"),
             Type::Port(of) => write!(f, "PORT {of}"),
             Type::Record(_) => f.write_str("RECORD"),
             Type::Channel(protocol) => match (&protocol.tags[..], protocol.variants.first()) {

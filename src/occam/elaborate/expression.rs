@@ -36,7 +36,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     pub(super) fn integer(&mut self, term: &'t Term) -> Done<Expr> {
-        Ok(self.typed(term, &Type::INT)?.at(0))
+        let value = self.typed(term, &Type::INT)?.at(0);
+        Ok(self.simplified(value))
     }
 
     pub(super) fn scalar(&mut self, term: &'t Term, hint: Option<&Type>) -> Done<(Scalar, Expr)> {
@@ -49,10 +50,14 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     /// A size or a count that must be known before the program runs.
     pub(super) fn size(&mut self, term: &'t Term, what: &str) -> Done<usize> {
-        match self.integer(term)?.constant().map(usize::try_from) {
+        let size = self.integer(term)?;
+        match size.constant().map(usize::try_from) {
             Some(Ok(size)) => Ok(size),
             Some(Err(_)) => refuse(term.span, format!("the size of {what} is negative")),
-            None => unsupported(term.span, &format!("{what} whose size is not constant")),
+            None => {
+                self.wish_constant(&size, term.span);
+                unsupported(term.span, &format!("{what} whose size is not constant"))
+            }
         }
     }
 
@@ -113,6 +118,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 Type::Array(Some(size), _) => Data::scalar(Scalar::Int, Expr::number(size)),
                 _ => return refuse(term.span, "this type has no SIZE"),
             },
+            Shape::List(_) => return refuse(term.span, "expected one expression, not a list"),
             Shape::Table(elements) if elements.is_empty() => {
                 Data::new(Type::array(0, element_of(hint).unwrap_or(&Type::INT).clone()), [])
             }
@@ -174,9 +180,12 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     /// The results of a call. With the name of a type it is a conversion.
     pub(super) fn results(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done<Vec<Data>> {
-        // The model does not know how a record is padded.
-        if name.text == "OFFSETOF" && self.context.scope.find(&name.text).is_none() {
-            return Ok(vec![unknown(None)]);
+        match (name.text.as_str(), arguments) {
+            _ if self.context.scope.find(&name.text).is_some() => {}
+            // The model does not know how a record is padded, nor how much memory a routine needs.
+            ("OFFSETOF" | "WSSIZEOF" | "VSSIZEOF", _) => return Ok(vec![unknown(None)]),
+            ("ADDROF" | "HWADDROF", [variable]) => return Ok(vec![self.address_of(variable)?]),
+            _ => {}
         }
         let (Binding::Type(Type::Scalar(to)), [operand]) = (self.look_up(&name.text, name.span)?, arguments)
         else {
@@ -239,7 +248,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     fn subscript(&mut self, array: &'t Term, index: &'t Term) -> Done<Data> {
-        let mut whole = self.data(array, None)?;
+        let whole = self.data(array, None)?;
+        let mut whole = self.followed(whole, array.span)?;
         let named = whole.alias.as_ref().and_then(|alias| self.array_aliases.get(alias));
         if let Some((_, inner)) = named.filter(|named| named.0 == whole.of.depth()) {
             whole.alias = inner.clone();
@@ -421,6 +431,15 @@ impl<'t> Elaborator<'t, '_, '_> {
             let goes_on = if is_or { first.clone().negated() } else { first.clone() };
             let second = self.lazily(&goes_on, span, |this| this.condition(right))?;
             return truth(if is_or { first.choose(settled, second) } else { first.choose(second, settled) });
+        }
+        if let ("=", Shape::List(lefts), Shape::List(rights)) = (operator, &*left.shape, &*right.shape)
+            && lefts.len() == rights.len()
+        {
+            let mut all = Expr::TRUE;
+            for (left, right) in lefts.iter().zip(rights) {
+                all = all.choose(self.dyadic("=", left, right, None, span)?.at(0), Expr::FALSE);
+            }
+            return truth(all);
         }
         let (scalar, a, b) = if let "<<" | ">>" = operator {
             let (scalar, a) = self.scalar(left, hint)?;

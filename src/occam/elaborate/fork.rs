@@ -56,7 +56,14 @@ impl<'t> Elaborator<'t, '_, '_> {
         let older_cells = self.program.cells.len();
         let actuals = self.actuals(callee.routine, &callee.scope, arguments, span)?;
         let copies =
-            callee.routine.formals.iter().zip(actuals).map(|(formal, data)| self.copy(formal, data, span));
+            callee.routine.formals.iter().zip(arguments).zip(actuals).map(|((formal, term), data)| {
+                match formal.mode == Mode::Reference && data.of.is_data() && self.expose_argument(term, &data)
+                {
+                    // It has cells only in an attempt that is about to be given up.
+                    true if data.is_opaque => self.pinned(data, &formal.name),
+                    _ => self.copy(formal, data, span),
+                }
+            });
         let actuals = copies.collect::<Done<Vec<_>>>()?;
         let outer_cells = self.program.cells.len();
         let start = self.channel("start".to_owned(), Purpose::Bookkeeping, Rc::default(), true);
@@ -100,7 +107,12 @@ impl<'t> Elaborator<'t, '_, '_> {
         let copy = self.allocate(&formal.name, &data.of, role)?;
         let values = data.count.as_ref().map_or_else(|| data.all().collect(), |count| data.first(count));
         self.assign(copy.all().zip(values).collect(), span)?;
-        let copy = Data { count: data.count, is_opaque: data.is_opaque, alias: data.alias, ..copy };
+        let copy = Data {
+            count: data.count,
+            is_opaque: data.is_opaque || copy.is_opaque,
+            alias: data.alias,
+            ..copy
+        };
         self.pinned(copy, &formal.name)
     }
 
@@ -114,6 +126,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             });
         }
         for (cell, span) in used.iter().filter(|(cell, _)| cell.index() < older) {
+            if self.expose_if_shared(*cell) {
+                continue;
+            }
             let variable = self.program.variable_of(*cell);
             if variable.role == Role::Declared {
                 return refuse(

@@ -6,6 +6,9 @@ use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::syntax::tree::{Form, Item, Kind, Line, Name, Shape, Term};
 
+/// The depth of the transputer's stack.
+const REGISTERS: usize = 3;
+
 impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn place(&mut self, kind: Option<&'t Kind>, name: &'t Name, span: Span) -> Done {
         let (of, alias) = match kind {
@@ -17,10 +20,10 @@ impl<'t> Elaborator<'t, '_, '_> {
         };
         self.spend(of.stored().width(), span)?;
         let data = match &of {
-            Type::Array(None, element) if of.is_data() => {
+            Type::Array(None, element) if of.is_plain() => {
                 Data::view(element, Expr::arbitrary(Scalar::Int), true)
             }
-            _ if of.is_data() => Data::opaque(of, true),
+            _ if of.is_plain() => Data::opaque(of, true),
             _ if matches!(of.dimensions().1, Type::Port(_) | Type::Timer) => {
                 Data::new(of.clone(), vec![Expr::FALSE; of.width()])
             }
@@ -70,13 +73,23 @@ impl<'t> Elaborator<'t, '_, '_> {
             };
             match (name.as_str(), &operands[..]) {
                 ("LD" | "LDC" | "EQC" | "ADC", [operand]) => stack.push(self.integer(operand)?),
-                // A store would change what is left on the stack.
-                ("ST", [operand]) if stack.len() == 1 => {
+                ("LDAB", [top, below]) => stack.extend([self.integer(below)?, self.integer(top)?]),
+                ("POP", []) if !stack.is_empty() => drop(stack.pop()),
+                // A store could change anything but a constant that is left on the stack.
+                ("ST", [operand])
+                    if stack
+                        .split_last()
+                        .is_some_and(|it| it.1.iter().all(|left| left.constant().is_some())) =>
+                {
                     let target = super::expression::conform(self.target(operand)?, &Type::INT, line.span)?;
-                    self.assign(vec![(target.at(0), stack.remove(0))], line.span)?;
+                    self.assign(vec![(target.at(0), stack.remove(stack.len() - 1))], line.span)?;
                 }
                 (_, []) if operator.is_some() => {}
                 _ => return refusal(),
+            }
+            // The operand of EQC or ADC takes no register.
+            if stack.len() > REGISTERS + usize::from(operator.is_some()) {
+                return refusal();
             }
             if let Some(operator) = operator {
                 let (Some(right), Some(left)) = (stack.pop(), stack.pop()) else { return refusal() };

@@ -76,7 +76,7 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     /// The sizes inside an allocation are forgotten.
-    fn inside_mobile(&mut self, kind: &'t Kind) -> Done<Type> {
+    pub(super) fn inside_mobile(&mut self, kind: &'t Kind) -> Done<Type> {
         match kind {
             Kind::Array { element, .. } => Ok(Type::Dynamic(Rc::new(self.inside_mobile(element)?))),
             _ => self.resolve(kind),

@@ -7,8 +7,10 @@ mod bundle;
 mod call;
 mod communication;
 mod data;
+mod exposed;
 mod expression;
 mod fork;
+mod handle;
 mod hardware;
 mod mobile;
 mod operator;
@@ -19,6 +21,8 @@ mod retype;
 mod servers;
 mod specification;
 mod stand_in;
+mod unchanged;
+mod untyped;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -117,12 +121,19 @@ struct Hints {
     sizes: FxHashMap<Span, usize>,
     /// From the later declared end of each bundle to the earlier.
     partners: FxHashMap<ChannelId, ChannelId>,
+    /// The CHAN TYPEs whose ends move, and how many allocations each has.
+    moving: FxHashMap<data::Key, usize>,
+    /// Variables that may change at any time.
+    exposed: FxHashSet<Span>,
+    /// Variables that are read as their first values, each with a size that needs it.
+    unchanged: FxHashMap<Span, Span>,
 }
 
 impl Hints {
     /// Grows with each hint that changes what is declared.
     fn shapes(&self) -> usize {
-        self.resized.len() + self.sizes.len()
+        let marked = self.resized.len() + self.sizes.len() + self.exposed.len() + self.unchanged.len();
+        marked + self.moving.values().sum::<usize>()
     }
 }
 
@@ -141,6 +152,12 @@ struct Elaborator<'t, 's, 'x> {
     claims: BTreeMap<(ChannelId, Option<Direction>), servers::Claims>,
     barriers: BTreeMap<ChannelId, servers::Barrier>,
     ends: bundle::Ends,
+    pools: FxHashMap<data::Key, handle::Pool>,
+    /// What each scalar INITIAL or VAL that has a cell was given.
+    first_values: FxHashMap<CellId, Expr>,
+    shared_names: &'t [String],
+    /// The channels that RETYPES has replaced with new ones.
+    replaced: BTreeMap<ChannelId, Span>,
     /// The routines of each object.
     exports: Vec<Vec<(&'t str, Binding<'t>)>>,
     /// The operators that have a definition somewhere, without their quotes.
@@ -180,6 +197,10 @@ pub fn elaborate(
             claims: BTreeMap::new(),
             barriers: BTreeMap::new(),
             ends: bundle::Ends::default(),
+            pools: FxHashMap::default(),
+            first_values: FxHashMap::default(),
+            shared_names: &unit.shared_names,
+            replaced: BTreeMap::new(),
             exports: Vec::new(),
             operators: FxHashSet::default(),
             operand_types: FxHashMap::default(),
@@ -192,13 +213,15 @@ pub fn elaborate(
         };
         match elaborator.main(unit, process, defines) {
             Ok(()) if elaborator.hints == hints => {
+                elaborator.check_unchanged()?;
+                elaborator.check_retyped()?;
                 return elaborator.ends.check().map(|()| elaborator.program);
             }
-            Ok(()) => {}
-            Err(Failure::Refused(_)) if elaborator.hints.shapes() != hints.shapes() => {
+            Ok(()) | Err(Failure::Refused(_)) if elaborator.hints.shapes() != hints.shapes() => {
                 elaborator.hints.holds.clear();
                 elaborator.hints.partners.clear();
             }
+            Ok(()) => {}
             Err(Failure::Refused(error)) if elaborator.hints.unrolled != hints.unrolled => {
                 first_error.get_or_insert(error);
                 // Unrolling renumbers the channels.
@@ -292,6 +315,12 @@ impl<'t> Elaborator<'t, '_, '_> {
         let near = self.context.scope.entries().find(|entry| strsim::osa_distance(entry.0, name) == 1);
         let hint = near.filter(|_| name.len() > 2).map(|entry| format!("did you mean `{}`?", entry.0));
         Diagnostic { help: hint.or(error.help.take()), ..error }
+    }
+
+    fn assume(&mut self, assumption: &str) {
+        if !self.program.assumptions.iter().any(|known| known == assumption) {
+            self.program.assumptions.push(assumption.to_owned());
+        }
     }
 
     fn spend(&mut self, size: usize, span: Span) -> Done {

@@ -145,7 +145,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         usage
     }
 
-    fn check_disjoint(&self, branches: &[Branch]) -> Done {
+    fn check_disjoint(&mut self, branches: &[Branch]) -> Done {
         let mut all = Usage::default();
         let clash = |message: String, here: Span, there: Span| {
             Err(Diagnostic::at(here, message).label(there, "and in another branch here").into())
@@ -153,7 +153,9 @@ impl<'t> Elaborator<'t, '_, '_> {
         for Branch { usage, .. } in branches {
             for (cell, &span) in &usage.used {
                 let is_written = all.written.contains(cell) || usage.written.contains(cell);
-                if let Some(other) = all.used.insert(*cell, span).filter(|_| is_written) {
+                if let Some(other) = all.used.insert(*cell, span).filter(|_| is_written)
+                    && !self.expose_if_shared(*cell)
+                {
                     let name = &self.program.variable_of(*cell).name;
                     return clash(
                         format!("`{name}` is changed in one branch of a PAR and used in another"),

@@ -141,7 +141,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             Ok(data)
         } else {
             match data.of.dimensions().1 {
-                Type::End { .. } | Type::Barrier => unsupported(term.span, "an end or a barrier that moves"),
+                Type::End { bundle, .. } => self.set_moving(bundle, term.span),
+                Type::Barrier => unsupported(term.span, "a barrier that moves"),
                 _ => refuse(term.span, "expected a variable"),
             }
         }

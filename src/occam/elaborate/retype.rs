@@ -6,8 +6,10 @@ use super::data::{Data, Type};
 use super::{Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
-use crate::occam::syntax::tree::{Formal, Mode, Term};
+use crate::occam::ir::{ChannelId, Purpose};
+use crate::occam::syntax::tree::{Formal, Kind, Mode, Term};
 
+const USED_ELSEWHERE: &str = "RETYPES of a channel that is also used under another name";
 const REAL: Type = Type::Scalar(Scalar::Real);
 
 /// How many elements fill the source, if that is known.
@@ -27,14 +29,41 @@ fn fitting(element: &Type, source: &Data) -> Option<Expr> {
 }
 
 impl<'t> Elaborator<'t, '_, '_> {
+    /// The new type, with its outer size if any size is not constant. The sizes inside it are then forgotten.
+    fn reshaped(&mut self, kind: &'t Kind) -> Done<(Type, Option<Expr>)> {
+        let Kind::Array { size, element } = kind else { return Ok((self.resolve(kind)?, None)) };
+        let outer = size.as_ref().map(|size| self.integer(size)).transpose()?;
+        let mut is_constant = outer.as_ref().is_none_or(|size| size.constant().is_some());
+        let mut inner = &**element;
+        while let Kind::Array { size, element } = inner {
+            let size = size.as_ref().map(|size| self.integer(size)).transpose()?;
+            is_constant &= size.is_some_and(|size| size.constant().is_some());
+            inner = element;
+        }
+        if is_constant {
+            return Ok((self.resolve(kind)?, None));
+        }
+        let count = outer.unwrap_or_else(|| Expr::arbitrary(Scalar::Int));
+        Ok((Type::array(0, self.inside_mobile(element)?), Some(count)))
+    }
+
+    /// A retyped channel is modelled as a new one, which is right only if nothing uses the old.
+    pub(super) fn check_retyped(&self) -> Done {
+        if self.replaced.is_empty() {
+            return Ok(());
+        }
+        let guards = self.program.nodes.iter().flat_map(|node| node.action.guards());
+        let mut used = guards.filter_map(|guard| guard.offer.channel()).flat_map(ChannelId::all_of);
+        used.find_map(|it| self.replaced.get(&it)).map_or(Ok(()), |span| unsupported(*span, USED_ELSEWHERE))
+    }
+
     pub(super) fn retyped(&mut self, formal: &'t Formal, value: &'t Term, span: Span) -> Done<Data> {
         let Some(kind) = &formal.kind else { return refuse(span, "RETYPES and RESHAPES need a type") };
-        let mut of = self.resolve(kind)?;
+        let (mut of, mut count) = self.reshaped(kind)?;
         let data = Data { alias: kind.alias(), mobile: None, ..self.data(value, None)? };
         let is_whole = data.count.is_none() && !data.is_hollow();
         let inner = of.dimensions().1.clone();
         let is_alike = is_whole && inner == *data.of.dimensions().1;
-        let mut count = None;
         if let Type::Array(None, element) = of.clone() {
             let alike = data.of.width().checked_div(element.width()).filter(|_| is_alike && inner != REAL);
             let found = alike.map(Expr::number).or_else(|| fitting(&element, &data));
@@ -53,7 +82,14 @@ impl<'t> Elaborator<'t, '_, '_> {
         if is_alike && count.is_none() && of.width() == data.of.width() && inner != REAL {
             return Ok(Data { of, ..data });
         }
-        if !of.is_data() || !data.of.is_data() {
+        if let (Type::Channel(_), Type::Channel(_), Some(id)) = (&of, &data.of, data.at(0).constant()) {
+            let old = ChannelId(id as u32);
+            if self.program.is_environment(old) || self.replaced.insert(old, span).is_some() {
+                return unsupported(span, USED_ELSEWHERE);
+            }
+            return self.declare(&formal.name, &of, kind, Purpose::Declared);
+        }
+        if !of.is_plain() || !data.of.is_plain() {
             return unsupported(span, "RETYPES of a channel");
         }
         let is_variable = formal.mode == Mode::Reference;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::data::{Data, Part, Protocol, Type};
+use super::data::{Data, Handle, Part, Protocol, Type};
 use super::expression::{SMALL, conform};
 use super::{Binding, Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::{Diagnostic, Span};
@@ -72,6 +72,10 @@ impl<'t> Elaborator<'t, '_, '_> {
         match specification {
             Specification::Declaration { kind, names, .. } => {
                 self.childless(line)?;
+                if let Some(array) = self.of_unknown_size(kind)? {
+                    names.iter().for_each(|name| self.bind(&name.text, Binding::Data(array.clone())));
+                    return Ok(());
+                }
                 let of = self.resolve(kind)?;
                 for name in names {
                     let of = self.allocated_type(name, &of);
@@ -118,8 +122,8 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let scope = self.context.scope.clone();
                 self.bind(&routine.name.text, Binding::Routine { routine, body: &line.children, scope });
             }
-            Specification::Protocol { name, items } => {
-                let protocol = self.protocol(items, line)?;
+            Specification::Protocol { name, items, is_any } => {
+                let protocol = if *is_any { Protocol::any() } else { self.protocol(items, line)? };
                 self.bind(&name.text, Binding::Protocol(Rc::new(protocol)));
             }
             Specification::DataType { name, kind } => {
@@ -134,6 +138,21 @@ impl<'t> Elaborator<'t, '_, '_> {
             Specification::Unsupported { construct, .. } => return unsupported(line.span, construct),
         }
         Ok(())
+    }
+
+    /// An array of data whose size the compiler knows and the model does not, such as the `BYTESIN` of a record.
+    fn of_unknown_size(&mut self, kind: &'t Kind) -> Done<Option<Data>> {
+        let Kind::Array { size: Some(size), element } = kind else { return Ok(None) };
+        if !size.needs_layout() {
+            return Ok(None);
+        }
+        let size = self.integer(size)?;
+        let element = self.resolve(element)?;
+        let mut is_unknown = size.constant().is_none() && size.fits(&mut { SMALL }) && element.is_data();
+        if is_unknown {
+            size.cells(&mut |_| is_unknown = false);
+        }
+        Ok(is_unknown.then(|| Data { alias: kind.alias(), ..Data::view(&element, size, true) }))
     }
 
     /// Declares and binds a name. `mobile` is for [`Data::mobile`].
@@ -208,21 +227,29 @@ impl<'t> Elaborator<'t, '_, '_> {
                 }
                 Type::Array(size, Rc::new(element))
             }
-            Kind::Channel { carried: None, .. } => {
-                Type::Channel(Rc::new(Protocol { tags: Rc::default(), variants: Vec::new() }))
-            }
+            Kind::Channel { carried: None, .. } => Type::Channel(Rc::new(Protocol::any())),
             Kind::Channel { carried: Some(carried), .. } => {
-                if let Kind::Named(name) = &carried.kind
-                    && let Some(Binding::Protocol(protocol)) = self.context.scope.find(&name.text)
-                {
-                    return Ok(Type::Channel(protocol.clone()));
+                if let Kind::Named(name) = &carried.kind {
+                    match self.context.scope.find(&name.text) {
+                        Some(Binding::Protocol(protocol)) => return Ok(Type::Channel(protocol.clone())),
+                        // Without `?` or `!` it names neither end, which matters only if the channel is used.
+                        Some(Binding::Bundle(_)) => return Ok(Type::Channel(Rc::default())),
+                        _ => {}
+                    }
                 }
                 let variants = vec![self.parts(std::slice::from_ref(carried))?];
-                Type::Channel(Rc::new(Protocol { tags: Rc::default(), variants }))
+                Type::Channel(Rc::new(Protocol { variants, ..Protocol::default() }))
             }
             Kind::Dynamic(element) => Type::Dynamic(Rc::new(self.resolve(element)?)),
             Kind::Port(kind) => Type::Port(Rc::new(self.resolve(kind)?)),
             Kind::End { name, direction, is_shared } => match self.look_up(&name.text, name.span)? {
+                Binding::Bundle(bundle) if self.hints.moving.contains_key(&bundle.key) => {
+                    Type::Handle(Handle {
+                        key: bundle.key.clone(),
+                        direction: *direction,
+                        is_shared: *is_shared,
+                    })
+                }
                 Binding::Bundle(bundle) => Type::End { bundle, direction: *direction, is_shared: *is_shared },
                 _ => return refuse(name.span, format!("`{}` is not a CHAN TYPE", name.text)),
             },
@@ -245,7 +272,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         let mut variants = Vec::new();
         match &line.children[..] {
             [] if !items.is_empty() => variants.push(self.parts(items)?),
-            [Line { form: Form::Tags, children, .. }] if items.is_empty() && !children.is_empty() => {
+            [Line { form: Form::Tags, children, .. }] if items.is_empty() => {
                 for child in children {
                     let Form::Tag { name, items } = &child.form else {
                         return refuse(child.span, "expected a tag");
@@ -256,7 +283,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             _ => return refuse(line.span, "a PROTOCOL needs IS and its types, or CASE and its tags"),
         }
-        Ok(Protocol { tags: tags.into(), variants })
+        Ok(Protocol { tags: tags.into(), variants, is_any: false })
     }
 
     fn record(&mut self, line: &'t Line) -> Done<Type> {
@@ -325,6 +352,9 @@ impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn allocate(&mut self, name: &Name, of: &Type, role: Role) -> Done<Data> {
         let of = &of.stored();
         self.spend(of.width().saturating_mul(4), name.span)?;
+        if self.hints.exposed.contains(&name.span) {
+            return Ok(Data::opaque(of.clone(), true));
+        }
         let variable = self.variable(name, role);
         let mut scalars = Vec::new();
         of.scalars(&mut scalars);
@@ -351,7 +381,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let value = self.typed(term, wanted)?;
                 let copy = self.allocate(&formal.name, &value.of, Role::Declared)?;
                 self.assign(copy.all().zip(value.all()).collect(), term.span)?;
-                Data { count: value.count, is_opaque: value.is_opaque, ..copy }
+                Data { count: value.count, is_opaque: value.is_opaque || copy.is_opaque, ..copy }
             }
             Some(wanted @ Type::Dynamic(_)) if formal.mode == Mode::Reference && wanted.is_data() => {
                 conform(self.target(term)?, wanted, term.span)?
@@ -380,6 +410,12 @@ impl<'t> Elaborator<'t, '_, '_> {
             (Mode::Initial, of) => {
                 let variable = self.allocate(name, of, Role::Declared)?;
                 self.assign(variable.all().zip(data.all()).collect(), name.span)?;
+                // A function's code may be folded away, and with it the writes that would show a change.
+                if let (Type::Scalar(_), [Expr::Cell(cell)], false) =
+                    (of, &variable.row[..], self.context.is_function)
+                {
+                    self.first_values.insert(*cell, self.simplified(data.at(0)));
+                }
                 variable
             }
             (Mode::Value, Type::Scalar(scalar)) => {
@@ -394,6 +430,7 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     /// An expression that will keep the value that this one has now.
     pub(super) fn settled(&mut self, value: Expr, scalar: Scalar, name: &Name) -> Done<Expr> {
+        let value = self.simplified(value);
         let mut is_settled = value.fits(&mut { SMALL });
         if is_settled {
             value.cells(&mut |cell| is_settled &= self.program.variable_of(cell).role != Role::Declared);
@@ -403,6 +440,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         let variable = self.variable(name, Role::Temporary);
         let cell = self.cell(variable, scalar, false);
+        cell.cells(&mut |cell| _ = self.first_values.insert(cell, value.clone()));
         self.assign(vec![(cell.clone(), value)], name.span)?;
         Ok(cell)
     }

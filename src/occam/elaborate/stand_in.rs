@@ -117,7 +117,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             let is_writable = data.is_writable && formal.mode == Mode::Reference && !keeps_its_size;
             passed.push((Data { is_writable, ..data }, span));
         }
-        let is_sequential = passed.iter().all(|(data, _)| data.of.is_data() || data.of == Type::Timer);
+        let is_sequential = passed.iter().all(|(data, _)| data.of.is_plain() || data.of == Type::Timer);
         if self.stand_ins.path.is_some()
             && !self.context.is_function
             && self.substitute(name, passed.clone(), span)?
@@ -133,10 +133,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 .help(format!("define `{heading}` in the script of --stand-ins"))
                 .into());
         }
-        let assumption = "external PROCs without channels are taken to terminate".to_owned();
-        if !self.program.assumptions.contains(&assumption) {
-            self.program.assumptions.push(assumption);
-        }
+        self.assume("external PROCs without channels are taken to terminate");
         self.forget(&passed, span)
     }
 
@@ -145,11 +142,14 @@ impl<'t> Elaborator<'t, '_, '_> {
         let mut channels = Vec::new();
         for (data, span) in &actuals {
             match (&data.of, data.direction) {
+                (Type::Channel(protocol), _) if protocol.carries_handles() => {
+                    return unsupported(*span, "a channel end that passes to or from a stand-in");
+                }
                 (Type::Channel(_), Some(direction)) => {
                     channels.push((self.end(data.clone(), direction, *span, |_| Hold::Never)?, direction));
                 }
                 (Type::Channel(_), None) => return refuse(*span, "a stand-in's channel needs `?` or `!`"),
-                (of, _) if of.is_data() || *of == Type::Timer => {}
+                (of, _) if of.is_plain() || *of == Type::Timer => {}
                 (of, _) => return unsupported(*span, &format!("a stand-in's parameter of type {of}")),
             }
         }

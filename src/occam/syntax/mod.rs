@@ -38,6 +38,8 @@ pub struct Unit {
     pub built_in: Vec<FileId>,
     /// What was assumed in finding files.
     pub assumptions: Vec<String>,
+    /// Every name in a `#PRAGMA SHARED`.
+    pub shared_names: Vec<String>,
 }
 
 struct Loader<'l> {
@@ -51,6 +53,7 @@ struct Loader<'l> {
     /// By source file. It is `None` while the file is being read.
     positions: FxHashMap<PathBuf, Option<usize>>,
     compilation: Compilation,
+    shared_names: Vec<String>,
 }
 
 /// What a separately compiled file starts afresh.
@@ -84,6 +87,7 @@ pub fn load(path: &Path, search_path: &[PathBuf], sources: &mut Sources) -> Resu
         objects: Vec::new(),
         positions: FxHashMap::default(),
         compilation: Compilation::default(),
+        shared_names: Vec::new(),
     };
     let main = loader.read(path, 0, None)?;
     let lines = std::mem::take(&mut loader.compilation).block.tree(0)?;
@@ -94,6 +98,7 @@ pub fn load(path: &Path, search_path: &[PathBuf], sources: &mut Sources) -> Resu
         predefined: loader.compilation.block.tree(0)?,
         objects: loader.objects,
         main,
+        shared_names: loader.shared_names,
         built_in: loader.course.into_iter().chain([predefined]).collect(),
         assumptions: loader.libraries.assumptions.into_iter().collect(),
     })
@@ -196,6 +201,9 @@ impl Loader<'_> {
     }
 
     fn pragma(&mut self, text: &str, indent: usize, span: Span) {
+        if let Some(names) = text.strip_prefix("SHARED") {
+            self.shared_names.extend(names.split(',').map(|name| name.trim().to_owned()));
+        }
         let Some(("EXTERNAL" | "DEXTERNAL", quoted)) = text.split_once('"').map(|it| (it.0.trim(), it.1))
         else {
             return;
@@ -284,6 +292,11 @@ impl Loader<'_> {
         Ok(Some(self.objects.len() - 1))
     }
 
+    /// A compiler that reads `??` as an extended input, as this one does, says so by a setting.
+    fn is_defined(&self, name: &str) -> bool {
+        name == "EXTENDED.RENDEZVOUS" || self.compilation.settings.contains_key(name)
+    }
+
     /// Of an `#IF`'s condition.
     fn value(&self, term: &Term) -> Result<u64, Diagnostic> {
         let refusal = || Diagnostic::at(term.span, "this is not supported in the condition of an #IF");
@@ -309,11 +322,11 @@ impl Loader<'_> {
                 _ => return Err(refusal()),
             },
             Shape::Monadic { operator, operand } if operator == "DEFINED" => {
-                u64::from(self.compilation.settings.contains_key(operand.name().ok_or_else(refusal)?))
+                u64::from(self.is_defined(operand.name().ok_or_else(refusal)?))
             }
             Shape::Call { name, arguments } if name.text == "DEFINED" => {
                 let name = arguments.first().and_then(Term::name).ok_or_else(refusal)?;
-                u64::from(self.compilation.settings.contains_key(name))
+                u64::from(self.is_defined(name))
             }
             Shape::Monadic { operator, operand } if operator == "NOT" => u64::from(self.value(operand)? == 0),
             Shape::Dyadic { operator, left, right } => {

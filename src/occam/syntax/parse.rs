@@ -19,8 +19,7 @@ type Parsed<T> = Result<T, Diagnostic>;
 const CHAIN_LIMIT: usize = 500;
 
 /// Words that mark a line outside the grammar as valid occam, and what to call the construct.
-const UNSUPPORTED: [(&[&str], &str); 8] = [
-    (&["PROTOCOL", "ANY"], "CHAN OF ANY"),
+const UNSUPPORTED: [(&[&str], &str); 7] = [
     (&["PROC", "TYPE"], "a mobile process (PROC TYPE)"),
     (&["MOBILE", "PROC"], "a mobile process"),
     (&["MOBILE"], "this use of MOBILE"),
@@ -257,9 +256,11 @@ impl<'t> LineParser<'t> {
 
     fn specification(&self, rule: Rule, mut parts: Parts) -> Parsed<Specification> {
         Ok(match rule {
-            Rule::protocol => {
-                Specification::Protocol { name: self.name(parts.next()), items: self.all_carried(parts)? }
-            }
+            Rule::protocol => Specification::Protocol {
+                name: self.name(parts.next()),
+                is_any: parts.optional(Rule::any).is_some(),
+                items: self.all_carried(parts)?,
+            },
             Rule::data_type => Specification::DataType {
                 name: self.name(parts.next()),
                 kind: parts.0.next().map(|pair| self.kind(pair)).transpose()?,
@@ -412,6 +413,10 @@ impl<'t> LineParser<'t> {
         let mut parts = Parts::of(pair.clone());
         let shape = match pair.as_rule() {
             Rule::expression => return self.chain(parts),
+            Rule::group => match self.terms(pair)? {
+                mut terms if terms.len() == 1 => return Ok(terms.remove(0)),
+                terms => Shape::List(terms),
+            },
             Rule::operand => return self.operand(span, parts),
             Rule::literal => match (self.term(parts.next())?, parts.0.next()) {
                 (value, Some(kind)) => Shape::Decorated { value, kind: self.kind(kind)? },

@@ -98,6 +98,7 @@ pub enum Specification {
     Protocol {
         name: Name,
         items: Vec<Carried>,
+        is_any: bool,
     },
     DataType {
         name: Name,
@@ -238,6 +239,8 @@ pub enum Shape {
         arguments: Vec<Term>,
     },
     Table(Vec<Term>),
+    /// `(a, b)`, which can only be compared with another.
+    List(Vec<Term>),
     Constructor {
         replicator: Replicator,
         element: Term,
@@ -308,6 +311,16 @@ impl Kind {
 impl Term {
     pub fn name(&self) -> Option<&str> {
         if let Shape::Name(name) = &*self.shape { Some(name) } else { None }
+    }
+
+    /// Whether it asks how data is laid out in memory.
+    pub fn needs_layout(&self) -> bool {
+        match &*self.shape {
+            Shape::BytesIn(_) | Shape::BytesInKind(_) => true,
+            Shape::Call { name, .. } => name.text == "OFFSETOF",
+            Shape::Dyadic { left, right, .. } => left.needs_layout() || right.needs_layout(),
+            _ => false,
+        }
     }
 
     /// Whether it takes its type from its context.
