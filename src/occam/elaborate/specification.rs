@@ -229,13 +229,10 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             Kind::Channel { carried: None, .. } => Type::Channel(Rc::new(Protocol::any())),
             Kind::Channel { carried: Some(carried), .. } => {
-                if let Kind::Named(name) = &carried.kind {
-                    match self.context.scope.find(&name.text) {
-                        Some(Binding::Protocol(protocol)) => return Ok(Type::Channel(protocol.clone())),
-                        // Without `?` or `!` it names neither end, which matters only if the channel is used.
-                        Some(Binding::Bundle(_)) => return Ok(Type::Channel(Rc::default())),
-                        _ => {}
-                    }
+                if let Kind::Named(name) = &carried.kind
+                    && let Some(Binding::Protocol(protocol)) = self.context.scope.find(&name.text)
+                {
+                    return Ok(Type::Channel(protocol.clone()));
                 }
                 let variants = vec![self.parts(std::slice::from_ref(carried))?];
                 Type::Channel(Rc::new(Protocol { variants, ..Protocol::default() }))
