@@ -179,7 +179,7 @@ fn what_cannot_be_modelled_is_refused_by_name_and_line() {
         ("in ! 1", "this channel end is for input only"),
         ("out ! 1 + 2 * 3", "no precedence"),
         ("SEQ|   SKIP", "indented by 5, not 4"),
-        ("[1000000][1000000]INT a:|SKIP", "the program is too large"),
+        ("[1000000][1000000]CHAN INT a:|SKIP", "the program is too large"),
         ("#INCLUDE \"gone.inc\"||draw (out!)", "`gone.inc` was not found"),
     ] {
         let said = expect(REFUSED, text);
