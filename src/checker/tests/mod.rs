@@ -28,6 +28,9 @@ use crate::session::EngineChoice;
 use crate::source::Sources;
 use generate::{Extra, declarations, event, process};
 
+const PROPERTIES: [&str; 5] =
+    ["deadlock free [F]", "deadlock free [FD]", "divergence free", "deterministic [F]", "deterministic [FD]"];
+
 fn load(text: &str) -> Script {
     let mut sources = Sources::default();
     cspm::load(Path::new("test.csp"), text.to_owned(), &Additions::default(), &mut sources)
@@ -82,13 +85,7 @@ fn assertions(spec: &str, process: &str, trace: [&str; 2]) -> String {
         );
         text += &format!("assert IMPL :[has trace [{model}]]: <{}>\n", trace.join(", "));
     }
-    for property in [
-        "deadlock free [F]",
-        "deadlock free [FD]",
-        "divergence free",
-        "deterministic [F]",
-        "deterministic [FD]",
-    ] {
+    for property in PROPERTIES {
         text += &format!(
             "assert IMPL :[{property}]\nassert IMPL \\ {{a}} :[{property}] :[partial order reduce]\n"
         );

@@ -228,13 +228,7 @@ fn script(seed: u64, is_edited: bool) -> String {
     for model in ["T", "F", "FD"] {
         text += &format!("assert SPEC [{model}= SYSTEM\n");
     }
-    for property in [
-        "deadlock free [F]",
-        "deadlock free [FD]",
-        "divergence free",
-        "deterministic [F]",
-        "deterministic [FD]",
-    ] {
+    for property in PROPERTIES {
         text += &format!("assert SYSTEM :[{property}]\n");
     }
     text.replace('#', "true")
