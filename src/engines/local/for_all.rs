@@ -87,10 +87,11 @@ impl EverySize<'_> {
     fn settle(&self) -> Result<Outcome, Box<Outcome>> {
         let Sizes { name, least } = self.sizes;
         let next = least + FIRST_SIZES;
-        for size in *least..next {
+        let script = self.check(*least, self.request)?;
+        for size in least + 1..next {
             self.check(size, self.request)?;
         }
-        match self.tail(next)? {
+        match self.tail(&script, next)? {
             Tail::Free(first, mut analysis) => {
                 for size in next..first {
                     self.check(size, self.request)?;
@@ -106,7 +107,7 @@ impl EverySize<'_> {
                 let mut passed = next - 1;
                 while passed < last {
                     match self.check(passed + 1, &local) {
-                        Ok(()) => passed += 1,
+                        Ok(_) => passed += 1,
                         Err(outcome) if matches!(outcome.verdict, Verdict::Unknown(_)) => break,
                         Err(outcome) => return Err(outcome),
                     }
@@ -125,13 +126,13 @@ impl EverySize<'_> {
             .map_err(|error| Box::new(Outcome { verdict: Verdict::Error(error), ..Outcome::default() }))
     }
 
-    /// Fails with any outcome but a pass.
-    fn check(&self, size: i64, request: &Request) -> Result<(), Box<Outcome>> {
+    /// Gives the script of that size, or fails with any outcome but a pass.
+    fn check(&self, size: i64, request: &Request) -> Result<Script, Box<Outcome>> {
         let Sizes { name, least } = self.sizes;
         let script = self.script(size)?;
         let mut outcome = request.answer_once(&Session::new(&script, self.settings), self.budget, false);
         match outcome.verdict {
-            Verdict::Pass => return Ok(()),
+            Verdict::Pass => return Ok(script),
             Verdict::Fail => {
                 let analysis = outcome.analysis.get_or_insert_default();
                 analysis.explanation.insert(
@@ -148,12 +149,12 @@ impl EverySize<'_> {
         Err(Box::new(outcome))
     }
 
-    fn tail(&self, next: i64) -> Result<Tail, Box<Outcome>> {
+    /// The script is of any size.
+    fn tail(&self, script: &Script, next: i64) -> Result<Tail, Box<Outcome>> {
         let name = &self.sizes.name;
         let unproved = |why: &str, last: i64| Tail::Unproved { why: why.to_owned(), note: None, last };
-        let script = self.script(next)?;
         let Uniformity { end, shift, period, .. } =
-            match self.uniformity(&Session::new(&script, self.settings)) {
+            match self.uniformity(&Session::new(script, self.settings)) {
                 Ok(uniformity) => uniformity,
                 Err(note) => {
                     let why = format!("the script is not known to be uniform in {name}");
@@ -191,7 +192,7 @@ impl EverySize<'_> {
                 Allowance::unlimited(self.budget).lend(units, |allowance| family.prove(allowance).map(Some));
             let why = "a stuck state of a large network was neither ruled out nor reached";
             match proved.map_err(|spent| {
-                Box::new(Session::new(&script, self.settings).failed(spent.into(), self.budget))
+                Box::new(Session::new(script, self.settings).failed(spent.into(), self.budget))
             })? {
                 Some(Conclusion::Free(invariants)) => {
                     analysis.components = family.component_count();
@@ -238,7 +239,7 @@ impl EverySize<'_> {
         let session = &Session::new(&script, self.settings);
         let Ok(uniformity) = self.uniformity(session) else { return Ok(None) };
         let subject = match self.request.subject_alone(session, self.budget) {
-            Ok(Some(subject)) if subject.faults().is_empty() && subject.parts.wiring.is_some() => subject,
+            Ok(Some(subject)) if !subject.has_any_fault() && subject.parts.wiring.is_some() => subject,
             Err(Stop::Halt(halt @ crate::process::Halt::Spent(_))) => {
                 return Err(Box::new(session.failed(halt, self.budget)));
             }
@@ -250,10 +251,14 @@ impl EverySize<'_> {
             return Ok(None);
         }
         let members = members(session, &subject, &uniformity, size, zone);
-        let net = match Folded::new(&subject.net, LIKE_PARTNERS) {
-            Some(folded) => folded.net,
-            None if subject.net.resting.is_none() => subject.net.clone(),
-            None => partial::marked(&subject.net),
+        let net = if subject.net.resting.is_some() {
+            partial::marked(&subject.net)
+        } else {
+            // What is out of reach at this size need not be at a larger one, as when a message counts its hops.
+            let net = subject
+                .unpruned_net(self.budget)
+                .map_err(|spent| Box::new(session.failed(spent.into(), self.budget)))?;
+            Folded::new(&net, LIKE_PARTNERS).map_or(net, |folded| folded.net)
         };
         let units = full_allowance(&net);
         Ok(Family::new(net, &members, zone).map(|family| (family, units)))

@@ -5,7 +5,6 @@ use super::methods::{full_allowance, recheck};
 use super::subject::Subject;
 use crate::budget::{Allowance, Phase};
 use crate::check::{Account, Answer, Engine, Problem, Stop, Turn};
-use crate::network::expander::Expander;
 use crate::outcome::Counterexample;
 
 /// The walks get this part of the full allowance before pairs are tried, and this part after.
@@ -17,12 +16,11 @@ const NAME_LIMIT: usize = 12;
 pub struct Livelock<'p, 's> {
     problem: Problem<'p, 's>,
     subject: Subject,
-    expander: Option<Expander<'static>>,
 }
 
 impl<'p, 's> Livelock<'p, 's> {
     pub fn new(problem: Problem<'p, 's>, subject: Subject) -> Self {
-        Livelock { problem, subject, expander: None }
+        Livelock { problem, subject }
     }
 }
 
@@ -53,10 +51,7 @@ impl Engine for Livelock<'_, '_> {
                 && let Some(Lasso { trace, start }) =
                     allowance.lend(walks, |allowance| striker.lasso(allowance).map(Some))?
             {
-                return Ok(self
-                    .subject
-                    .witness(self.problem, &trace, Some(start), &mut self.expander)?
-                    .into());
+                return Ok(self.subject.witness(self.problem, &trace, Some(start))?.into());
             }
         }
         if !striker.is_done() || !self.subject.faults().is_empty() {

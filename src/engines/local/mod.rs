@@ -14,6 +14,7 @@ mod subject;
 mod tests;
 mod vital;
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 pub use for_all::{EverySize, Sizes};
@@ -26,13 +27,12 @@ use crate::check::{Account, Answer, Claim, Ending, Engine, Opening, Problem, Sto
 use crate::network::Origin;
 use crate::network::compile::Compiled;
 use crate::network::divergence::cyclic_part;
-use crate::network::expander::Expander;
 use crate::outcome::Analysis;
 use crate::process::{Definitions, Halt, Operator, TermId};
 use crate::session::{Care, Session};
 use methods::Options;
 use methods::walk::Firing;
-use reading::Reading;
+use reading::{Folding, Reading};
 use subject::Subject;
 
 /// With more components than this, a plain check makes its whole local effort before it searches.
@@ -48,8 +48,8 @@ pub struct Local<'p, 's> {
     subject: Option<Rc<Subject>>,
     opening: Opening,
     purpose: Purpose,
-    /// For the witness, once one has been given.
-    expander: Option<Expander<'static>>,
+    /// The subject's hubs are folded once, for all turns.
+    folding: OnceCell<Option<Folding>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,8 +109,13 @@ impl<'p, 's> Local<'p, 's> {
         if count < FEW_COMPONENTS && ending == Ending::Deadlock {
             return Ok(None);
         }
-        let local =
-            |subject, opening| Local { problem, subject, opening, purpose: Purpose::Check, expander: None };
+        let local = |subject, opening| Local {
+            problem,
+            subject,
+            opening,
+            purpose: Purpose::Check,
+            folding: OnceCell::new(),
+        };
         // The plain rules would take long over a large component, so the search has to earn that first.
         if compiled.remarks.has_compiled_leaves && count <= MANY_COMPONENTS {
             return Ok(Some(local(None, Opening::After(10 * session.settings.thresholds.eager))));
@@ -135,7 +140,7 @@ impl<'p, 's> Local<'p, 's> {
     fn for_analysis(problem: Problem<'p, 's>, subject: Rc<Subject>, rule: Option<Method>) -> Self {
         let purpose = Purpose::Analysis(rule);
         let opening = Opening::Favoured { trial: u64::MAX };
-        Local { problem, subject: Some(subject), opening, purpose, expander: None }
+        Local { problem, subject: Some(subject), opening, purpose, folding: OnceCell::new() }
     }
 
     fn subject(&mut self) -> Result<Option<Rc<Subject>>, Stop> {
@@ -195,16 +200,12 @@ impl<'p, 's> Local<'p, 's> {
             _ => self.problem.session.settings.thresholds.hub,
         };
         self.problem.budget.enter(Phase::Proving);
-        let reading = Reading::new(subject, partners);
+        let folding = self.folding.get_or_init(|| Folding::new(&subject.net, partners));
+        let reading = Reading::new(subject, folding.as_ref());
         match self.conclude_on(&reading, rule, units, accepts_trace, turn, analysis)? {
-            Conclusion::Unknown if reading.is_folded() && self.purpose != Purpose::Check => self.conclude_on(
-                &Reading::new(subject, usize::MAX),
-                rule,
-                units,
-                accepts_trace,
-                turn,
-                analysis,
-            ),
+            Conclusion::Unknown if reading.is_folded() && self.purpose != Purpose::Check => {
+                self.conclude_on(&Reading::new(subject, None), rule, units, accepts_trace, turn, analysis)
+            }
             conclusion => Ok(conclusion),
         }
     }
@@ -316,11 +317,9 @@ impl Engine for Local<'_, '_> {
         };
         match conclusion {
             Conclusion::Free | Conclusion::Faulty => Ok(Answer::Settled),
-            Conclusion::Stuck(trace) => self
-                .subject
-                .insert(subject)
-                .witness(self.problem, &trace, None, &mut self.expander)
-                .map(Answer::from),
+            Conclusion::Stuck(trace) => {
+                self.subject.insert(subject).witness(self.problem, &trace, None).map(Answer::from)
+            }
             Conclusion::Unknown if units < most => Ok(Answer::OutOfAllowance),
             Conclusion::Unknown => Ok(self.gave_up()),
         }

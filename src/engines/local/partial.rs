@@ -10,7 +10,7 @@ use crate::budget::{Allowance, Phase, Spent};
 use crate::check::{Account, Answer, Engine, Problem, Stop, Turn};
 use crate::lts::StateId;
 use crate::network::ComponentId;
-use crate::network::expander::{Expander, Layout};
+use crate::network::expander::Layout;
 use crate::process::Halt;
 use crate::search::{Batch, Search, Space};
 
@@ -21,7 +21,6 @@ const LEAST_WALK_WORK: u64 = 100_000;
 pub struct PartSearch<'p, 's> {
     problem: Problem<'p, 's>,
     subject: Rc<Subject>,
-    expander: Option<Expander<'static>>,
 }
 
 struct States<'a> {
@@ -84,7 +83,7 @@ impl Space for States<'_> {
 
 impl<'p, 's> PartSearch<'p, 's> {
     pub fn new(problem: Problem<'p, 's>, subject: Rc<Subject>) -> Self {
-        PartSearch { problem, subject, expander: None }
+        PartSearch { problem, subject }
     }
 }
 
@@ -111,7 +110,7 @@ impl Engine for PartSearch<'_, '_> {
             let flagged = || flagged.chunks_exact(space.layout.words);
             if let Some(stuck) = flagged().filter(|it| has_stuck_part(space.net, &space.unpack(it))).min() {
                 let trace = space.trace_to(&search, stuck, search.depth() - 1)?;
-                return Ok(subject.witness(self.problem, &trace, None, &mut self.expander)?.into());
+                return Ok(subject.witness(self.problem, &trace, None)?.into());
             }
             if let (None, Some(faulty)) = (&fault, flagged().min()) {
                 fault = Some(space.trace_to(&search, faulty, search.depth() - 1)?);

@@ -10,27 +10,34 @@ use crate::lts::StateId;
 use crate::network::ComponentId;
 use crate::session::Session;
 
+pub struct Folding {
+    folded: Folded,
+    topology: Topology,
+}
+
+impl Folding {
+    /// A hub is folded if it has at least so many like partners.
+    pub fn new(net: &Net, partners: usize) -> Option<Folding> {
+        Folded::new(net, partners).map(|folded| Folding { topology: Topology::new(&folded.net), folded })
+    }
+}
+
 pub struct Reading<'a> {
     pub subject: &'a Subject,
-    folded: Option<(Folded, Topology)>,
+    folding: Option<&'a Folding>,
 }
 
 impl<'a> Reading<'a> {
-    /// A hub is folded if it has at least so many like partners.
-    pub fn new(subject: &'a Subject, partners: usize) -> Self {
-        let folded = Folded::new(&subject.net, partners).map(|folded| {
-            let topology = Topology::new(&folded.net);
-            (folded, topology)
-        });
-        Reading { subject, folded }
+    pub fn new(subject: &'a Subject, folding: Option<&'a Folding>) -> Self {
+        Reading { subject, folding }
     }
 
     fn folded(&self) -> Option<&Folded> {
-        self.folded.as_ref().map(|folded| &folded.0)
+        self.folding.map(|folding| &folding.folded)
     }
 
     pub fn is_folded(&self) -> bool {
-        self.folded.is_some()
+        self.folding.is_some()
     }
 
     pub fn net(&self) -> &Net {
@@ -38,7 +45,7 @@ impl<'a> Reading<'a> {
     }
 
     pub fn topology(&self) -> &Topology {
-        self.folded.as_ref().map_or(&self.subject.topology, |folded| &folded.1)
+        self.folding.map_or(&self.subject.topology, |folding| &folding.topology)
     }
 
     pub fn names<'s>(&'a self, session: &'a Session<'s>) -> Names<'a, 's> {

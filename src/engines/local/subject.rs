@@ -1,5 +1,7 @@
 //! A process taken apart for local analysis, with the way back to the user's terms.
 
+use std::cell::OnceCell;
+
 use super::methods::design;
 use super::methods::flatten::flatten;
 use super::methods::hubs::Folded;
@@ -44,6 +46,8 @@ pub struct Subject {
     pub net: Net,
     pub topology: Topology,
     pub vital: Option<Vital>,
+    /// For a witness that has to be a path of packed states.
+    expander: OnceCell<Expander<'static>>,
 }
 
 /// The rules are those of the folded net, if there is one.
@@ -92,37 +96,52 @@ impl Parts {
         let resting = self.network.components.iter().map(|component| ends(component.lts())).collect();
         Ok(Net { resting: Some(resting), ..flatten(&self.network, &self.rules, role, budget)? })
     }
+
+    /// With all that each component could do by itself.
+    fn whole_net(&self, ending: Ending, vital: Option<&Vital>, budget: &Budget) -> Result<Net, Spent> {
+        let role = |event| match event {
+            Event::FAULT => Role::Idle,
+            Event::TICK if ending == Ending::Allowed => Role::Idle,
+            _ if vital.is_some_and(|vital| vital.inputs.contains(&event)) => Role::Input,
+            _ => Role::Progress,
+        };
+        flatten(&self.network, &self.rules, |event| Some(role(event)), budget)
+    }
 }
 
 impl Subject {
+    fn of(parts: Parts, net: Net, vital: Option<Vital>) -> Subject {
+        Subject { parts, topology: Topology::new(&net), net, vital, expander: OnceCell::new() }
+    }
+
     pub fn new(
         problem: Problem,
         parts: Parts,
         ending: Ending,
         vital: Option<Vital>,
     ) -> Result<Subject, Halt> {
-        let role = |event| match event {
-            Event::FAULT => Role::Idle,
-            Event::TICK if ending == Ending::Allowed => Role::Idle,
-            _ if vital.as_ref().is_some_and(|vital| vital.inputs.contains(&event)) => Role::Input,
-            _ => Role::Progress,
-        };
-        let mut net =
-            flatten(&parts.network, &parts.rules, |event| Some(role(event)), problem.budget)?.pruned();
+        let mut net = parts.whole_net(ending, vital.as_ref(), problem.budget)?.pruned();
         net.suspects = vital.as_ref().and_then(|vital| vital.suspects(&parts.network, &net));
-        Ok(Subject { parts, topology: Topology::new(&net), net, vital })
+        Ok(Subject::of(parts, net, vital))
+    }
+
+    /// The net of the `deadlock` command, with the states and rules that are out of reach.
+    pub fn unpruned_net(&self, budget: &Budget) -> Result<Net, Spent> {
+        let mut net = self.parts.whole_net(Ending::Allowed, self.vital.as_ref(), budget)?;
+        net.suspects = self.vital.as_ref().and_then(|vital| vital.suspects(&self.parts.network, &net));
+        Ok(net)
     }
 
     pub fn for_partial_deadlock(parts: Parts, budget: &Budget) -> Result<Subject, Spent> {
         let net = parts.partial_net(budget)?;
-        Ok(Subject { parts, topology: Topology::new(&net), net, vital: None })
+        Ok(Subject::of(parts, net, None))
     }
 
     /// Only its hidden rules count as progress.
     pub fn for_livelock(parts: Parts, budget: &Budget) -> Result<Subject, Spent> {
         let role = |event| Some(if event == Event::TAU { Role::Progress } else { Role::Input });
         let net = flatten(&parts.network, &parts.rules, role, budget)?.pruned();
-        Ok(Subject { parts, topology: Topology::new(&net), net, vital: None })
+        Ok(Subject::of(parts, net, None))
     }
 
     /// Whether a component, or one that a template stands for, can start processes of its own.
@@ -137,6 +156,15 @@ impl Subject {
             }
         }
         false
+    }
+
+    /// Whether a component, or one that a template stands for, has a state that failed to evaluate or has not been
+    /// explored, even one that is out of reach.
+    pub fn has_any_fault(&self) -> bool {
+        let is_open =
+            |origin: &Origin| matches!(origin, Origin::Compressed { network, .. } if network.is_partial());
+        let mut components = self.parts.network.components.iter();
+        components.any(|it| it.lts().events().contains(&Event::FAULT) || is_open(&it.machine.origin))
     }
 
     /// What a proof rules out.
@@ -242,14 +270,13 @@ impl Subject {
         Evidence { process: *process, network, shape, packing, path, hides_events: false }
     }
 
-    /// A trace of the net that gets stuck or else ends with a loop, in the terms of the compiled network. That may need an expander.
-    pub fn witness<'e>(
-        &'e self,
+    /// A trace of the net that gets stuck or else ends with a loop, in the terms of the compiled network.
+    pub fn witness(
+        &self,
         problem: Problem,
         trace: &[Firing],
         loop_start: Option<usize>,
-        expander: &'e mut Option<Expander<'static>>,
-    ) -> Result<Witness<'e>, Stop> {
+    ) -> Result<Witness<'_>, Stop> {
         let Problem { session, budget, .. } = problem;
         let Parts { network, shape, rules, calls, .. } = &self.parts;
         budget.enter(Phase::Explaining);
@@ -273,7 +300,8 @@ impl Subject {
                 wrong,
             ));
         }
-        let expander = expander.insert(Expander::new(network, 0, &session.settings.thresholds, budget)?);
+        let expander = Expander::new(network, 0, &session.settings.thresholds, budget)?;
+        let expander = self.expander.get_or_init(|| expander);
         budget.reserve(trace.len() * expander.layout.words * size_of::<u64>())?;
         let mut path = Path { states: vec![expander.initial()], rests: vec![trace.len()], ..Path::default() };
         for firing in trace {

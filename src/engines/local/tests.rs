@@ -236,6 +236,30 @@ fn star(random: &mut Rng) -> String {
     )
 }
 
+/// A message goes down a line and counts its hops, which no index shows. It gets stuck in node `hops`, if there is one.
+fn counting_line(random: &mut Rng, hops: u32) -> String {
+    let nodes = [
+        "c.i?n -> n < # & c.(i + 1).(n + 1) -> NODE(i)",
+        "c.i?n -> c.(i + 1).(n + 1) -> NODE(i)",
+        "c.i?n:{0..#-1} -> c.(i + 1).(n + 1) -> NODE(i)",
+    ];
+    let node = pick(random, &nodes).replace('#', &hops.to_string());
+    format!(
+        "N = 3\nchannel c : {{0..N}}.{{0..{hops}}}\nNODE(i) = {node}\nSOURCE = c.0.0 -> SOURCE
+SYSTEM = SOURCE [| {{| c.0 |}} |] (|| i : {{0..N-1}} @ [{{| c.i, c.(i + 1) |}}] NODE(i))\n"
+    )
+}
+
+#[test]
+fn no_line_that_counts_its_hops_passes() {
+    for seed in 0..config(6).cases.into() {
+        let random = &mut Rng::with_seed(seed);
+        let hops = random.u32(57..64);
+        let text = counting_line(random, hops);
+        assert!(!matches!(for_every_size(&text).verdict, Verdict::Pass), "{text}");
+    }
+}
+
 #[test]
 fn folded_hubs_and_aliases_change_no_verdict() {
     for seed in 0..config(60).cases.into() {
@@ -274,15 +298,36 @@ fn a_verdict_for_every_size_agrees_with_each_size_up_to_twelve() {
 /// Each guard stops at some size of 60 or more, by moving an index far in a way that is easy to miss.
 #[test]
 fn no_script_that_measures_its_size_passes() {
-    let head = "N = 3\nchannel a, p, w : {0..N-1}\nchannel go, ok\nOK = ok -> OK\nCLIENT(i) = w.i -> ok -> CLIENT(i)
+    let head = "N = 3\nId = {0..N-1}\nchannel a, p, w : {0..N-1}\nchannel go, ok\nOK = ok -> OK\nCLIENT(i) = w.i -> ok -> CLIENT(i)
 SYSTEM = GUARD [| {ok} |] (||| i : {0..N-1} @ CLIENT(i))\nFIRST = a.0 -> ok -> FIRST\nLAST = a.(N-1) -> LAST\n";
+    let steps =
+        (1..60).map(|it| format!(", (_, x{it}) <- inter(extensions(c), {{(x{}, j) | j <- Id}})", it - 1));
+    let through_channel = format!(
+        "channel e : {{(i, i + 1) | i <- Id}}\nF(c) = {{x59 | x0 <- {{0}}{}}}\nGUARD = empty(F(e)) & OK",
+        String::from_iter(steps)
+    );
+    let levels = (1..=8).map(|it| {
+        format!("R{it} = {{(x, z) | x <- Id, y <- Id, z <- Id, {{(x, y), (y, z)}} <= R{}}}\n", it - 1)
+    });
+    let doubling =
+        format!("R0 = {{(i, i + 1) | i <- Id}}\n{}GUARD = empty(R8) & OK", String::from_iter(levels));
+    let dialogue = |operator| {
+        format!(
+            "COUNT(n) = a?j -> if n == 0 then j != 0 & OK else p.j -> COUNT(n - 1)\nSTEP = p?i -> a.((i + 1) % N) -> STEP
+GUARD = go -> ((a.0 -> STEP {operator} COUNT(67)) \\ {{| a, p |}})"
+        )
+    };
     let guards = [
-        "COUNT(n) = a?j -> if n == 0 then j != 0 & OK else p.j -> COUNT(n - 1)\nSTEP = p?i -> a.((i + 1) % N) -> STEP
-GUARD = go -> ((a.0 -> STEP [| {| a, p |} |] COUNT(67)) \\ {| a, p |})",
+        &dialogue("[| {| a, p |} |]"),
+        &dialogue("[+ {| a, p |} +]"),
+        &dialogue("/+ {| a, p |} +\\"),
         "S(n) = if n == 0 then FIRST else S(n - 1) [[ a.i <- a.(i + 1) | i <- {0..N-2} ]]\nGUARD = S(99) [| {| a |} |] LAST",
         "R(X) = X [[ a.i <- a.(i + 1) | i <- {0..N-2} ]]\nfour(f, y) = f(f(f(f(y))))\nS(X) = four(R, X)\nT(X) = four(S, X)
 GUARD = four(T, FIRST) [| {| a |} |] LAST",
         "W(n, (i, X)) = if i == N - 1 then X else n != 0 & W(n - 1, (i + 1, X))\nGUARD = W(99, (0, OK))",
+        "G(n, k) = if n == 0 then go -> k(0) else G(n - 1, \\ i @ k(i + 1))\nGUARD = G(99, \\ i @ i != N - 1 & OK)",
+        &through_channel,
+        &doubling,
     ];
     for guard in guards {
         let text = format!("{head}{guard}\n");

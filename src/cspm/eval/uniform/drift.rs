@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Obstacle, Reader, Unit};
 use crate::cspm::eval::environment::Definition;
-use crate::cspm::program::{Declaration, ExprId, ExprKind, SymbolId};
+use crate::cspm::program::{Composition, Declaration, ExprId, ExprKind, Replication, SymbolId};
 
 /// A function, and a position among all its parameters.
 type Parameter = (SymbolId, usize);
@@ -17,6 +17,7 @@ impl Reader<'_, '_> {
         for group in groups {
             self.forbid_hidden_recursion(group)?;
         }
+        self.forbid_dialogue()?;
         let parameters = self.parameters();
         let owners = self.program.owners();
         let mut flow = DiGraphMap::<Parameter, ()>::new();
@@ -24,7 +25,9 @@ impl Reader<'_, '_> {
         for call in self.exprs() {
             let Some(callee) = self.callee(call) else { continue };
             for (position, argument) in self.call(call).1.into_iter().enumerate() {
-                if !self.carries(argument) {
+                // A function that is wrapped on each round can shift what it is given each time.
+                let may_be_function = !self.is_data(argument) && !self.evaluator.types.is_process(argument);
+                if !self.carries(argument) && !may_be_function {
                     continue;
                 }
                 let variables = self.evaluator.live(argument).clone();
@@ -49,6 +52,23 @@ impl Reader<'_, '_> {
             }
             None => Ok(()),
         }
+    }
+
+    /// The sides of a synchronising choice or interrupt are one component, yet can pass an index to and fro.
+    fn forbid_dialogue(&self) -> Result<(), Obstacle> {
+        use Composition::{SynchronisingExternal, SynchronisingInterrupt};
+        for expr in self.exprs() {
+            if let ExprKind::Compose(SynchronisingExternal(set) | SynchronisingInterrupt(set), ..)
+            | ExprKind::Replicated(Replication::SynchronisingExternal(set), ..) = self.program[expr].kind
+                && self.carries(set)
+            {
+                return Err((
+                    self.program[expr].span,
+                    "lets two sides of one component pass indices to and fro",
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// Recursion has to be by plain calls, which give no index back.

@@ -5,6 +5,7 @@
 //! differ only by a translation, and a larger size only adds more of them.
 
 mod drift;
+mod reuse;
 
 use indexmap::IndexMap;
 use petgraph::graphmap::DiGraphMap;
@@ -121,6 +122,7 @@ impl<'p> Evaluator<'p> {
         for group in &groups {
             reader.weigh_group(group)?;
         }
+        reader.forbid_relations_in_variables()?;
         if reader.has_shifts {
             reader.forbid_drift(&groups)?;
         }
@@ -412,7 +414,15 @@ impl<'p> Reader<'_, 'p> {
         }
         let mut parts = Vec::new();
         program.parts(expr, &mut |part| parts.extend(expr_of(part)));
-        Ok(weight + self.weigh_all(&parts)?)
+        weight += self.weigh_all(&parts)?;
+        if let ExprKind::Collection(_, _, statements) | ExprKind::Productions(_, statements) =
+            &program[expr].kind
+            && weight > 0
+            && !statements.is_empty()
+        {
+            weight = (weight * self.chain_length(expr, statements)).min(SHIFT_LIMIT + 1);
+        }
+        Ok(weight)
     }
 
     fn weigh_all(&mut self, exprs: &[ExprId]) -> Result<u64, Obstacle> {
