@@ -71,7 +71,7 @@ impl Reader<'_, '_> {
         let is_variable =
             |expr: ExprId| matches!(self.program[expr].kind, ExprKind::Name(it) if self.unit(it).is_none());
         let is_partial = |expr| self.sorts.contents(self.sorts.of_expr(expr)).1.contains(&Holder::Partial);
-        match self.exprs().into_iter().find(|&it| is_variable(it) && is_partial(it) && self.carries(it)) {
+        match self.exprs().into_iter().find(|&it| is_variable(it) && is_partial(it)) {
             Some(expr) => Err((
                 self.program[expr].span,
                 "keeps a channel or constructor in a variable, and the type of one relates indices",
