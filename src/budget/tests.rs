@@ -39,10 +39,10 @@ fn an_interrupt_spends_present_and_later_budgets() {
     let registry = Registry::new();
     let present = Budget::unlimited();
     let later = Budget::unlimited();
-    registry.add(&present.0);
+    registry.add(&present.shared);
     assert_eq!(present.poll(), Ok(()));
     registry.interrupt();
-    registry.add(&later.0);
+    registry.add(&later.shared);
     assert_eq!((present.poll(), later.poll()), (Err(Spent::Interrupt), Err(Spent::Interrupt)));
 }
 
