@@ -10,10 +10,11 @@ use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
+use crate::parallel::lock;
 pub use allowance::{Allowance, GaveUp};
 pub use memory::{address_limit, spare_addresses};
 
@@ -34,10 +35,25 @@ impl Limits {
         let threads = thread::available_parallelism().ok().map(std::num::NonZero::get);
         Limits { memory: Some(memory::default_memory_limit()), threads, ..Limits::default() }
     }
+
+    /// The part of one process. A launcher may already have bound it to some of the cores.
+    pub fn shared_among(self, processes: usize) -> Limits {
+        if processes == 1 {
+            return self;
+        }
+        let mut system = sysinfo::System::new();
+        system.refresh_cpu_list(sysinfo::CpuRefreshKind::nothing());
+        let cores = (system.cpus().len() / processes).max(1);
+        Limits {
+            memory: self.memory.map(|bytes| bytes / processes as u64),
+            threads: self.threads.map(|threads| threads.min(cores)),
+            ..self
+        }
+    }
 }
 
 /// Why work stopped early. It never turns into a pass.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Spent {
     Time,
     States,
@@ -53,6 +69,12 @@ pub enum Spent {
     Numbers,
     /// The disk failed, with the cause.
     Disk(String),
+    /// What stopped another rank of a cluster.
+    OnRank(u32, Box<Spent>),
+    /// A rank no longer answers.
+    Silence,
+    /// The search cannot be shared among ranks, for this reason.
+    Unshared(String),
 }
 
 impl fmt::Display for Spent {
@@ -67,6 +89,9 @@ impl fmt::Display for Spent {
             Spent::Successors(limit) => write!(f, "one event has more than {limit} outcomes in one state"),
             Spent::Numbers => f.write_str("there are more states or transitions than this method can number"),
             Spent::Disk(cause) => write!(f, "the disk failed: {cause}"),
+            Spent::OnRank(rank, spent) => write!(f, "on rank {rank}, {spent}"),
+            Spent::Silence => f.write_str("the process stopped answering"),
+            Spent::Unshared(why) => f.write_str(why),
         }
     }
 }
@@ -209,6 +234,10 @@ impl Budget {
             alarm if alarm == Alarm::Memory as u8 => Err(Spent::Memory),
             _ => Err(Spent::Interrupt),
         }
+    }
+
+    pub fn interrupt(&self) {
+        self.shared.raise(Alarm::Interrupt);
     }
 
     /// Asks before one large allocation, which could pass the memory limit between two polls.
@@ -386,7 +415,3 @@ static WATCHER: LazyLock<Thread> = LazyLock::new(|| {
     };
     thread::spawn::<_, ()>(watch).thread().clone()
 });
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -1,10 +1,15 @@
 //! Work on a range of numbers, shared among threads.
 
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use crate::budget::Spent;
+
+/// A panic is reported where it happens, so it need not spread to other threads.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Runs the work on every item, which are begun in order. It stops early if some work fails.
 pub fn for_each<T: Send>(

@@ -72,6 +72,17 @@ impl Sources {
         self.consulted.iter().map(|entry| entry.0.as_path())
     }
 
+    /// Every text, also those of flags.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|source| source.text.as_str())
+    }
+
+    /// The path and text of those that came from files.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &str)> {
+        let ids = (0..self.files.len()).map(FileId::new).filter(|&file| self.is_file(file));
+        ids.map(|file| (self.path(file), self.files[file.index()].text.as_str()))
+    }
+
     /// Whether reading the files again would give something else.
     pub fn is_stale(&self) -> bool {
         self.consulted.iter().any(|(path, known)| fingerprint(&self.origin().read(path)) != *known)

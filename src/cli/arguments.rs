@@ -59,6 +59,12 @@ pub struct Arguments {
     /// Past the memory limit, keep the visited states in this folder
     #[arg(long, global = true, value_name = "DIR")]
     pub spill: Option<PathBuf>,
+    /// Save long searches in this folder, and go on from what it has
+    #[arg(long, global = true, value_name = "DIR")]
+    pub checkpoint: Option<PathBuf>,
+    /// Under mpirun or srun, share each search among the ranks
+    #[arg(long, global = true)]
+    pub cluster: bool,
 }
 
 #[derive(Subcommand)]
@@ -317,6 +323,20 @@ impl Occam {
     }
 }
 
+impl Command {
+    /// Whether all ranks of a cluster take part.
+    pub fn has_jobs(&self) -> bool {
+        matches!(
+            self,
+            Command::Check(_)
+                | Command::Deadlock(_)
+                | Command::Suite { .. }
+                | Command::Bounds { .. }
+                | Command::Count { .. }
+        )
+    }
+}
+
 impl Arguments {
     /// The files that the command is told to read, and those that it is told to write.
     pub fn files(&self) -> (Vec<&Path>, Vec<&Path>) {
@@ -352,8 +372,9 @@ impl Arguments {
         )
     }
 
-    pub fn limits(&self) -> Limits {
-        let usual = Limits::of_machine();
+    /// For one of so many processes on the machine.
+    pub fn limits(&self, processes: usize) -> Limits {
+        let usual = Limits::of_machine().shared_among(processes);
         Limits {
             time: self.timeout,
             states: self.max_states,

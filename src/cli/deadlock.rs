@@ -36,7 +36,9 @@ impl Invocation<'_> {
         let (mut reporter, task) = self.reporting(&asked.reporting)?;
         let files = [Task { path: asked.file.clone(), work, ..task }.run(&mut reporter)];
         let status = reporter.conclude(&files)?;
-        for outcome in files[0].assertions.iter().flat_map(|checked| &checked.outcome) {
+        for outcome in
+            files[0].assertions.iter().flat_map(|checked| &checked.outcome).filter(|_| self.is_heard())
+        {
             if let (Some(path), Some(analysis)) = (&asked.graph, &outcome.analysis) {
                 draw(path, &analysis.graph)?;
             }

@@ -14,11 +14,13 @@ mod suites;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, Parser};
 
-use crate::budget::{self, Budget};
+use crate::budget::{self, Budget, Limits};
+use crate::cluster::Cluster;
 use crate::report::text::Text;
 use crate::report::{FileReport, Status};
 use crate::session::Settings;
@@ -59,10 +61,28 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         }
         budget::interrupt();
     });
-    let status = roomy(|| dispatch(&arguments)).unwrap_or_else(|error| {
-        complain(&format!("error: {error}\n"));
-        Status::Error
-    });
+    let cluster = match arguments.cluster {
+        true => Cluster::join().map(Some),
+        false => Ok(arguments.checkpoint.is_some().then(Cluster::alone)),
+    };
+    let cluster = match cluster {
+        Ok(cluster) => cluster.map(Arc::new),
+        Err(why) => {
+            complain(&format!("error: {why}\n"));
+            return Status::Error.code();
+        }
+    };
+    let result = roomy(|| dispatch(&arguments, cluster.clone()));
+    let status = match result {
+        // The launcher gives the status of any rank that fails, so it is left to the first.
+        _ if cluster.as_ref().is_some_and(|cluster| !cluster.is_first()) => Status::Pass,
+        Ok(status) => status,
+        Err(error) => {
+            complain(&format!("error: {error}\n"));
+            Status::Error
+        }
+    };
+    cluster.inspect(|cluster| cluster.close());
     status.code()
 }
 
@@ -72,9 +92,10 @@ struct Invocation<'a> {
     /// For a result that is not a report.
     output: Output,
     targets: Targets,
+    cluster: Option<Arc<Cluster>>,
 }
 
-fn dispatch(arguments: &Arguments) -> io::Result<Status> {
+fn dispatch(arguments: &Arguments, cluster: Option<Arc<Cluster>>) -> io::Result<Status> {
     let (inputs, outputs) = arguments.files();
     let targets = Targets::new(outputs)?;
     targets.spare(inputs)?;
@@ -82,7 +103,11 @@ fn dispatch(arguments: &Arguments) -> io::Result<Status> {
         std::fs::create_dir_all(folder)
             .map_err(|error| io::Error::other(format!("cannot spill to {}: {error}", folder.display())))?;
     }
-    let mut invocation = Invocation { arguments, output: Output::new(arguments.output.as_deref()), targets };
+    let output = Output::new(arguments.output.as_deref());
+    let mut invocation = Invocation { arguments, output, targets, cluster };
+    if !invocation.is_heard() && !arguments.command.has_jobs() {
+        return Ok(Status::Pass);
+    }
     let status = match &arguments.command {
         Command::Check(check) => invocation.check(check),
         Command::Deadlock(deadlock) => invocation.deadlock(deadlock),
@@ -129,10 +154,19 @@ fn dispatch(arguments: &Arguments) -> io::Result<Status> {
 }
 
 impl Invocation<'_> {
+    /// In a cluster, only the first rank writes anything.
+    fn is_heard(&self) -> bool {
+        self.cluster.as_ref().is_none_or(|cluster| cluster.is_first())
+    }
+
+    fn limits(&self) -> Limits {
+        self.arguments.limits(self.cluster.as_ref().map_or(1, |cluster| cluster.neighbours))
+    }
+
     /// What the global flags say.
     fn task(&self, path: &Path) -> Task {
-        let Arguments { define, no_reduce, spill, .. } = self.arguments;
-        let limits = self.arguments.limits();
+        let Arguments { define, no_reduce, spill, checkpoint, .. } = self.arguments;
+        let limits = self.limits();
         let settings = Settings {
             threads: limits.threads.unwrap_or(1),
             reduce: !no_reduce,
@@ -140,12 +174,23 @@ impl Invocation<'_> {
             spill: spill.clone(),
             ..Settings::default()
         };
-        Task { path: path.to_owned(), defines: define.clone(), limits, settings, ..Task::default() }
+        Task {
+            path: path.to_owned(),
+            defines: define.clone(),
+            limits,
+            settings,
+            cluster: self.cluster.clone(),
+            checkpoint: checkpoint.clone(),
+            ..Task::default()
+        }
     }
 
     /// With a task that gathers what the reports need.
     fn reporting(&self, reporting: &Reporting) -> io::Result<(Reporter, Task)> {
-        let reporter = Reporter::new(reporting, self.arguments.output.as_deref(), &self.targets)?;
+        let reporter = match self.is_heard() {
+            true => Reporter::new(reporting, self.arguments.output.as_deref(), &self.targets)?,
+            false => Reporter::silent(&self.targets),
+        };
         let mut task = self.task(Path::new(""));
         task.settings.notes_offers = reporter.has_html();
         task.denies_warnings = reporting.deny_warnings;
@@ -155,7 +200,7 @@ impl Invocation<'_> {
 
     /// Runs one piece of work under a new budget, showing its progress.
     fn within_limits<T>(&self, title: &str, work: impl FnOnce(&Budget) -> T) -> T {
-        let budget = Budget::new(&self.arguments.limits());
+        let budget = Budget::new(&self.limits());
         progress::during(title, &budget, || work(&budget))
     }
 

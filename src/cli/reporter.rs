@@ -35,6 +35,11 @@ impl Reporter {
         Ok(Reporter { outputs, trouble: Ok(()), targets: targets.clone(), is_on_github, names_files: false })
     }
 
+    pub fn silent(targets: &Targets) -> Reporter {
+        let targets = targets.clone();
+        Reporter { outputs: Vec::new(), trouble: Ok(()), targets, is_on_github: false, names_files: false }
+    }
+
     pub fn has_html(&self) -> bool {
         self.outputs.iter().any(|entry| entry.0 == Format::Html)
     }

@@ -37,6 +37,9 @@ impl Invocation<'_> {
         if check.watch && check.files.iter().any(|path| path == Path::new("-")) {
             return Err(io::Error::other("standard input cannot be watched"));
         }
+        if check.watch && self.cluster.is_some() {
+            return Err(io::Error::other("--watch does not go with --cluster or --checkpoint"));
+        }
         loop {
             let (status, files) = self.check_once(check)?;
             if !check.watch {
@@ -81,7 +84,9 @@ impl Invocation<'_> {
                 .flat_map(|file| &file.assertions)
                 .any(|checked| selects(wanted, checked.index, &checked.text))
         };
-        if let Some(wanted) = check.only.iter().find(|wanted| status != Status::Error && !is_met(wanted)) {
+        if let Some(wanted) = check.only.iter().find(|wanted| status != Status::Error && !is_met(wanted))
+            && self.is_heard()
+        {
             complain(&format!("error: --only {wanted} selects no assertion; --list shows them\n"));
             status = Status::Error;
         }

@@ -3,9 +3,9 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::Invocation;
 use super::arguments::Reporting;
 use super::progress::Progress;
-use super::{Invocation, complain};
 use crate::report::Status;
 use crate::report::sweep::Sweep;
 use crate::suite::Suite;
@@ -52,8 +52,7 @@ impl Invocation<'_> {
         reporter.show(|text| text.summary(&files));
         match (reporter.conclude(&files)?, unmet.first()) {
             (status, Some(wanted)) if status != Status::Error => {
-                complain(&format!("error: --only {wanted} selects no entry\n"));
-                Ok(Status::Error)
+                Err(io::Error::other(format!("--only {wanted} selects no entry")))
             }
             (status, _) => Ok(status),
         }

@@ -147,6 +147,11 @@ impl Terms {
         self.work
     }
 
+    /// How many terms and relations there are.
+    pub fn numbered(&self) -> (usize, usize) {
+        (self.terms.len(), self.relations.len())
+    }
+
     pub fn call(&mut self, call: CallId) -> TermId {
         self.make(Operator::Call(call), &[])
     }

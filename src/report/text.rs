@@ -214,7 +214,8 @@ fn advice(spent: &Spent) -> Option<&'static str> {
         Spent::Value(_) | Spent::Successors(_) | Spent::Numbers => {
             Some("Try a smaller instance with --define.")
         }
-        Spent::Interrupt | Spent::Component(_) | Spent::Disk(_) => None,
+        Spent::OnRank(_, spent) => advice(spent),
+        Spent::Interrupt | Spent::Component(_) | Spent::Disk(_) | Spent::Silence | Spent::Unshared(_) => None,
     }
 }
 

@@ -4,7 +4,7 @@ use super::Numbering;
 use crate::budget::{Budget, Spent};
 
 /// A path whose last state steps back to the state at index `loop_start`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Lasso {
     pub states: Vec<u64>,
     pub loop_start: usize,

@@ -16,12 +16,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use bitvec::bitvec;
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::Parcel;
 use super::key::SHARDS;
 use super::numbering::Numbering;
 use super::store::Store;
-use super::worker::{Context, Tally, Worker, lock};
-use super::{Parcel, Space};
+use super::worker::{Context, Level, Worker};
 use crate::budget::Spent;
+use crate::parallel::lock;
 
 /// The keys that are read at once.
 const BLOCK: usize = 1 << 15;
@@ -115,25 +116,21 @@ impl OnDisk {
 }
 
 impl Store for OnDisk {
-    fn advance(&mut self, space: &dyn Space, _: u64, context: &Context, tally: &Tally) -> Result<(), Spent> {
+    fn advance(&mut self, level: &Level) -> Result<(), Spent> {
+        let Level { context, tally, threads, .. } = *level;
         let mut workers: Vec<_> =
-            (0..context.options.threads).map(|_| Worker::new(SHARDS, 8 * context.options.grain)).collect();
+            (0..threads).map(|_| Worker::new(SHARDS, 8 * context.options.grain)).collect();
         let claim = |next: &AtomicUsize| Some(next.fetch_add(1, Relaxed)).filter(|&shard| shard < SHARDS);
         let [to_expand, to_sift] = [0, 0].map(AtomicUsize::new);
         tally.share(&mut workers, |worker| {
             let mut deliver = |shard: usize, keys: &Parcel, _| {
                 lock(&self.shards[shard]).tape.append(&keys.words).map(|()| true)
             };
-            while let Some(shard) = claim(&to_expand) {
-                worker.expand(
-                    space,
-                    (&self.level(self.depth, shard, context)?, &[]),
-                    context,
-                    tally,
-                    &mut deliver,
-                )?;
-            }
-            worker.flush(&mut deliver)
+            let mut take = || {
+                let Some(shard) = claim(&to_expand) else { return Ok(None) };
+                Ok(Some(Parcel { words: self.level(self.depth, shard, context)?, hints: Vec::new() }))
+            };
+            worker.run(level, &mut take, &mut deliver)
         })?;
         tally.share(&mut workers, |_| {
             while let Some(shard) = claim(&to_sift) {
@@ -160,6 +157,20 @@ impl Store for OnDisk {
 
     fn level_part(&self, depth: usize, part: usize, context: &Context) -> Result<Cow<'_, [u64]>, Spent> {
         self.level(depth, part, context).map(Cow::Owned)
+    }
+
+    fn can_spill(&self, _: &Context) -> bool {
+        false
+    }
+
+    fn spill(&mut self, levels: usize, _: &Context) -> Result<Option<Box<dyn Store>>, Spent> {
+        for shard in &self.shards {
+            let Shard { tape, starts } = &mut *lock(shard);
+            starts.truncate(levels + 1);
+            tape.length = starts[levels];
+        }
+        self.depth = levels - 1;
+        Ok(None)
     }
 }
 

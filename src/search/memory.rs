@@ -7,19 +7,20 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::Parcel;
 use super::disk::OnDisk;
 use super::key::{SHARDS, shard};
 use super::store::Store;
 use super::table::{Table, Tag};
-use super::worker::{Context, Tally, Worker, lock};
-use super::{Parcel, Space};
+use super::worker::{Context, Level, Worker};
 use crate::budget::Spent;
+use crate::parallel::lock;
 
 /// The tag of states in a level that is also kept as a list.
 const KEPT: Tag = Tag::MAX;
 
 /// How a level can be found again.
-enum Level {
+enum Place {
     /// By a scan of the tables, which is worth it only for large levels.
     Tagged(Tag),
     Kept(Range<usize>),
@@ -30,7 +31,7 @@ pub struct InMemory {
     workers: Vec<Worker>,
     /// In pieces, each freed once it has been expanded.
     frontier: VecDeque<Parcel>,
-    levels: Vec<Level>,
+    levels: Vec<Place>,
     kept: Vec<u64>,
     last_tag: Tag,
     /// Of tables and lists.
@@ -58,7 +59,7 @@ impl InMemory {
             tables: tables.into_iter().map(Mutex::new).collect(),
             workers: (0..options.threads).map(|_| Worker::new(partitions, 4 * options.grain)).collect(),
             frontier: VecDeque::from([Parcel::single(initial)]),
-            levels: vec![Level::Kept(0..initial.len())],
+            levels: vec![Place::Kept(0..initial.len())],
             kept: initial.to_vec(),
             last_tag: 0,
             capacity: options.capacity.or_else(room).unwrap_or(usize::MAX),
@@ -66,11 +67,11 @@ impl InMemory {
     }
 
     fn is_kept(&self, depth: usize) -> bool {
-        matches!(self.levels[depth], Level::Kept(_))
+        matches!(self.levels[depth], Place::Kept(_))
     }
 
     fn kept(&self, depth: usize) -> &[u64] {
-        if let Level::Kept(range) = &self.levels[depth] { &self.kept[range.clone()] } else { &[] }
+        if let Place::Kept(range) = &self.levels[depth] { &self.kept[range.clone()] } else { &[] }
     }
 
     /// The states of one level in one shard.
@@ -83,7 +84,7 @@ impl InMemory {
             .flatten()
             .copied()
             .collect();
-        if let Level::Tagged(tag) = self.levels[depth] {
+        if let Place::Tagged(tag) = self.levels[depth] {
             lock(&self.tables[wanted * self.tables.len() / SHARDS]).tagged(wanted, tag, &mut keys);
         }
         context.keys.decode(&mut keys);
@@ -92,17 +93,12 @@ impl InMemory {
 }
 
 impl Store for InMemory {
-    fn advance(
-        &mut self,
-        space: &dyn Space,
-        frontier: u64,
-        context: &Context,
-        tally: &Tally,
-    ) -> Result<(), Spent> {
+    fn advance(&mut self, level: &Level) -> Result<(), Spent> {
+        let Level { context, tally, size: frontier, .. } = *level;
         let grain = context.options.grain;
         let is_large = frontier >= 16 * grain as u64;
         let tag = if is_large && self.last_tag < KEPT - 1 { self.last_tag + 1 } else { KEPT };
-        let threads = self.workers.len().min(1 + frontier as usize / (4 * grain));
+        let threads = level.threads.min(1 + frontier as usize / (4 * grain));
         let pending = Mutex::new(std::mem::take(&mut self.frontier));
         let next = Mutex::new(VecDeque::new());
         let tables = &self.tables;
@@ -142,12 +138,12 @@ impl Store for InMemory {
                 }
                 Ok(true)
             };
-            let take = || lock(&pending).pop_front();
-            while let Some(states) = take() {
-                worker.expand(space, (&states.words, &states.hints), context, tally, &mut deliver)?;
-                bytes.fetch_sub(states.bytes(), Relaxed);
-            }
-            worker.flush(&mut deliver)?;
+            let mut take = || {
+                let states = lock(&pending).pop_front();
+                bytes.fetch_sub(states.as_ref().map_or(0, Parcel::bytes), Relaxed);
+                Ok(states)
+            };
+            worker.run(level, &mut take, &mut deliver)?;
             publish(&mut fresh)
         })?;
         self.frontier = std::mem::take(&mut lock(&next));
@@ -155,10 +151,10 @@ impl Store for InMemory {
             let start = self.kept.len();
             self.kept.extend(self.frontier.iter().flat_map(|parcel| &parcel.words));
             *self.bytes.get_mut() += size_of_val(&self.kept[start..]);
-            self.levels.push(Level::Kept(start..self.kept.len()));
+            self.levels.push(Place::Kept(start..self.kept.len()));
         } else {
             self.last_tag = tag;
-            self.levels.push(Level::Tagged(tag));
+            self.levels.push(Place::Tagged(tag));
         }
         Ok(())
     }
@@ -183,10 +179,14 @@ impl Store for InMemory {
         })
     }
 
-    fn overflow(&mut self, context: &Context) -> Result<Option<Box<dyn Store>>, Spent> {
-        let Some(folder) = &context.options.spill else { return Ok(None) };
+    fn can_spill(&self, context: &Context) -> bool {
+        context.options.spill.is_some()
+    }
+
+    fn spill(&mut self, levels: usize, context: &Context) -> Result<Option<Box<dyn Store>>, Spent> {
+        let folder = context.options.spill.as_ref().ok_or(Spent::Memory)?;
         self.frontier.clear();
         let level = |depth, shard| self.level(depth, shard, context);
-        Ok(Some(Box::new(OnDisk::new(folder, self.levels.len(), level, context)?)))
+        Ok(Some(Box::new(OnDisk::new(folder, levels, level, context)?)))
     }
 }

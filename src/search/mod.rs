@@ -2,11 +2,15 @@
 //!
 //! A state is `bits` bits in `words_for(bits)` words, low word first. Slices of states are flat.
 
+mod checkpoint;
+mod codec;
 mod cycles;
 mod disk;
+mod exchange;
 mod key;
 mod memory;
 mod numbering;
+mod shared;
 mod store;
 mod table;
 #[cfg(test)]
@@ -15,20 +19,25 @@ mod worker;
 
 use std::borrow::Cow;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use checkpoint::Checkpoint;
+pub use codec::{Codec, Portable, Verbatim};
 pub use cycles::{Cycles, Lasso};
 pub use numbering::Numbering;
+pub use shared::Sharing;
 
 use crate::budget::{Budget, Spent};
 use key::Keys;
 use memory::InMemory;
+use shared::Stage;
 use store::Store;
-use worker::{Context, Tally};
+use worker::{Context, Level, Tally};
 
 /// A graph of states, given by its successor function.
-pub trait Space: Sync {
+pub trait Space: Portable + Sync {
     /// Fills the batch with what follows from each of `states`.
     fn expand(&self, states: &[u64], out: &mut Batch);
 
@@ -111,9 +120,10 @@ pub fn words_for(bits: usize) -> usize {
 }
 
 /// A breadth-first search that its caller advances level by level. What it reports does not depend on the
-/// number of threads.
+/// number of threads, nor on that of the ranks which share it.
 pub struct Search {
     context: Context,
+    stage: Stage,
     store: Box<dyn Store>,
     depth: usize,
     frontier: u64,
@@ -125,7 +135,17 @@ impl Search {
     pub fn new(bits: usize, initial: &[u64], options: &Options, budget: &Budget) -> Result<Search, Spent> {
         let context = Context { keys: Keys::new(bits), options: options.clone(), budget: budget.clone() };
         let store = Box::new(InMemory::new(initial, &context)?);
-        Ok(Search { context, store, depth: 0, frontier: 1, states: 1, transitions: 0 })
+        Ok(Search { context, stage: Stage::Private, store, depth: 0, frontier: 1, states: 1, transitions: 0 })
+    }
+
+    /// All ranks must then make the same calls, among them [`Search::spread`] when it is due.
+    pub fn shared_by(self, sharing: Option<Arc<Sharing>>) -> Search {
+        Search { stage: sharing.map_or(Stage::Private, Stage::Replicated), ..self }
+    }
+
+    /// While ranks do the same work, they must number what they meet in the same order.
+    fn threads(&self) -> usize {
+        if matches!(self.stage, Stage::Replicated(_)) { 1 } else { self.context.options.threads }
     }
 
     pub fn is_done(&self) -> bool {
@@ -154,7 +174,8 @@ impl Search {
         self.frontier * (self.transitions / (self.states - self.frontier).max(1))
     }
 
-    /// Shows the states that the next step will expand, some at a time and in no fixed order.
+    /// Shows the states that the next step will expand, some at a time and in no fixed order. Once it has
+    /// spread, those are this rank's own.
     pub fn visit_frontier<E: From<Spent>>(
         &self,
         mut visit: impl FnMut(&[u64]) -> Result<(), E>,
@@ -171,8 +192,7 @@ impl Search {
         visit: impl Fn(&mut W, &[u64]) -> Result<(), Spent> + Sync,
     ) -> Result<Vec<W>, Spent> {
         let context = &self.context;
-        let options = &context.options;
-        let threads = options.threads.min(1 + self.frontier as usize / (4 * options.grain));
+        let threads = self.threads().min(1 + self.frontier as usize / (4 * context.options.grain));
         let mut workspaces: Vec<W> = std::iter::repeat_with(W::default).take(threads).collect();
         let next = AtomicUsize::new(0);
         Tally::new(0).share(&mut workspaces, |workspace| {
@@ -189,13 +209,22 @@ impl Search {
 
     /// Expands the frontier, and gives its flagged states in order.
     pub fn advance(&mut self, space: &dyn Space) -> Result<Vec<u64>, Spent> {
+        if self.has_spread() {
+            return self.advance_together(space);
+        }
         let tally = Tally::new(self.states);
-        let result = self.store.advance(space, self.frontier, &self.context, &tally);
-        if result == Err(Spent::Memory)
-            && self.context.budget.poll().is_ok()
-            && let Some(larger) = self.store.overflow(&self.context)?
-        {
-            self.store = larger;
+        let result = self.store.advance(&Level {
+            space,
+            context: &self.context,
+            tally: &tally,
+            threads: self.threads(),
+            size: self.frontier,
+            exchange: None,
+            is_replicated: false,
+            saved: None,
+        });
+        if self.should_spill(&result) {
+            self.spill()?;
             return self.advance(space);
         }
         let (states, transitions, flagged) = tally.finish();
@@ -207,6 +236,20 @@ impl Search {
         let mut flagged: Vec<_> = flagged.chunks(self.context.keys.words).collect();
         flagged.sort_unstable();
         Ok(flagged.concat())
+    }
+
+    fn should_spill(&self, result: &Result<(), Spent>) -> bool {
+        *result == Err(Spent::Memory)
+            && self.context.budget.poll().is_ok()
+            && self.store.can_spill(&self.context)
+    }
+
+    /// Drops what it has of the next level.
+    fn spill(&mut self) -> Result<(), Spent> {
+        if let Some(larger) = self.store.spill(self.depth + 1, &self.context)? {
+            self.store = larger;
+        }
+        Ok(())
     }
 
     /// A shortest path to a state at the given depth, found by expanding each level above it again.
@@ -224,6 +267,7 @@ impl Search {
                 }
             }
             space.check()?;
+            let parents = self.gather_states("parents", space, parents)?;
             let keys = self.context.keys;
             // The least key, so that the choice is the same however the level is stored.
             let parent = parents.chunks(keys.words).map(<[u64]>::to_vec).min_by_key(|parent| {

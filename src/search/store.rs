@@ -2,21 +2,14 @@
 
 use std::borrow::Cow;
 
-use super::Space;
-use super::worker::{Context, Tally};
+use super::worker::{Context, Level};
 use crate::budget::Spent;
 
 /// The levels of a breadth-first search. The last is the frontier. Levels are read in parts, which any thread
 /// may ask for, so that none has to fit in memory.
 pub(super) trait Store: Send + Sync {
-    /// Adds the successors of the frontier that are new, as the next level. The frontier has `size` states.
-    fn advance(
-        &mut self,
-        space: &dyn Space,
-        size: u64,
-        context: &Context,
-        tally: &Tally,
-    ) -> Result<(), Spent>;
+    /// Adds the successors of the frontier that are new, as the next level.
+    fn advance(&mut self, level: &Level) -> Result<(), Spent>;
 
     fn frontier_parts(&self) -> usize;
 
@@ -27,8 +20,9 @@ pub(super) trait Store: Send + Sync {
     /// The parts come in the order of their keys.
     fn level_part(&self, depth: usize, part: usize, context: &Context) -> Result<Cow<'_, [u64]>, Spent>;
 
-    /// After `advance` has run out of memory, a store with more room and the same levels, if there is one.
-    fn overflow(&mut self, _context: &Context) -> Result<Option<Box<dyn Store>>, Spent> {
-        Ok(None)
-    }
+    /// Whether [`Store::spill`] would make room, after `advance` has run out of memory.
+    fn can_spill(&self, context: &Context) -> bool;
+
+    /// Keeps only so many levels, and those on disk. Gives the store that has them, if it is another.
+    fn spill(&mut self, levels: usize, context: &Context) -> Result<Option<Box<dyn Store>>, Spent>;
 }

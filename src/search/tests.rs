@@ -45,6 +45,8 @@ impl Scrambled {
     }
 }
 
+impl Portable for Scrambled {}
+
 impl Space for Scrambled {
     fn expand(&self, states: &[u64], out: &mut Batch) {
         for state in states.chunks(words_for(self.bits)) {

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use super::{Session, tracker};
 use crate::cspm::compiled::code::{Entry, Source};
-use crate::cspm::compiled::store::lock;
 use crate::cspm::compiled::word::Kind;
 use crate::cspm::eval::Bridge;
 use crate::cspm::meter::{Meter, Peak};
@@ -12,6 +11,7 @@ use crate::cspm::program::{Binary, ExprKind, SymbolId};
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::counted;
 use crate::outcome::{Cost, CostKind};
+use crate::parallel::lock;
 use crate::process::{Definitions, TermId};
 
 /// The most costs of each kind that are kept.

@@ -11,6 +11,7 @@ pub mod tracker;
 use std::cell::{OnceCell, Ref, RefCell, RefMut};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
@@ -54,6 +55,8 @@ pub struct Settings {
     /// The most to find for one assertion.
     pub counterexamples: usize,
     pub spill: Option<PathBuf>,
+    /// With whom an explicit search is shared, and where it is saved.
+    pub sharing: Option<Arc<search::Sharing>>,
     pub thresholds: Thresholds,
     /// Whether a counterexample says what each component offers at every step.
     pub notes_offers: bool,
@@ -69,6 +72,7 @@ impl Default for Settings {
             reduce: true,
             counterexamples: 1,
             spill: None,
+            sharing: None,
             thresholds: Thresholds::default(),
             notes_offers: false,
             divides: false,

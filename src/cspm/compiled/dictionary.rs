@@ -7,9 +7,10 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use super::store::{Store, lock, mix};
+use super::store::{Store, mix};
 use super::word::{Kind, Sort, Word};
 use crate::cspm::program::{Declaration, Program};
+use crate::parallel::lock;
 
 pub const FAMILY_BITS: u32 = 4;
 pub const CODE_BITS: u32 = 16;
@@ -17,6 +18,8 @@ const FAMILIES: usize = 1 << FAMILY_BITS;
 /// The most codes of a family, numbers apart.
 const FAMILY_SIZE: usize = 255;
 const SLOTS: usize = 2 * FAMILIES * (FAMILY_SIZE + 1);
+
+pub type Counts = [u32; FAMILIES];
 
 /// Values of one type share a family. Types that happen to share one only get longer codes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -101,6 +104,11 @@ impl Dictionary {
         slot.value.store(value.0, Release);
         self.counts[family].store(count + 1, Release);
         Some(position)
+    }
+
+    /// How many codes each family has given out.
+    pub fn counts(&self) -> Counts {
+        self.counts.each_ref().map(|count| count.load(Acquire))
     }
 
     #[inline(always)]

@@ -19,7 +19,9 @@ mod packing;
 mod pattern;
 mod questions;
 mod reference;
+mod seal;
 mod sets;
+pub mod spelling;
 pub mod store;
 #[cfg(test)]
 mod tests;
@@ -33,6 +35,7 @@ pub use firing::{Listing, Step};
 pub use offers::Input;
 pub use packing::{Packing, Survey};
 pub use reference::Reference;
+pub use spelling::Speller;
 pub use word::Word;
 
 use super::meter::Meter;
@@ -63,6 +66,7 @@ pub struct Runtime {
     pub meter: Mutex<Meter>,
     /// As in [`crate::process::Processes`].
     pub keeps_networks: bool,
+    seal: OnceLock<seal::Seal>,
 }
 
 impl Runtime {
@@ -79,6 +83,7 @@ impl Runtime {
             interpreter: Mutex::new(()),
             meter: Mutex::default(),
             keeps_networks: false,
+            seal: OnceLock::new(),
         }
     }
 }
@@ -149,7 +154,7 @@ pub struct Worker<'r> {
 impl Drop for Worker<'_> {
     fn drop(&mut self) {
         self.judge_growth();
-        store::lock(&self.runtime.meter).absorb(std::mem::take(&mut self.meter));
+        crate::parallel::lock(&self.runtime.meter).absorb(std::mem::take(&mut self.meter));
     }
 }
 

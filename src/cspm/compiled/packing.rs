@@ -10,8 +10,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::firing::Listing;
 use super::store::{Store, mix};
 use super::word::{Header, Kind, Sort, Word};
-use super::{Draft, Input, Worker};
+use super::{Draft, Input, Speller, Worker};
 use crate::budget::Spent;
+use crate::digest::Digest;
 
 const SAMPLE: usize = 1000;
 const OFFSET_BITS: u32 = 32;
@@ -19,7 +20,7 @@ const OFFSET_BITS: u32 = 32;
 const FINGERPRINT_DEPTH: u32 = 6;
 
 /// Where one item of a state lies.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 struct Lane {
     word: usize,
     shift: u32,
@@ -37,9 +38,16 @@ impl Lane {
             None => item.shortened(),
         }
     }
+
+    /// An interned one lacks its hash.
+    #[inline(always)]
+    fn item(&self, bits: &[u64]) -> Word {
+        let code = bits[self.word] >> self.shift & ((1 << self.bits) - 1);
+        self.base.map_or(Word(code), |base| Word((code << 3).wrapping_add(base)))
+    }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Hash)]
 struct Plan {
     header: Header,
     lanes: Vec<Lane>,
@@ -76,14 +84,8 @@ fn fingerprint(header: Header, items: &[Word], store: &Store, depth: u32) -> u64
         Some((kind, items)) => fingerprint(Header::new(kind, 0, items.len()), &items, store, depth - 1),
         None => fingerprint(store.node(*item).header, store.node(*item).items, store, depth - 1),
     };
-    // The members of a set and the entries of a map may come in any order.
-    let group = match header.kind() {
-        Kind::Set => 1,
-        Kind::Map => 2,
-        _ => items.len().max(1),
-    };
     let of_group = |group: &[Word]| group.iter().map(of_item).fold(header.0, mix);
-    items.chunks(group).map(of_group).fold(header.0, u64::wrapping_add)
+    items.chunks(header.unordered_group()).map(of_group).fold(header.0, u64::wrapping_add)
 }
 
 /// A lane that is wide enough for the column and a good deal more.
@@ -272,15 +274,31 @@ impl Packing {
             items.extend_from_slice(node.items);
             return node.header;
         };
-        items.extend(plan.lanes.iter().map(|lane| {
-            let code = bits[lane.word] >> lane.shift & ((1 << lane.bits) - 1);
-            match lane.base {
-                Some(base) => Word((code << 3).wrapping_add(base)),
-                None if Word(code).is_interned() => store.word_at(Word(code).offset()),
-                None => Word(code),
-            }
+        items.extend(plan.lanes.iter().map(|lane| match lane.item(bits) {
+            item if lane.base.is_none() && item.is_interned() => store.word_at(item.offset()),
+            item => item,
         }));
         plan.header
+    }
+
+    /// The state, if it is packed by its offset.
+    #[inline]
+    pub fn interned(&self, bits: &[u64], store: &Store) -> Option<Word> {
+        self.plan_of(bits).is_none().then(|| store.word_at((bits[0] >> self.plan_bits) as u32))
+    }
+
+    /// Whether these bits mean the same on every rank.
+    #[inline(always)]
+    pub fn is_sealed(&self, bits: &[u64], speller: &mut Speller) -> bool {
+        let Some(plan) = self.plan_of(bits).map(|plan| &self.plans[plan]) else {
+            return speller.is_sealed(Word::interned(Sort::Process, (bits[0] >> self.plan_bits) as u32, 0));
+        };
+        speller.is_sealed_header(plan.header)
+            && plan.lanes.iter().all(|lane| speller.is_sealed(lane.item(bits)))
+    }
+
+    pub fn digest(&self) -> u64 {
+        Digest::of((&self.plans, self.first_bits, self.words))
     }
 
     /// A hash that is the same on any number of threads.

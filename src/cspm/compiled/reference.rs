@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 
 use super::Runtime;
-use super::store::lock;
 use crate::cspm::eval::Evaluator;
+use crate::parallel::lock;
 use crate::process::Processes;
 
 pub trait Interpreter {

@@ -1,6 +1,6 @@
 //! Hash-consing for all threads. A node never moves or changes, so reading one takes no lock.
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use hashbrown::HashTable;
 use memmap2::{MmapMut, MmapRaw};
@@ -8,6 +8,8 @@ use memmap2::{MmapMut, MmapRaw};
 use super::dictionary::Dictionary;
 use super::word::{Header, Word};
 use crate::cspm::program::Program;
+use crate::digest::Digest;
+use crate::parallel::lock;
 
 const BLOCK_BITS: u32 = 20;
 const BLOCK_WORDS: usize = 1 << BLOCK_BITS;
@@ -42,10 +44,6 @@ pub struct Store {
     shards: Box<[Shard]>,
     /// The first offset that no shard has taken.
     end: Mutex<usize>,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[inline(always)]
@@ -144,6 +142,21 @@ impl Store {
         node[PREFIX..].copy_from_slice(items);
         index.words.insert_unique(key, word, |&word| table_hash(word));
         Some(word)
+    }
+
+    /// Gives an offset above all nodes so far and below all later ones, and adds those so far to the digest.
+    /// No other thread may be using the store.
+    pub(super) fn seal(&self, digest: &mut Digest) -> usize {
+        for shard in &self.shards {
+            let mut index = lock(&shard.0);
+            index.free = 0..0;
+            let of_node = |&word: &Word| {
+                let node = self.node(word);
+                node.items.iter().fold(mix(word.0, node.header.0), |hash, item| mix(hash, item.0))
+            };
+            digest.add(index.words.iter().map(of_node).fold(0, u64::wrapping_add));
+        }
+        *lock(&self.end)
     }
 
     fn allocate(&self, size: usize) -> Option<usize> {

@@ -260,6 +260,15 @@ impl Header {
         (self.0 as u32 >> 5) as usize
     }
 
+    /// Its items come in groups of this many, whose order says nothing: the members of a set, and the entries of a map.
+    pub fn unordered_group(self) -> usize {
+        match self.kind() {
+            Kind::Set => 1,
+            Kind::Map => 2,
+            _ => self.length().max(1),
+        }
+    }
+
     pub fn with_length(self, length: usize) -> Header {
         Header::new(self.kind(), self.detail(), length)
     }

@@ -97,6 +97,11 @@ fn operator_of(header: Header) -> Option<Operator> {
 }
 
 impl Evaluator<'_> {
+    /// How many foreign values and sets of events have numbers.
+    pub fn numbered(&self) -> (usize, usize) {
+        (self.crossings.foreign.len(), self.event_sets.len())
+    }
+
     /// The value must be a key.
     pub(super) fn import(&mut self, value: &Value, store: &Store) -> Word {
         let word = match value {

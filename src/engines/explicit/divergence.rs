@@ -8,7 +8,8 @@
 //! The lowest state of a cycle may lie deep. To find a divergence as soon as it can begin, the depth-first
 //! search also scouts ahead: from every state while the search is small, and then from a sample.
 //!
-//! Work is counted and states are taken in order, so nothing depends on the number of threads.
+//! Work is counted and states are taken in order, so nothing depends on the number of threads. In a cluster the first
+//! rank scouts, and each sifts its own states.
 
 use std::hash::BuildHasher;
 
@@ -31,6 +32,8 @@ const SIEVE_REACH: usize = 64;
 const SIEVE_WORK: u64 = 4;
 /// Scouting may expand one state for this many of the search.
 const SCOUTING_SHARE: u64 = 256;
+/// But no more than this in one level, since one rank does it all.
+const MOST_SCOUTING: u64 = 1 << 16;
 /// The first scouting, and the random walks, each get this part of `Thresholds::patience`: they expand states, and
 /// it counts transitions.
 const PREPARATION: u64 = 4;
@@ -51,6 +54,8 @@ pub struct Divergences<'c> {
     budget: &'c Budget,
     /// For the rules that a hidden cycle could use.
     expander: Expander<'c>,
+    /// Scouting has its own, so that how far it comes does not depend on which states the sieve has left to this rank.
+    scouted: Cycles,
     cycles: Cycles,
     moves: Moves,
     /// Fitted when it is first needed. It must not change, or a cycle could slip between two of them.
@@ -79,6 +84,7 @@ impl<'c> Divergences<'c> {
             reference: session.reference(),
             thresholds,
             budget,
+            scouted: Cycles::new(expander.layout.words),
             cycles: Cycles::new(expander.layout.words),
             expander,
             moves: Moves::default(),
@@ -103,23 +109,47 @@ impl<'c> Divergences<'c> {
         is_whole: bool,
     ) -> Result<Option<Divergent>, Spent> {
         if !is_whole || self.followed > SIEVE_WORK * search.states() {
-            return self.least_of_all(search, matters);
+            let found = self.least_of_all(search, matters)?;
+            return self.least(search, found);
         }
-        self.allowance.grant(search.frontier() / SCOUTING_SHARE);
+        self.allowance.grant(MOST_SCOUTING.min(search.frontier() / SCOUTING_SHARE));
         let takes_all = search.frontier() <= self.allowance.left();
-        let starts = self.scouting_starts(search, matters, takes_all)?;
-        let scouted = self.first_of(&starts, true)?;
+        let scouted = self.scout(search, matters, takes_all)?;
         if scouted.is_some() || takes_all && self.allowance.left() > 0 {
             return Ok(scouted);
         }
         let doubtful = self.sift(network, search, matters)?;
-        self.first_of(&doubtful, false)
+        let found = self.first_of(&doubtful, false)?;
+        self.least(search, found)
+    }
+
+    /// Among all ranks.
+    fn least(&self, search: &Search, found: Option<Divergent>) -> Result<Option<Divergent>, Spent> {
+        let expander = &self.expander;
+        search.least_lasso(expander, found, expander.layout.words, |state| expander.canonical(state).into())
+    }
+
+    fn scout(
+        &mut self,
+        search: &Search,
+        matters: Matters,
+        takes_all: bool,
+    ) -> Result<Option<Divergent>, Spent> {
+        if self.allowance.left() == 0 {
+            return Ok(None);
+        }
+        let starts = self.scouting_starts(search, matters, takes_all)?;
+        let found = if search.is_first() { self.first_of(&starts, true)? } else { None };
+        let left = search.gather("scouting", vec![self.allowance.left()])?[0][0];
+        self.allowance.charge(self.allowance.left() - left);
+        self.least(search, found)
     }
 
     fn lasso_from(&mut self, state: &[u64], is_scouting: bool) -> Result<Option<Lasso>, Spent> {
         let mut bare = SmallVec::<[u64; 8]>::from_slice(state);
         self.expander.layout.spare.set(&mut bare, 0);
-        self.cycles.reaches_cycle(&bare, self.budget, |state, out| {
+        let cycles = if is_scouting { &mut self.scouted } else { &mut self.cycles };
+        cycles.reaches_cycle(&bare, self.budget, |state, out| {
             // Once the allowance is spent, the rest of the way is unknown.
             if is_scouting && !self.allowance.take(1) {
                 return false;
@@ -150,7 +180,7 @@ impl<'c> Divergences<'c> {
 
     /// The least state of the frontier that reaches a cycle, by depth-first search alone.
     fn least_of_all(&mut self, search: &Search, matters: Matters) -> Result<Option<Divergent>, Spent> {
-        // What this search remembers depends on the order of the frontier, so scouting must not follow it.
+        // There is no way back to the sieve.
         self.followed = u64::MAX;
         let mut least: Option<Divergent> = None;
         search.visit_frontier(|states| {
@@ -172,9 +202,6 @@ impl<'c> Divergences<'c> {
     /// A sample is chosen by hash, and is small enough to leave each of its states some of the allowance.
     fn scouting_starts(&self, search: &Search, matters: Matters, takes_all: bool) -> Result<Vec<u64>, Spent> {
         let mut starts = Vec::new();
-        if self.allowance.left() == 0 {
-            return Ok(starts);
-        }
         let wanted = if takes_all { u64::MAX } else { self.allowance.left().isqrt() };
         let bound = (u64::MAX / search.frontier()).saturating_mul(wanted);
         search.visit_frontier(|states| {
@@ -185,14 +212,14 @@ impl<'c> Divergences<'c> {
             }
             Ok::<_, Spent>(())
         })?;
-        Ok(starts)
+        search.gather_states("starts", &self.expander, starts)
     }
 
     /// The states of the frontier that might be the lowest of a cycle.
     fn sift(&mut self, network: &Network, search: &Search, matters: Matters) -> Result<Vec<u64>, Spent> {
         let potential = match self.potential.take() {
             Some(potential) => potential,
-            None => self.fit_potential(network)?,
+            None => self.fit_potential(network, search)?,
         };
         let potential = &*self.potential.insert(potential);
         let expander = &self.expander;
@@ -207,12 +234,13 @@ impl<'c> Divergences<'c> {
             }
             Ok(())
         })?;
-        self.followed += sieves.iter().map(|sieve| sieve.followed).sum::<u64>();
+        let followed = search.gather("sieve", sieves.iter().map(|sieve| sieve.followed).collect())?;
+        self.followed += followed.iter().flatten().sum::<u64>();
         Ok(sieves.into_iter().flat_map(|sieve| sieve.doubtful).collect())
     }
 
     /// Random walks meet the steps of deep levels, which the search has yet to reach.
-    fn fit_potential(&mut self, network: &Network) -> Result<Potential, Spent> {
+    fn fit_potential(&mut self, network: &Network, search: &Search) -> Result<Potential, Spent> {
         let layout = &self.expander.layout;
         // An expander remembers an endless chase, and the search may never come to where a walk does.
         let whole = Expander::with_programs(
@@ -240,6 +268,10 @@ impl<'c> Divergences<'c> {
             }
         }
         potential.fit(&sample);
+        // The order of a program's steps, and so the walk, may differ among ranks.
+        let weights =
+            search.gather("potential", potential.weights().filter(|_| search.is_first()).collect())?;
+        potential.set_weights(&weights[0]);
         Ok(potential)
     }
 }

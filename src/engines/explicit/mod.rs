@@ -3,10 +3,12 @@
 mod antichains;
 mod compression;
 mod divergence;
+pub mod identity;
 mod observer;
 mod potential;
 mod product;
 mod reductions;
+mod renumbering;
 mod specification;
 #[cfg(test)]
 mod tests;

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::renumbering::Renumbering;
 use super::specification::{Description, Mode, Specification};
 use crate::budget::{GaveUp, Phase, Spent};
 use crate::check::Problem;
@@ -10,7 +11,7 @@ use crate::event::Event;
 use crate::lts::normal::NodeId;
 use crate::network::expander::{Expander, Layout, Moves, Sleepers};
 use crate::process::Halt;
-use crate::search::{Batch, Space};
+use crate::search::{Batch, Codec, Portable, Space};
 
 /// The most cells in all columns. They only pay while they stay in the cache.
 const COLUMN_LIMIT: usize = 1 << 17;
@@ -26,12 +27,18 @@ pub struct Observer<'c> {
     pub specification: Specification<'c>,
     pub table: Table,
     pub is_complete: bool,
+    renumbering: Renumbering,
 }
 
 impl<'c> Observer<'c> {
     /// Works out all of a small one.
     pub fn new(specification: Specification<'c>, problem: Problem) -> Result<Self, GaveUp<Halt>> {
-        let mut observer = Observer { specification, table: Table::default(), is_complete: false };
+        let mut observer = Observer {
+            specification,
+            table: Table::default(),
+            is_complete: false,
+            renumbering: Renumbering::default(),
+        };
         problem.budget.enter(Phase::Normalising);
         let limit = problem.session.settings.thresholds.flat;
         let mut next = NodeId::INITIAL;
@@ -46,7 +53,11 @@ impl<'c> Observer<'c> {
     }
 
     pub fn describe(&mut self, node: NodeId, problem: Problem) -> Result<(), GaveUp<Halt>> {
-        self.table.add(node, self.specification.describe(node, problem.question.model, problem.budget)?);
+        let first_new = NodeId::new(self.specification.node_count());
+        let own = self.renumbering.original(node);
+        let mut description = self.specification.describe(own, problem.question.model, problem.budget)?;
+        self.renumbering.apply(&mut description.edges, first_new, problem.session);
+        self.table.add(node, description);
         if self.specification.node_count() >> OPEN_NODE_BITS == 0 {
             Ok(())
         } else {
@@ -146,8 +157,16 @@ impl Table {
         self.row(node).mode
     }
 
+    pub fn nodes(&self) -> impl Iterator<Item = NodeId> {
+        (0..self.rows.len()).map(NodeId::new).filter(|&node| self.has(node))
+    }
+
+    pub fn edges(&self, node: NodeId) -> &[(Event, NodeId)] {
+        slice(&self.edges, &self.row(node).edges)
+    }
+
     pub fn allowed(&self, node: NodeId) -> impl Iterator<Item = Event> {
-        slice(&self.edges, &self.row(node).edges).iter().map(|edge| edge.0)
+        self.edges(node).iter().map(|edge| edge.0)
     }
 
     pub fn acceptances(&self, node: NodeId) -> impl Iterator<Item = &[Event]> {
@@ -314,6 +333,12 @@ impl Product<'_, '_> {
             }
             start = end;
         }
+    }
+}
+
+impl Portable for Product<'_, '_> {
+    fn codec(&self, words: usize) -> Box<dyn Codec + '_> {
+        self.expander.codec(words)
     }
 }
 

@@ -162,6 +162,15 @@ impl Potential {
         self.tabulate();
     }
 
+    pub fn weights(&self) -> impl Iterator<Item = u64> {
+        self.weights.iter().map(|&weight| weight as u64)
+    }
+
+    pub fn set_weights(&mut self, weights: &[u64]) {
+        self.weights = weights.iter().map(|&weight| weight as i32).collect();
+        self.tabulate();
+    }
+
     fn shift(&mut self, position: usize, amount: i32) {
         self.weights[position] = self.weights[position].saturating_add(amount);
     }

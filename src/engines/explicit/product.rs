@@ -1,11 +1,15 @@
 //! A parallel breadth-first search of the implementation beside an observer, a level at a time.
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
 use super::compression::Effort;
 use super::divergence::{Divergences, Divergent};
 use super::observer::{Finding, Observer, Product, Scratch};
 use super::reductions::{Decision, Reductions};
 use super::specification::{Mode, SpecGraph, Specification};
-use super::{Break, Found, Progress};
+use super::{Break, Found, Progress, identity};
 use crate::budget::Phase;
 use crate::check::{Account, Answer, Claim, Evidence, Problem, Stop, Turn, Witness, Wrong};
 use crate::event::{Event, Model};
@@ -163,7 +167,8 @@ impl<'p, 's> ProductSearch<'p, 's> {
         self.reductions.start(self.problem, &self.network, &mut expander, cyclic.is_some())?;
         let options = session.settings.search_options();
         Ok(Run {
-            search: Search::new(expander.layout.bits, &expander.initial(), &options, budget)?,
+            search: Search::new(expander.layout.bits, &expander.initial(), &options, budget)?
+                .shared_by(session.settings.sharing.clone()),
             prices: Prices::of(&self.network, &session.settings.thresholds),
             stage: Stage::Expand,
             can_fault: self.network.can_do(Event::FAULT),
@@ -193,6 +198,7 @@ impl<'p, 's> ProductSearch<'p, 's> {
             }
             match run.stage {
                 Stage::Expand if run.search.is_done() => {
+                    run.search.agree()?;
                     run.stage = Stage::End;
                     if self.lacks_trace(run) && turn.counterexamples == 0 && !turn.has_fault {
                         let path = self.path_to(run, &run.furthest.2, run.furthest.1, turn)?;
@@ -259,6 +265,11 @@ impl<'p, 's> ProductSearch<'p, 's> {
         run.divergent = self.divergent_state(run)?;
         let before = run.work();
         let product = self.product(&run.expander, run.can_fault && !turn.has_fault, run.is_whole);
+        if run.search.is_due_to_spread() {
+            run.search
+                .spread(&product, identity::of_search(self.problem.session, &self.network, &product))?;
+        }
+        run.search.revise(|| identity::of_level(&product));
         let flagged = run.search.advance(&product)?;
         run.expander.check()?;
         turn.allowance.charge(run.work() - before);
@@ -320,12 +331,12 @@ impl<'p, 's> ProductSearch<'p, 's> {
         }
         let Run { expander, search, furthest, .. } = run;
         let depth = search.depth();
-        let mut new = Vec::new();
+        let mut new = FxHashSet::default();
         search.visit_frontier(|states| {
             for state in states.chunks_exact(expander.layout.words) {
                 let node = NodeId(expander.layout.spare.get(state));
                 if !self.observer.table.has(node) {
-                    new.push(node);
+                    new.insert(u64::from(node.0));
                 }
                 if follows_trace
                     && (node > furthest.0
@@ -338,12 +349,13 @@ impl<'p, 's> ProductSearch<'p, 's> {
             Ok::<_, Halt>(())
         })?;
         // In order, so that the nodes which they lead to get the same numbers on any number of threads.
-        new.sort_unstable();
-        new.dedup();
-        for node in new {
+        let new = search.gather("nodes", Vec::from_iter(new))?.into_iter().flatten();
+        let new = BTreeSet::from_iter(new.map(|node| NodeId(node as u32)));
+        for &node in &new {
             budget.enter(Phase::Normalising);
             self.observer.describe(node, self.problem)?;
         }
+        search.revise(|| identity::of_nodes(self.problem.session, &self.observer.table, new.into_iter()));
         budget.enter(Phase::Searching);
         Ok(())
     }

@@ -224,5 +224,6 @@ fn sample(search: &Search, words: usize) -> Result<Vec<u64>, Halt> {
         sample.extend(states.chunks_exact(words).filter(|state| hash(state) <= bound).flatten());
         Ok::<_, Halt>(())
     })?;
-    Ok(sample)
+    // Stubborn sets are for tables, whose states mean the same on every rank.
+    Ok(search.gather("sample", sample)?.concat())
 }

@@ -12,7 +12,7 @@ use crate::lts::StateId;
 use crate::network::ComponentId;
 use crate::network::expander::Layout;
 use crate::process::Halt;
-use crate::search::{Batch, Search, Space};
+use crate::search::{Batch, Portable, Search, Space};
 
 /// The work of the quick walk: for each part of the net, and at least.
 const WALK_WORK: u64 = 20;
@@ -60,6 +60,8 @@ impl States<'_> {
             .ok_or(Stop::Unconfirmed("a step of the path was lost"))
     }
 }
+
+impl Portable for States<'_> {}
 
 impl Space for States<'_> {
     fn check(&self) -> Result<(), Spent> {

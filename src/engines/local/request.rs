@@ -206,7 +206,7 @@ impl Request {
         Ok(self.answer(&Session::new(&script, settings).with_source_map(front_end.source_map()), budget))
     }
 
-    fn may_search(&self) -> bool {
+    pub fn may_search(&self) -> bool {
         !self.is_local_only && self.rule.is_none()
     }
 

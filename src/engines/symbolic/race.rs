@@ -11,8 +11,8 @@ use super::encoding::Encoding;
 use super::order::{Heuristic, Order, Recipe, Weighting};
 use super::plan::{Conclusion, Plan};
 use crate::budget::{Allowance, Budget, GaveUp, Spent};
-use crate::cspm::compiled::store::lock;
 use crate::diagram::{Cause, Forest, Stopped};
+use crate::parallel::lock;
 
 /// The work of the first order in the first round.
 const FIRST_ROUND: u64 = 1 << 14;

@@ -129,7 +129,7 @@ impl<'p, 's> Symmetric<'p, 's> {
             }));
         }
         let search = self.search.as_mut().expect("there is one");
-        let progress = search.advance(turn);
+        let progress = search.advance(&setup.network, turn);
         account.remarks = setup.remarks.clone();
         search.report(account);
         if let Ok(Progress::Outgrown) = progress {

@@ -10,7 +10,8 @@ use super::pairs::{self, Disagreement};
 use crate::budget::{Phase, Spent};
 use crate::check::{Account, Answer, Claim, Evidence, Problem, Stop, Turn, Witness, Wrong};
 use crate::cspm::compiled::Worker;
-use crate::engines::explicit::{self, Finding, Mode, Product};
+use crate::digest::Digest;
+use crate::engines::explicit::{self, Finding, Mode, Product, identity};
 use crate::event::Event;
 use crate::lts::normal::NodeId;
 use crate::network::divergence::cyclic_part;
@@ -19,7 +20,7 @@ use crate::network::lift::Path;
 use crate::network::prices::Prices;
 use crate::network::{Network, Reduction, Shape, Symmetry};
 use crate::process::Halt;
-use crate::search::{Batch, Cycles, Lasso, Search, Space};
+use crate::search::{Batch, Codec, Cycles, Lasso, Portable, Search, Space};
 use crate::symmetry::{self, Group, Representatives};
 
 /// The random walks by which it is judged, and the steps of each.
@@ -71,6 +72,12 @@ struct Scratch {
     batch: Batch,
     pairs: pairs::Scratch,
     symmetry: symmetry::Scratch,
+}
+
+impl Portable for Quotient<'_, '_> {
+    fn codec(&self, words: usize) -> Box<dyn Codec + '_> {
+        self.product.codec(words)
+    }
 }
 
 impl Space for Quotient<'_, '_> {
@@ -146,7 +153,8 @@ impl<'p, 's> OrbitSearch<'p, 's> {
         representatives.represent(&mut first, &expander, true, &mut symmetry::Scratch::default());
         Ok(Some(OrbitSearch {
             problem,
-            search: Search::new(bits, &first, &session.settings.search_options(), budget)?,
+            search: Search::new(bits, &first, &session.settings.search_options(), budget)?
+                .shared_by(session.settings.sharing.clone()),
             expander,
             representatives,
             nodes,
@@ -267,7 +275,7 @@ impl<'p, 's> OrbitSearch<'p, 's> {
         }
     }
 
-    pub fn advance(&mut self, turn: &Turn) -> Result<Progress, Stop> {
+    pub fn advance(&mut self, network: &Network, turn: &Turn) -> Result<Progress, Stop> {
         let Problem { session, question, budget } = self.problem;
         if turn.counterexamples > 0 {
             return Ok(Progress::Answer(Answer::Settled));
@@ -282,6 +290,7 @@ impl<'p, 's> OrbitSearch<'p, 's> {
             }
             let thresholds = &session.settings.thresholds;
             if self.search.is_done() {
+                self.search.agree()?;
                 return Ok(Progress::Answer(Answer::Settled));
             } else if !self.is_paying
                 && !thresholds.force_symmetry
@@ -300,12 +309,12 @@ impl<'p, 's> OrbitSearch<'p, 's> {
                 }
                 return Ok(Progress::Found(self.diverges(&state, &lasso, turn)?));
             }
-            self.expand(turn)?;
+            self.expand(network, turn)?;
             has_moved = true;
         }
     }
 
-    fn expand(&mut self, turn: &Turn) -> Result<(), Stop> {
+    fn expand(&mut self, network: &Network, turn: &Turn) -> Result<(), Stop> {
         let before = self.work();
         let product =
             Product { expander: &self.expander, table: &self.nodes.table, ..self.quotient(turn).product };
@@ -314,6 +323,13 @@ impl<'p, 's> OrbitSearch<'p, 's> {
             representatives: &self.representatives,
             copies: self.initial.len() / self.expander.layout.words,
         };
+        if self.search.is_due_to_spread() {
+            let classes = Vec::from_iter(self.group().classes.iter().map(|class| (&class.title, class.size)));
+            let plain = identity::of_search(self.problem.session, network, &quotient.product);
+            let identity = Digest::of((plain, classes, quotient.copies));
+            self.search.spread(&quotient, identity)?;
+        }
+        self.search.revise(|| identity::of_level(&quotient.product));
         let flagged = self.search.advance(&quotient)?;
         let mut flagged = Vec::from_iter(flagged.chunks_exact(self.initial.len()).map(<[u64]>::to_vec));
         flagged.sort_by_cached_key(|state| std::cmp::Reverse(quotient.canonical(state).into_owned()));
@@ -331,6 +347,7 @@ impl<'p, 's> OrbitSearch<'p, 's> {
                     states.chunks_exact(self.initial.len()).any(|state| node(state) >= self.nodes.described);
                 Ok::<_, Spent>(())
             })?;
+            is_outgrown = self.search.gather("outgrown", vec![is_outgrown.into()])?.concat().contains(&1);
         }
         Ok(is_outgrown)
     }
@@ -370,7 +387,8 @@ impl<'p, 's> OrbitSearch<'p, 's> {
         })?;
         hidden.check()?;
         self.check()?;
-        Ok(least)
+        let expander = &self.expander;
+        Ok(self.search.least_lasso(expander, least, words, |state| expander.canonical(state).into())?)
     }
 
     /// The real paths to a representative at some depth.

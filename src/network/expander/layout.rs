@@ -3,7 +3,7 @@
 use crate::lts::StateId;
 use crate::network::Network;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Field {
     pub word: u32,
     pub shift: u32,

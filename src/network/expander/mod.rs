@@ -23,9 +23,10 @@ use super::{ComponentId, Network, Rule, Thresholds};
 use crate::budget::{Budget, Spent};
 use crate::cspm::compiled::word::Header;
 use crate::cspm::compiled::{Reference, Word};
+use crate::digest::Digest;
 use crate::event::Event;
 use crate::process::{Halt, endless_chase};
-use crate::search::Hint;
+use crate::search::{Codec, Hint, Portable, Verbatim};
 use dense::Dense;
 use on_demand::OnDemand;
 
@@ -148,6 +149,12 @@ impl<'r> Expander<'r> {
         state
     }
 
+    /// Of how it packs the states of its network.
+    pub fn digest(&self) -> u64 {
+        let Layout { fields, spare, .. } = &self.layout;
+        Digest::of((fields, spare, self.on_demand.as_ref().map(OnDemand::digest)))
+    }
+
     /// The state of a component that is a program. This replaces the items.
     pub fn read_program(
         &self,
@@ -258,6 +265,16 @@ impl<'r> Expander<'r> {
             let count = self.sparse.fire(rule, state, &mut moves.successors, &mut moves.sparse);
             rules.extend(std::iter::repeat_n(Some(rule), count));
             moves.events.extend(std::iter::repeat_n(self.sparse.event(rule), count));
+        }
+    }
+}
+
+impl Portable for Expander<'_> {
+    /// A state of the search may be several of the network's.
+    fn codec(&self, words: usize) -> Box<dyn Codec + '_> {
+        match &self.on_demand {
+            Some(on_demand) => on_demand.codec(self.layout.words, words),
+            None => Box::new(Verbatim(words)),
         }
     }
 }

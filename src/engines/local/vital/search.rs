@@ -14,7 +14,7 @@ use crate::lts::StateId;
 use crate::network::Network;
 use crate::network::expander::{Expander, Field, Moves};
 use crate::network::lift::Path;
-use crate::search::{Batch, Search, Space};
+use crate::search::{Batch, Portable, Search, Space};
 
 pub struct Starvation<'p, 's> {
     problem: Problem<'p, 's>,
@@ -94,6 +94,8 @@ impl<'a> Starving<'a> {
         readers.iter().any(|(field, refuses)| refuses[field.get(state) as usize])
     }
 }
+
+impl Portable for Starving<'_> {}
 
 impl Space for Starving<'_> {
     fn check(&self) -> Result<(), Spent> {

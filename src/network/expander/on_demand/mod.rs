@@ -6,6 +6,7 @@
 
 mod alone;
 mod branch_cache;
+mod codec;
 mod filing;
 mod firing;
 mod offers;
@@ -14,12 +15,12 @@ use std::sync::{Mutex, OnceLock};
 
 use super::{Layout, Moves, RuleId, Sleepers, Sparse, sparse};
 use crate::budget::{Budget, Spent};
-use crate::cspm::compiled::store::lock;
 use crate::cspm::compiled::word::Header;
 use crate::cspm::compiled::{Packing, Reference, Word, Worker};
 use crate::event::Event;
 use crate::lts::Lts;
 use crate::network::{ComponentId, Network, Origin, Rule, Thresholds};
+use crate::parallel::lock;
 use crate::process::TermId;
 use alone::{Branches, Results};
 use filing::{Demand, Filing};

@@ -1,14 +1,17 @@
 //! One piece of work on one file, from its text to its report. The commands, suites and the library share it.
 
+mod shared;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::budget::{Budget, Limits, Spent};
 use crate::checker::{Checker, guarded};
-use crate::cspm::program::{Expected, ExprKind};
+use crate::cluster::Cluster;
+use crate::cspm::program::{Assertion, Claim, Expected, ExprKind};
 use crate::cspm::{Additions, Query, Script};
 use crate::diagnostic::{Diagnostic, Span};
-use crate::engines::local::{EverySize, Request};
+use crate::engines::local::{EverySize, Property, Request};
 use crate::front_end::{Cspm, FrontEnd};
 use crate::occam;
 use crate::outcome::{Doubt, Outcome, Verdict};
@@ -16,6 +19,7 @@ use crate::process::Halt;
 use crate::report::{Checked, Expectation, FileReport, Printed, Status, reason};
 use crate::session::{Session, Settings};
 use crate::source::{Files, Sources};
+use shared::{Decide, Job};
 
 #[derive(Clone, Default)]
 pub struct Task {
@@ -30,6 +34,10 @@ pub struct Task {
     pub denies_warnings: bool,
     /// Whether reports say in full where the time went.
     pub profiles: bool,
+    /// Whose ranks all run the task.
+    pub cluster: Option<Arc<Cluster>>,
+    /// The folder in which searches are saved. It needs a cluster, if only of one.
+    pub checkpoint: Option<PathBuf>,
 }
 
 #[derive(Clone, Default)]
@@ -150,27 +158,31 @@ impl Task {
             }
             Work::Deadlock { process, request, .. } => {
                 let text = request.title(process.as_deref().unwrap_or_default());
-                let outcome = self.decide(&text, listener, |budget| match &request.for_all {
+                let job = Job { title: &text, sources: &file.sources, is_shared: is_shared_request(request) };
+                let outcome = self.decide(&job, listener, &mut |settings, budget| match &request.for_all {
                     Some(sizes) => {
                         let load = &|size| self.load_with_size(&sizes.name, size);
-                        EverySize { request, sizes, load, settings: &self.settings, budget }.answer()
+                        EverySize { request, sizes, load, settings, budget }.answer()
                     }
-                    None => request.answer(&Session::new(script, &self.settings), budget),
+                    None => request.answer(&Session::new(script, settings), budget),
                 });
                 let outcome = with_placed_notes(outcome, &file.sources);
                 (text, outcome)
             }
             Work::Count { process } => {
                 let text = format!("the states of {process}");
-                let count = |budget: &Budget| Checker::count(script, &self.settings, query(0), budget);
-                let outcome = self.decide(&text, listener, count);
+                let job = Job { title: &text, sources: &file.sources, is_shared: true };
+                let outcome = self.decide(&job, listener, &mut |settings, budget| {
+                    Checker::count(script, settings, query(0), budget)
+                });
                 (text, outcome)
             }
             Work::Bounds { process, from, to, tick } => {
                 let text = format!("{process}: {tick} from {from} to {to}");
-                let checker = Checker::new(script, &self.settings);
-                let outcome = self
-                    .decide(&text, listener, |budget| checker.bounds(query(0), [1, 2, 3].map(query), budget));
+                let job = Job { title: &text, sources: &file.sources, is_shared: false };
+                let outcome = self.decide(&job, listener, &mut |settings, budget| {
+                    Checker::new(script, settings).bounds(query(0), [1, 2, 3].map(query), budget)
+                });
                 (text, outcome)
             }
         };
@@ -232,13 +244,11 @@ impl Task {
     }
 
     /// The same for work that gives a verdict.
-    fn decide(
-        &self,
-        title: &str,
-        listener: &mut dyn Listener,
-        work: impl FnOnce(&Budget) -> Outcome,
-    ) -> Outcome {
-        self.within_limits(title, listener, |budget| with_phases(work(budget), budget))
+    fn decide(&self, job: &Job, listener: &mut dyn Listener, work: Decide) -> Outcome {
+        if let Some(cluster) = &self.cluster {
+            return self.decide_together(cluster, job, listener, work);
+        }
+        self.within_limits(job.title, listener, |budget| with_phases(work(&self.settings, budget), budget))
             .unwrap_or_else(Outcome::from)
     }
 
@@ -251,7 +261,8 @@ impl Task {
         listener: &mut dyn Listener,
     ) {
         let is_whole = !selection.only_lists && selection.only.is_empty() && selection.assertions.is_empty();
-        for print in script.program.prints.iter().filter(|_| is_whole) {
+        let is_heard = self.cluster.as_ref().is_none_or(|cluster| cluster.is_first());
+        for print in script.program.prints.iter().filter(|_| is_whole && is_heard) {
             let value = print.expr.clone().and_then(|expr| {
                 match self.within_limits(&print.text, listener, |budget| checker.session.show(expr, budget)) {
                     Ok(Ok(value)) => Ok(value),
@@ -277,8 +288,13 @@ impl Task {
             if !is_wanted || assertion.is_pragma && selection.skips_pragmas {
                 continue;
             }
+            let job = Job { title: &assertion.text, sources: &file.sources, is_shared: is_shared(assertion) };
+            let check = &mut |settings: &Settings, budget: &Budget| match self.cluster {
+                Some(_) => Checker::new(script, settings).check(assertion, budget),
+                None => checker.check(assertion, budget),
+            };
             let outcome = (!selection.only_lists)
-                .then(|| self.decide(&assertion.text, listener, |budget| checker.check(assertion, budget)))
+                .then(|| self.decide(&job, listener, check))
                 .map(|outcome| with_placed_notes(outcome, &file.sources));
             // The next assertion needs the memory back, and must not meet half-finished work.
             if let Some(Verdict::Unknown(
@@ -326,24 +342,48 @@ impl Task {
         listener: &mut dyn Listener,
     ) {
         let options = occam::Options { defines: self.defines.clone(), ..options.clone() };
-        let analysed = self.within_limits(&file.path, listener, |budget| {
-            occam::analyse(&self.path, process, &options, request, &self.settings, &mut file.sources, budget)
-                .map(|(name, outcome)| (name, with_phases(outcome, budget)))
+        let mut name = None;
+        let job = Job { title: &file.path, sources: &Sources::default(), is_shared: false };
+        let outcome = self.decide(&job, listener, &mut |settings, budget| match occam::analyse(
+            &self.path,
+            process,
+            &options,
+            request,
+            settings,
+            &mut file.sources,
+            budget,
+        ) {
+            Ok((span, outcome)) => {
+                name = Some(span);
+                outcome
+            }
+            Err(errors) => {
+                file.errors = errors;
+                Outcome::default()
+            }
         });
-        let found = match analysed {
-            Ok(result) => result
-                .map(|(name, outcome)| (Some(name), outcome))
-                .map_err(|errors| file.errors = errors)
-                .ok(),
-            Err(doubt) => Some((None, doubt.into())),
-        };
         listener.loaded(file);
-        if let Some((name, outcome)) = found {
+        if file.errors.is_empty() {
             let text =
                 request.title(name.map_or(process.unwrap_or(&file.path), |name| file.sources.text(name)));
             self.record(file, listener, 1, text, name, Some(outcome));
         }
     }
+}
+
+fn is_shared(assertion: &Assertion) -> bool {
+    let is_searched = matches!(
+        assertion.claim,
+        Claim::Refines(_) | Claim::DeadlockFree | Claim::DivergenceFree | Claim::Deterministic
+    );
+    is_searched && !assertion.model.is_finer_than_failures()
+}
+
+fn is_shared_request(request: &Request) -> bool {
+    request.may_search()
+        && request.for_all.is_none()
+        && request.vital.is_none()
+        && request.property != Property::Partial
 }
 
 pub fn with_phases(outcome: Outcome, budget: &Budget) -> Outcome {

@@ -1,0 +1,24 @@
+//! Hashes by which two processes, or two runs, see that they have the same thing.
+
+use std::hash::{Hash, Hasher};
+
+use xxhash_rust::xxh3::Xxh3Default;
+
+#[derive(Default)]
+pub struct Digest(Xxh3Default);
+
+impl Digest {
+    pub fn of(value: impl Hash) -> u64 {
+        let mut digest = Digest::default();
+        digest.add(value);
+        digest.finish()
+    }
+
+    pub fn add(&mut self, value: impl Hash) {
+        value.hash(&mut self.0);
+    }
+
+    pub fn finish(&self) -> u64 {
+        self.0.finish()
+    }
+}
