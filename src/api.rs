@@ -14,7 +14,7 @@ use crate::report::{self, Checked, Status};
 use crate::session::Settings;
 use crate::source::{Buffers, Files};
 use crate::stack::roomy;
-use crate::task::{Listener, Selection, Task, Work};
+use crate::task::{Listener, Selection, Task};
 
 /// How to load and check a script. Start from [`Options::default`] and set fields.
 #[derive(Clone, Debug, Default)]
@@ -173,9 +173,7 @@ impl Script {
                 canceller: None,
             },
             settings: Settings { threads, ..Settings::default() },
-            work: Work::Load,
-            denies_warnings: false,
-            profiles: false,
+            ..Task::default()
         };
         let mut file = task.new_report();
         let additions = Additions { assertions: options.assertions.clone(), ..Additions::default() };

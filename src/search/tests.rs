@@ -1,10 +1,13 @@
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use proptest::prelude::*;
 
 use super::*;
 use crate::budget::Limits;
+use crate::cluster::simulated::on_ranks;
 use crate::lts::random::config;
+use crate::parallel::lock;
 
 /// A pseudo-random graph on numbers, each spread over `bits` bits.
 struct Scrambled {
@@ -59,21 +62,56 @@ impl Space for Scrambled {
 }
 
 /// The counts, and the path to each flagged state.
-fn explore(graph: &Scrambled, options: &Options) -> (u64, u64, Vec<Vec<u64>>) {
-    let mut search = Search::new(graph.bits, &graph.state(0), options, &Budget::unlimited()).unwrap();
+type Found = (u64, u64, Vec<Vec<u64>>);
+
+fn explore(graph: &Scrambled, options: &Options) -> Found {
+    explore_to(usize::MAX, graph, options, None)
+}
+
+fn explore_to(depth: usize, graph: &Scrambled, options: &Options, sharing: Option<Arc<Sharing>>) -> Found {
+    let search = Search::new(graph.bits, &graph.state(0), options, &Budget::unlimited()).unwrap();
+    let mut search = search.shared_by(sharing);
     let mut paths = Vec::new();
-    while !search.is_done() {
+    while !search.is_done() && search.depth() < depth {
         let shares = search.share_frontier(|count: &mut usize, states| {
             *count += states.len() / words_for(graph.bits);
             Ok(())
         });
-        assert_eq!(shares.unwrap().iter().sum::<usize>() as u64, search.frontier());
+        let counts = search.gather("count", vec![shares.unwrap().iter().sum::<usize>() as u64]).unwrap();
+        assert_eq!(counts.concat().iter().sum::<u64>(), search.frontier());
+        if search.is_due_to_spread() {
+            search.spread(graph, 0).unwrap();
+        }
         for state in search.advance(graph).unwrap().chunks(words_for(graph.bits)) {
             let path = search.path_to(graph, state, search.depth() - 1).unwrap();
             paths.push(path.chunks(state.len()).map(|state| graph.node(state)).collect());
         }
     }
+    paths.sort();
     (search.states(), search.transitions(), paths)
+}
+
+/// With a rank for each of the options. Gives what the first finds, its notes, and how many levels it resumed.
+fn explore_together(
+    depth: usize,
+    graph: &Scrambled,
+    options: &[Options],
+    checkpoint: Option<&Path>,
+) -> (Found, Vec<String>, u64) {
+    let mut results = on_ranks(options.len(), |cluster| {
+        let checkpoint = checkpoint.map(|root| Checkpoint::new(root, Path::new("graph"), &[], 0));
+        let sharing = Arc::new(Sharing { cluster: cluster.clone(), checkpoint, log: Default::default() });
+        cluster.begin(0).unwrap();
+        let found = explore_to(depth, graph, &options[cluster.rank.index()], Some(sharing.clone()));
+        assert_eq!(cluster.end(None), None);
+        let log = lock(&sharing.log);
+        (found, log.notes.clone(), log.resumed_levels)
+    });
+    results.swap_remove(0)
+}
+
+fn files_in(folder: &Path) -> Vec<PathBuf> {
+    glob::glob(&format!("{}/**/*.levels", folder.display())).unwrap().flatten().collect()
 }
 
 proptest! {
@@ -97,6 +135,42 @@ proptest! {
         let capacity = Some((17 << 10) * words_for(bits));
         prop_assert_eq!(&explore(&graph, &Options { threads: 2, grain: 1, spill: Some(folder.path().into()), capacity }), &expected);
         prop_assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+
+    #[test]
+    fn ranks_agree_with_one_process(nodes in 1..2000u64, seed: u64, bits in prop::sample::select(vec![12, 64, 100]), grain in 1..6usize, ranks in prop::collection::vec((1..4usize, any::<bool>()), 1..5)) {
+        let graph = Scrambled { nodes, seed, bits };
+        let folder = tempfile::tempdir().unwrap();
+        let options = Vec::from_iter(ranks.into_iter().map(|(threads, is_small)| {
+            Options { threads, grain, spill: Some(folder.path().into()), capacity: is_small.then_some((17 << 10) * words_for(bits)) }
+        }));
+        prop_assert_eq!(explore_together(usize::MAX, &graph, &options, None).0, explore(&graph, &Options::new(1)));
+    }
+
+    #[test]
+    fn a_search_resumes_on_any_ranks_whatever_befalls_its_files(nodes in 500..2000u64, seed: u64, runs in prop::collection::vec((1..4usize, 3..20usize, 0..4, any::<usize>()), 1..5)) {
+        let graph = Scrambled { nodes, seed, bits: 100 };
+        let folder = tempfile::tempdir().unwrap();
+        let options = Options { grain: 2, ..Options::new(2) };
+        for (ranks, depth, mishap, place) in runs {
+            explore_together(depth, &graph, &vec![options.clone(); ranks], Some(folder.path()));
+            let files = files_in(folder.path());
+            let Some(file) = files.get(place % files.len().max(1)) else { continue };
+            let mut bytes = std::fs::read(file).unwrap();
+            let place = place % bytes.len().max(1);
+            match mishap {
+                0 => bytes.truncate(place),
+                1 if !bytes.is_empty() => bytes[place] ^= 4,
+                _ => {}
+            }
+            if mishap == 2 { std::fs::remove_file(file) } else { std::fs::write(file, bytes) }.unwrap();
+        }
+        let expected = explore(&graph, &Options::new(1));
+        for ranks in [2, 1] {
+            let (found, notes, _) = explore_together(usize::MAX, &graph, &vec![options.clone(); ranks], Some(folder.path()));
+            prop_assert_eq!(&found, &expected);
+            prop_assert!(ranks == 2 || notes.is_empty(), "{:?}", notes);
+        }
     }
 
     #[test]
@@ -144,4 +218,26 @@ fn a_disk_that_fails_is_named_as_the_cause() {
     let options =
         Options { capacity: Some(1), spill: Some(folder.path().join("missing")), ..Options::new(1) };
     assert!(matches!(failure(&options, &Limits::default()), Some(Spent::Disk(_))));
+}
+
+#[test]
+fn a_damaged_file_is_named_and_the_levels_before_the_damage_are_kept() {
+    let graph = Scrambled { nodes: 4000, seed: 0x1234_5678_9abc_def1, bits: 64 };
+    let folder = tempfile::tempdir().unwrap();
+    let options = vec![Options { grain: 2, ..Options::new(1) }; 2];
+    let run = || explore_together(usize::MAX, &graph, &options, Some(folder.path()));
+    let expected = run().0;
+    let (_, _, all) = run();
+    let file = &files_in(folder.path())[1];
+    let mut bytes = std::fs::read(file).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    std::fs::write(file, bytes).unwrap();
+    let (found, notes, resumed) = run();
+    assert_eq!(found, expected);
+    assert!(0 < resumed && resumed < all);
+    assert!(
+        matches!(&notes[..], [note] if note.contains(&format!("{} is damaged", file.display()))),
+        "{notes:?}"
+    );
 }

@@ -33,7 +33,7 @@ fn events() -> impl Strategy<Value = &'static str> {
     ])
 }
 
-fn network() -> impl Strategy<Value = String> {
+pub fn network() -> impl Strategy<Value = String> {
     let partners =
         ["TAKE", "CELL(0, true)", "CELL(1, false)", "ECHO(num)", "ECHO(c)", "(num!1 -> paint!Red.1 -> SKIP)"];
     let leaf = select([&STARTS[..], &partners[..]].concat()).prop_map(str::to_owned);
@@ -59,7 +59,7 @@ fn network() -> impl Strategy<Value = String> {
     })
 }
 
-fn script(seed: u64, has_errors: bool, spec: &str, process: &str) -> String {
+pub fn script(seed: u64, has_errors: bool, spec: &str, process: &str) -> String {
     let claims = [
         "SPEC [T= IMPL",
         "SPEC [FD= IMPL",
@@ -75,7 +75,7 @@ fn script(seed: u64, has_errors: bool, spec: &str, process: &str) -> String {
     format!("{DECLARATIONS}{}SPEC = {spec}\nIMPL = {process}\n{assertions}", definitions(seed, 1, has_errors))
 }
 
-fn on_demand() -> Vec<Settings> {
+pub fn on_demand() -> Vec<Settings> {
     let programs =
         Thresholds { interpreted: 0, eager: 0, flat: 0, narrow: 1, wide: 1, ..Thresholds::default() };
     let with = |reduce, threads, thresholds| Settings { reduce, threads, thresholds, ..plain() };

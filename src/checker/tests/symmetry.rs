@@ -187,7 +187,7 @@ fn system(random: &mut Rng, server: &str) -> String {
     format!("{whole} \\ {}", events(random, &all))
 }
 
-fn script(seed: u64, is_edited: bool) -> String {
+pub fn script(seed: u64, is_edited: bool) -> String {
     let random = &mut Rng::with_seed(seed);
     let head = random.usize(..HEADS.len());
     let mut text = format!("{}{COMMON}", HEADS[head]);
@@ -235,7 +235,7 @@ fn script(seed: u64, is_edited: bool) -> String {
 }
 
 /// With tables, with partial orders too, and with programs. The patience is too great for other engines to have a turn.
-fn with_symmetry() -> [Settings; 4] {
+pub fn with_symmetry() -> [Settings; 4] {
     let usual = Thresholds { force_symmetry: true, ..Thresholds::default() };
     let with = |threads, thresholds| Settings {
         engine: EngineChoice::Explicit,
