@@ -7,6 +7,9 @@ inputs:
   working-directory:
     description: Where to run
     default: .
+  cache:
+    description: Whether to keep results from one run to the next
+    default: 'true'
 runs:
   using: composite
   steps:
@@ -14,7 +17,9 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        echo "hash=$(find Cargo.toml Cargo.lock src -type f | sort | xargs cat | git hash-object --stdin)" >> "$GITHUB_OUTPUT"
+        echo "hash=$(find Cargo.toml Cargo.lock build.rs src -type f | sort | xargs cat | git hash-object --stdin)" >> "$GITHUB_OUTPUT"
+        # A stored cache cannot be replaced, so each run stores its results under a new key.
+        echo "run=$(date +%s)-$RANDOM" >> "$GITHUB_OUTPUT"
     - id: cache
       uses: actions/cache/restore@v5
       with:
@@ -29,10 +34,20 @@ runs:
       with:
         path: ${{ runner.temp }}/cspcheck
         key: ${{ steps.cache.outputs.cache-primary-key }}
+    - id: results
+      if: inputs.cache == 'true'
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ runner.temp }}/cspcheck-results
+        key: cspcheck-results-${{ steps.source.outputs.hash }}-${{ github.job }}-${{ steps.source.outputs.run }}
+        restore-keys: |
+          cspcheck-results-${{ steps.source.outputs.hash }}-${{ github.job }}-
+          cspcheck-results-${{ steps.source.outputs.hash }}-
     - shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
         ARGS: ${{ inputs.args }}
+        KEEPS_RESULTS: ${{ inputs.cache }}
       run: |
         echo "$RUNNER_TEMP/cspcheck/bin" >> "$GITHUB_PATH"
         # The arguments are split and matched as by a shell, but nothing in them is run.
@@ -74,4 +89,13 @@ runs:
           exit 2
         fi
         end_word
+        # A --cache among the arguments comes later, and so wins.
+        case ${KEEPS_RESULTS:-}:${words[0]:-} in
+          true:check | true:deadlock | true:suite) words=(--cache "$RUNNER_TEMP/cspcheck-results" "${words[@]}") ;;
+        esac
         exec "$RUNNER_TEMP/cspcheck/bin/cspcheck" "${words[@]}"
+    - if: always() && steps.results.outputs.cache-primary-key
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ runner.temp }}/cspcheck-results
+        key: ${{ steps.results.outputs.cache-primary-key }}

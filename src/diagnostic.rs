@@ -2,11 +2,14 @@
 
 id!(
     /// A file among the sources of one script.
+    #[derive(serde::Serialize, serde::Deserialize)]
     FileId
 );
 
 /// A range of bytes in a decoded source file.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub struct Span {
     pub file: FileId,
     pub start: u32,

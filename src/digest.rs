@@ -4,6 +4,9 @@ use std::hash::{Hash, Hasher};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+/// The version, and a hash of the source.
+pub const BUILD: &str = env!("CSPCHECK_BUILD");
+
 #[derive(Default)]
 pub struct Digest(Xxh3Default);
 
@@ -20,5 +23,10 @@ impl Digest {
 
     pub fn finish(&self) -> u64 {
         self.0.finish()
+    }
+
+    /// For a name that must be unique among very many.
+    pub fn finish_wide(&self) -> u128 {
+        self.0.digest128()
     }
 }

@@ -19,6 +19,7 @@ mod id;
 
 mod api;
 mod budget;
+mod cache;
 mod check;
 mod checker;
 mod cli;
@@ -32,6 +33,7 @@ mod digest;
 mod engines;
 mod event;
 mod front_end;
+mod label;
 mod logic;
 mod lts;
 mod markup;

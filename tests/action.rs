@@ -22,7 +22,7 @@ fn step(script: &str, folder: &Folder, arguments: &str) -> Ran {
     bash.args(["--noprofile", "--norc", "-eo", "pipefail", "-c", script]).current_dir(folder.path());
     bash.env("ARGS", arguments).env("GITHUB_ACTION_PATH", ROOT).env("RUNNER_TEMP", folder.path());
     bash.env("GITHUB_OUTPUT", folder.path().join("output")).env("GITHUB_PATH", folder.path().join("path"));
-    finish(&mut bash)
+    finish(bash.env("KEEPS_RESULTS", "true"))
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn the_cache_key_is_a_hash_of_the_source() {
     let folder = Folder::with(&[]);
     assert_eq!(step(&scripts()[0], &folder, "").status, 0);
     let output = folder.read("output");
-    assert_eq!(output.trim().strip_prefix("hash=").map(str::len), Some(40), "{output}");
+    assert_eq!(output.lines().next().unwrap().strip_prefix("hash=").map(str::len), Some(40), "{output}");
 }
 
 #[test]
@@ -54,6 +54,8 @@ fn arguments_are_split_and_matched_and_the_status_is_passed_on() {
         let ran = step(&script, &folder, arguments);
         assert_eq!(ran.status, status, "{arguments}: {}{}", ran.out, ran.err);
     }
+    assert!(step(&script, &folder, "check models/bad.csp").out.contains("cached"));
+    assert!(!step(&script, &folder, "check models/bad.csp --cache own").out.contains("cached"));
     assert!(!folder.path().join("ran").exists());
     assert!(folder.read("path").contains("cspcheck/bin"));
 }

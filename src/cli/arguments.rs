@@ -59,6 +59,12 @@ pub struct Arguments {
     /// Past the memory limit, keep the visited states in this folder
     #[arg(long, global = true, value_name = "DIR")]
     pub spill: Option<PathBuf>,
+    /// Keep results in this folder, and reuse those whose meaning has not changed
+    #[arg(long, global = true, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
+    /// The most that the cache may hold
+    #[arg(long, global = true, value_name = "SIZE", value_parser = size, default_value = "256MiB")]
+    pub cache_size: u64,
     /// Save long searches in this folder, and go on from what it has
     #[arg(long, global = true, value_name = "DIR")]
     pub checkpoint: Option<PathBuf>,
@@ -318,7 +324,7 @@ impl Occam {
             track: self.track.clone(),
             search_path: self.include.clone(),
             stand_ins: self.stand_ins.clone(),
-            defines: Vec::new(),
+            ..Default::default()
         }
     }
 }

@@ -20,6 +20,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use clap::{CommandFactory, Parser};
 
 use crate::budget::{self, Budget, Limits};
+use crate::cache::Cache;
 use crate::cluster::Cluster;
 use crate::report::text::Text;
 use crate::report::{FileReport, Status};
@@ -61,6 +62,9 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         }
         budget::interrupt();
     });
+    if arguments.cluster {
+        output::forgo_colour();
+    }
     let cluster = match arguments.cluster {
         true => Cluster::join().map(Some),
         false => Ok(arguments.checkpoint.is_some().then(Cluster::alone)),
@@ -93,6 +97,7 @@ struct Invocation<'a> {
     output: Output,
     targets: Targets,
     cluster: Option<Arc<Cluster>>,
+    cache: Arc<Cache>,
 }
 
 fn dispatch(arguments: &Arguments, cluster: Option<Arc<Cluster>>) -> io::Result<Status> {
@@ -104,7 +109,8 @@ fn dispatch(arguments: &Arguments, cluster: Option<Arc<Cluster>>) -> io::Result<
             .map_err(|error| io::Error::other(format!("cannot spill to {}: {error}", folder.display())))?;
     }
     let output = Output::new(arguments.output.as_deref());
-    let mut invocation = Invocation { arguments, output, targets, cluster };
+    let mut invocation =
+        Invocation { arguments, output, targets, cluster, cache: Arc::new(cache(arguments)?) };
     if !invocation.is_heard() && !arguments.command.has_jobs() {
         return Ok(Status::Pass);
     }
@@ -153,6 +159,16 @@ fn dispatch(arguments: &Arguments, cluster: Option<Arc<Cluster>>) -> io::Result<
     Ok(status)
 }
 
+fn cache(arguments: &Arguments) -> io::Result<Cache> {
+    match (&arguments.cache, &arguments.command) {
+        (Some(folder), _) => Cache::in_folder(folder, arguments.cache_size).map_err(|error| {
+            io::Error::other(format!("cannot keep a cache in {}: {error}", folder.display()))
+        }),
+        (None, Command::Check(check)) if check.watch => Ok(Cache::in_memory()),
+        (None, _) => Ok(Cache::for_one_run()),
+    }
+}
+
 impl Invocation<'_> {
     /// In a cluster, only the first rank writes anything.
     fn is_heard(&self) -> bool {
@@ -181,6 +197,7 @@ impl Invocation<'_> {
             settings,
             cluster: self.cluster.clone(),
             checkpoint: checkpoint.clone(),
+            cache: Some(self.cache.clone()),
             ..Task::default()
         }
     }

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Seek, Write};
 use std::path::{Component, Path, PathBuf};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub struct Output {
@@ -13,8 +15,17 @@ pub struct Output {
     draft: Option<(File, PathBuf)>,
 }
 
+static IS_PLAIN: AtomicBool = AtomicBool::new(false);
+
+/// `mpirun` gives each rank a terminal, wherever its own output goes.
+pub fn forgo_colour() {
+    IS_PLAIN.store(true, Relaxed);
+}
+
 pub fn has_colour(stream: impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    stream.is_terminal()
+        && !IS_PLAIN.load(Relaxed)
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 /// Held while a temporary file has a name. Whoever ends the process takes it first.

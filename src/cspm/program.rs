@@ -51,7 +51,7 @@ pub struct Symbol {
     pub kind: SymbolKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SymbolKind {
     /// Bound by a declaration outside any expression, a datatype's name included.
     Global,
@@ -223,7 +223,7 @@ pub enum ExprKind {
     Replicated(Replication, Vec<Statement>, ExprId),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Literal {
     Int(i64),
     Bool(bool),
@@ -231,14 +231,14 @@ pub enum Literal {
     String(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
     Negate,
     Not,
     Length,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     Add,
     Subtract,
@@ -256,7 +256,7 @@ pub enum Binary {
     GreaterOrEqual,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Collection {
     Set,
     Seq,

@@ -20,6 +20,7 @@ use std::sync::Arc;
 
 use num_bigint::BigUint;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 pub use shape::Shape;
@@ -27,6 +28,7 @@ pub use shape::Shape;
 use crate::budget::{Budget, Spent};
 use crate::cspm::compiled::Word;
 use crate::event::Event;
+use crate::label::{self, Label};
 use crate::lts::{Lts, StateId};
 use crate::process::TermId;
 use program::Program;
@@ -203,10 +205,11 @@ impl Thresholds {
 }
 
 /// One thing done to make a check cheaper.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reduction {
     /// A compression function, `partial order`, `symmetry`, `cycle analysis` or `antichains`.
-    pub method: &'static str,
+    #[serde(deserialize_with = "label::one")]
+    pub method: Label,
     /// What it was applied to, such as `TABLE` or `12 components`.
     pub subject: String,
     pub automatic: bool,
@@ -226,14 +229,14 @@ impl Reduction {
 }
 
 /// A group of permutations.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Symmetry {
     /// Each with the title of its type, its size, and its values if it has any.
     pub classes: Vec<(String, usize, Vec<String>)>,
     pub order: BigUint,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Size {
     pub states: u64,
     pub transitions: u64,

@@ -23,6 +23,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use crate::budget::{Budget, Phase, Spent};
+use crate::cache::{Key, Recall};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::engines::local::{Property, Request};
 use crate::outcome::{Doubt, Outcome};
@@ -43,6 +44,8 @@ pub struct Options {
     pub stand_ins: Option<PathBuf>,
     /// New values for top-level `VAL`s.
     pub defines: Vec<(String, String)>,
+    /// Where the outcome for the same files may be known.
+    pub recall: Option<Recall>,
 }
 
 enum Failure {
@@ -113,7 +116,15 @@ pub fn analyse(
             load(path, process, options, request.property, settings, sources, budget).and_then(|program| {
                 span = program.span;
                 let chosen = chosen(&program, &options.track)?;
-                refine::Refiner { path, program: &program, request, settings, sources, budget }.run(chosen)
+                let key = Key::of_texts(sources);
+                let work = || {
+                    refine::Refiner { path, program: &program, request, settings, sources, budget }
+                        .run(chosen)
+                };
+                match &options.recall {
+                    Some(recall) => recall.or_work(key, budget, work),
+                    None => work(),
+                }
             });
         let outcome = match outcome {
             Err(Failure::Spent(spent)) => {

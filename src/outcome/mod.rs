@@ -1,18 +1,21 @@
 //! What checking one assertion gives, in the user's terms.
 
+mod stored;
 mod waits;
 
 use std::time::Duration;
 
 use num_bigint::BigUint;
+use serde::{Deserialize, Serialize};
 
 use crate::budget::{Phase, Spent};
 use crate::diagnostic::{Diagnostic, Span};
+use crate::label::{self, Label};
 use crate::network::Reduction;
 use crate::picture::Picture;
 use crate::process::TermId;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     /// After any `not`.
     pub verdict: Verdict,
@@ -24,8 +27,10 @@ pub struct Outcome {
     pub depth: usize,
     pub elapsed: Duration,
     /// The time in each phase that was entered. A [`crate::task::Task`] fills it in.
+    #[serde(skip)]
     pub phases: Vec<(Phase, Duration)>,
     /// What the parts of the script cost, in any order.
+    #[serde(skip)]
     pub profile: Vec<Cost>,
     pub reductions: Vec<Reduction>,
     pub notes: Vec<String>,
@@ -40,15 +45,17 @@ pub struct Outcome {
     pub witnesses: Vec<(String, Counterexample)>,
     pub bounds: Option<Bounds>,
     /// The one that settled it.
-    pub engine: Option<&'static str>,
+    #[serde(deserialize_with = "label::optional")]
+    pub engine: Option<Label>,
     pub diagram: Option<Diagram>,
+    pub is_cached: bool,
 }
 
 /// With the place that it is about, if there is one.
 pub type Note = (String, Option<Span>);
 
 /// The reachable states, as the symbolic engine has held them.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Diagram {
     pub states: BigUint,
     pub nodes: u64,
@@ -89,7 +96,7 @@ impl CostKind {
 }
 
 /// The ticks from one event to the next of another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bounds {
     /// `None` if the second event never follows.
     pub least: Option<u64>,
@@ -98,10 +105,11 @@ pub struct Bounds {
 }
 
 /// What compositional deadlock analysis found.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Analysis {
     /// What settled the question, unless that was the exact search.
-    pub method: Option<&'static str>,
+    #[serde(deserialize_with = "label::optional")]
+    pub method: Option<Label>,
     /// For a proof, the most components that it composed at once.
     pub largest_group: Option<usize>,
     pub components: usize,
@@ -110,7 +118,8 @@ pub struct Analysis {
     /// How many links would have to go for no cycle to be left.
     pub independent_cycles: usize,
     /// Some of them, each with its kind.
-    pub cycles: Vec<(&'static str, Vec<String>)>,
+    #[serde(deserialize_with = "label::with_lists")]
+    pub cycles: Vec<(Label, Vec<String>)>,
     pub obligations: Vec<Obligation>,
     /// Of a question about every size, the least for which it fails.
     pub size: Option<i64>,
@@ -119,26 +128,29 @@ pub struct Analysis {
 }
 
 /// Where a network breaks a design rule that it otherwise keeps.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NearMiss {
-    pub rule: &'static str,
+    #[serde(deserialize_with = "label::one")]
+    pub rule: Label,
     pub component: String,
     pub place: Place,
     pub why: String,
 }
 
 /// That a component refines its template.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Obligation {
     pub text: String,
     pub outcome: Outcome,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Verdict {
     Pass,
     Fail,
+    #[serde(skip)]
     Unknown(Doubt),
+    #[serde(skip)]
     Error(Diagnostic),
 }
 
@@ -164,7 +176,7 @@ impl Default for Verdict {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Counterexample {
     /// The implementation's way to the violation, hidden steps included.
     pub steps: Vec<Step>,
@@ -179,7 +191,7 @@ pub struct Counterexample {
 }
 
 /// What a process, or one operand in it, does in the steps of a counterexample.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Division {
     pub name: Option<String>,
     /// Its own name for each step that it takes part in.
@@ -192,7 +204,7 @@ pub struct Division {
 }
 
 /// Components are given by index in [`Counterexample::components`].
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Wait {
     pub component: usize,
     pub partner: usize,
@@ -200,7 +212,7 @@ pub struct Wait {
     pub event: String,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Step {
     /// For a hidden step, the event before it was hidden; `τ` if it never had a name.
     pub event: String,
@@ -224,7 +236,7 @@ impl Step {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Violation {
     /// The implementation can do `event`, and the specification only those in `allowed`.
     Trace { event: String, allowed: Vec<String> },
@@ -247,7 +259,8 @@ pub enum Violation {
     /// A run that decides a temporal property.
     Run {
         /// `lasso` or `path`.
-        kind: &'static str,
+        #[serde(deserialize_with = "label::one")]
+        kind: Label,
         /// The steps from here on repeat. If there are none, the run idles.
         loop_start: Option<usize>,
         /// After this many steps it does not matter how the run goes on.
@@ -256,7 +269,7 @@ pub enum Violation {
     },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Component {
     /// The call that started it, such as `PHIL(0)`.
     pub name: String,
@@ -266,7 +279,7 @@ pub struct Component {
 }
 
 /// The state of a component.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Place {
     /// The last named call that it entered, with its arguments.
     pub call: String,
@@ -275,6 +288,7 @@ pub struct Place {
     pub span: Option<Span>,
     /// What it is ready for, under its own names for the events. Before the end, only if [`crate::session::Settings::notes_offers`].
     pub offers: Vec<String>,
+    #[serde(skip)]
     pub state: Option<TermId>,
 }
 

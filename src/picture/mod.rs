@@ -11,19 +11,19 @@ use crate::markup::plain;
 /// The most vertices that are laid out. Nobody can read more.
 pub const DRAWING_LIMIT: usize = 5000;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Picture {
     pub vertices: Vec<Vertex>,
     pub arcs: Vec<Arc>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Vertex {
     pub label: String,
     pub stands_out: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Arc {
     pub from: usize,
     pub to: usize,

@@ -120,6 +120,7 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
         "verdict": Status::of(&outcome.verdict).word(),
         "reason": reason_undecided(&outcome.verdict),
         "cause": cause.map(|cause| diagnostic(cause, file)),
+        "cached": outcome.is_cached.then_some(true),
         "engine": outcome.engine,
         "diagram": outcome.diagram.as_ref().map(|diagram| json!({ "states": diagram.states.to_string(), "nodes": diagram.nodes })),
         "states": outcome.states,

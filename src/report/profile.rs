@@ -17,6 +17,9 @@ const MOST_COSTS: usize = 10;
 
 /// Such as `2.31 s: 0.40 s compiling, 1.91 s searching`.
 pub fn time(outcome: &Outcome) -> String {
+    if outcome.is_cached {
+        return "cached".to_owned();
+    }
     let total = format!("{:.2} s", outcome.elapsed.as_secs_f64());
     let phases: Vec<String> = outcome
         .phases

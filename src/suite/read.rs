@@ -262,7 +262,7 @@ impl Reader<'_> {
                     track: check.track.clone(),
                     search_path: check.include.iter().map(|folder| self.folder.join(folder)).collect(),
                     stand_ins: check.stand_ins.as_ref().map(|file| self.folder.join(file)),
-                    defines: Vec::new(),
+                    ..Default::default()
                 };
                 Work::Deadlock { process: (process != "*").then(|| process.clone()), request, occam }
             }

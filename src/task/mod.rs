@@ -1,12 +1,15 @@
 //! One piece of work on one file, from its text to its report. The commands, suites and the library share it.
 
+mod job;
 mod shared;
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::budget::{Budget, Limits, Spent};
-use crate::checker::{Checker, guarded};
+use crate::cache::{Cache, Dependencies, Key};
+use crate::checker::Checker;
 use crate::cluster::Cluster;
 use crate::cspm::program::{Assertion, Claim, Expected, ExprKind};
 use crate::cspm::{Additions, Query, Script};
@@ -19,7 +22,7 @@ use crate::process::Halt;
 use crate::report::{Checked, Expectation, FileReport, Printed, Status, reason};
 use crate::session::{Session, Settings};
 use crate::source::{Files, Sources};
-use shared::{Decide, Job};
+use job::Job;
 
 #[derive(Clone, Default)]
 pub struct Task {
@@ -38,6 +41,7 @@ pub struct Task {
     pub cluster: Option<Arc<Cluster>>,
     /// The folder in which searches are saved. It needs a cluster, if only of one.
     pub checkpoint: Option<PathBuf>,
+    pub cache: Option<Arc<Cache>>,
 }
 
 #[derive(Clone, Default)]
@@ -150,6 +154,9 @@ impl Task {
         listener.loaded(&file);
         let Some(script) = script.as_ref().filter(|_| listener.may_go_on(&file)) else { return file };
         let query = |position: usize| script.program.queries[position].0;
+        let queries = Vec::from_iter(script.program.queries.iter().map(|query| query.0));
+        let key = || Dependencies::new(script).key(|walk| walk.exprs(&queries));
+        let key: Option<&dyn Fn() -> Key> = Some(&key);
         let (text, outcome) = match &self.work {
             Work::Load => return file,
             Work::Check(selection) => {
@@ -158,7 +165,8 @@ impl Task {
             }
             Work::Deadlock { process, request, .. } => {
                 let text = request.title(process.as_deref().unwrap_or_default());
-                let job = Job { title: &text, sources: &file.sources, is_shared: is_shared_request(request) };
+                let job =
+                    Job { title: &text, key, sources: &file.sources, is_shared: is_shared_request(request) };
                 let outcome = self.decide(&job, listener, &mut |settings, budget| match &request.for_all {
                     Some(sizes) => {
                         let load = &|size| self.load_with_size(&sizes.name, size);
@@ -171,7 +179,7 @@ impl Task {
             }
             Work::Count { process } => {
                 let text = format!("the states of {process}");
-                let job = Job { title: &text, sources: &file.sources, is_shared: true };
+                let job = Job { title: &text, key, sources: &file.sources, is_shared: true };
                 let outcome = self.decide(&job, listener, &mut |settings, budget| {
                     Checker::count(script, settings, query(0), budget)
                 });
@@ -179,7 +187,7 @@ impl Task {
             }
             Work::Bounds { process, from, to, tick } => {
                 let text = format!("{process}: {tick} from {from} to {to}");
-                let job = Job { title: &text, sources: &file.sources, is_shared: false };
+                let job = Job { title: &text, key, sources: &file.sources, is_shared: false };
                 let outcome = self.decide(&job, listener, &mut |settings, budget| {
                     Checker::new(script, settings).bounds(query(0), [1, 2, 3].map(query), budget)
                 });
@@ -229,29 +237,6 @@ impl Task {
         Ok(Additions { queries, ..Additions::default() })
     }
 
-    /// Runs one piece of work under a new budget.
-    pub fn within_limits<T>(
-        &self,
-        title: &str,
-        listener: &mut dyn Listener,
-        work: impl FnOnce(&Budget) -> T,
-    ) -> Result<T, Doubt> {
-        let budget = Budget::new(&self.limits);
-        let mut work = Some(work);
-        let mut result = None;
-        listener.during(title, &budget, &mut || result = work.take().map(|work| guarded(|| work(&budget))));
-        result.expect("a listener runs the work once")
-    }
-
-    /// The same for work that gives a verdict.
-    fn decide(&self, job: &Job, listener: &mut dyn Listener, work: Decide) -> Outcome {
-        if let Some(cluster) = &self.cluster {
-            return self.decide_together(cluster, job, listener, work);
-        }
-        self.within_limits(job.title, listener, |budget| with_phases(work(&self.settings, budget), budget))
-            .unwrap_or_else(Outcome::from)
-    }
-
     pub fn check<'s>(
         &self,
         script: &'s Script,
@@ -261,8 +246,7 @@ impl Task {
         listener: &mut dyn Listener,
     ) {
         let is_whole = !selection.only_lists && selection.only.is_empty() && selection.assertions.is_empty();
-        let is_heard = self.cluster.as_ref().is_none_or(|cluster| cluster.is_first());
-        for print in script.program.prints.iter().filter(|_| is_whole && is_heard) {
+        for print in script.program.prints.iter().filter(|_| is_whole && self.is_heard()) {
             let value = print.expr.clone().and_then(|expr| {
                 match self.within_limits(&print.text, listener, |budget| checker.session.show(expr, budget)) {
                     Ok(Ok(value)) => Ok(value),
@@ -276,6 +260,7 @@ impl Task {
             listener.printed(&printed, file);
             file.prints.push(printed);
         }
+        let dependencies = LazyCell::new(|| Dependencies::new(script));
         // A suite may ask for each of thousands by its number.
         let (skipped, count) = match selection.only[..] {
             [ref only] => only.parse().map_or((0, usize::MAX), |number: usize| (number.saturating_sub(1), 1)),
@@ -288,7 +273,13 @@ impl Task {
             if !is_wanted || assertion.is_pragma && selection.skips_pragmas {
                 continue;
             }
-            let job = Job { title: &assertion.text, sources: &file.sources, is_shared: is_shared(assertion) };
+            let key = || dependencies.key(|walk| walk.assertion(assertion));
+            let job = Job {
+                title: &assertion.text,
+                key: Some(&key),
+                sources: &file.sources,
+                is_shared: is_shared(assertion),
+            };
             let check = &mut |settings: &Settings, budget: &Budget| match self.cluster {
                 Some(_) => Checker::new(script, settings).check(assertion, budget),
                 None => checker.check(assertion, budget),
@@ -341,9 +332,10 @@ impl Task {
         file: &mut FileReport,
         listener: &mut dyn Listener,
     ) {
-        let options = occam::Options { defines: self.defines.clone(), ..options.clone() };
+        let options =
+            occam::Options { defines: self.defines.clone(), recall: self.recall(), ..options.clone() };
         let mut name = None;
-        let job = Job { title: &file.path, sources: &Sources::default(), is_shared: false };
+        let job = Job { title: &file.path, key: None, sources: &Sources::default(), is_shared: false };
         let outcome = self.decide(&job, listener, &mut |settings, budget| match occam::analyse(
             &self.path,
             process,

@@ -3,26 +3,16 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::job::{Decide, Job};
 use super::{Listener, Task, with_phases};
 use crate::budget::{Budget, Limits, Spent};
 use crate::cluster::{Cluster, Discord};
 use crate::diagnostic::{Diagnostic, grouped};
-use crate::digest::Digest;
+use crate::digest::{BUILD, Digest};
 use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::parallel::lock;
 use crate::search::{Checkpoint, Sharing};
 use crate::session::{EngineChoice, Settings};
-use crate::source::Sources;
-
-/// Gives an outcome. It must start afresh each time, since ranks number alike only what they meet in the same order.
-pub type Decide<'a> = &'a mut dyn FnMut(&Settings, &Budget) -> Outcome;
-
-pub struct Job<'a> {
-    pub title: &'a str,
-    pub sources: &'a Sources,
-    /// Whether the explicit search can settle it.
-    pub is_shared: bool,
-}
 
 impl Task {
     pub(super) fn decide_together(
@@ -88,7 +78,7 @@ impl Task {
     ) -> (Outcome, Option<Spent>) {
         let Settings { engine, reduce, counterexamples, .. } = self.settings;
         let options = (engine as u8, reduce, counterexamples, self.checkpoint.is_some());
-        if let Err(discord) = cluster.begin(Digest::of((env!("CARGO_PKG_VERSION"), question, options))) {
+        if let Err(discord) = cluster.begin(Digest::of((BUILD, question, options))) {
             return (Outcome { verdict: Verdict::Error(explain(discord)), ..Outcome::default() }, None);
         }
         let outcome = self.within_limits(title, listener, |budget| {
