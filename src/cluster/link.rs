@@ -138,28 +138,34 @@ impl Link {
                 Some(message) => peer.inbox.push_back(message),
             }
         }
-        if self.job.as_ref().is_some_and(|job| !job.has_left)
-            && let Some(cause) = self.peers.iter().find_map(Link::trouble)
-        {
-            self.stop(cause);
-        }
+        self.heed();
     }
 
-    fn trouble(peer: &Peer) -> Option<Spent> {
-        match peer.parting() {
-            Some(Some(cause)) => Some(cause.clone()),
-            // Nobody would hear what the others find.
-            Some(None) if peer.rank == Rank::FIRST => Some(Spent::Interrupt),
+    /// Stops the job if what has come says so.
+    pub fn heed(&mut self) {
+        if self.job.as_ref().is_none_or(|job| job.has_left) {
+            return;
+        }
+        let trouble = |peer: &Peer| match peer.parting() {
             None if peer.is_gone() => Some(Spent::OnRank(peer.rank.0, Box::new(Spent::Silence))),
-            _ => None,
+            parting => parting.cloned().flatten(),
+        };
+        let has_finished = |peer: &Peer| matches!(peer.inbox.front(), Some(Message::Leave(_)));
+        if let Some(cause) = self.peers.iter().find_map(trouble) {
+            self.stop(cause);
+        } else if self.rank != Rank::FIRST && has_finished(&self.peers[0]) {
+            // Nobody would hear what this rank finds.
+            self.leave(None);
+            self.stop(Spent::Interrupt);
         }
     }
 
     /// Cuts the job short, here and everywhere. The first cause stays.
     pub fn stop(&mut self, cause: Spent) {
-        self.leave(Some(cause));
-        if let Some(Job { budget: Some(budget), .. }) = &self.job {
-            budget.interrupt();
+        self.leave(Some(cause.clone()));
+        if let Some(job) = &mut self.job {
+            job.cause.get_or_insert(cause);
+            job.budget.iter().for_each(Budget::interrupt);
         }
     }
 

@@ -3,6 +3,7 @@
 //! Every rank runs the same program, and meets the others in *rounds*, in which each hears what all have to say. A
 //! *job* is the rounds of one question. A rank that cannot go on leaves the job, which ends it for all.
 
+#[cfg_attr(not(any(test, feature = "mpi")), allow(dead_code, reason = "without MPI there is one rank"))]
 mod link;
 #[cfg(feature = "mpi")]
 mod mpi;
@@ -10,6 +11,7 @@ mod mpi;
 pub mod simulated;
 #[cfg(test)]
 mod tests;
+#[cfg_attr(not(any(test, feature = "mpi")), allow(dead_code, reason = "without MPI there is one rank"))]
 mod transport;
 
 use std::sync::atomic::AtomicU64;
@@ -194,6 +196,7 @@ impl Cluster {
 
     /// Fails if the job is over, or cannot come to the step of this topic.
     fn check(&self, link: &mut Link, topic: u64) -> Result<(), Spent> {
+        link.heed();
         let job = link.job.as_ref().expect("a job has begun");
         if let Some(Err(spent)) = job.budget.as_ref().map(Budget::poll) {
             link.stop(self.signed(spent));

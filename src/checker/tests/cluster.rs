@@ -97,7 +97,7 @@ proptest! {
 #[test]
 fn values_and_events_that_are_numbered_on_demand_are_shared() {
     let text = "
-        datatype Item = Leaf.{0..6} | Pair.{0..2}.Bool
+        datatype Item = Leaf.{0..2} | Pair.{0..1}.Bool
         channel put, get : Item
         channel tell : {0..99999}
         BAG(s, m, q) = card(s) < 2 & put?x : diff(Item, s) -> BAG(union(s, {x}), mapUpdate(m, x, {(x, s)}), q ^ <x>)

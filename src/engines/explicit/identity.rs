@@ -24,14 +24,18 @@ pub fn of_search(session: &Session, network: &Network, product: &Product) -> u64
         digest.add((&component.gate, &component.priorities, &component.passive));
         match &component.machine.origin {
             Origin::Terms { ranks, .. } => digest.add(ranks),
-            Origin::Program { horizon, .. } => digest.add(horizon),
+            Origin::Program { horizon, .. } => {
+                digest.add(horizon);
+                events.extend(lts.events());
+            }
             Origin::Words { .. } | Origin::Compressed { .. } => {}
         }
-        events.extend(lts.events());
     }
     digest.add((&network.rules, &network.groups, product.expander.digest()));
     events.extend(network.rules.iter().map(|rule| rule.event));
-    for event in events.into_iter().filter(|&event| event >= seal.event) {
+    // The labels of tables only have to agree with the rules, but these events are also met by their values.
+    let unsealed = seal.event..session.processes().definitions.horizon();
+    for event in events.into_iter().filter(|event| unsealed.contains(event)) {
         digest.add(session.name(event));
     }
     digest.add(of_nodes(session, product.table, product.table.nodes()));
