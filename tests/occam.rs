@@ -274,3 +274,33 @@ fn a_counted_array_can_be_the_whole_input() {
         "n = 2",
     );
 }
+
+#[test]
+fn a_run_ends_at_a_bad_subscript_of_a_mobile_array() {
+    let text = |index| format!("MOBILE []INT a:|SEQ|  a := MOBILE [2]INT|  a[{index}] := 0|  STOP");
+    expect(STUCK, &text(1));
+    assert_ne!(deadlock(&program(&text(2)), &[]).status, STUCK);
+}
+
+#[test]
+fn an_undefined_setting_may_be_a_string() {
+    expect(FREE, "MOBILE []BYTE s:|SEQ|  s := ##FOLDER|  SEQ i = 0 FOR SIZE s|    out ! s[i]");
+}
+
+#[test]
+fn a_run_that_passes_over_a_loop_is_repeated_in_full() {
+    let text = |size| {
+        format!(
+            "#PRAGMA EXTERNAL \"PROC C.open (RESULT INT r) = 0\"||[{size}]INT a:|INT r:|SEQ|  C.open (r)|  IF\
+             |    r = 7|      SEQ|        SEQ i = 0 FOR 5000|          a[i] := 0|        STOP|    TRUE|      SKIP"
+        )
+    };
+    assert!(expect(STUCK, &text(5000)).contains("C.open gives 7"));
+    assert_ne!(deadlock(&program(&text(4000)), &[]).status, STUCK);
+}
+
+#[test]
+fn the_innermost_of_many_names_is_found() {
+    let names = String::from_iter((0..300).map(|value| format!("VAL INT n{} IS {value}:|", value % 70)));
+    holds(&format!("{names}|SEQ"), "(n0 = 280) AND ((n20 = 230) AND (n69 = 279))");
+}

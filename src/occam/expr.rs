@@ -179,6 +179,20 @@ impl Expr {
         }
     }
 
+    pub fn replaced(&self, old: &Expr, new: &Expr) -> Expr {
+        let within = |part: &Expr| part.replaced(old, new);
+        match self {
+            _ if self == old => new.clone(),
+            &Expr::Dyadic { operator, scalar, ref operands } => {
+                Expr::Dyadic { operator, scalar, operands: Rc::new(operands.each_ref().map(within)) }
+            }
+            Expr::Select { index, options } => {
+                Expr::Select { index: Rc::new(within(index)), options: options.iter().map(within).collect() }
+            }
+            _ => self.clone(),
+        }
+    }
+
     /// The cells that a target may be.
     pub fn targets(&self, each: &mut impl FnMut(CellId)) {
         self.options(&mut |option| option.cells(each));

@@ -109,6 +109,7 @@ impl Interval {
                 let shifted = a.rem_euclid(scalar.modulus()) >> c;
                 return wrapped((shifted, shifted));
             }
+            Operator::ShiftRight if a >= 0 && c >= 0 => (a >> d.min(64), b >> c),
             _ => return Some(range),
         };
         range.within(low, high)

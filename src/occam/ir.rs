@@ -35,10 +35,24 @@ pub struct Program {
     pub services: BTreeSet<NodeId>,
     /// The assignments that take what an external routine gives, with its name.
     pub externals: BTreeMap<NodeId, String>,
+    /// The assignments that take a reading of a placed variable.
+    pub readings: BTreeMap<NodeId, Register>,
+    /// If there are any readings, the assignments to placed variables.
+    pub register_writes: BTreeMap<NodeId, Vec<Register>>,
+    /// Whether placed variables may be written elsewhere too.
+    pub has_unseen_writes: bool,
     /// The PROCs for which a stand-in was used.
     pub stand_ins: Vec<String>,
     /// What else was taken on trust in reading it.
     pub assumptions: Vec<String>,
+}
+
+/// A scalar of a placed variable.
+#[derive(Clone)]
+pub struct Register {
+    pub name: Rc<str>,
+    pub address: Expr,
+    pub bytes: usize,
 }
 
 pub struct Cell {
@@ -70,6 +84,7 @@ pub struct Thread {
     pub entry: NodeId,
     /// Where it waits for work that may never come. There it does not keep the program from ending.
     pub idle: Option<NodeId>,
+    pub is_forked: bool,
 }
 
 pub struct Channel {

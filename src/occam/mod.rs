@@ -6,6 +6,7 @@
 
 mod abstraction;
 mod concrete;
+mod confirm;
 mod elaborate;
 mod evaluate;
 mod expr;

@@ -3,20 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::abstraction::{Abstraction, Precision, Relevance, abstract_program};
-use super::concrete::{Exchange, Goal, Machine, Search, Users, counterexample, lasso};
-use super::ir::{NodeId, Program, ThreadId, VariableId};
+use super::abstraction::{Abstraction, Precision, Relevance, try_abstraction};
+use super::concrete::{Machine, Users};
+use super::confirm::{Confirmed, Confirmer, Effort};
+use super::ir::{Program, VariableId};
 use super::model::{Model, Translation};
 use super::{Failure, variable_names};
 use crate::budget::{Budget, Phase};
 use crate::engines::local::{Property, Request, who_loops};
-use crate::outcome::{Counterexample, Doubt, Outcome, Verdict, Violation};
+use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::session::Settings;
 use crate::source::Sources;
 
-/// The work for a concrete search in one round, and for the last before giving up.
-const EFFORT: u64 = 1_000_000;
-const LAST_EFFORT: u64 = 20_000_000;
 /// A model with at most 2 to this many combinations of states is searched at once if local rules fail.
 const SMALL_MODEL_BITS: f64 = 24.0;
 /// A larger one is searched this far before it is refined for a local proof.
@@ -27,14 +25,8 @@ const LOCAL_ROUNDS: usize = 4;
 /// A first model with more states than this is made again without its counters, which may not matter.
 const FIRST_MODEL_STATES: usize = 1000;
 
-const PICKED_RESULTS: &str =
-    "the run needs external routines to give what is shown; they are taken to be able to give anything";
-
-/// A fault of the model that the program has too.
-struct Confirmed {
-    run: Counterexample,
-    picks_results: bool,
-}
+/// A model with more states than this is so slow to check that a real run is first sought without it.
+const LARGE_MODEL_STATES: usize = 10_000;
 
 pub struct Refiner<'r> {
     pub path: &'r Path,
@@ -51,6 +43,7 @@ impl Refiner<'_> {
         let budget = self.budget;
         let relevance = Relevance::of(program, budget)?;
         let machine = Machine::new(program, &relevance, budget);
+        let confirmer = Confirmer::new(&machine, &relevance, self.request, self.sources);
         let mut precision = Precision::coarse(program, &relevance, chosen);
         precision.most_values = self.settings.thresholds.values;
         precision.most_places = self.settings.thresholds.places;
@@ -58,9 +51,22 @@ impl Refiner<'_> {
         let mut unproved: Vec<Precision> = Vec::new();
         let mut must_search = !self.settings.reduce;
         let mut false_alarms = 0;
+        let mut has_been_large = false;
         loop {
             budget.enter(Phase::Compiling);
-            let mut abstraction = abstract_program(program, &relevance, &mut precision, budget)?;
+            let abstraction = try_abstraction(program, &relevance, &mut precision, budget)?;
+            let is_large = abstraction.as_ref().is_none_or(|it| it.states.len() > LARGE_MODEL_STATES);
+            if is_large
+                && !std::mem::replace(&mut has_been_large, true)
+                && let Some(found) = confirmer.without_model()
+            {
+                let mut outcome = Outcome { verdict: Verdict::Fail, ..Outcome::default() };
+                add_run(&mut outcome, found);
+                self.note_assumptions(&mut outcome);
+                return Ok(outcome);
+            }
+            budget.enter(Phase::Compiling);
+            let Some(mut abstraction) = abstraction else { continue };
             let is_first = false_alarms == 0 && unproved.is_empty() && !must_search;
             if is_first
                 && abstraction.states.len() > FIRST_MODEL_STATES
@@ -89,13 +95,9 @@ impl Refiner<'_> {
             match (&outcome.verdict, alarm) {
                 (Verdict::Fail, Some(alarm)) => {
                     budget.enter(Phase::Explaining);
-                    let effort = (false_alarms == 0).then_some(EFFORT);
                     let users = (property == Property::Partial).then(|| Users::of(program, &abstraction));
-                    let confirm = |effort, free_effort| match property {
-                        Property::Livelock => confirm_livelock(&machine, &model, &relevance, effort),
-                        _ => self.confirm(&machine, &model, &alarm, users.as_ref(), effort, free_effort),
-                    };
-                    let mut found = confirm(EFFORT, effort);
+                    let confirm = |effort| confirmer.confirm(&model, &alarm, users.as_ref(), effort);
+                    let mut found = confirm(Effort::Round(false_alarms));
                     if let Err(suspects) = &found {
                         budget.poll()?;
                         precision.class(&abstraction.widened, program, &relevance);
@@ -107,12 +109,11 @@ impl Refiner<'_> {
                             unproved.clear();
                             continue;
                         }
-                        found = confirm(LAST_EFFORT, Some(LAST_EFFORT));
+                        found = confirm(Effort::Last);
                     }
                     budget.poll()?;
-                    if let Ok(Confirmed { run, picks_results }) = found {
-                        outcome.counterexamples.push(run);
-                        outcome.notes.extend(picks_results.then(|| PICKED_RESULTS.to_owned()));
+                    if let Ok(found) = found {
+                        add_run(&mut outcome, found);
                     }
                     if let Some(line) = outcome.counterexamples.first().and_then(who_loops) {
                         outcome.analysis.get_or_insert_default().explanation = vec![line];
@@ -181,60 +182,6 @@ impl Refiner<'_> {
         }
     }
 
-    /// A concrete run to the same kind of fault, or the threads that would not follow the alarm's trace.
-    fn confirm(
-        &self,
-        machine: &Machine,
-        model: &Model,
-        alarm: &Counterexample,
-        users: Option<&Users>,
-        effort: u64,
-        free_effort: Option<u64>,
-    ) -> Result<Confirmed, Vec<ThreadId>> {
-        let (goal, violation) = match &alarm.violation {
-            Violation::Starvation { event, .. } => {
-                let goal = Goal {
-                    ports: &model.ports,
-                    inputs: &alarm.offers,
-                    refused: Some(event),
-                    users,
-                    stops: &[],
-                };
-                (goal, alarm.violation.clone())
-            }
-            _ => (
-                Goal { ports: &model.ports, inputs: &[], refused: None, users, stops: &[] },
-                Violation::Deadlock { terminated: false },
-            ),
-        };
-        let trace: Vec<Exchange> =
-            alarm.steps.iter().filter_map(|step| model.exchange(&step.event)).collect();
-        let mut search = Search::new(machine, &goal);
-        let mut run = (search.follow(&trace, effort))
-            .or_else(|| search.breadth_first(free_effort.filter(|_| !self.request.is_local_only)?))
-            .or_else(|| search.wander(free_effort.unwrap_or(effort / 8)))
-            .or_else(|| search.cover(free_effort.unwrap_or(effort / 8)));
-        // A result of external code may be impossible, but hardly if its author provides a STOP for it.
-        let stops = self.written_stops(model);
-        if run.is_none() && !stops.is_empty() && !self.program.externals.is_empty() {
-            machine.picks_results.set(true);
-            let goal = Goal { stops: &stops, ..goal };
-            let mut search = Search::new(machine, &goal);
-            run = search.follow(&trace, effort).or_else(|| search.cover(effort.max(4 * EFFORT)));
-        }
-        let found = run.and_then(|run| counterexample(machine, &model.ports, &run, violation, users));
-        let found = found.map(|run| Confirmed { run, picks_results: machine.picks_results.get() });
-        machine.picks_results.set(false);
-        found.ok_or(search.suspects)
-    }
-
-    /// Those that the source spells out, in order.
-    fn written_stops(&self, model: &Model) -> Vec<NodeId> {
-        let mut stops = model.all_stops(self.program);
-        stops.retain(|stop| self.sources.text(self.program[*stop].span) == "STOP");
-        stops
-    }
-
     fn doubt(&self, precision: &Precision, abstraction: &Abstraction) -> Doubt {
         let names = |variables| variable_names(self.program, variables, Some(self.sources));
         let lost = precision.dropped.union(&abstraction.widened).copied().collect();
@@ -250,6 +197,12 @@ impl Refiner<'_> {
         Doubt::Unproved(format!(
             "the model can {fault}, but no run of the program was found that does; {cause}"
         ))
+    }
+
+    fn note_assumptions(&self, outcome: &mut Outcome) {
+        let stand_ins = self.program.stand_ins.iter();
+        outcome.notes.extend(stand_ins.map(|name| format!("{name} is taken to behave as its stand-in")));
+        outcome.notes.extend(self.program.assumptions.iter().cloned());
     }
 
     fn annotate(
@@ -268,10 +221,7 @@ impl Refiner<'_> {
             count => format!(", after {count} false alarms"),
         };
         notes.extend((!kept.is_empty()).then(|| format!("variables kept{after}: {kept}")));
-        notes.extend(
-            program.stand_ins.iter().map(|name| format!("{name} is taken to behave as its stand-in")),
-        );
-        notes.extend(program.assumptions.iter().cloned());
+        self.note_assumptions(outcome);
         if matches!(outcome.verdict, Verdict::Pass) {
             outcome.warnings = (abstraction.errors.iter().take(3))
                 .map(|span| {
@@ -285,15 +235,7 @@ impl Refiner<'_> {
     }
 }
 
-/// Any loop of the program will do, and no thread is more suspect than another.
-fn confirm_livelock(
-    machine: &Machine,
-    model: &Model,
-    relevance: &Relevance,
-    effort: u64,
-) -> Result<Confirmed, Vec<ThreadId>> {
-    let (run, loop_start) = lasso(machine, relevance, effort).ok_or_else(Vec::new)?;
-    counterexample(machine, &model.ports, &run, Violation::Divergence { loop_start }, None)
-        .map(|run| Confirmed { run, picks_results: false })
-        .ok_or_else(Vec::new)
+fn add_run(outcome: &mut Outcome, Confirmed { run, note }: Confirmed) {
+    outcome.counterexamples.push(run);
+    outcome.notes.extend(note.map(str::to_owned));
 }

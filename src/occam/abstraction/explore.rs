@@ -93,46 +93,59 @@ pub fn abstract_program(
     budget: &Budget,
 ) -> Result<Abstraction, Failure> {
     loop {
-        let is_tracked: Vec<bool> =
-            program.cells.iter().map(|cell| precision.tracked.contains(&cell.variable)).collect();
-        let mut explorer = Explorer {
-            program,
-            budget,
-            live: liveness(program, &is_tracked, budget)?,
-            is_tracked,
-            relevance,
-            precision,
-            choice_ends: FxHashSet::default(),
-            values: FxHashMap::default(),
-            result: Abstraction {
-                states: Default::default(),
-                choices: Default::default(),
-                letters: Default::default(),
-                starts: Default::default(),
-                widened: Default::default(),
-                errors: Default::default(),
-            },
-            states: FxHashMap::default(),
-            choices: IndexSet::default(),
-            letters: IndexSet::default(),
-            settled: FxHashMap::default(),
-            traffic: FxHashMap::default(),
-            tasks: VecDeque::new(),
-            sizes: vec![0; program.threads.len()],
-            total: 0,
-        };
-        match explorer.run() {
-            Ok(()) => {
-                let choices = explorer.choices.into_iter().collect();
-                let letters = explorer.letters.into_iter().collect();
-                return Ok(Abstraction { choices, letters, ..explorer.result });
-            }
-            Err(Stop::Spent(spent)) => return Err(spent.into()),
-            Err(Stop::TooLarge(thread)) => {
-                let worst = explorer.worst(thread).or_else(|| explorer.worst(None));
-                let worst = worst.ok_or(Spent::Component(THREAD_LIMIT / TRANSITION_COST))?;
-                precision.give_up(worst);
-            }
+        if let Some(abstraction) = try_abstraction(program, relevance, precision, budget)? {
+            return Ok(abstraction);
+        }
+    }
+}
+
+/// If the graphs do not fit, drops one variable from the precision instead.
+pub fn try_abstraction(
+    program: &Program,
+    relevance: &Relevance,
+    precision: &mut Precision,
+    budget: &Budget,
+) -> Result<Option<Abstraction>, Failure> {
+    let is_tracked: Vec<bool> =
+        program.cells.iter().map(|cell| precision.tracked.contains(&cell.variable)).collect();
+    let mut explorer = Explorer {
+        program,
+        budget,
+        live: liveness(program, &is_tracked, budget)?,
+        is_tracked,
+        relevance,
+        precision,
+        choice_ends: FxHashSet::default(),
+        values: FxHashMap::default(),
+        result: Abstraction {
+            states: Default::default(),
+            choices: Default::default(),
+            letters: Default::default(),
+            starts: Default::default(),
+            widened: Default::default(),
+            errors: Default::default(),
+        },
+        states: FxHashMap::default(),
+        choices: IndexSet::default(),
+        letters: IndexSet::default(),
+        settled: FxHashMap::default(),
+        traffic: FxHashMap::default(),
+        tasks: VecDeque::new(),
+        sizes: vec![0; program.threads.len()],
+        total: 0,
+    };
+    match explorer.run() {
+        Ok(()) => {
+            let choices = explorer.choices.into_iter().collect();
+            let letters = explorer.letters.into_iter().collect();
+            Ok(Some(Abstraction { choices, letters, ..explorer.result }))
+        }
+        Err(Stop::Spent(spent)) => Err(spent.into()),
+        Err(Stop::TooLarge(thread)) => {
+            let worst = explorer.worst(thread).or_else(|| explorer.worst(None));
+            let worst = worst.ok_or(Spent::Component(THREAD_LIMIT / TRANSITION_COST))?;
+            precision.give_up(worst);
+            Ok(None)
         }
     }
 }

@@ -13,7 +13,7 @@ use super::interval::Interval;
 use super::ir::{ChannelId, NodeId, Slot, ThreadId, VariableId};
 use crate::budget::{Budget, Spent};
 use crate::diagnostic::Span;
-pub use explore::abstract_program;
+pub use explore::{abstract_program, try_abstraction};
 pub use precision::Precision;
 pub use relevance::Relevance;
 use std::collections::BTreeSet;

@@ -224,6 +224,10 @@ impl Relevance {
         self.behind(Stake::Computation)
     }
 
+    pub fn behind_communication(&self) -> Variables {
+        self.behind(Stake::Outer)
+    }
+
     /// Every variable that bears on a test with at least this stake.
     pub fn behind(&self, least: Stake) -> Variables {
         self.levels(self.tested(least, |_| true)).flatten().collect()

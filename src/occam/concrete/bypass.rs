@@ -15,6 +15,7 @@ const REACH: usize = 5000;
 pub struct Bypass {
     pub exit: NodeId,
     pub assigned: BTreeSet<CellId>,
+    pub writes_registers: bool,
 }
 
 impl Bypass {
@@ -29,7 +30,8 @@ impl Bypass {
             let (exits, assigned) =
                 compute(program, test, |node| node == head || region.contains(&node.index()))?;
             if let [exit] = exits[..] {
-                return Some(Bypass { exit, assigned });
+                let writes_registers = program.register_writes.keys().any(|it| region.contains(&it.index()));
+                return Some(Bypass { exit, assigned, writes_registers });
             }
         }
         None

@@ -5,12 +5,14 @@ use rustc_hash::FxHashMap;
 
 use super::machine::{Move, State};
 use super::search::{Search, Visit};
-use crate::occam::ir::{NodeId, ThreadId};
+use crate::occam::ir::{NodeId, Program, ThreadId};
 
 /// A walk makes a power of two of choices, up to this power.
 const LONGEST_WALK_BITS: u32 = 8;
 /// The most steps of a walk, counting those at which there is no choice.
 const STEP_LIMIT: usize = 2000;
+/// Walks are that much longer again for every so many threads.
+const THREADS_PER_WALK: usize = 24;
 /// How many moves of one state may end in a run-time error before the walk is given up.
 const RETRIES: usize = 64;
 
@@ -74,6 +76,12 @@ fn mover(chosen: &Move) -> ThreadId {
     }
 }
 
+fn starts_fork(program: &Program, state: &State, chosen: &Move) -> bool {
+    let Move::Exchange(exchange, _) = chosen else { return false };
+    let receiver = &program[exchange.receiver];
+    receiver.is_forked && receiver.idle == Some(state.nodes[exchange.receiver.index()])
+}
+
 impl Search<'_> {
     pub fn cover(&mut self, effort: u64) -> Option<Vec<Move>> {
         let start = self.begin(effort).filter(|_| !self.is_exhausted)?;
@@ -99,13 +107,19 @@ impl Search<'_> {
         let mut kept = self.moves.len();
         let mut choices = Vec::new();
         let mut last = None;
-        let mut choices_left = 1u32 << walker.random.u32(2..=LONGEST_WALK_BITS);
-        for _ in 0..STEP_LIMIT {
+        // A large network takes longer to come to rest.
+        let scale = 1 + machine.program.threads.len() / THREADS_PER_WALK;
+        let mut choices_left = 1u32 << walker.random.u32(2..=LONGEST_WALK_BITS + scale.ilog2());
+        for _ in 0..STEP_LIMIT * scale {
             let mut moves = self.can_go_on().then(|| machine.moves(&visit.state))?;
             if let Some(run) = self.arrival(&visit, &moves) {
                 return Some(run);
             }
             machine.heed_priorities(&visit.state, &mut moves);
+            let is_fork = |it: &Move| starts_fork(machine.program, &visit.state, it);
+            if self.postpones_forks && !moves.iter().all(is_fork) {
+                moves.retain(|it| !is_fork(it));
+            }
             choices_left -= u32::from(moves.len() > 1);
             if choices_left == 0 {
                 break;

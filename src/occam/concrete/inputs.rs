@@ -35,7 +35,17 @@ impl<'p> Inputs<'p> {
                 own.iter().copied().chain(solved).chain(near).chain(pool.copied()).collect();
             all.into_iter().collect()
         };
-        let solved = super::solve::telling_inputs(program);
+        let mut solved = super::solve::telling_inputs(program);
+        // A register is mostly tested by its bits, so it is tried with all of them set.
+        for node in program.readings.keys() {
+            program[*node].action.visit(&mut |expr, _| {
+                expr.cells(&mut |cell| {
+                    let variable = program[cell].variable.index();
+                    let matters = !relevance.constants[variable].is_empty();
+                    solved[variable].extend(matters.then(|| program[cell].scalar.wrap(-1)));
+                });
+            });
+        }
         Inputs { program, candidates: solved.into_iter().zip(&relevance.constants).map(around).collect() }
     }
 

@@ -2,6 +2,7 @@
 //! or whose communication depends on a value that is not known (a real, or a variable never assigned), is abandoned.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
@@ -14,10 +15,25 @@ use crate::occam::abstraction::Relevance;
 use crate::occam::evaluate::{Evaluator, assign, store_in};
 use crate::occam::expr::{Expr, Scalar};
 use crate::occam::interval::Interval;
-use crate::occam::ir::{Action, ChannelId, Guard, NodeId, Offer, Program, ThreadId};
+use crate::occam::ir::{
+    Action, CellId, ChannelId, Guard, NodeId, Offer, Program, Register, ThreadId, VariableId,
+};
 
 /// The most statements that one thread may run without communicating.
 const SILENCE_LIMIT: u64 = 5_000_000;
+
+/// How many of those a hasty run makes before it passes over computations.
+const PATIENCE: u64 = 200;
+
+/// What a run may pick, besides the environment's values. The rest is not known.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Picks {
+    Nothing,
+    /// What external routines give.
+    Results,
+    /// What placed variables hold, where the run has not written.
+    Readings,
+}
 
 #[derive(Clone, Hash)]
 pub struct State {
@@ -26,6 +42,8 @@ pub struct State {
     /// Threads use disjoint cells, so they can share a store.
     pub store: Vec<Interval>,
     now: i64,
+    /// The addresses of placed variables, if readings are picked.
+    written: BTreeSet<Interval>,
 }
 
 #[derive(Clone, PartialEq, Hash)]
@@ -52,8 +70,12 @@ pub struct Machine<'p> {
     inputs: Inputs<'p>,
     /// Roughly, the statements run and the cache lines copied.
     pub work: Cell<u64>,
-    /// Whether a run may pick what external routines give. Otherwise that is not known.
-    pub picks_results: Cell<bool>,
+    pub picks: Cell<Picks>,
+    /// Whether long computations that decide no communication are passed over. That hides their errors, so a run
+    /// that is found in haste must be made again without.
+    pub is_hasty: Cell<bool>,
+    /// By variable, whether a hasty run may forget it.
+    is_spare: Vec<bool>,
     bypasses: RefCell<FxHashMap<NodeId, Option<Bypass>>>,
     pub(super) coverage: RefCell<Coverage>,
 }
@@ -77,24 +99,58 @@ fn is_guess(pair: &&(Expr, Expr)) -> bool {
 
 impl<'p> Machine<'p> {
     pub fn new(program: &'p Program, relevance: &Relevance, budget: &'p Budget) -> Self {
+        let inputs = Inputs::new(program, relevance);
+        let mut needed = relevance.behind_communication();
+        // To pass over a pick would put the run out of step with its repetition.
+        for node in &program.nodes {
+            let Action::Assign { pairs, .. } = &node.action else { continue };
+            for (target, _) in pairs.iter().filter(|pair| is_guess(pair) && inputs.matters(&pair.0)) {
+                target.targets(&mut |cell| _ = needed.insert(program[cell].variable));
+            }
+        }
         Machine {
             program,
             budget,
-            inputs: Inputs::new(program, relevance),
+            inputs,
             work: Cell::new(0),
-            picks_results: Cell::new(false),
+            picks: Cell::new(Picks::Nothing),
+            is_hasty: Cell::new(false),
+            is_spare: (0..program.variables.len()).map(|id| !needed.contains(&VariableId::new(id))).collect(),
             bypasses: RefCell::default(),
             coverage: RefCell::default(),
         }
     }
 
     /// Whether a run picks the values of this assignment.
-    fn is_picked(&self, node: NodeId, pairs: &[(Expr, Expr)]) -> bool {
+    fn is_picked(&self, state: &State, node: NodeId, pairs: &[(Expr, Expr)]) -> bool {
         if !pairs.iter().any(|pair| is_guess(&pair)) {
             return false;
         }
-        !self.program.externals.contains_key(&node)
-            || self.picks_results.get() && pairs.iter().any(|pair| self.inputs.matters(&pair.0))
+        let may_pick = match self.program.readings.get(&node) {
+            Some(register) => {
+                let addresses = self.addresses(state, register);
+                self.picks.get() == Picks::Readings
+                    && state.written.iter().all(|it| it.meet(addresses).is_none())
+            }
+            None if self.program.externals.contains_key(&node) => self.picks.get() == Picks::Results,
+            None => return true,
+        };
+        may_pick && pairs.iter().any(|pair| self.inputs.matters(&pair.0))
+    }
+
+    /// All that its bytes may have.
+    fn addresses(&self, state: &State, register: &Register) -> Interval {
+        let first =
+            Evaluator::new(self.program, &state.store).value(&register.address).unwrap_or(Interval::ALL);
+        Interval { high: first.high.saturating_add(register.bytes as i64 - 1), ..first }
+    }
+
+    fn note_writes(&self, state: &mut State, node: NodeId) {
+        if self.picks.get() == Picks::Readings {
+            for register in self.program.register_writes.get(&node).into_iter().flatten() {
+                state.written.insert(self.addresses(state, register));
+            }
+        }
     }
 
     pub fn charge(&self, work: usize) {
@@ -107,8 +163,12 @@ impl<'p> Machine<'p> {
 
     pub fn start(&self) -> Option<State> {
         let nodes = self.program.threads.iter().map(|thread| thread.entry).collect();
-        let mut state =
-            State { nodes, store: self.program.cells.iter().map(|it| it.scalar.range()).collect(), now: 0 };
+        let mut state = State {
+            nodes,
+            store: self.program.cells.iter().map(|it| it.scalar.range()).collect(),
+            now: 0,
+            written: BTreeSet::new(),
+        };
         self.threads().try_for_each(|thread| self.advance(&mut state, thread, self.program[thread].entry))?;
         Some(state)
     }
@@ -120,18 +180,24 @@ impl<'p> Machine<'p> {
 
     /// Runs a thread from a node until it has a choice to make.
     fn advance(&self, state: &mut State, thread: ThreadId, mut node: NodeId) -> Option<()> {
-        for _ in 0..SILENCE_LIMIT {
+        for step in 0..SILENCE_LIMIT {
             self.budget.poll().ok()?;
             self.charge(1);
             self.coverage.borrow_mut().mark(node);
             node = match &self.program[node].action {
-                Action::Assign { pairs, next } if !self.is_picked(node, pairs) => {
+                Action::Assign { pairs, next } if !self.is_picked(state, node, pairs) => {
                     self.charge(pairs.len());
+                    self.note_writes(state, node);
                     assign(self.program, &mut state.store, pairs).map(|()| *next)?
                 }
-                Action::Branch { arms, otherwise, .. } => Evaluator::new(self.program, &state.store)
-                    .arm_taken(arms, *otherwise)
-                    .or_else(|| self.bypass(state, node))?,
+                Action::Branch { arms, otherwise, .. } => {
+                    let is_spare = |cell: &CellId| self.is_spare[self.program[*cell].variable.index()];
+                    (step > PATIENCE && self.is_hasty.get())
+                        .then(|| self.pass_over(state, node, is_spare))
+                        .flatten()
+                        .or_else(|| Evaluator::new(self.program, &state.store).arm_taken(arms, *otherwise))
+                        .or_else(|| self.bypass(state, node))?
+                }
                 _ => {
                     state.nodes[thread.index()] = node;
                     let evaluator = Evaluator::new(self.program, &state.store);
@@ -156,8 +222,24 @@ impl<'p> Machine<'p> {
         // The first test that is not false may be an error instead.
         let tests = self.program[test].action.tests();
         evaluator.value(tests.into_iter().find(|it| evaluator.exactly(it) != Some(0))?)?;
+        self.pass_over(state, test, |_| true)
+    }
+
+    /// Goes to the end of the computation round a test, if it has one and all that it assigns may be forgotten.
+    fn pass_over(
+        &self,
+        state: &mut State,
+        test: NodeId,
+        is_spare: impl Fn(&CellId) -> bool,
+    ) -> Option<NodeId> {
         let mut known = self.bypasses.borrow_mut();
         let bypass = known.entry(test).or_insert_with(|| Bypass::of(self.program, test)).as_ref()?;
+        if !bypass.assigned.iter().all(is_spare) {
+            return None;
+        }
+        if bypass.writes_registers && self.picks.get() == Picks::Readings {
+            state.written.insert(Interval::ALL);
+        }
         self.charge(bypass.assigned.len());
         for &cell in &bypass.assigned {
             state.store[cell.index()] = self.program[cell].scalar.range();

@@ -12,7 +12,7 @@ mod solve;
 
 use super::ir::{ChannelId, ThreadId};
 pub use livelock::lasso;
-pub use machine::Machine;
+pub use machine::{Machine, Move, Picks};
 pub use partial::Users;
 pub use report::counterexample;
 pub use search::{Goal, Search};

@@ -138,9 +138,11 @@ impl Reporter<'_> {
             }
             Move::Pick { thread, values } => {
                 let node = state.nodes[thread.index()];
-                match (&self.program[node].action, self.program.externals.get(&node)) {
+                let register = self.program.readings.get(&node).map(|register| &*register.name);
+                let source = self.program.externals.get(&node).map(String::as_str).or(register);
+                match (&self.program[node].action, source) {
                     (Action::Clock { .. }, _) => (format!("clock + {}", shown(values)), true),
-                    (_, Some(routine)) => (format!("{routine} gives {}", shown(values)), true),
+                    (_, Some(source)) => (format!("{source} gives {}", shown(values)), true),
                     _ => (format!("given {}", shown(values)), true),
                 }
             }

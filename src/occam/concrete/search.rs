@@ -45,6 +45,9 @@ pub struct Search<'s> {
     pub(super) is_exhausted: bool,
     /// The threads at which the concrete run left the trace.
     pub suspects: Vec<ThreadId>,
+    /// Whether the search by coverage runs a FORK only when nothing else can happen. That keeps the network small
+    /// while a rare path is sought.
+    pub postpones_forks: bool,
 }
 
 #[derive(Clone)]
@@ -64,6 +67,7 @@ impl<'s> Search<'s> {
             deadline: 0,
             is_exhausted: false,
             suspects: Default::default(),
+            postpones_forks: false,
         }
     }
 
@@ -111,6 +115,21 @@ impl<'s> Search<'s> {
         let back =
             std::iter::successors(visit.last, |&at| self.moves[at].0).map(|at| self.moves[at].1.clone());
         Some(back.collect::<Vec<_>>().into_iter().rev().collect())
+    }
+
+    /// Whether each move is possible in turn, and they end at the goal.
+    pub fn is_run(&self, run: &[Move]) -> bool {
+        let machine = self.machine;
+        let Some(mut state) = machine.start() else { return false };
+        for chosen in run {
+            let mut moves = machine.moves(&state);
+            machine.heed_priorities(&state, &mut moves);
+            if !moves.contains(chosen) || machine.apply(&mut state, chosen).is_none() {
+                return false;
+            }
+        }
+        let moves = machine.moves(&state);
+        self.arrival(&Visit { state, last: None }, &moves).is_some()
     }
 
     pub(super) fn step(&mut self, mut visit: Visit, chosen: Move) -> Option<Visit> {

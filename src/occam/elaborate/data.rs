@@ -256,6 +256,8 @@ pub struct Data {
     pub alias: Alias,
     /// The declaration of a MOBILE array that is being treated as one of fixed size.
     pub mobile: Option<Span>,
+    /// Of a placed variable.
+    pub address: Option<i64>,
 }
 
 impl Data {
@@ -272,6 +274,7 @@ impl Data {
             fault: Expr::FALSE,
             alias: None,
             mobile: None,
+            address: None,
         }
     }
 

@@ -48,6 +48,7 @@ impl<'t> Elaborator<'t, '_, '_> {
     /// `ADDROF` and `HWADDROF`.
     pub(super) fn address_of(&mut self, term: &'t Term) -> Done<Data> {
         let data = self.data(term, None)?;
+        self.registers.alias(&data);
         // The contents of a hollow array are unknown already, and its size is not at that address.
         if !data.is_hollow() {
             cells_of(&data).into_iter().for_each(|cell| self.expose(cell));

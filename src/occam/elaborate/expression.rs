@@ -70,7 +70,10 @@ impl<'t> Elaborator<'t, '_, '_> {
             Shape::Name(name) if name == "UNKNOWN" && self.built_in.contains(&term.span.file) => {
                 unknown(hinted)
             }
-            Shape::Unknown => unknown(hinted),
+            Shape::Unknown => match hint {
+                Some(of @ Type::Dynamic(_)) if of.is_plain() => Data::opaque(of.clone(), false),
+                _ => unknown(hinted),
+            },
             Shape::Name(name) if name == "GUESS" && self.built_in.contains(&term.span.file) => {
                 let is_free = self.context.site.is_some_and(|site| site.1);
                 Data::scalar(hinted.unwrap_or(Scalar::Int), if is_free { Expr::Guess } else { Expr::Unknown })
@@ -79,6 +82,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 Binding::Data(data) if data.is_opaque => {
                     self.spend(data.of.width(), term.span)?;
                     let fresh = Data::opaque(data.of.clone(), data.is_writable);
+                    self.registers.mention(name, &data, Expr::number(0), &fresh);
                     Data { row: fresh.row, offset: fresh.offset, ..data }
                 }
                 Binding::Data(data) => data,
@@ -248,7 +252,13 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     fn subscript(&mut self, array: &'t Term, index: &'t Term) -> Done<Data> {
+        let have_escaped = self.registers.have_escaped;
         let whole = self.data(array, None)?;
+        // The mention of the element takes the place of that of the whole array.
+        let placed = array.name().filter(|_| whole.address.is_some() && whole.of.element().is_some());
+        if placed.is_some() {
+            self.registers.have_escaped = have_escaped;
+        }
         let mut whole = self.followed(whole, array.span)?;
         let named = whole.alias.as_ref().and_then(|alias| self.array_aliases.get(alias));
         if let Some((_, inner)) = named.filter(|named| named.0 == whole.of.depth()) {
@@ -260,8 +270,11 @@ impl<'t> Elaborator<'t, '_, '_> {
             {
                 let position = self.integer(index)?;
                 self.must_be_data(element, array.span)?;
-                let fault = fault_in(&whole, size, position, Expr::number(1));
+                let fault = fault_in(&whole, size, position.clone(), Expr::number(1));
                 let part = Data::opaque((**element).clone(), whole.is_writable);
+                if let Some(name) = placed {
+                    self.registers.mention(name, &whole, position, &part);
+                }
                 self.spend(part.of.width(), index.span)?;
                 Ok(Data { alias: whole.alias.clone(), fault, ..part })
             }
@@ -365,7 +378,12 @@ impl<'t> Elaborator<'t, '_, '_> {
                 return refuse(operand.span, "only an array has a SIZE");
             }
             ("SIZE", ..) => {
-                let size = self.data(operand, None)?.size().map(|size| Data::scalar(Scalar::Int, size));
+                let mut array = self.data(operand, None)?;
+                // All rows have one size, so a compiler need not look at the subscript.
+                if let Type::Dynamic(_) = array.of {
+                    array.fault = Expr::FALSE;
+                }
+                let size = array.size().map(|size| Data::scalar(Scalar::Int, size));
                 return size.map_or_else(|| refuse(operand.span, "only an array has a SIZE"), Ok);
             }
             ("-", Shape::Integer { value, is_hex: false }, None | Some(&Type::INT)) => {
@@ -484,9 +502,9 @@ fn element_of(hint: Option<&Type>) -> Option<&Type> {
     hint?.element()
 }
 
-/// When these elements are not all in an array without cells. Only a constant size is checked.
+/// When these elements are not all in an array without cells.
 fn fault_in(whole: &Data, size: Expr, from: Expr, count: Expr) -> Expr {
-    if size.constant().is_none() || !from.fits(&mut { SMALL }) || !count.fits(&mut { SMALL }) {
+    if [&size, &from, &count].iter().any(|part| !part.fits(&mut { SMALL })) {
         return whole.fault.clone();
     }
     let is_beyond = size.with(Operator::Subtract, count).less(from.clone());

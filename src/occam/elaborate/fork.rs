@@ -74,7 +74,9 @@ impl<'t> Elaborator<'t, '_, '_> {
         let parent = self.here;
         let fields = self.scoped(|this| {
             let idle = this.spawn(name.text.clone(), span)?;
-            this.program.threads[this.context.thread.index()].idle = Some(idle);
+            let thread = &mut this.program.threads[this.context.thread.index()];
+            thread.idle = Some(idle);
+            thread.is_forked = true;
             this.context.is_tail = awaited.is_none();
             let (entry, end) = this.aside(|this| {
                 this.is_nameless = true;

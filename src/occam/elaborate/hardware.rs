@@ -10,7 +10,13 @@ use crate::occam::syntax::tree::{Form, Item, Kind, Line, Name, Shape, Term};
 const REGISTERS: usize = 3;
 
 impl<'t> Elaborator<'t, '_, '_> {
-    pub(super) fn place(&mut self, kind: Option<&'t Kind>, name: &'t Name, span: Span) -> Done {
+    pub(super) fn place(
+        &mut self,
+        kind: Option<&'t Kind>,
+        name: &'t Name,
+        address: Option<&'t Term>,
+        span: Span,
+    ) -> Done {
         let (of, alias) = match kind {
             Some(kind) => (self.resolve(kind)?, kind.alias()),
             None => match self.look_up(&name.text, name.span)? {
@@ -29,8 +35,16 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             _ => return unsupported(span, "a channel that is placed at an address"),
         };
-        self.bind(&name.text, Binding::Data(Data { alias, ..data }));
+        let address = address.filter(|_| data.is_opaque).and_then(|term| self.constant_address(term));
+        self.registers.have_escaped |= address.is_none();
+        self.bind(&name.text, Binding::Data(Data { alias, address, ..data }));
         Ok(())
+    }
+
+    /// A number or a constant's name, which takes no code to find.
+    fn constant_address(&mut self, term: &'t Term) -> Option<i64> {
+        let is_simple = matches!(*term.shape, Shape::Name(_) | Shape::Integer { .. });
+        is_simple.then(|| self.scalar(term, None).ok()?.1.constant())?
     }
 
     pub(super) fn is_port(&self, mut term: &Term) -> bool {

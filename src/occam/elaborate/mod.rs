@@ -16,8 +16,10 @@ mod mobile;
 mod operator;
 mod parallel;
 mod process;
+mod register;
 mod relay;
 mod retype;
+mod scope;
 mod servers;
 mod specification;
 mod stand_in;
@@ -38,6 +40,7 @@ use crate::budget::Budget;
 use crate::diagnostic::{Diagnostic, FileId, Span};
 use communication::Hold;
 use data::{Bundle, Data, Protocol, Type};
+use scope::Scope;
 pub use stand_in::StandIns;
 
 /// On cells, channels and expression parts together, after inlining.
@@ -70,20 +73,6 @@ enum Binding<'t> {
     Missing(Span, &'t str),
     /// A top-level definition whose error matters only if it is used.
     Broken(Diagnostic),
-}
-
-#[derive(Clone, Default)]
-struct Scope<'t>(Option<Rc<(&'t str, Binding<'t>, Scope<'t>)>>);
-
-impl<'t> Scope<'t> {
-    fn entries(&self) -> impl Iterator<Item = (&'t str, &Binding<'t>)> {
-        std::iter::successors(self.0.as_deref(), |entry| entry.2.0.as_deref())
-            .map(|entry| (entry.0, &entry.1))
-    }
-
-    fn find(&self, name: &str) -> Option<&Binding<'t>> {
-        self.entries().find(|entry| entry.0 == name).map(|entry| entry.1)
-    }
 }
 
 /// What holds for a piece of code and all inside it.
@@ -153,6 +142,7 @@ struct Elaborator<'t, 's, 'x> {
     barriers: BTreeMap<ChannelId, servers::Barrier>,
     ends: bundle::Ends,
     pools: FxHashMap<data::Key, handle::Pool>,
+    registers: register::Registers,
     /// What each scalar INITIAL or VAL that has a cell was given.
     first_values: FxHashMap<CellId, Expr>,
     shared_names: &'t [String],
@@ -198,6 +188,7 @@ pub fn elaborate(
             barriers: BTreeMap::new(),
             ends: bundle::Ends::default(),
             pools: FxHashMap::default(),
+            registers: register::Registers::default(),
             first_values: FxHashMap::default(),
             shared_names: &unit.shared_names,
             replaced: BTreeMap::new(),
@@ -215,6 +206,7 @@ pub fn elaborate(
             Ok(()) if elaborator.hints == hints => {
                 elaborator.check_unchanged()?;
                 elaborator.check_retyped()?;
+                elaborator.list_register_writes();
                 return elaborator.ends.check().map(|()| elaborator.program);
             }
             Ok(()) | Err(Failure::Refused(_)) if elaborator.hints.shapes() != hints.shapes() => {
@@ -287,7 +279,8 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     fn bind(&mut self, name: &'t str, binding: Binding<'t>) {
-        self.context.scope = Scope(Some(Rc::new((name, binding, self.context.scope.clone()))));
+        self.context.scope =
+            self.context.scope.with(name, binding, self.context.is_once && !self.context.is_inlined);
     }
 
     fn look_up(&self, name: &str, span: Span) -> Done<Binding<'t>> {
@@ -402,7 +395,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         self.spend(1, span)?;
         self.context.thread = ThreadId::new(self.program.threads.len());
         let entry = self.blank();
-        self.program.threads.push(Thread { name, entry, idle: None });
+        self.program.threads.push(Thread { name, entry, idle: None, is_forked: false });
         Ok(entry)
     }
 

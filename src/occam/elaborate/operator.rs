@@ -31,7 +31,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             return Ok(None);
         }
         let mut candidates = Vec::new();
-        for (name, binding) in self.context.scope.entries() {
+        for (name, binding) in self.context.scope.operators() {
             if let Binding::Routine { routine, body, scope } = binding
                 && symbol(name) == Some(operator)
                 && routine.formals.len() == operands.len()

@@ -156,6 +156,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             return Ok(());
         }
         let targets: Vec<Data> = targets.iter().map(|term| self.target(term)).collect::<Done<_>>()?;
+        let mentions = self.registers.count();
         let values = match (&*values[0].shape, values.len()) {
             (Shape::Call { name, arguments }, 1) => self.results(name, arguments, span)?,
             (Shape::Valof(lines), 1) => {
@@ -187,6 +188,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         emptied.retain(|size| pairs.iter().all(|pair| pair.0 != *size));
         pairs.extend(emptied.into_iter().map(|size| (size, Expr::Unknown)));
+        self.take_readings(mentions, &mut pairs, span)?;
         self.assign(pairs, span)
     }
 

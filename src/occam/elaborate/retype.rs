@@ -61,6 +61,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         let Some(kind) = &formal.kind else { return refuse(span, "RETYPES and RESHAPES need a type") };
         let (mut of, mut count) = self.reshaped(kind)?;
         let data = Data { alias: kind.alias(), mobile: None, ..self.data(value, None)? };
+        self.registers.alias(&data);
         let is_whole = data.count.is_none() && !data.is_hollow();
         let inner = of.dimensions().1.clone();
         let is_alike = is_whole && inner == *data.of.dimensions().1;

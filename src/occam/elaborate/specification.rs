@@ -90,7 +90,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                     .collect::<Done<_>>()?;
                 all.iter().zip(values).try_for_each(|((formal, _), data)| self.abbreviate(formal, data))?;
             }
-            Specification::Placed { kind, name } => self.place(kind.as_ref(), name, line.span)?,
+            Specification::Placed { kind, name, address } => {
+                self.place(kind.as_ref(), name, address.as_ref(), line.span)?
+            }
             Specification::Bundle(name) => self.bundle_type(name, line)?,
             Specification::Use(object) => {
                 for (name, binding) in self.exports[*object].clone() {
@@ -399,6 +401,9 @@ impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn abbreviate(&mut self, formal: &'t Formal, data: Data) -> Done {
         let name = &formal.name;
         let alias = data.alias.clone();
+        if formal.mode == Mode::Reference {
+            self.registers.alias(&data);
+        }
         let data = match (formal.mode, &data.of) {
             (Mode::Initial, Type::End { .. }) => self.pinned(data, name)?,
             (Mode::Initial, _) if data.count.is_some() || !data.of.is_data() => {

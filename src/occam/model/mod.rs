@@ -128,6 +128,11 @@ impl Model {
     }
 }
 
+/// The names that every model of the program gives to the environment's events.
+pub fn ports(program: &Program) -> Ports {
+    Ports::of(program, &mut Names::default())
+}
+
 impl<'w> Wiring<'w> {
     fn new(
         program: &'w Program,

@@ -160,7 +160,9 @@ impl<'t> LineParser<'t> {
                 _ => Form::Nothing,
             },
             Rule::placement => match (self.name(parts.next()), parts.optional(Rule::address)) {
-                (name, Some(_)) => Form::Specification(Specification::Placed { kind: None, name }),
+                (name, Some(_)) => {
+                    Form::Specification(Specification::Placed { kind: None, name, address: None })
+                }
                 (_, None) => Form::Nothing,
             },
             Rule::processor => Form::Construct {
@@ -276,9 +278,11 @@ impl<'t> LineParser<'t> {
                 Specification::Declaration { kind, names, directions }
             }
             Rule::initials => self.initials(parts)?,
-            Rule::placed => {
-                Specification::Placed { kind: Some(self.kind(parts.next())?), name: self.name(parts.next()) }
-            }
+            Rule::placed => Specification::Placed {
+                kind: Some(self.kind(parts.next())?),
+                name: self.name(parts.next()),
+                address: Some(self.term(parts.next())?),
+            },
             Rule::bundle_type => {
                 parts.optional(Rule::recursive);
                 Specification::Bundle(self.name(parts.next()))

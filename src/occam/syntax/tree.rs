@@ -79,6 +79,8 @@ pub enum Specification {
     Placed {
         kind: Option<Kind>,
         name: Name,
+        /// In bytes. `PLACE` has none here, as compilers differ on its unit.
+        address: Option<Term>,
     },
     /// A `CHAN TYPE`.
     Bundle(Name),

@@ -192,7 +192,7 @@ fn channel(it: &Channel) -> String {
     }
 }
 
-fn block(head: &str, parts: impl IntoIterator<Item = String>) -> String {
+pub fn block(head: &str, parts: impl IntoIterator<Item = String>) -> String {
     let lines =
         parts.into_iter().flat_map(|part| part.lines().map(|line| format!("\n  {line}")).collect::<Vec<_>>());
     std::iter::once(head.to_owned()).chain(lines).collect()
@@ -254,26 +254,4 @@ pub fn source(process: &Process) -> String {
          INT FUNCTION sum (VAL INT a, b) IS (a + b) \\ 3:\n{}\n:\n",
         block("PROC main (CHAN BYTE keys?, screen!)", [declarations.to_owned(), text(process)])
     )
-}
-
-/// The same behaviour, with keys that an external routine replaces, and assignments behind tests of an unknown real.
-pub fn obscured(source: &str, seed: u64) -> String {
-    let mut random = Rng::with_seed(seed);
-    let mut lines = vec!["#PRAGMA EXTERNAL \"PROC C.read (RESULT BYTE key) = 0\"".to_owned()];
-    for line in source.lines() {
-        let statement = line.trim_start().to_owned();
-        let is_assignment = statement.contains(" := ");
-        let replacement = if is_assignment && statement.contains("key") {
-            block("SEQ", ["C.read (key)".to_owned(), statement])
-        } else if is_assignment && random.usize(..3) == 0 {
-            let once = block("SEQ once = 0 FOR 1", [statement.clone()]);
-            let arms = [block("noise > 0.0", [once]), block("TRUE", [statement])];
-            format!("REAL32 noise:\n{}", block("IF", arms))
-        } else {
-            statement
-        };
-        let margin = &line[..line.len() - line.trim_start().len()];
-        lines.extend(replacement.lines().map(|line| format!("{margin}{line}")));
-    }
-    lines.join("\n") + "\n"
 }

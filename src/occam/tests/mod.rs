@@ -1,5 +1,6 @@
 //! Verdicts on random programs against a naive interpreter, and the arithmetic against brute force.
 
+mod disguise;
 mod generate;
 mod reference;
 mod shapes;
@@ -29,10 +30,15 @@ fn verdicts_agree_with_the_naive_interpreter() {
             too_large += 1;
             continue;
         };
-        let mut text = generate::source(&process);
-        if seed % 5 == 4 {
-            text = generate::obscured(&text, seed);
-        }
+        let text = generate::source(&process);
+        let text = match seed % 25 {
+            0..5 => disguise::obscured(&text, seed),
+            5..8 => disguise::with_moving_ends(&text),
+            8..10 => disguise::untyped(&text),
+            10..13 => disguise::with_readings(&text),
+            13 => disguise::with_big_array(&text),
+            _ => text,
+        };
         std::fs::write(&path, &text).unwrap();
         let (options, request, mut sources) = Default::default();
         let mut settings = Settings::default();
