@@ -41,6 +41,8 @@ mod outcome;
 mod parallel;
 mod picture;
 mod process;
+#[cfg(feature = "python")]
+mod python;
 mod report;
 mod search;
 mod session;

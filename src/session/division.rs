@@ -27,7 +27,7 @@ fn is_divided(operator: &Operator) -> bool {
         )
 }
 
-fn state_name(processes: &Processes<Evaluator>, state: TermId) -> Option<String> {
+pub fn state_name(processes: &Processes<Evaluator>, state: TermId) -> Option<String> {
     match processes.terms[state].operator {
         Operator::Stop => Some("STOP".to_owned()),
         Operator::Skip => Some("SKIP".to_owned()),
@@ -49,6 +49,15 @@ impl Operand {
             state,
             told: Division { name, states, ..Division::default() },
             operands,
+        }
+    }
+
+    /// Adds its present state, and then those within each operand in turn.
+    #[cfg(feature = "python")]
+    pub fn list_states(&self, states: &mut Vec<TermId>) {
+        states.push(self.state);
+        for operand in &self.operands {
+            deeper(|| operand.list_states(states));
         }
     }
 

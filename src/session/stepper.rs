@@ -16,6 +16,24 @@ pub struct Stepper<'c, 's> {
     history: Vec<(TermId, process::Step)>,
 }
 
+impl Session<'_> {
+    /// The steps of a state: the visible ones first, in the language's order.
+    pub fn choices(&self, state: TermId) -> Result<Vec<process::Step>, Halt> {
+        let processes = &mut *self.processes_mut();
+        let mut steps = processes.steps(state)?.to_vec();
+        // An input fails only once it is listed.
+        if let Some(error) = processes.error_in(state) {
+            return Err(Halt::Error(error));
+        }
+        steps.sort_by(|a, b| {
+            (a.event == Event::TAU)
+                .cmp(&(b.event == Event::TAU))
+                .then_with(|| processes.definitions.compare_events(a.shown, b.shown))
+        });
+        Ok(steps)
+    }
+}
+
 impl<'c, 's> Stepper<'c, 's> {
     pub fn new(
         session: &'c Session<'s>,
@@ -31,19 +49,8 @@ impl<'c, 's> Stepper<'c, 's> {
         self.session.processes_mut().set_budget(budget);
     }
 
-    /// The visible ones first, in the language's order.
     fn steps(&self) -> Result<Vec<process::Step>, Halt> {
-        let processes = &mut *self.session.processes_mut();
-        if let Some(error) = processes.error_in(self.state) {
-            return Err(Halt::Error(error));
-        }
-        let mut steps = processes.steps(self.state)?.to_vec();
-        steps.sort_by(|a, b| {
-            (a.event == Event::TAU)
-                .cmp(&(b.event == Event::TAU))
-                .then_with(|| processes.definitions.compare_events(a.shown, b.shown))
-        });
-        Ok(steps)
+        self.session.choices(self.state)
     }
 
     fn told(&self, step: &process::Step) -> Step {
