@@ -5,6 +5,8 @@ from typing import TypeAlias, TypedDict, final, type_check_only
 
 from ._options import Settings
 
+__all__ = ["FDR_NOTICE", "VERSION", "Run", "Script", "Session", "main"]
+
 VERSION: str
 FDR_NOTICE: str
 
@@ -58,7 +60,6 @@ class Script:
 @final
 class Session:
     def __new__(cls, script: Script, options: Settings) -> Session: ...
-    def is_inherited(self) -> bool: ...
     def check(self, only: Sequence[str], heed: _Heed) -> tuple[Report, list[list[Run]]]: ...
     def value(self, heed: _Heed) -> str: ...
     def root(self, model: str | None, heed: _Heed) -> Root: ...

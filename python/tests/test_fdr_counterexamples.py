@@ -1,5 +1,6 @@
 """FDR's counterexamples, behaviours and debug contexts."""
 
+import random
 from pathlib import Path
 
 import pytest
@@ -69,6 +70,14 @@ def replay(behaviour: fdr.Behaviour) -> None:
         assert visited[behaviour.loop_index()] == node
 
 
+def replay_all(context: fdr.DebugContext) -> None:
+    behaviours = list(context.root_behaviours())
+    for behaviour in behaviours:
+        assert len(behaviour.trace()) == len(behaviours[0].trace())
+        replay(behaviour)
+        behaviours.extend(context.behaviour_children(behaviour))
+
+
 @pytest.mark.parametrize(
     ("claim", "kind", "last"),
     [
@@ -82,6 +91,7 @@ def replay(behaviour: fdr.Behaviour) -> None:
         ),
         ("COIN ; SKIP :[deadlock free]", fdr.DeadlockCounterexample, fdr.MinAcceptanceBehaviour),
         ("SKIP ||| a -> SKIP :[deadlock free]", fdr.DeadlockCounterexample, fdr.MinAcceptanceBehaviour),
+        ("(DIV |~| (STOP ||| COIN)) [> DIV :[deadlock free [F]]", fdr.DeadlockCounterexample, fdr.Behaviour),
         ("DIV :[deadlock free]", fdr.DeadlockCounterexample, fdr.LoopBehaviour),
         ("TABLE :[deadlock free [F]]", fdr.DeadlockCounterexample, fdr.MinAcceptanceBehaviour),
         ("COINS :[deadlock free [F]]", fdr.DeadlockCounterexample, fdr.MinAcceptanceBehaviour),
@@ -104,11 +114,36 @@ def test_every_behaviour_is_a_path_of_its_machine(
     roots = context.root_behaviours()
     assert len(roots) == (2 if isinstance(found, fdr.RefinementCounterexample) else 1)
     assert isinstance(roots[-1], last)
-    behaviours = list(roots)
-    for behaviour in behaviours:
-        assert len(behaviour.trace()) == len(roots[0].trace())
-        replay(behaviour)
-        behaviours.extend(context.behaviour_children(behaviour))
+    replay_all(context)
+
+
+LEAVES = ["STOP", "SKIP", "COIN", "a -> STOP", "b -> SKIP", "CHAOS({a})", "RUN({c})"]
+OPERATORS = ["[]", "|~|", "|||", "[| {a} |]", ";", "/\\", "[>", "[a <-> b]", "[{a, b} || {b, c}]"]
+WRAPPERS = ["a -> P", "P \\ {a}", "P [[a <- b, b <- c]]", "normal(P)", "prioritise(P, <{}, {a}>)"]
+
+
+def random_process(chance: random.Random, depth: int) -> str:
+    if depth == 0:
+        return f"({chance.choice(LEAVES)})"
+    first = random_process(chance, depth - 1)
+    if chance.random() < 0.3:
+        return f"({chance.choice(WRAPPERS).replace('P', first)})"
+    return f"({first} {chance.choice(OPERATORS)} {random_process(chance, depth - 1)})"
+
+
+def test_so_is_every_behaviour_of_random_processes(session: fdr.Session) -> None:
+    chance = random.Random(1)
+    replayed = 0
+    for _ in range(200):
+        specification, process = random_process(chance, 2), random_process(chance, 3)
+        claims = [f"{specification} [{model}= {process}" for model in ("T", "F", "FD", "V", "R")]
+        claims += [f"{process} :[{name}]" for name in ("deadlock free", "divergence free", "deterministic")]
+        assertion = session.parse_assertion(chance.choice(claims)).result()
+        assertion.execute(None)
+        for found in assertion.counterexamples():
+            replay_all(debug(found))
+            replayed += 1
+    assert replayed > 100
 
 
 def test_the_tutorial_counterexample_is_divided(link: Path) -> None:
@@ -151,8 +186,9 @@ def test_both_sides_of_nondeterminism_are_aligned(session: fdr.Session) -> None:
 
 
 def test_a_missing_trace_names_the_event(session: fdr.Session) -> None:
-    found = refute(session, "LOOP :[has trace]: <b, c, a>")
-    assert isinstance(found, fdr.RefinementCounterexample)
+    found = refute(session, "LOOP :[has trace [T]]: <b, c, a>")
+    assert isinstance(found, fdr.TraceCounterexample)
+    assert told(session, (found.error_event(),)) == "a"
     assert told(session, found.implementation_behaviour().trace()) == "b c"
 
 

@@ -155,18 +155,18 @@ def test_threads_share_a_machine_whose_session_is_gone(link: Path) -> None:
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="it forks")
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_a_fork_keeps_its_limits_and_does_not_hang(endless: Path) -> None:
+def test_a_fork_is_refused_since_its_limits_would_go_unheeded(endless: Path) -> None:
     script = cspcheck.load(endless)
     state = script.explore("COUNT(0)")
-    assertions = loaded(endless).assertions()
-    assertions[0].execute(None)
+    assertion = loaded(endless).assertions()[0]
 
     def work() -> None:
-        assert script.check(only=2, timeout=0.05)[0].verdict is cspcheck.Verdict.UNKNOWN
-        assertions[2].execute(None)
-        assert not assertions[2].passed()
+        with pytest.raises(cspcheck.Error, match="fork"):
+            script.check(only=1)
         with pytest.raises(cspcheck.Error, match="fork"):
             state.step("up")
+        with pytest.raises(fdr.Error, match="fork"):
+            assertion.execute(None)
 
     child = multiprocessing.get_context("fork").Process(target=work)
     child.start()

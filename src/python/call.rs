@@ -8,7 +8,7 @@ use std::time::Duration;
 use pyo3::prelude::*;
 
 use super::failure::Failure;
-use crate::budget::{Budget, Canceller, Limits};
+use crate::budget::{Budget, Canceller, Progress};
 use crate::checker::guarded;
 use crate::outcome::Doubt;
 use crate::parallel::lock;
@@ -18,9 +18,6 @@ use crate::task::{Listener, Task};
 const HEEDING_INTERVAL: Duration = Duration::from_millis(50);
 /// How long abandoned work is given to stop and free its memory. Reading a pipe, for one, cannot be stopped.
 const GRACE: Duration = Duration::from_millis(250);
-
-/// The process in which the thread that watches all budgets runs. A fork of it has no such thread.
-static WATCHED_PROCESS: LazyLock<u32> = LazyLock::new(std::process::id);
 
 /// A Python function that is called as the wait starts and while it lasts, with the progress if there is any.
 /// If it gives true, the work is cancelled and its result awaited. If it raises, the work is abandoned.
@@ -48,20 +45,13 @@ impl Call {
         task
     }
 
-    fn heed(&self, py: Python, heed: &Heed, limits: &Limits) -> PyResult<()> {
+    fn heed(&self, py: Python, heed: &Heed) -> PyResult<()> {
         py.check_signals()?;
         let current = lock(&self.current).clone();
-        let mut report = None;
-        if let Some((title, budget)) = current {
-            let progress = budget.progress();
-            let is_spent = limits.time.is_some_and(|time| progress.elapsed > time)
-                || limits.memory.is_some_and(|memory| progress.resident_bytes > memory);
-            if is_spent && *WATCHED_PROCESS != std::process::id() {
-                budget.interrupt();
-            }
-            let seconds = progress.elapsed.as_secs_f64();
-            report = Some((title, progress.phase.word(), progress.states, progress.resident_bytes, seconds));
-        }
+        let report = current.map(|(title, budget)| {
+            let Progress { phase, states, resident_bytes, elapsed } = budget.progress();
+            (title, phase.word(), states, resident_bytes, elapsed.as_secs_f64())
+        });
         if let Some(heed) = heed
             && heed.call1((report,))?.is_truthy()?
         {
@@ -89,6 +79,18 @@ impl<T> Request<T> {
     }
 }
 
+/// Comes before any use of a budget. One thread watches all of those, and a fork has no copy of it: limits would
+/// go unheeded there, and a lock that it held would never be released.
+pub fn refuse_fork(py: Python) -> PyResult<()> {
+    static FIRST_USER: LazyLock<u32> = LazyLock::new(std::process::id);
+    if *FIRST_USER == std::process::id() {
+        return Ok(());
+    }
+    let text = "cspcheck cannot work in a fork of a process that has used it; \
+                use threads, or the start method `spawn` or `forkserver`";
+    Err(Failure::other(text).raise(py))
+}
+
 /// Starts a thread with room for deep recursion.
 pub fn spawn(work: impl FnOnce() + Send + 'static) -> PyResult<()> {
     std::thread::Builder::new().name("cspcheck".to_owned()).spawn(|| roomy(work))?;
@@ -96,20 +98,14 @@ pub fn spawn(work: impl FnOnce() + Send + 'static) -> PyResult<()> {
 }
 
 /// Has `start` hand a request to some thread, and waits for the answer.
-pub fn wait<T: Send>(
-    py: Python,
-    heed: &Heed,
-    limits: &Limits,
-    start: impl FnOnce(Request<T>) -> PyResult<()>,
-) -> PyResult<T> {
-    LazyLock::force(&WATCHED_PROCESS);
+pub fn wait<T: Send>(py: Python, heed: &Heed, start: impl FnOnce(Request<T>) -> PyResult<()>) -> PyResult<T> {
     let call = Arc::new(Call::default());
     let (reply, mut answers) = mpsc::channel();
     let mut receive = |patience| {
         let answers = &mut answers;
         py.detach(move || answers.recv_timeout(patience))
     };
-    call.heed(py, heed, limits)?;
+    call.heed(py, heed)?;
     start(Request { call: call.clone(), reply })?;
     loop {
         match receive(HEEDING_INTERVAL) {
@@ -119,7 +115,7 @@ pub fn wait<T: Send>(
             }
             Err(RecvTimeoutError::Timeout) => {}
         }
-        if let Err(error) = call.heed(py, heed, limits) {
+        if let Err(error) = call.heed(py, heed) {
             call.canceller.cancel();
             _ = receive(GRACE);
             return Err(error);
@@ -131,8 +127,7 @@ pub fn wait<T: Send>(
 pub fn alone<T: Send + 'static>(
     py: Python,
     heed: &Heed,
-    limits: &Limits,
     work: impl FnOnce(&Call) -> Result<T, Failure> + Send + 'static,
 ) -> PyResult<T> {
-    wait(py, heed, limits, |request| spawn(|| request.answer(work)))
+    wait(py, heed, |request| spawn(|| request.answer(work)))
 }

@@ -8,9 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::Graph;
 use crate::budget::Budget;
+use crate::cspm::eval::Evaluator;
 use crate::event::Event;
 use crate::outcome::{self, Counterexample, Violation};
-use crate::process::{Definitions, Focus, Halt, Step, TermId};
+use crate::process::{Definitions, Focus, Halt, Processes, Step, TermId};
 use crate::session::tracker::parts;
 use crate::session::{Session, division};
 
@@ -70,11 +71,18 @@ impl Run {
 
     /// Whether a path with the right events shows what the counterexample does.
     fn is_shown_by(&self, path: &Path, session: &Session) -> Result<bool, Halt> {
+        let Counterexample { violation, offers, .. } = &*self.found;
         let end = path.state(path.moves.len());
-        Ok(match self.found.violation {
+        let closes = violation.loop_start().is_none_or(|start| path.state(start) == end);
+        Ok(match violation {
             Violation::Trace { .. } => true,
-            Violation::Divergence { loop_start } => path.state(loop_start) == end,
-            _ => session.names(session.offers(end)?) == self.found.offers,
+            Violation::Divergence { .. }
+            | Violation::Run { .. }
+            | Violation::Stuck { .. }
+            | Violation::Missing { possible: Some(_), .. } => {
+                closes && session.names(session.offers(end)?) == *offers
+            }
+            _ => settles(session, end, offers)?,
         })
     }
 
@@ -82,9 +90,9 @@ impl Run {
     pub fn path(&self, session: &Session, is_accepting: bool, budget: &Budget) -> Result<Option<Path>, Halt> {
         let assertion = &session.script.program.assertions[self.assertion];
         let steps = self.steps(is_accepting);
-        let mut path =
-            Path { start: session.state(assertion.process, assertion.tau_priority)?, moves: Vec::new() };
-        let mut untried: Vec<Vec<Move>> = Vec::new();
+        let start = session.state(assertion.process, assertion.tau_priority)?;
+        let mut path = Path { start, moves: Vec::new() };
+        let mut untried: Vec<Vec<(Step, Focus)>> = Vec::new();
         let mut seen = FxHashSet::default();
         loop {
             budget.poll()?;
@@ -94,56 +102,102 @@ impl Run {
             let loop_state = self.found.violation.loop_start().map(|start| path.state(start.min(taken)));
             untried.push(match steps.get(taken) {
                 None if is_accepting || self.is_shown_by(&path, session)? => return Ok(Some(path)),
-                Some(wanted) if seen.insert((taken, state, loop_state)) => moves(session, state, wanted)?,
+                Some(wanted) if seen.insert((taken, state, loop_state)) => {
+                    candidates(session, state, wanted)?
+                }
                 _ => Vec::new(),
             });
-            while untried.pop_if(|moves| moves.is_empty()).is_some() {}
-            let Some(next) = untried.last_mut().and_then(Vec::pop) else { return Ok(None) };
+            while untried.pop_if(|candidates| candidates.is_empty()).is_some() {}
+            let Some((step, focus)) = untried.last_mut().and_then(Vec::pop) else { return Ok(None) };
             path.moves.truncate(untried.len() - 1);
-            path.moves.push(next);
+            let source = path.state(path.moves.len());
+            let target = session
+                .processes_mut()
+                .focused(focus.clone(), |processes| processes.target(source, &step))?;
+            path.moves.push(Move { step, focus, target });
         }
     }
 }
 
-/// Those that could be the wanted step, the likeliest last.
-fn moves(session: &Session, state: TermId, wanted: &outcome::Step) -> Result<Vec<Move>, Halt> {
+/// Whether a state is stable, and offers just these events.
+fn settles(session: &Session, state: TermId, wanted: &[String]) -> Result<bool, Halt> {
+    let offers = session.offers(state)?;
+    Ok(!offers.contains(&Event::TAU) && session.names(offers) == wanted)
+}
+
+/// The steps that could be the wanted one, the likeliest last.
+fn candidates(session: &Session, state: TermId, wanted: &outcome::Step) -> Result<Vec<(Step, Focus)>, Halt> {
+    if let Some(offers) = &wanted.stable_offers
+        && !settles(session, state, offers)?
+    {
+        return Ok(Vec::new());
+    }
     let processes = &mut *session.processes_mut();
     // The check has met every event that the counterexample needs.
     let met = || (Event::FIRST.0..processes.definitions.horizon().0).map(Event).collect();
     let focus = (processes.unlisted(state) > LISTING_LIMIT).then(met);
-    let mut moves = Vec::new();
     processes.focused(focus.clone(), |processes| {
-        for step in processes.steps(state)?.iter() {
-            if (step.event == Event::TAU) == wanted.hidden
+        let mut steps = processes.steps(state)?.to_vec();
+        steps.retain(|step| {
+            (step.event == Event::TAU) == wanted.hidden
                 && processes.definitions.event_name(step.shown) == wanted.event
-            {
-                let target = processes.target(state, step)?;
-                moves.push(Move { step: step.clone(), focus: focus.clone(), target });
-            }
+        });
+        let is_choice = steps.len() > 1;
+        let mut judge = Judge { wanted, offsets: FxHashMap::default() };
+        let mut ranked = Vec::new();
+        for step in steps {
+            ranked.push((if is_choice { judge.misfit(processes, state, &step)? } else { (0, 0) }, step));
         }
-        Ok::<_, Halt>(())
-    })?;
-    if moves.len() > 1 {
-        let before = parts(processes, state);
-        moves.sort_by_cached_key(|each| Reverse(misfit(&before, &parts(processes, each.target), wanted)));
-    }
-    Ok(moves)
+        ranked.sort_by_key(|entry| Reverse(entry.0));
+        Ok(ranked.into_iter().map(|entry| (entry.1, focus.clone())).collect())
+    })
 }
 
-/// How many parts have come to a state that no party came to, and how many parties are not in their places.
-fn misfit(before: &[TermId], after: &[TermId], wanted: &outcome::Step) -> (usize, usize) {
-    let parties = wanted.with_chased().flat_map(|step| &step.parties);
-    let arrivals: FxHashMap<usize, TermId> =
-        parties.filter_map(|(component, place)| Some((*component, place.state?))).collect();
-    let mut surplus = FxHashMap::<TermId, isize>::default();
-    for &part in after {
-        *surplus.entry(part).or_default() += 1;
+/// Holds the steps of one state against the parties of the wanted step. It builds no target of a whole network,
+/// since a large one has many steps with one name.
+struct Judge<'a> {
+    wanted: &'a outcome::Step,
+    /// For each term, how many sequential parts come before each running operand. A sequential term has none.
+    offsets: FxHashMap<TermId, Vec<usize>>,
+}
+
+impl Judge<'_> {
+    /// How far the parts that move differ from the parties: in their number and new states, and then in their places.
+    fn misfit(
+        &mut self,
+        processes: &mut Processes<Evaluator>,
+        state: TermId,
+        step: &Step,
+    ) -> Result<(usize, usize), Halt> {
+        let (mut moved, mut strange, mut misplaced) = (0, 0, 0);
+        let mut pending = vec![(state, step.clone(), 0)];
+        while let Some((term, step, place)) = pending.pop() {
+            let offsets = self.offsets.entry(term).or_insert_with(|| offsets(processes, term));
+            if offsets.is_empty() {
+                let target = processes.target(term, &step)?;
+                let arrival = Some(parts(processes, target)[0]);
+                let alike = || self.wanted.parties.iter().filter(|party| party.1.state == arrival);
+                moved += 1;
+                strange += usize::from(alike().next().is_none());
+                misplaced += usize::from(alike().all(|party| party.0 != place));
+                continue;
+            }
+            for &(position, index) in &step.moves {
+                let operand = processes.terms[term].operands[position as usize];
+                let share = processes.steps(operand)?[index as usize].clone();
+                pending.push((operand, share, place + offsets[position as usize]));
+            }
+        }
+        Ok((strange + self.wanted.parties.len().abs_diff(moved), misplaced))
     }
-    for &part in before.iter().chain(arrivals.values()) {
-        *surplus.entry(part).or_default() -= 1;
+}
+
+fn offsets(processes: &Processes<Evaluator>, term: TermId) -> Vec<usize> {
+    if parts(processes, term) == [term] {
+        return Vec::new();
     }
-    let misplaced = arrivals.iter().filter(|&(&component, state)| after.get(component) != Some(state));
-    (surplus.values().filter(|&&count| count > 0).count(), misplaced.count())
+    let sizes = processes.terms[term].running().map(|operand| parts(processes, operand.1).len());
+    sizes.scan(0, |total, size| Some(std::mem::replace(total, *total + size))).collect()
 }
 
 impl Path {

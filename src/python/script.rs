@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::call::{Heed, alone};
+use super::call::{Heed, alone, refuse_fork};
 use super::failure::Failure;
 use super::snapshot::Snapshot;
 use crate::budget::{Budget, Limits, address_limit};
@@ -98,7 +98,8 @@ impl Loaded {
         self.script.as_ref().expect("it has not been dropped")
     }
 
-    pub fn task(&self, options: &Options) -> PyResult<Task> {
+    pub fn task(&self, py: Python, options: &Options) -> PyResult<Task> {
+        refuse_fork(py)?;
         let usual = Limits::of_machine();
         let threads = options.threads.or(usual.threads).unwrap_or(1).clamp(1, 1024);
         let limits = Limits {
@@ -149,7 +150,7 @@ impl Drop for Loaded {
 impl Script {
     fn with(&self, py: Python, additions: Additions, heed: &Heed) -> PyResult<Script> {
         let task = self.0.task.clone();
-        alone(py, heed, &Limits::default(), |_| Loaded::new(task, additions))
+        alone(py, heed, |_| Loaded::new(task, additions))
     }
 }
 
@@ -164,7 +165,7 @@ impl Script {
         defines: Vec<(String, String)>,
     ) -> PyResult<Script> {
         let task = Task { path, files: Some(Arc::new(Snapshot::new(texts))), defines, ..Task::default() };
-        alone(py, &None, &Limits::default(), |_| Loaded::new(task, Additions::default()))
+        alone(py, &None, |_| Loaded::new(task, Additions::default()))
     }
 
     /// The same script, with these in place of its own.
@@ -196,8 +197,8 @@ impl Script {
     }
 
     fn count(&self, py: Python, process: String, options: Options, heed: Heed) -> PyResult<Report> {
-        let task = Task { work: Work::Count { process }, ..self.0.task(&options)? };
-        alone(py, &heed, &task.limits.clone(), move |mut call| {
+        let task = Task { work: Work::Count { process }, ..self.0.task(py, &options)? };
+        alone(py, &heed, move |mut call| {
             let file = call.task(&task).run(&mut call);
             match file.errors.is_empty() {
                 true => Ok(Report::of(&file)),

@@ -5,12 +5,12 @@ use std::sync::mpsc::{self, Sender};
 
 use pyo3::prelude::*;
 
-use super::call::{Call, Heed, spawn, wait};
+use super::call::{Call, Heed, refuse_fork, spawn, wait};
 use super::failure::Failure;
 use super::graph::{Graph, NodeId, Part, Root, Transition};
 use super::run::{Operand, Run};
 use super::script::{Loaded, Options, Report, Script};
-use crate::budget::{Budget, Limits, Phase, Spent};
+use crate::budget::{Budget, Phase, Spent};
 use crate::checker::Checker;
 use crate::cspm::program::Claim;
 use crate::diagnostic::Diagnostic;
@@ -26,9 +26,6 @@ type Job = Box<dyn for<'s> FnOnce(&mut Worker<'s>) + Send>;
 #[pyclass(frozen, module = "cspcheck._native")]
 pub struct Session {
     jobs: Sender<Job>,
-    limits: Limits,
-    /// The one that has its thread.
-    process: u32,
 }
 
 /// What the session's thread holds.
@@ -99,10 +96,8 @@ impl Session {
         heed: &Heed,
         work: impl FnOnce(&mut Worker, &Call) -> Result<T, Failure> + Send + 'static,
     ) -> PyResult<T> {
-        if self.is_inherited() {
-            return Err(Failure::other("states and machines cannot be used after a fork").raise(py));
-        }
-        wait(py, heed, &self.limits, |request| {
+        refuse_fork(py)?;
+        wait(py, heed, |request| {
             // If the thread has ended, the request is dropped, and the wait says so.
             _ = self.jobs.send(Box::new(|worker| request.answer(|call| work(worker, call))));
             Ok(())
@@ -129,8 +124,7 @@ impl Session {
     #[new]
     fn new(py: Python, script: &Script, options: Options) -> PyResult<Session> {
         let loaded = script.0.clone();
-        let task = py.detach(|| loaded.task(&options))?;
-        let limits = task.limits.clone();
+        let task = loaded.task(py, &options)?;
         let (jobs, queue) = mpsc::channel::<Job>();
         spawn(move || {
             let checker = Checker::new(loaded.script(), &task.settings);
@@ -139,12 +133,7 @@ impl Session {
                 job(&mut worker);
             }
         })?;
-        Ok(Session { jobs, limits, process: std::process::id() })
-    }
-
-    /// Whether it comes from before a fork, and so has no thread.
-    fn is_inherited(&self) -> bool {
-        self.process != std::process::id()
+        Ok(Session { jobs })
     }
 
     /// With the counterexamples to each assertion.

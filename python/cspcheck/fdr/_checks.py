@@ -32,13 +32,10 @@ class Checkers:
         self._idle: list[Graph] = []
 
     def take(self) -> Graph:
-        while True:
-            try:
-                graph = self._idle.pop()
-            except IndexError:
-                return Graph(_native.Session(self.script, Settings()))
-            if not graph.session.is_inherited():
-                return graph
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return Graph(_native.Session(self.script, Settings()))
 
     def give_back(self, graph: Graph) -> None:
         if self._reuses:
@@ -65,8 +62,8 @@ class Check:
     def execute(self, canceller: Canceller | None) -> None:
         if self._answer is not None:
             return
-        graph = self._checkers.take()
         with translated():
+            graph = self._checkers.take()
             report, (runs,) = graph.session.check([str(self._position + 1)], abandoning(canceller))
             (outcome,) = read(report)
             has_passed = outcome.passed
@@ -87,8 +84,8 @@ class Check:
     def machine(self, *, is_specification: bool) -> Machine:
         if is_specification not in self._machines:
             model = self.listed["model"]
-            session = _native.Session(self._checkers.script, UNREDUCED)
             with translated():
+                session = _native.Session(self._checkers.script, UNREDUCED)
                 root = session.side(self._position, is_specification, model)
             self._machines.setdefault(is_specification, machine_of(root, Graph(session), self._events, model))
         return self._machines[is_specification]
