@@ -33,6 +33,7 @@ mod engines;
 mod event;
 mod front_end;
 mod logic;
+mod lsp;
 mod lts;
 mod markup;
 mod network;

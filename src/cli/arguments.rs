@@ -140,6 +140,15 @@ pub enum Command {
     Templates,
     /// Print the JSON Schema of suites, for editors
     Schema,
+    /// Serve an editor by the Language Server Protocol, on standard input and output
+    Lsp {
+        /// Accepted because many editors pass it
+        #[arg(long)]
+        stdio: bool,
+        /// Look here too for what occam's #INCLUDE and #USE name
+        #[arg(long, short = 'I', value_name = "DIR")]
+        include: Vec<PathBuf>,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     /// Parse, resolve and type check each script
@@ -357,9 +366,11 @@ impl Arguments {
             | Command::Eval { file, .. }
             | Command::Lts { file, .. }
             | Command::Minimise { file, .. } => (vec![file], None),
-            Command::Refines | Command::Templates | Command::Schema | Command::Completions { .. } => {
-                (Vec::new(), None)
-            }
+            Command::Refines
+            | Command::Templates
+            | Command::Schema
+            | Command::Lsp { .. }
+            | Command::Completions { .. } => (Vec::new(), None),
         };
         let mut outputs: Vec<&PathBuf> = self.output.iter().collect();
         outputs.extend(reporting.iter().flat_map(|reporting| &reporting.reports).map(|report| &report.1));

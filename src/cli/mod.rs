@@ -132,6 +132,12 @@ fn dispatch(arguments: &Arguments, cluster: Option<Arc<Cluster>>) -> io::Result<
         Command::Refines => Err(io::Error::other("`refines` must be the first argument")),
         Command::Templates => invocation.print(crate::cspm::TEMPLATES.1.as_bytes()),
         Command::Schema => invocation.print(crate::suite::SCHEMA.as_bytes()),
+        Command::Lsp { .. } if invocation.cluster.is_some() || arguments.output.is_some() => {
+            Err(io::Error::other("`lsp` does not go with --cluster, --checkpoint or --output"))
+        }
+        Command::Lsp { include, .. } => {
+            crate::lsp::serve(io::stdin(), io::stdout(), invocation.task(Path::new("")), include)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "cspcheck", &mut script);

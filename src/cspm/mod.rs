@@ -9,6 +9,7 @@ pub mod program;
 #[cfg(test)]
 pub mod random;
 mod resolve;
+pub mod survey;
 mod syntax;
 pub mod types;
 pub mod visit;
@@ -18,7 +19,9 @@ use std::path::Path;
 use crate::diagnostic::Diagnostic;
 use crate::source::Sources;
 use crate::stack::roomy;
+pub use outline::included_path;
 use program::{Expected, Program};
+pub use syntax::{KEYWORDS, Lexeme, is_name, is_name_part, lexemes, with_line_feeds};
 use types::Types;
 
 /// What the command line adds to a script.

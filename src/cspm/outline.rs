@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use super::program::Expected;
 use super::syntax::{self, Pragma, Rule, Tree};
 use super::{Additions, TEMPLATES};
-use crate::diagnostic::{Diagnostic, Span};
-use crate::source::{SIZE_LIMIT, Sources};
+use crate::diagnostic::{Diagnostic, FileId, Span};
+use crate::source::{Files, SIZE_LIMIT, Sources};
 
 /// The deepest nesting of includes, and of modules and `Timed` sections.
 const DEPTH_LIMIT: usize = 200;
@@ -25,6 +25,8 @@ pub struct Module {
     pub items: Vec<Item>,
     /// How many of the items come before `exports`.
     pub private: usize,
+    /// Its `endmodule`, or else the last thing in the script.
+    pub end: Span,
 }
 
 pub struct Outline {
@@ -35,14 +37,38 @@ pub struct Outline {
     pub queries: Vec<(Tree, Expected)>,
 }
 
+/// What is learnt in reading a script past its errors.
+#[derive(Default)]
+pub struct Recovery {
+    /// The declarations with syntax errors. Their trees are guesses.
+    pub mended: Vec<Span>,
+    /// An include or the end of a section is missing, so a name may be unknown for that reason alone.
+    pub lacks_names: bool,
+    /// The quoted name of each file that was included.
+    pub includes: Vec<(Span, FileId)>,
+}
+
 pub fn read(
     path: &Path,
     text: String,
     additions: &Additions,
     sources: &mut Sources,
 ) -> Result<Outline, Vec<Diagnostic>> {
+    let (outline, errors) = gather(path, text, additions, sources, None);
+    if errors.is_empty() { Ok(outline) } else { Err(Diagnostic::first_few(errors)) }
+}
+
+/// Without a recovery, the outline lacks every declaration that has an error.
+pub fn gather(
+    path: &Path,
+    text: String,
+    additions: &Additions,
+    sources: &mut Sources,
+    mut recovery: Option<&mut Recovery>,
+) -> (Outline, Vec<Diagnostic>) {
     let mut reader = Reader {
         sources,
+        recovery: recovery.as_deref_mut(),
         root: path,
         including: Vec::new(),
         includes: 0,
@@ -78,15 +104,20 @@ pub fn read(
             Some((argument(query.origin, &query.text, syntax::parse_expression)?, query.expected))
         })
         .collect();
-    if !errors.is_empty() {
-        return Err(Diagnostic::first_few(errors));
+    let (items, mismatch) = nest(trees, sources);
+    if let Some(recovery) = recovery {
+        recovery.lacks_names |= mismatch.is_some();
     }
-    let items = nest(trees, sources).map_err(|error| vec![error])?;
-    Ok(Outline { items, defines, assertions, pragmas, queries })
+    // A line that does not parse may be the missing end of a section.
+    if errors.is_empty() {
+        errors.extend(mismatch);
+    }
+    (Outline { items, defines, assertions, pragmas, queries }, errors)
 }
 
 struct Reader<'a> {
     sources: &'a mut Sources,
+    recovery: Option<&'a mut Recovery>,
     root: &'a Path,
     including: Vec<PathBuf>,
     includes: usize,
@@ -96,27 +127,36 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn splice(&mut self, path: &Path, text: String) {
+    fn splice(&mut self, path: &Path, text: String) -> FileId {
         let file = self.sources.add(&path.to_string_lossy(), text);
         let whole = self.sources.whole(file);
         self.including.push(self.sources.origin().identity(path));
-        for tree in syntax::parse_file(self.sources.text(whole), whole, &mut self.pragmas, &mut self.errors) {
+        let text = self.sources.text(whole);
+        let trees = match &mut self.recovery {
+            Some(recovery) => {
+                syntax::recover_file(text, whole, &mut self.pragmas, &mut self.errors, &mut recovery.mended)
+            }
+            None => syntax::parse_file(text, whole, &mut self.pragmas, &mut self.errors),
+        };
+        for tree in trees {
             if tree.rule != Rule::include {
                 self.trees.push(tree);
             } else if let Err(cause) = self.include(path, tree.last().span) {
                 let name = self.sources.text(tree.last().span);
                 self.errors.push(Diagnostic::at(tree.span, format!("cannot include {name}: {cause}")));
+                if let Some(recovery) = &mut self.recovery {
+                    recovery.lacks_names = true;
+                }
             }
         }
         self.including.pop();
+        file
     }
 
-    fn include(&mut self, from: &Path, name: Span) -> Result<(), String> {
-        let name = self.sources.text(name).trim_matches('"').replace('\\', "/");
-        // FDR's manual resolves against the including file, and its front end against the first one.
-        let [near, far] = [from, self.root].map(|file| file.with_file_name("").join(&name));
+    fn include(&mut self, from: &Path, quoted: Span) -> Result<(), String> {
+        let name = self.sources.text(quoted).trim_matches('"').replace('\\', "/");
         let files = self.sources.origin();
-        let path = if files.has(&near) || !files.has(&far) { near } else { far };
+        let path = included_path(&name, from, self.root, files);
         if files.has(&path) && self.including.contains(&files.identity(&path)) {
             return Err("the file includes itself, directly or through others".to_owned());
         }
@@ -130,50 +170,58 @@ impl Reader<'_> {
                 SIZE_LIMIT >> 20
             ));
         }
-        if name == TEMPLATES.0 && !files.has(&path) {
-            self.splice(Path::new(TEMPLATES.0), TEMPLATES.1.to_owned());
+        let file = if name == TEMPLATES.0 && !files.has(&path) {
+            self.splice(Path::new(TEMPLATES.0), TEMPLATES.1.to_owned())
         } else {
             let text = self.sources.read(&path).map_err(|error| error.to_string())?;
-            self.splice(&path, text);
+            self.splice(&path, text)
+        };
+        if let Some(recovery) = &mut self.recovery {
+            recovery.includes.push((quoted, file));
         }
         Ok(())
     }
 }
 
-/// Matches each section's opening with its end, and groups the clauses of functions.
-pub fn nest(trees: impl IntoIterator<Item = Tree>, sources: &Sources) -> Result<Vec<Item>, Diagnostic> {
-    let mut open: Vec<(Tree, Option<usize>, Vec<Item>)> = Vec::new();
+/// FDR's manual resolves a name against the including file, and its front end against the first one.
+pub fn included_path(name: &str, from: &Path, root: &Path, files: &dyn Files) -> PathBuf {
+    let [near, far] = [from, root].map(|file| file.with_file_name("").join(name));
+    if files.has(&near) || !files.has(&far) { near } else { far }
+}
+
+/// A section's head, how many of its items are private, and the items before it.
+type Section = (Tree, Option<usize>, Vec<Item>);
+
+/// Matches each section's opening with its end, and groups the clauses of functions. It gives the first mismatch,
+/// and goes on past it.
+pub fn nest(trees: impl IntoIterator<Item = Tree>, sources: &Sources) -> (Vec<Item>, Option<Diagnostic>) {
+    let mut open: Vec<Section> = Vec::new();
     let mut items = Vec::new();
+    let mut mismatch = None;
+    let mut end = Span::default();
     for tree in trees {
-        let misplaced =
-            |why: &str| Err(Diagnostic::at(tree.span, format!("`{}` {why}", sources.text(tree.span))));
+        end = tree.span;
+        let misplaced = |why: &str| Diagnostic::at(end, format!("`{}` {why}", sources.text(end)));
+        let is_too_deep = open.len() >= DEPTH_LIMIT;
         match (tree.rule, open.last_mut()) {
-            (Rule::module | Rule::timed, _) => {
-                if open.len() >= DEPTH_LIMIT {
-                    return Err(Diagnostic::at(
-                        tree.span,
-                        format!("sections are nested more than {DEPTH_LIMIT} deep"),
-                    ));
-                }
-                open.push((tree, None, std::mem::take(&mut items)));
+            (Rule::module | Rule::timed, _) if is_too_deep => {
+                let message = format!("sections are nested more than {DEPTH_LIMIT} deep");
+                mismatch.get_or_insert(Diagnostic::at(tree.span, message));
             }
+            (Rule::module | Rule::timed, _) => open.push((tree, None, std::mem::take(&mut items))),
             (Rule::exports, Some((Tree { rule: Rule::module, .. }, private @ None, _))) => {
                 *private = Some(items.len())
             }
-            (Rule::endmodule, Some((Tree { rule: Rule::module, .. }, None, _))) => {
-                return misplaced("needs an `exports` before it");
-            }
             (Rule::endmodule, Some((Tree { rule: Rule::module, .. }, ..)))
             | (Rule::endtimed, Some((Tree { rule: Rule::timed, .. }, ..))) => {
-                let (head, private, outer) = open.pop().expect("a section is open");
-                let inner = std::mem::replace(&mut items, outer);
-                items.push(match private {
-                    Some(private) => Item::Module(Module { head, items: inner, private }),
-                    None => Item::Timed(head, inner),
-                });
+                let section = open.pop().expect("a section is open");
+                if tree.rule == Rule::endmodule && section.1.is_none() {
+                    mismatch.get_or_insert(misplaced("needs an `exports` before it"));
+                }
+                close(section, end, &mut items);
             }
             (Rule::exports | Rule::endmodule | Rule::endtimed, _) => {
-                return misplaced("does not match the section that is open");
+                mismatch.get_or_insert(misplaced("does not match the section that is open"));
             }
             (Rule::function, section) => {
                 let name = |clause: &Tree| (clause.span.file, sources.text(clause.children[0].span));
@@ -188,11 +236,21 @@ pub fn nest(trees: impl IntoIterator<Item = Tree>, sources: &Sources) -> Result<
             _ => items.push(Item::Declaration(tree)),
         }
     }
-    match open.pop() {
-        Some((head, ..)) if head.rule == Rule::module => {
-            Err(Diagnostic::at(head.span, "this module has no `endmodule`"))
-        }
-        Some((head, ..)) => Err(Diagnostic::at(head.span, "this `Timed` section has no closing `}`")),
-        None => Ok(items),
+    while let Some(section) = open.pop() {
+        let message = match section.0.rule {
+            Rule::module => "this module has no `endmodule`",
+            _ => "this `Timed` section has no closing `}`",
+        };
+        mismatch.get_or_insert(Diagnostic::at(section.0.span, message));
+        close(section, end, &mut items);
     }
+    (items, mismatch)
+}
+
+fn close((head, private, outer): Section, end: Span, items: &mut Vec<Item>) {
+    let inner = std::mem::replace(items, outer);
+    items.push(match head.rule {
+        Rule::module => Item::Module(Module { head, items: inner, private: private.unwrap_or(0), end }),
+        _ => Item::Timed(head, inner),
+    });
 }

@@ -105,6 +105,9 @@ impl Resolver<'_> {
         let tree = match item {
             Item::Function(clauses) => {
                 let name = self.symbol(&clauses[0].children[0], target);
+                for clause in &clauses[1..] {
+                    self.note_definition(&clause.children[0], Meaning::Symbol(name));
+                }
                 return Some(Declaration::Function { name, clauses: self.clauses(clauses) });
             }
             Item::Declaration(tree) => tree,
@@ -115,6 +118,9 @@ impl Resolver<'_> {
         let at_top = self.scope == ScopeId(0) && matches!(target, Target::Global { .. });
         let define = self.outline.defines.iter().rfind(|define| at_top && define.0 == self.text(head));
         let value = define.map_or(tree.last(), |define| &define.1);
+        if define.is_some() && matches!(tree.rule, Rule::binding | Rule::nametype) {
+            self.only_for_index(|this| this.expr(tree.last()));
+        }
         Some(match tree.rule {
             Rule::binding => {
                 let pattern = match head.rule {
@@ -219,7 +225,11 @@ impl Resolver<'_> {
 
     pub fn local(&mut self, tree: &Tree) -> ExprKind {
         let trees = tree.children[..tree.children.len() - 1].iter().cloned();
-        let items = nest(trees, self.sources).map_err(|error| self.errors.push(error)).unwrap_or_default();
+        let (mut items, mismatch) = nest(trees, self.sources);
+        if let Some(error) = mismatch {
+            self.errors.push(error);
+            items.clear();
+        }
         self.locally(|this, target| {
             let mut declarations = Vec::new();
             for item in flatten(&items).filter(|item| misplaced_in_let(item).is_none()) {
@@ -249,9 +259,11 @@ impl Resolver<'_> {
         let mut names = Vec::new();
         for name in &tree.children[0].children {
             let text = self.text(name);
-            match self.declared(text, target) {
-                Some((Meaning::Symbol(symbol), _)) if self.annotated.insert(symbol) => names.push(symbol),
-                Some((Meaning::Symbol(_), _)) => {
+            let meaning = self.declared(text, target).map(|found| found.0);
+            self.note_use(name, meaning);
+            match meaning {
+                Some(Meaning::Symbol(symbol)) if self.annotated.insert(symbol) => names.push(symbol),
+                Some(Meaning::Symbol(_)) => {
                     self.error(name.span, format!("`{text}` has two type annotations"))
                 }
                 _ => self
@@ -314,6 +326,7 @@ impl Resolver<'_> {
     fn type_name(&mut self, name: &Tree) -> TypeExpr {
         let text = self.text(name);
         let meaning = if text.contains("::") { self.look_up(name) } else { self.find(text) };
+        self.note_type_name(name, meaning);
         match (text, meaning) {
             (_, Some(Meaning::Symbol(symbol))) if self.type_names.contains(&symbol) => {
                 TypeExpr::Named(symbol, name.span)

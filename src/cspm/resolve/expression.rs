@@ -66,9 +66,9 @@ impl Resolver<'_> {
                 Some(Meaning::Builtin(builtin)) => ExprKind::Builtin(builtin),
                 Some(_) => {
                     self.error(tree.span, format!("`{}` is a module, not a value", self.text(tree)));
-                    ERRONEOUS
+                    self.unknown_value(tree.span)
                 }
-                None => ERRONEOUS,
+                None => self.unknown_value(tree.span),
             },
             Rule::integer | Rule::boolean | Rule::character | Rule::string => {
                 ExprKind::Literal(self.literal(tree))

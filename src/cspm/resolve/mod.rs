@@ -5,6 +5,7 @@
 mod assertion;
 mod declaration;
 mod expression;
+mod index;
 mod modules;
 mod pattern;
 mod pragma;
@@ -19,6 +20,7 @@ use super::program::*;
 use super::syntax::Tree;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::source::Sources;
+pub use index::{Index, Occurrence, PROBE, Referent};
 use scope::{Meaning, Scope, ScopeId};
 
 struct Resolver<'a> {
@@ -36,9 +38,23 @@ struct Resolver<'a> {
     /// Datatypes, subtypes and nametypes.
     type_names: FxHashSet<SymbolId>,
     annotated: FxHashSet<SymbolId>,
+    /// Kept only for an editor.
+    index: Option<Index>,
 }
 
 pub fn resolve(outline: &Outline, sources: &Sources) -> Result<Program, Vec<Diagnostic>> {
+    let Resolver { program, errors, .. } = run(outline, sources, None);
+    if errors.is_empty() { Ok(program) } else { Err(Diagnostic::in_order(errors)) }
+}
+
+/// Gives a program whatever the errors. It can be type checked, but not evaluated.
+pub fn resolve_and_index(outline: &Outline, sources: &Sources) -> (Program, Index, Vec<Diagnostic>) {
+    let mut resolver = run(outline, sources, Some(Index::default()));
+    let index = resolver.finish_index();
+    (resolver.program, index, resolver.errors)
+}
+
+fn run<'a>(outline: &'a Outline, sources: &'a Sources, index: Option<Index>) -> Resolver<'a> {
     let mut resolver = Resolver {
         sources,
         outline,
@@ -51,6 +67,7 @@ pub fn resolve(outline: &Outline, sources: &Sources) -> Result<Program, Vec<Diag
         timed: None,
         type_names: FxHashSet::default(),
         annotated: FxHashSet::default(),
+        index,
     };
     resolver.script();
     for claim in &outline.assertions {
@@ -63,7 +80,7 @@ pub fn resolve(outline: &Outline, sources: &Sources) -> Result<Program, Vec<Diag
     }
     resolver.program.queries =
         outline.queries.iter().map(|(query, expected)| (resolver.expr(query), *expected)).collect();
-    if resolver.errors.is_empty() { Ok(resolver.program) } else { Err(Diagnostic::in_order(resolver.errors)) }
+    resolver
 }
 
 impl<'a> Resolver<'a> {

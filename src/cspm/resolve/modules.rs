@@ -82,6 +82,7 @@ impl<'a> Resolver<'a> {
                 let scope = Scope {
                     parent: Some(self.scope),
                     prefix: format!("{}{}::", here.prefix, self.text(name)),
+                    name: name.span,
                     is_template: here.is_template || !parameters(module).is_empty(),
                     origins: here.origins.clone(),
                     ..Scope::default()
@@ -141,6 +142,7 @@ impl<'a> Resolver<'a> {
         let scope = Scope {
             parent,
             prefix: format!("{}{}::", here.prefix, self.text(name)),
+            name: name.span,
             is_template: here.is_template,
             origins: here.origins.iter().copied().chain([module.head.span]).collect(),
             ..Scope::default()
@@ -164,11 +166,16 @@ impl<'a> Resolver<'a> {
                 Item::Declaration(tree) if tree.rule == Rule::instance => {
                     if let Some((Meaning::Instance(scope), _)) = self.declared_by(&tree.children[0]) {
                         self.define_instance(tree, scope, pending);
+                    } else if let Some(arguments) = tree.child(Rule::arguments) {
+                        self.only_for_index(|this| this.exprs(&arguments.children));
                     }
                 }
                 Item::Declaration(tree) if matches!(tree.rule, Rule::claim | Rule::print) => {
                     if self.scope != ScopeId(0) {
                         self.error(tree.span, "a module cannot hold an `assert` or a `print`");
+                        if tree.rule == Rule::claim {
+                            self.only_for_index(|this| this.assertion(tree));
+                        }
                     } else if tree.rule == Rule::print {
                         self.print(tree);
                     } else if self.outline.assertions.is_empty() {

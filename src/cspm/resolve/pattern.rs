@@ -44,9 +44,13 @@ impl Resolver<'_> {
         };
         let kind = match tree.rule {
             Rule::wildcard => PatternKind::Wildcard,
-            Rule::name => self
-                .constant(tree)
-                .map_or_else(|| PatternKind::Variable(self.symbol(tree, target)), PatternKind::Constant),
+            Rule::name => match self.constant(tree) {
+                Some(constant) => {
+                    self.note_use(tree, Some(Meaning::Symbol(constant)));
+                    PatternKind::Constant(constant)
+                }
+                None => PatternKind::Variable(self.symbol(tree, target)),
+            },
             Rule::negative => PatternKind::Literal(Literal::Int(-self.integer(tree.last()))),
             Rule::pattern_tuple => PatternKind::Tuple(parts),
             Rule::pattern_sequence => PatternKind::Seq { front: parts, middle: None, back: Vec::new() },

@@ -20,6 +20,7 @@ impl Resolver<'_> {
                     Diagnostic::at(tree.span, "`?`, `!` and `$` belong before a `->`")
                         .help("elsewhere, join an event's fields with `.`"),
                 );
+                self.only_for_index(|this| this.locally(|this, target| this.event(tree, target)));
                 return ERRONEOUS;
             }
             Rule::arrow => return self.locally(|this, target| this.prefix(tree, target)),
@@ -55,7 +56,11 @@ impl Resolver<'_> {
     }
 
     fn prefix(&mut self, arrow: &Tree, target: Target) -> ExprKind {
-        let mut head = &arrow.children[0];
+        let (event, fields) = self.event(&arrow.children[0], target);
+        ExprKind::Prefix { event, fields, then: self.expr(&arrow.children[1]) }
+    }
+
+    fn event(&mut self, mut head: &Tree, target: Target) -> (ExprId, Vec<Field>) {
         let mut trees = Vec::new();
         loop {
             match &head.children[..] {
@@ -85,7 +90,7 @@ impl Resolver<'_> {
             }
             fields.push(Field::Input { pattern, restriction, internal: internal.is_some() });
         }
-        ExprKind::Prefix { event, fields, then: self.expr(&arrow.children[1]) }
+        (event, fields)
     }
 
     fn pairs(&mut self, first: Option<&Tree>, parts: &[Tree]) -> Pairs {

@@ -38,6 +38,8 @@ pub struct Scope<'a> {
     pub parent: Option<ScopeId>,
     /// Such as `M::N::`.
     pub prefix: String,
+    /// Where the module or instance is given its name.
+    pub name: Span,
     pub names: FxHashMap<&'a str, Entry<'a>>,
     pub symbols: Range<usize>,
     /// It lies in a parametrised module, so it is checked but has no values.
@@ -89,6 +91,7 @@ impl<'a> Resolver<'a> {
         if text.contains("::") {
             return self.error(name.span, format!("a qualified name such as `{text}` cannot be defined"));
         }
+        self.note_definition(name, self.declared(text, target).map_or(meaning, |first| first.0));
         match (self.declared(text, target), meaning) {
             (Some((Meaning::Builtin(old), _)), Meaning::Builtin(new)) if old == new => return,
             (Some((_, first)), _) => {
@@ -139,7 +142,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn enclosing(&self) -> impl Iterator<Item = &Scope<'a>> {
+    pub fn enclosing(&self) -> impl Iterator<Item = &Scope<'a>> {
         std::iter::successors(Some(self.scope), |scope| self.scopes[scope.index()].parent)
             .map(|scope| &self.scopes[scope.index()])
     }
@@ -160,12 +163,16 @@ impl<'a> Resolver<'a> {
             })
     }
 
+    /// What the first part of a qualified name means. Only modules hide modules.
+    pub fn find_module(&self, name: &str) -> Option<Meaning<'a>> {
+        let is_module = |entry: &&Entry| matches!(entry.meaning, Meaning::Module(..) | Meaning::Instance(_));
+        self.enclosing().find_map(|scope| scope.names.get(name).filter(is_module)).map(|entry| entry.meaning)
+    }
+
     fn find_qualified(&self, name: &str) -> Result<Meaning<'a>, String> {
         let mut parts = name.split("::");
         let mut outer = parts.next().unwrap_or_default();
-        let is_module = |entry: &&Entry| matches!(entry.meaning, Meaning::Module(..) | Meaning::Instance(_));
-        let first = self.enclosing().find_map(|scope| scope.names.get(outer).filter(is_module));
-        let mut meaning = first.ok_or_else(|| format!("there is no module `{outer}`"))?.meaning;
+        let mut meaning = self.find_module(outer).ok_or_else(|| format!("there is no module `{outer}`"))?;
         for part in parts {
             let (Meaning::Module(_, scope) | Meaning::Instance(scope)) = meaning else {
                 return Err(format!("`{outer}` is not a module"));
@@ -199,6 +206,7 @@ impl<'a> Resolver<'a> {
     pub fn look_up(&mut self, name: &Tree) -> Option<Meaning<'a>> {
         let text = self.text(name);
         let meaning = self.find(text);
+        self.note_use(name, meaning);
         if meaning.is_none() {
             let error = Diagnostic::at(name.span, format!("`{text}` is not defined"));
             let help = if self.errors.len() < SUGGESTION_LIMIT { self.suggestion(text) } else { None };

@@ -5,7 +5,7 @@ use pest::error::{Error, ErrorVariant, InputLocation};
 use super::Rule;
 use crate::diagnostic::{Diagnostic, Span};
 
-fn punctuation(rule: Rule) -> Option<&'static str> {
+pub fn punctuation(rule: Rule) -> Option<&'static str> {
     Some(match rule {
         Rule::then => "`then`",
         Rule::otherwise => "`else`",

@@ -3,12 +3,15 @@
 //!
 //! The result has the length of the input, so offsets into one are offsets into the other.
 
+mod lenient;
+
 use std::ops::Range;
 
 use super::Pragma;
 use super::lookalike::ascii_form;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::source::NOT_UTF_8;
+pub use lenient::{Hints, lenient_layout, pieces, starts_definition};
 
 /// The deepest nesting of brackets and `let`.
 const NESTING_LIMIT: usize = 1_000;
@@ -21,6 +24,8 @@ pub struct Layout {
     pub lines: Vec<Range<usize>>,
     pub pragmas: Vec<Pragma>,
     pub errors: Vec<Diagnostic>,
+    /// Where each `let` without a `within` starts.
+    pub open_lets: Vec<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +37,7 @@ enum Bracket {
 }
 
 /// What a token does to the newlines and operands around it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Role {
     /// It continues the line above.
     joins: bool,
@@ -58,25 +63,7 @@ const SYMBOLS: &[(&str, Role, i8)] = &[
 ];
 
 pub fn layout(source: &str, span: Span) -> Layout {
-    let mut scanner = Scanner {
-        source,
-        span,
-        text: source.as_bytes().to_vec(),
-        at: 0,
-        brackets: Vec::new(),
-        open_forms: 0,
-        last: PREFIX,
-        newline: None,
-        line: None,
-        line_is_sound: true,
-        awaits_section: false,
-        lines: Vec::new(),
-        pragmas: Vec::new(),
-        errors: Vec::new(),
-    };
-    scanner.run();
-    let text = String::from_utf8(scanner.text).expect("only whole characters are replaced");
-    Layout { text, lines: scanner.lines, pragmas: scanner.pragmas, errors: scanner.errors }
+    Scanner::new(source, span).finish()
 }
 
 /// Whether the list after a colon is empty. It could begin on that line, or on an indented one.
@@ -89,6 +76,7 @@ fn lists_nothing(rest: &str) -> bool {
         })
 }
 
+#[derive(Default)]
 struct Scanner<'a> {
     source: &'a str,
     span: Span,
@@ -107,9 +95,26 @@ struct Scanner<'a> {
     lines: Vec<Range<usize>>,
     pragmas: Vec<Pragma>,
     errors: Vec<Diagnostic>,
+    open_lets: Vec<usize>,
+    /// Present in the second look at a file that has errors.
+    hints: Option<&'a Hints>,
+    /// Every token and comment, if they are wanted.
+    pieces: Option<Vec<Range<usize>>>,
 }
 
 impl<'a> Scanner<'a> {
+    fn new(source: &'a str, span: Span) -> Self {
+        let text = source.as_bytes().to_vec();
+        Scanner { source, span, text, last: PREFIX, line_is_sound: true, ..Scanner::default() }
+    }
+
+    fn finish(mut self) -> Layout {
+        self.run();
+        let Scanner { text, lines, pragmas, errors, open_lets, .. } = self;
+        let text = String::from_utf8(text).expect("only whole characters are replaced");
+        Layout { text, lines, pragmas, errors, open_lets }
+    }
+
     fn rest(&self) -> &'a str {
         &self.source[self.at..]
     }
@@ -163,6 +168,7 @@ impl<'a> Scanner<'a> {
             let error = self.error(2, "the lines of this file end in a bare carriage return");
             self.errors.push(error.help("save it with LF or CRLF line ends"));
         }
+        self.note_piece(comment.len());
         self.blank(comment.len());
     }
 
@@ -193,11 +199,15 @@ impl<'a> Scanner<'a> {
                 );
             }
             self.errors.push(error);
+            if self.hints.is_some() {
+                length = self.rest_of_line().len();
+            }
         } else {
             let start = self.span.start + self.at as u32;
             let span = Span { start, end: start + length as u32, ..self.span };
             self.pragmas.extend(Pragma::parse(&self.rest()[..length], span));
         }
+        self.note_piece(length);
         self.blank(length);
     }
 
@@ -214,7 +224,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn end_line(&mut self) {
-        let sound = std::mem::replace(&mut self.line_is_sound, true);
+        let sound = std::mem::replace(&mut self.line_is_sound, true) || self.hints.is_some();
         self.lines.extend(self.line.take().filter(|_| sound));
         self.brackets.retain(|open| open.0 == Bracket::Timed);
         self.open_forms = 0;
@@ -228,6 +238,7 @@ impl<'a> Scanner<'a> {
                 None => self.end_line(),
             }
         }
+        self.note_piece(length);
         self.line.get_or_insert(self.at..self.at).end = self.at + length;
         self.at += length;
         self.last = role;
@@ -238,6 +249,7 @@ impl<'a> Scanner<'a> {
         let letters = rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count();
         let length = letters + rest[letters..].bytes().take_while(|&byte| byte == b'\'').count();
         let word = &rest[..length];
+        self.resume_at(word);
         let role = match word {
             "and" | "or" | "not" | "if" | "then" | "else" | "let" | "within" => INFIX,
             "true" | "false" => SUFFIX,
@@ -252,8 +264,14 @@ impl<'a> Scanner<'a> {
         };
         self.token(length, role);
         match word {
-            "let" => self.open(Bracket::Let),
-            "within" if self.innermost() == Some(Bracket::Let) => self.close(),
+            "let" => {
+                self.open_lets.push(self.at - length);
+                self.open(Bracket::Let);
+            }
+            "within" if self.innermost() == Some(Bracket::Let) => {
+                self.open_lets.pop();
+                self.close();
+            }
             "Timed" => self.awaits_section = true,
             _ => {}
         }

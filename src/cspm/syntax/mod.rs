@@ -2,14 +2,19 @@
 
 mod expected;
 mod layout;
+mod lexeme;
 mod lookalike;
+mod mend;
 mod pragma;
 mod precedence;
+mod recover;
 
 use pest::Parser;
 use pest::iterators::Pair;
 
+pub use lexeme::{KEYWORDS, Lexeme, is_name, is_name_part, lexemes};
 pub use pragma::Pragma;
+pub use recover::{recover_file, with_line_feeds};
 
 use crate::diagnostic::{Diagnostic, Span};
 use crate::stack::deeper;

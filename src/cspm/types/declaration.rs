@@ -6,6 +6,7 @@ use super::order::Dependencies;
 use super::table::*;
 use super::{Checker, Scheme};
 use crate::cspm::program::{Clause, Declaration, SymbolId, SymbolKind, TypeScheme, TypeSet, Variant};
+use crate::cspm::survey::lies_in;
 use crate::diagnostic::{Diagnostic, Span};
 
 type Annotations<'p> = FxHashMap<SymbolId, (&'p TypeScheme, Span)>;
@@ -30,8 +31,10 @@ impl<'p> Checker<'p> {
                     self.attempt(program[symbol].span, |table| table.mark(ty, FIXED));
                 }
             }
+            let is_damaged = symbols().any(|symbol| lies_in(program[symbol].span, self.damaged));
             for symbol in symbols() {
-                self.generalise(symbol, annotations.contains_key(&symbol), self.errors.len() > errors);
+                let has_errors = is_damaged || self.errors.len() > errors;
+                self.generalise(symbol, annotations.contains_key(&symbol), has_errors);
             }
         }
         // Durations are checked with the prefixes that use them; this reaches the other ones.
@@ -52,6 +55,9 @@ impl<'p> Checker<'p> {
         let is_constant = declared.kind != SymbolKind::Global;
         if is_annotated && !is_constant {
             return;
+        }
+        if has_errors {
+            self.guesses.insert(symbol, ty);
         }
         // What failed to check fits anywhere, so that one mistake gives one message.
         let ty = if has_errors && !is_constant { self.table.fresh(0) } else { ty };

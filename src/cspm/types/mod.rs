@@ -10,11 +10,13 @@ mod show;
 mod sorts;
 mod table;
 mod temporal;
+mod typing;
 mod unify;
 
 use rustc_hash::FxHashMap;
 
 pub use sorts::{Holder, Selector, SortId, Sorts};
+pub use typing::{Shape, Typing, infer};
 
 use super::program::{Assertion, Claim, Expected, ExprId, Program, SymbolId};
 use crate::diagnostic::{Diagnostic, Span};
@@ -61,6 +63,10 @@ struct Checker<'p> {
     constants: Vec<(SymbolId, Span)>,
     /// Empty unless the table has sorts.
     log: sorts::Log,
+    /// Declarations whose errors an earlier phase has found.
+    damaged: &'p [Span],
+    /// What was inferred for the definitions that failed to check.
+    guesses: FxHashMap<SymbolId, Type>,
 }
 
 /// Checks the whole program, and reports every independent error. That of a `print` or pragma stays with it.
@@ -107,6 +113,8 @@ impl<'p> Checker<'p> {
             comparisons: FxHashMap::default(),
             constants: Vec::new(),
             log: sorts::Log::default(),
+            damaged: &[],
+            guesses: FxHashMap::default(),
         }
     }
 

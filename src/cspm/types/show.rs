@@ -11,17 +11,40 @@ pub struct Printer<'a> {
     table: &'a Table,
     program: &'a Program,
     variables: Vec<Type>,
+    /// Those that have their names from annotations.
+    named: Vec<Type>,
     text: String,
 }
 
 impl<'a> Printer<'a> {
     pub fn new(table: &'a Table, program: &'a Program) -> Self {
-        Printer { table, program, variables: Vec::new(), text: String::new() }
+        Printer { table, program, variables: Vec::new(), named: Vec::new(), text: String::new() }
     }
 
     pub fn show(&mut self, ty: Type) -> String {
         self.write(ty, 0);
         std::mem::take(&mut self.text)
+    }
+
+    /// With the constraints on its variables in front, as in `(Eq a, Set b) => ...`.
+    pub fn show_scheme(mut self, ty: Type) -> String {
+        let body = self.show(ty);
+        let mut constraints = Vec::new();
+        for variable in [&self.named[..], &self.variables].concat() {
+            let Node::Variable(traits, _) = *self.table.node(variable) else { continue };
+            // Each of these three implies those after it.
+            let comparison =
+                [(ORD, "Ord"), (EQ, "Eq"), (SET, "Set")].into_iter().find(|it| traits & it.0 != 0);
+            let others = [(COMPLETE, "Complete"), (YIELDABLE, "Yieldable")];
+            for (_, name) in comparison.into_iter().chain(others).filter(|it| traits & it.0 != 0) {
+                constraints.push(format!("{name} {}", self.show(variable)));
+            }
+        }
+        match &constraints[..] {
+            [] => body,
+            [only] => format!("{only} => {body}"),
+            _ => format!("({}) => {body}", constraints.join(", ")),
+        }
     }
 
     fn write(&mut self, ty: Type, depth: usize) {
@@ -30,7 +53,13 @@ impl<'a> Printer<'a> {
         }
         let (form, parts) = match self.table.node(ty) {
             Node::Made(form, parts) => (*form, &parts[..]),
-            Node::Variable(_, Some(name)) => return self.text.push_str(name),
+            Node::Variable(_, Some(name)) => {
+                let variable = self.table.resolve(ty);
+                if !self.named.contains(&variable) {
+                    self.named.push(variable);
+                }
+                return self.text.push_str(name);
+            }
             _ => return self.variable(self.table.resolve(ty)),
         };
         match form {
