@@ -35,6 +35,7 @@ mod event;
 mod front_end;
 mod label;
 mod logic;
+mod lsp;
 mod lts;
 mod markup;
 mod network;
