@@ -105,9 +105,12 @@ impl Walk<'_> {
             Claim::HasTrace(events) => self.exprs(events),
             Claim::Satisfies(temporal) => {
                 // The text decides the property, and its outcome quotes from it.
-                let Temporal { property: _, sets, watches } = &**temporal;
+                let Temporal { property: _, sets, watches, binders, conditions, arguments } = &**temporal;
                 self.add(text);
-                self.exprs(sets);
+                self.each(binders, |walk, binder| walk.pattern(&binder.pattern));
+                let domains = binders.iter().flat_map(|binder| &binder.domain);
+                let opens = sets.iter().chain(domains).chain(conditions).chain(arguments.iter().flatten());
+                self.exprs(&Vec::from_iter(opens.map(|open| open.expr)));
                 self.each(watches, |walk, &Watch { name, template, condition }| {
                     walk.exprs(&[name, template, condition])
                 });

@@ -73,7 +73,10 @@ pub struct Monitor {
 /// A temporal property, with the values of its sets.
 pub struct Formula {
     pub property: Property,
+    /// Those that depend on data are empty here.
     pub sets: Vec<Events>,
+    /// All of it, if it has data.
+    pub open: Option<Temporal>,
 }
 
 #[derive(Clone, Copy)]
@@ -143,10 +146,17 @@ impl Question {
 impl Formula {
     fn new(temporal: &Temporal, session: &Session) -> Result<Formula, Halt> {
         let mut sets = Vec::new();
-        for (&set, written) in temporal.sets.iter().zip(&temporal.property.sets) {
-            sets.push(Events::new(set, written.has_termination, session)?);
+        for (set, written) in temporal.sets.iter().zip(&temporal.property.sets) {
+            sets.push(match set.uses.is_empty() {
+                true => Events::new(set.expr, written.has_termination, session)?,
+                false => Events {
+                    named: session.processes_mut().definitions.no_events()?,
+                    has_termination: written.has_termination,
+                },
+            });
         }
-        Ok(Formula { property: temporal.property.clone(), sets })
+        let open = (!temporal.property.data.is_empty()).then(|| temporal.clone());
+        Ok(Formula { property: temporal.property.clone(), sets, open })
     }
 }
 

@@ -171,6 +171,7 @@ fn cache(arguments: &Arguments) -> io::Result<Cache> {
             io::Error::other(format!("cannot keep a cache in {}: {error}", folder.display()))
         }),
         (None, Command::Check(check)) if check.watch => Ok(Cache::in_memory()),
+        (None, Command::Lsp { .. }) => Ok(Cache::in_memory()),
         (None, _) => Ok(Cache::for_one_run()),
     }
 }

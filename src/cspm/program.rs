@@ -9,6 +9,7 @@ use super::builtin::Builtin;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::event::Model;
 use crate::logic::Property;
+use crate::logic::data::Binders;
 
 id!(ExprId);
 id!(SymbolId);
@@ -383,9 +384,29 @@ pub enum Claim {
 pub struct Temporal {
     pub property: Property,
     /// The named events of each of its sets.
-    pub sets: Vec<ExprId>,
+    pub sets: Vec<Open>,
     /// One for each of its places.
     pub watches: Vec<Watch>,
+    /// The rest follow the lists of its data.
+    pub binders: Vec<DataVariable>,
+    pub conditions: Vec<Open>,
+    pub arguments: Vec<Vec<Open>>,
+}
+
+/// An expression in a formula.
+#[derive(Clone, Copy, Debug)]
+pub struct Open {
+    pub expr: ExprId,
+    /// The formula's variables that it mentions.
+    pub uses: Binders,
+}
+
+#[derive(Clone, Debug)]
+pub struct DataVariable {
+    pub symbol: SymbolId,
+    /// The same as a pattern.
+    pub pattern: Pattern,
+    pub domain: Option<Open>,
 }
 
 /// The calls that `at(name(parameters) | condition)` stands for.

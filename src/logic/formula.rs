@@ -6,6 +6,8 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
+use super::data::{BinderId, CallId, ConditionId};
+
 id!(
     /// Operands have smaller ids than their operators.
     FormulaId
@@ -69,6 +71,13 @@ pub enum Formula {
     Greatest(VariableId, FormulaId),
     Variable(VariableId),
 
+    // Data. The first three may also be about events.
+    Condition(ConditionId),
+    ForAll(BinderId, FormulaId),
+    ForSome(BinderId, FormulaId),
+    /// Of a fixpoint with parameters, or of its variable.
+    Call(CallId, FormulaId),
+
     // Regular formulas, over Boolean combinations of `Atom::Does`.
     Sequence(FormulaId, FormulaId),
     Choice(FormulaId, FormulaId),
@@ -80,7 +89,8 @@ impl Formula {
     pub fn operands(self) -> SmallVec<[FormulaId; 2]> {
         use Formula::*;
         match self {
-            Constant(_) | Atom(_) | Variable(_) => smallvec![],
+            Constant(_) | Atom(_) | Variable(_) | Condition(_) => smallvec![],
+            ForAll(_, a) | ForSome(_, a) | Call(_, a) => smallvec![a],
             Not(a) | Next(a) | Finally(a) | Globally(a) | Exists(a) | All(a) | Star(a) | Plus(a) => {
                 smallvec![a]
             }

@@ -5,6 +5,7 @@
 
 pub mod automaton;
 pub mod ctl;
+pub mod data;
 mod existential;
 pub mod formula;
 pub mod lasso;
@@ -70,6 +71,7 @@ pub struct Property {
     pub fairness: Fairness,
     pub sets: Vec<EventSet>,
     pub places: Vec<Place>,
+    pub data: data::Data,
     pub formulas: Formulas,
     pub root: FormulaId,
     /// What a pattern is about, apart from the antecedents in its formula.

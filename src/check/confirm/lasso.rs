@@ -121,7 +121,7 @@ impl Confirmer<'_, '_> {
     }
 
     fn lasso(&self, replay: &Replay, word: &Word, formula: &Formula) -> Result<(), Stop> {
-        let Formula { property, sets } = formula;
+        let Formula { property, sets, .. } = formula;
         let mut positions = Vec::new();
         for &(steps, has_event) in &word.positions {
             self.budget.poll()?;

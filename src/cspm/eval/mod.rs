@@ -14,6 +14,7 @@ mod liveness;
 mod lower;
 mod names;
 mod normal;
+mod open;
 mod pattern;
 mod prefix;
 mod primitive;

@@ -3,6 +3,7 @@
 //! The names of a scope are all declared before any of its bodies is resolved, since order is irrelevant.
 
 mod assertion;
+mod data;
 mod declaration;
 mod expression;
 mod index;

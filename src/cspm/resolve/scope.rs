@@ -117,11 +117,14 @@ impl<'a> Resolver<'a> {
                     .names
                     .insert(text, Entry { meaning, span: name.span, exported });
             }
-            Target::Local { .. } => {
-                self.locals.entry(text).or_default().push((meaning, self.trail.len()));
-                self.trail.push(text);
-            }
+            Target::Local { .. } => self.bind_local(text, meaning),
         }
+    }
+
+    /// It hides any other meaning of the name, until the end of [`Resolver::locally`].
+    pub fn bind_local(&mut self, name: &'a str, meaning: Meaning<'a>) {
+        self.locals.entry(name).or_default().push((meaning, self.trail.len()));
+        self.trail.push(name);
     }
 
     /// What the name means in the target itself, and where it was defined.

@@ -29,10 +29,24 @@ impl Resolver<'_> {
         span: Span,
     ) -> Result<Temporal, Diagnostic> {
         let property = logic::parse(logic, grouping, self.sources.text(span), span)?;
-        let sets =
-            property.sets.iter().map(|set| self.event_set(&set.events, span)).collect::<Result<_, _>>()?;
-        let watches = property.places.iter().map(|place| self.watch(place)).collect::<Result<_, _>>()?;
-        Ok(Temporal { property, sets, watches })
+        let data = &property.data;
+        let variables = self.data_variables(data);
+        let mut sets = Vec::new();
+        for set in &property.sets {
+            let within = set.events.first().copied().unwrap_or(span);
+            sets.push(self.open(&variables, within, |this| this.event_set(&set.events, span))?);
+        }
+        let mut watches = Vec::new();
+        for place in &property.places {
+            self.refuse_data_in(place, data)?;
+            watches.push(self.watch(place)?);
+        }
+        let binders = self.binders(&variables)?;
+        let conditions =
+            data.conditions.iter().map(|&span| self.open_expr(&variables, span)).collect::<Result<_, _>>()?;
+        let arguments =
+            data.calls.iter().map(|call| self.arguments(&variables, call)).collect::<Result<_, _>>()?;
+        Ok(Temporal { property, sets, watches, binders, conditions, arguments })
     }
 
     /// The completions of the events, in which `_` stands for any value of a field.
@@ -104,7 +118,7 @@ impl Resolver<'_> {
         (Pattern { kind: PatternKind::Variable(symbol), span }, self.add(ExprKind::Name(symbol), span))
     }
 
-    fn embedded(&mut self, span: Span) -> Result<ExprId, Diagnostic> {
+    pub(super) fn embedded(&mut self, span: Span) -> Result<ExprId, Diagnostic> {
         syntax::parse_expression(self.sources.text(span), span).map(|tree| self.expr(&tree))
     }
 
@@ -159,7 +173,9 @@ impl Resolver<'_> {
     /// `True`. Only the name of a built-in function is free to be a variable.
     fn names_value(&self, tree: &Tree) -> bool {
         let is_value = match (tree.rule == Rule::name).then(|| self.find(self.text(tree))).flatten() {
-            Some(Meaning::Symbol(symbol)) => self.program[symbol].kind == SymbolKind::Global,
+            Some(Meaning::Symbol(symbol)) => {
+                matches!(self.program[symbol].kind, SymbolKind::Global | SymbolKind::Local)
+            }
             Some(Meaning::Builtin(builtin)) => {
                 builtin == Builtin::EmptyMap || builtin.name().starts_with(char::is_uppercase)
             }

@@ -163,7 +163,7 @@ impl<'p> Checker<'p> {
         self.first_error()
     }
 
-    fn pragma_error(&mut self, assertion: &Assertion) -> Option<Diagnostic> {
+    fn pragma_error(&mut self, assertion: &'p Assertion) -> Option<Diagnostic> {
         let (Claim::Satisfies(temporal), true) = (&assertion.claim, assertion.is_pragma) else { return None };
         self.check(assertion.process, Type::PROC);
         self.temporal(temporal);

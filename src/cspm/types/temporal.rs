@@ -6,12 +6,13 @@ use crate::cspm::program::{Declaration, ExprKind, PatternKind, Temporal, Watch};
 use crate::diagnostic::Diagnostic;
 use crate::logic::Logic;
 
-impl Checker<'_> {
-    pub fn temporal(&mut self, temporal: &Temporal) {
+impl<'p> Checker<'p> {
+    pub fn temporal(&mut self, temporal: &'p Temporal) {
+        self.data(temporal);
         let events = self.table.set(Type::EVENT);
-        for (&set, written) in temporal.sets.iter().zip(&temporal.property.sets) {
+        for (set, written) in temporal.sets.iter().zip(&temporal.property.sets) {
             let known = self.errors.len();
-            self.check(set, events);
+            self.check(set.expr, events);
             if let Some(error) = self.errors.get_mut(known)
                 && temporal.property.logic == Logic::Mu
                 && written.text.contains('.')
@@ -22,6 +23,25 @@ impl Checker<'_> {
         }
         for watch in &temporal.watches {
             self.watch(watch);
+        }
+    }
+
+    fn data(&mut self, temporal: &'p Temporal) {
+        let types = Vec::from_iter(temporal.binders.iter().map(|binder| self.pattern(&binder.pattern)));
+        // Inner binders are listed first, and an error is best blamed on the use of an outer one.
+        for (binder, &ty) in temporal.binders.iter().zip(&types).rev() {
+            if let Some(domain) = binder.domain {
+                let set = self.table.set(ty);
+                self.check(domain.expr, set);
+            }
+        }
+        for (call, arguments) in temporal.property.data.calls.iter().zip(&temporal.arguments).rev() {
+            for (parameter, argument) in call.parameters.iter().zip(arguments) {
+                self.check(argument.expr, types[parameter.index()]);
+            }
+        }
+        for condition in &temporal.conditions {
+            self.check(condition.expr, Type::BOOL);
         }
     }
 

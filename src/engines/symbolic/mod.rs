@@ -79,6 +79,8 @@ struct Work<'p> {
 fn obstacle(problem: Problem, network: &Network) -> Option<&'static str> {
     if problem.question.model.is_finer_than_failures() {
         Some("the symbolic engine decides refinement only in T, F and FD")
+    } else if matches!(&problem.question.claim, Claim::Satisfies(formula) if formula.open.is_some()) {
+        Some("the symbolic engine does not take formulas with data")
     } else if network.has_chase() {
         Some("the symbolic engine cannot read `chase` over a network")
     } else {

@@ -4,6 +4,7 @@
 
 mod bounds;
 mod bulk;
+mod claims;
 mod cycles;
 mod dense;
 mod fairness;
@@ -20,6 +21,7 @@ mod structure;
 mod system;
 #[cfg(test)]
 mod tests;
+mod valuations;
 
 use std::collections::VecDeque;
 
@@ -28,7 +30,8 @@ pub use reduced::Reduced;
 
 use crate::budget::{Allowance, GaveUp, Phase};
 use crate::check::{
-    self, Account, Claim, Delay, Engine, Evidence, Opening, Problem, Purpose, STALLING, Stop, Turn, Witness,
+    self, Account, Claim, Delay, Engine, Evidence, Formula, Opening, Problem, Purpose, STALLING, Stop, Turn,
+    Witness,
 };
 use crate::logic::formula::{FormulaId, Formulas};
 use crate::logic::{Fairness, Logic, Property, UNFINISHED_VACUITY, ctl, mu};
@@ -59,7 +62,7 @@ struct Findings {
     /// Those that are yet to be confirmed. The rest is told only after them.
     runs: VecDeque<(Run, Purpose)>,
     warnings: Vec<String>,
-    note: Option<&'static str>,
+    note: Option<String>,
     bounds: Option<Bounds>,
 }
 
@@ -162,11 +165,12 @@ impl<'p, 's> Temporal<'p, 's> {
 
     fn decide(
         &mut self,
-        property: &Property,
+        formula: &Formula,
         allowance: &Allowance,
         account: &mut Account,
     ) -> Result<Option<Findings>, Stop> {
-        let Problem { question, budget, .. } = self.problem;
+        let Problem { session, question, budget } = self.problem;
+        let property = &formula.property;
         let Property { logic, ref formulas, root, .. } = *property;
         let mut findings = Findings::default();
         let mut refutation = self.refutation.take();
@@ -175,6 +179,15 @@ impl<'p, 's> Temporal<'p, 's> {
                 let refutation = refutation.get_or_insert_with(|| Refutation::new(formulas, root, budget));
                 let run = refutation.run(kripke, allowance)?;
                 Answer { holds: run.is_none(), run }
+            } else if let Some(open) = &formula.open {
+                kripke.explore(allowance)?;
+                if kripke.has_fault() {
+                    return Ok((Answer { holds: true, run: None }, kripke.fault()?));
+                }
+                let (answer, values) = game::check_with_data(open, session, kripke)?;
+                let is_told = answer.run.is_some() && !values.is_empty();
+                findings.note = is_told.then(|| format!("towards the end of the run, {values}"));
+                answer
             } else {
                 check_within(logic, formulas, root, kripke, allowance)?
             };
@@ -185,9 +198,12 @@ impl<'p, 's> Temporal<'p, 's> {
             }
             findings.warnings = property.blind_spots(|atom| Ok::<_, Halt>(kripke.is_entered_unseen(atom)))?;
             // The verdict stands, whatever becomes of these further checks.
-            if answer.holds && !question.is_negated && warn(property, kripke, &mut findings.warnings).is_err()
+            if answer.holds
+                && !question.is_negated
+                && formula.open.is_none()
+                && warn(property, kripke, &mut findings.warnings).is_err()
             {
-                findings.note = Some(UNFINISHED_VACUITY);
+                findings.note = Some(UNFINISHED_VACUITY.to_owned());
             }
             Ok((answer, None))
         })?;
@@ -267,7 +283,7 @@ impl Engine for Temporal<'_, '_> {
         let granted = turn.allowance.left();
         let findings = match (self.findings.take(), &self.problem.question.claim) {
             (Some(findings), _) => Some(findings),
-            (None, Claim::Satisfies(formula)) => self.decide(&formula.property, turn.allowance, account)?,
+            (None, Claim::Satisfies(formula)) => self.decide(formula, turn.allowance, account)?,
             (None, _) => self.measure(turn.allowance, account)?,
         };
         self.work += granted - turn.allowance.left();
@@ -279,7 +295,7 @@ impl Engine for Temporal<'_, '_> {
         }
         account.remarks = Default::default();
         if let Some(note) = findings.note {
-            account.remarks.note(note.to_owned());
+            account.remarks.note(note);
         }
         account.warnings = findings.warnings;
         account.bounds = findings.bounds;

@@ -1,5 +1,6 @@
 //! Text to a [`Property`].
 
+mod data;
 mod expected;
 mod modal;
 mod pattern;
@@ -7,6 +8,7 @@ mod temporal;
 
 use pest::Parser;
 
+use super::data::Data;
 use super::formula::{Atom, Formula, FormulaId, Formulas, PlaceId, SetId};
 use super::{EventSet, Logic, Place, Property};
 use super::{Fairness, Strength};
@@ -35,6 +37,8 @@ struct Builder {
     grouping: Grouping,
     /// Of the whole text.
     span: Span,
+    /// The same text can then mean different things in different scopes.
+    has_data: bool,
     property: Property,
 }
 
@@ -53,12 +57,17 @@ pub fn parse(logic: Option<Logic>, grouping: Grouping, text: &str, span: Span) -
         fairness: Fairness::default(),
         sets: Vec::new(),
         places: Vec::new(),
+        data: Data::default(),
         formulas: Formulas::default(),
         root: FormulaId(0),
         triggers: Vec::new(),
         in_prob: None,
     };
-    let mut builder = Builder { grouping, span, property };
+    let has_data = pairs
+        .clone()
+        .flatten()
+        .any(|pair| matches!(pair.as_rule(), Rule::declaration | Rule::parameter | Rule::test));
+    let mut builder = Builder { grouping, span, has_data, property };
     let mut parts = pairs.collect::<Vec<_>>();
     if parts[0].as_rule() == Rule::assumptions {
         builder.assumptions(parts.remove(0));
@@ -133,7 +142,7 @@ impl Builder {
         let named = members.iter().filter(|member| member.as_rule() != Rule::termination);
         let events: Vec<Span> = named.map(|member| self.span(member)).collect();
         let sets = &mut self.property.sets;
-        SetId::new(sets.iter().position(|set| set.text == text).unwrap_or_else(|| {
+        SetId::new(sets.iter().position(|set| set.text == text && !self.has_data).unwrap_or_else(|| {
             sets.push(EventSet { text, has_termination: events.len() < members.len(), events });
             sets.len() - 1
         }))
@@ -149,10 +158,12 @@ impl Builder {
         let arguments = spans(Rule::argument);
         let condition = spans(Rule::condition).pop();
         let places = &mut self.property.places;
-        PlaceId::new(places.iter().position(|place| place.text == text).unwrap_or_else(|| {
-            places.push(Place { text, name, arguments, condition });
-            places.len() - 1
-        }))
+        PlaceId::new(places.iter().position(|place| place.text == text && !self.has_data).unwrap_or_else(
+            || {
+                places.push(Place { text, name, arguments, condition });
+                places.len() - 1
+            },
+        ))
     }
 
     fn atom(&mut self, pair: Pair) -> FormulaId {
