@@ -107,11 +107,30 @@ scripts:
   - name: 11 pipeline, repaired
     path: ../csp_models/case_studies/pipeline.csp
 
+  - name: 11 pipeline in lock step, faulty
+    path: ../csp_models/case_studies/pipeline_lockstep.csp
+    define: {Faulty: true}
+    checks:
+      - own: 1
+      - {own: AG EF, expect: fail}
+
+  - name: 11 pipeline in lock step, repaired
+    path: ../csp_models/case_studies/pipeline_lockstep.csp
+
   - name: 12 coffee machine
     path: ../csp_models/case_studies/coffee_machine.csp
     checks:
       - own: all
       - {bounds: TIMED, from: choose, to: refund, least: 30, greatest: unbounded}
+      - {monitor: MACHINE, log: ../csp_models/logs/coffee.log}
+      - {monitor: MACHINE, log: ../csp_models/logs/coffee_bad.log, expect: fail}
+
+  - name: 12 coffee machine, too generous
+    path: ../csp_models/case_studies/coffee_machine.csp
+    define: {Generous: true}
+    checks:
+      - own: all
+      - {own: held, expect: fail}
 
   - name: 13 pacemaker
     path: ../csp_models/case_studies/pacemaker.csp

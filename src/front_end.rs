@@ -9,7 +9,7 @@ use crate::source::Sources;
 pub trait FrontEnd {
     fn script(&self, additions: &Additions, sources: &mut Sources) -> Result<Script, Vec<Diagnostic>>;
 
-    /// `None` if the script is what the user wrote.
+    /// `None` unless the components of the script stand for parts of another source.
     fn source_map(&self) -> Option<&dyn SourceMap>;
 }
 

@@ -1,7 +1,7 @@
 //! Takes one assertion to its outcome.
 
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

@@ -9,10 +9,11 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::budget::Limits;
 use crate::compress::Compression;
+use crate::cspm::LIBRARIES;
 use crate::engines::local::Method;
 use crate::event::Model;
-use crate::occam;
 use crate::session::EngineChoice;
+use crate::{conformance, occam};
 
 const EXAMPLES: &str = "Examples:
   cspcheck check model.csp
@@ -75,7 +76,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run every assertion of each script
+    /// Run every assertion of each script, or check a program of tasks
     #[command(
         after_help = "Examples:\n  cspcheck check *.csp --timeout 60 --report junit=results.xml\n  cspcheck check model.csp --only 2 --watch"
     )]
@@ -118,6 +119,28 @@ pub enum Command {
         #[command(flatten)]
         reporting: Reporting,
     },
+    /// Test a running program against a specification, or write the tests as JSON
+    #[command(
+        after_help = "Examples:\n  cspcheck test buffer.csp SPEC --run 'python3 buffer.py' --extra-states 2\n  cspcheck test buffer.csp SPEC -o tests.json"
+    )]
+    Test(Test),
+    /// Hold a log, with one event a line, against the traces of a specification
+    #[command(
+        after_help = "Example:\n  tail -f server.log | cspcheck monitor server.csp SPEC --skip-unknown"
+    )]
+    Monitor {
+        file: PathBuf,
+        #[arg(value_name = "SPEC")]
+        specification: String,
+        /// `-` is standard input
+        #[arg(default_value = "-")]
+        log: PathBuf,
+        /// Pass over the lines that are no events of the script
+        #[arg(long)]
+        skip_unknown: bool,
+        #[command(flatten)]
+        reporting: Reporting,
+    },
     /// Step through a process at the terminal
     #[command(
         after_help = "Examples:\n  cspcheck explore model.csp SYSTEM\n  cspcheck explore model.csp --counterexample 2"
@@ -130,9 +153,9 @@ pub enum Command {
         #[arg(long, value_name = "N|TEXT", conflicts_with = "process")]
         counterexample: Option<String>,
     },
-    /// Print the CSPm model of an occam program
+    /// Print the CSPm model of an occam program, or of a program of tasks
     Translate {
-        #[arg(value_name = "FILE.occ")]
+        #[arg(value_name = "FILE.occ|FILE.tasks")]
         file: PathBuf,
         /// [default: the last one]
         #[arg(value_name = "PROC")]
@@ -142,8 +165,11 @@ pub enum Command {
     },
     /// Stand in for FDR's `refines`, with its flags, output and exit status
     Refines,
-    /// Print the built-in library of templates
-    Templates,
+    /// Print a built-in library
+    Templates {
+        #[arg(default_value = "templates", value_parser = PossibleValuesParser::new(LIBRARIES.map(|library| library.name)))]
+        library: String,
+    },
     /// Print the JSON Schema of suites, for editors
     Schema,
     /// Serve an editor by the Language Server Protocol, on standard input and output
@@ -237,6 +263,44 @@ pub struct Check {
     /// Run again whenever a script or one of its includes changes
     #[arg(long)]
     pub watch: bool,
+}
+
+#[derive(Args)]
+pub struct Test {
+    pub file: PathBuf,
+    #[arg(value_name = "SPEC")]
+    pub specification: String,
+    /// The program, as a command for the shell [default: write the tests as JSON]
+    #[arg(long, value_name = "COMMAND")]
+    pub run: Option<String>,
+    #[arg(long, default_value = "F", value_parser = PossibleValuesParser::new(["T", "F"]))]
+    pub model: String,
+    /// How many more states than the specification's normal form the program may have
+    #[arg(long, value_name = "K", default_value_t = 0)]
+    pub extra_states: usize,
+    /// The events to offer besides the specification's own [default: all]
+    #[arg(long, value_name = "SET")]
+    pub alphabet: Option<String>,
+    /// So many tries show all the choices that the program makes by itself
+    #[arg(long, value_name = "N", default_value_t = conformance::REPEATS, value_parser = clap::value_parser!(u32).range(1..))]
+    pub repeat: u32,
+    /// Give up the complete suite after so many offers
+    #[arg(long, value_name = "N", default_value_t = conformance::MOST_OFFERS)]
+    pub max_offers: u64,
+    /// Make so many random runs in place of the complete suite
+    #[arg(long, value_name = "RUNS", requires = "run", conflicts_with = "extra_states", value_parser = clap::value_parser!(u64).range(1..))]
+    pub random: Option<u64>,
+    /// For random runs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// The most events in a random run
+    #[arg(long, value_name = "N", default_value_t = conformance::LENGTH, value_parser = clap::value_parser!(u64).range(1..))]
+    pub length: u64,
+    /// End the program if one answer takes longer [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub reply_timeout: Option<Duration>,
+    #[command(flatten)]
+    pub reporting: Reporting,
 }
 
 #[derive(Args)]
@@ -348,6 +412,8 @@ impl Command {
                 | Command::Suite { .. }
                 | Command::Bounds { .. }
                 | Command::Count { .. }
+                | Command::Monitor { .. }
+                | Command::Test(Test { run: Some(_), .. })
         )
     }
 }
@@ -364,6 +430,8 @@ impl Arguments {
             Command::Bounds { file, reporting, .. } | Command::Count { file, reporting, .. } => {
                 (vec![file], Some(reporting))
             }
+            Command::Test(test) => (vec![&test.file], Some(&test.reporting)),
+            Command::Monitor { file, log, reporting, .. } => (vec![file, log], Some(reporting)),
             Command::Compare { specification, implementation, reporting, .. } => {
                 (vec![specification, implementation], Some(reporting))
             }
@@ -373,7 +441,7 @@ impl Arguments {
             | Command::Lts { file, .. }
             | Command::Minimise { file, .. } => (vec![file], None),
             Command::Refines
-            | Command::Templates
+            | Command::Templates { .. }
             | Command::Schema
             | Command::Lsp { .. }
             | Command::Completions { .. } => (Vec::new(), None),

@@ -12,6 +12,7 @@ use crate::occam;
 use crate::picture::{DRAWING_LIMIT, Picture};
 use crate::report::Status;
 use crate::task::{Task, Work};
+use crate::tasks::is_tasks;
 
 fn draw(path: &Path, picture: &Picture) -> io::Result<()> {
     let text =
@@ -57,9 +58,15 @@ impl Invocation<'_> {
     ) -> io::Result<Status> {
         let options = occam::Options { defines: self.arguments.define.clone(), ..flags.options() };
         let mut file = self.task(path).new_report();
-        match self.within_limits(&file.path, |budget| {
-            occam::translate(path, process, &options, &mut file.sources, budget)
-        }) {
+        let model = if is_tasks(path) {
+            let loaded = self.task(path).load_program(Default::default(), &mut file);
+            loaded.map(|loaded| loaded.0.text).ok_or_else(|| std::mem::take(&mut file.errors))
+        } else {
+            self.within_limits(&file.path, |budget| {
+                occam::translate(path, process, &options, &mut file.sources, budget)
+            })
+        };
+        match model {
             Ok(model) => {
                 self.targets.spare(file.sources.consulted()).and_then(|()| self.print(model.as_bytes()))
             }

@@ -10,6 +10,7 @@ mod refines;
 mod reporter;
 mod scripts;
 mod suites;
+mod systems;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -120,23 +121,25 @@ fn dispatch(arguments: &Arguments, cluster: Option<Arc<Cluster>>) -> io::Result<
         Command::Suite { files, only, reporting } => invocation.suite(files, only, reporting),
         Command::Bounds { file, process, from, to, tick, reporting } => {
             let [process, from, to, tick] = [process, from, to, tick].map(String::clone);
-            let (mut reporter, task) = invocation.reporting(reporting)?;
-            let file = Task { path: file.clone(), work: Work::Bounds { process, from, to, tick }, ..task }
-                .run(&mut reporter);
-            reporter.conclude(&[file])
+            invocation.report_on(file, Work::Bounds { process, from, to, tick }, reporting)
         }
         Command::Count { file, process, reporting } => {
-            let (mut reporter, task) = invocation.reporting(reporting)?;
-            let work = Work::Count { process: process.clone() };
-            let file = Task { path: file.clone(), work, ..task }.run(&mut reporter);
-            reporter.conclude(&[file])
+            invocation.report_on(file, Work::Count { process: process.clone() }, reporting)
+        }
+        Command::Test(test) => invocation.test(test),
+        Command::Monitor { file, specification, log, skip_unknown, reporting } => {
+            let request = crate::monitor::Request { log: log.clone(), skips_unknown: *skip_unknown };
+            invocation.monitor(file, specification, request, reporting)
         }
         Command::Explore { file, process, counterexample } => {
             invocation.explore(file, process.as_deref(), counterexample.as_deref())
         }
         Command::Translate { file, process, occam } => invocation.translate(file, process.as_deref(), occam),
         Command::Refines => Err(io::Error::other("`refines` must be the first argument")),
-        Command::Templates => invocation.print(crate::cspm::TEMPLATES.1.as_bytes()),
+        Command::Templates { library } => {
+            let found = crate::cspm::LIBRARIES.iter().find(|known| known.name == library);
+            invocation.print(found.expect("the name has been checked").text.as_bytes())
+        }
         Command::Schema => invocation.print(crate::suite::SCHEMA.as_bytes()),
         Command::Lsp { .. } if invocation.cluster.is_some() || arguments.output.is_some() => {
             Err(io::Error::other("`lsp` does not go with --cluster, --checkpoint or --output"))
@@ -220,6 +223,12 @@ impl Invocation<'_> {
         task.denies_warnings = reporting.deny_warnings;
         task.profiles = reporting.profile;
         Ok((reporter, task))
+    }
+
+    fn report_on(&self, path: &Path, work: Work, reporting: &Reporting) -> io::Result<Status> {
+        let (mut reporter, task) = self.reporting(reporting)?;
+        let file = Task { path: path.to_owned(), work, ..task }.run(&mut reporter);
+        reporter.conclude(&[file])
     }
 
     /// Runs one piece of work under a new budget, showing its progress.

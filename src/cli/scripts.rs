@@ -93,17 +93,16 @@ impl Invocation<'_> {
         Ok((status, files))
     }
 
-    /// Works on one expression in a script's scope. What goes wrong is told on standard error.
+    /// Works on the first of some expressions in a script's scope. What goes wrong is told on standard error.
     pub(super) fn query<T>(
         &self,
         path: &Path,
-        text: &str,
-        expected: Expected,
+        queries: Vec<Query>,
         work: impl FnOnce(&Session, ExprId, &Budget) -> Result<T, Halt>,
     ) -> Result<T, Status> {
         let task = self.task(path);
         let mut file = task.new_report();
-        let queries = vec![Query::new("<expression>", text, expected)];
+        let title = queries[0].text.clone();
         let mut status = Status::Error;
         let script = task.load(Additions { queries, ..Additions::default() }, &mut file);
         if let Err(error) = self.targets.spare(file.sources.consulted()) {
@@ -111,7 +110,7 @@ impl Invocation<'_> {
         } else if let Some(script) = &script {
             let expr = script.program.queries[0].0;
             let session = Session::new(script, &Settings { reduce: false, ..task.settings });
-            let result = self.within_limits(text, |budget| {
+            let result = self.within_limits(&title, |budget| {
                 work(&session, expr, budget).map_err(|halt| Box::new(session.failed(halt, budget).verdict))
             });
             match result.map_err(|verdict| *verdict) {
@@ -130,8 +129,11 @@ impl Invocation<'_> {
     }
 
     pub(super) fn eval(&mut self, path: &Path, expression: &str) -> io::Result<Status> {
-        match self.query(path, expression, Expected::Any, |session, expr, budget| session.show(expr, budget))
-        {
+        match self.query(
+            path,
+            vec![Query::new("<expression>", expression, Expected::Any)],
+            |session, expr, budget| session.show(expr, budget),
+        ) {
             Ok(value) => writeln!(self.output, "{value}").map(|()| Status::Pass),
             Err(status) => Ok(status),
         }
@@ -145,9 +147,11 @@ impl Invocation<'_> {
         compression: Option<Compression>,
         hidden: &Hidden,
     ) -> io::Result<Status> {
-        match self.query(path, process, Expected::Process, |session, expr, budget| {
-            Ok((session.graph(expr, compression, budget)?, budget.clone()))
-        }) {
+        match self.query(
+            path,
+            vec![Query::new("<expression>", process, Expected::Process)],
+            |session, expr, budget| Ok((session.graph(expr, compression, budget)?, budget.clone())),
+        ) {
             Ok(((lts, mut names), budget)) => {
                 if let GraphFormat::Aut = format {
                     for name in &mut names {

@@ -49,8 +49,23 @@ impl Query {
     }
 }
 
-/// What `include` finds under this name if there is no such file.
-pub const TEMPLATES: (&str, &str) = ("cspcheck-templates.csp", include_str!("templates.csp"));
+/// A built-in module, which `include` finds if there is no such file.
+pub struct Library {
+    pub name: &'static str,
+    pub file: &'static str,
+    pub text: &'static str,
+}
+
+pub const TEMPLATES: Library = Library {
+    name: "templates",
+    file: "cspcheck-templates.csp",
+    text: include_str!("libraries/templates.csp"),
+};
+pub const LIBRARIES: [Library; 3] = [
+    TEMPLATES,
+    Library { name: "lockstep", file: "cspcheck-lockstep.csp", text: include_str!("libraries/lockstep.csp") },
+    Library { name: "automata", file: "cspcheck-automata.csp", text: include_str!("libraries/automata.csp") },
+];
 
 pub struct Script {
     pub program: Program,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::program::Expected;
 use super::syntax::{self, Pragma, Rule, Tree};
-use super::{Additions, TEMPLATES};
+use super::{Additions, LIBRARIES, TEMPLATES};
 use crate::diagnostic::{Diagnostic, FileId, Span};
 use crate::source::{Files, SIZE_LIMIT, Sources};
 
@@ -81,7 +81,7 @@ pub fn gather(
     let is_library =
         |tree: &Tree| tree.rule == Rule::module && reader.sources.text(tree.children[0].span) == "Template";
     if given.any(|text| text.contains("Template::")) && !reader.trees.iter().any(is_library) {
-        reader.splice(Path::new(TEMPLATES.0), TEMPLATES.1.to_owned());
+        reader.splice(Path::new(TEMPLATES.file), TEMPLATES.text.to_owned());
     }
     let Reader { trees, pragmas, mut errors, .. } = reader;
     let mut argument = |flag: &str, text: &str, parse: fn(&str, Span) -> Result<Tree, Diagnostic>| {
@@ -170,8 +170,10 @@ impl Reader<'_> {
                 SIZE_LIMIT >> 20
             ));
         }
-        let file = if name == TEMPLATES.0 && !files.has(&path) {
-            self.splice(Path::new(TEMPLATES.0), TEMPLATES.1.to_owned())
+        let file = if let Some(library) =
+            LIBRARIES.iter().find(|library| library.file == name && !files.has(&path))
+        {
+            self.splice(Path::new(library.file), library.text.to_owned())
         } else {
             let text = self.sources.read(&path).map_err(|error| error.to_string())?;
             self.splice(&path, text)

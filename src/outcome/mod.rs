@@ -48,7 +48,35 @@ pub struct Outcome {
     #[serde(deserialize_with = "label::optional")]
     pub engine: Option<Label>,
     pub diagram: Option<Diagram>,
+    pub observed: Option<Observed>,
     pub is_cached: bool,
+}
+
+/// What was seen of a real system.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Observed {
+    Log {
+        /// Those that the specification allowed.
+        events: u64,
+        lines: u64,
+        skipped: u64,
+    },
+    Tests {
+        runs: u64,
+        offers: u64,
+        /// No program of at most so many states passes them unless it refines the specification.
+        complete_for: Option<u64>,
+        coverage: Option<Coverage>,
+    },
+}
+
+/// Of a normal form: what random tests have met, and what lies within one event of that.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Coverage {
+    pub nodes_visited: u64,
+    pub nodes_known: u64,
+    pub transitions_taken: u64,
+    pub transitions_known: u64,
 }
 
 /// With the place that it is about, if there is one.
@@ -221,8 +249,12 @@ pub struct Step {
     pub stable_offers: Option<Vec<String>>,
     /// Who took part, by index in [`Counterexample::components`], and where each came to.
     pub parties: Vec<(usize, Place)>,
-    /// In an occam program, the statements that were carried out.
+    /// In a program of another language, the statements that were carried out.
     pub statements: Vec<Span>,
+    /// In a program of tasks, the variables that it changed.
+    pub values: Vec<(String, String)>,
+    /// Whether it left its task waiting.
+    pub blocks: bool,
     /// Whether the fault does not depend on it.
     pub is_aside: bool,
     /// The hidden steps that a `chase` took straight after this one. They have none of their own.
@@ -230,6 +262,10 @@ pub struct Step {
 }
 
 impl Step {
+    pub fn visible(event: &str) -> Step {
+        Step { event: event.to_owned(), ..Step::default() }
+    }
+
     /// This step, and then those that were chased.
     pub fn with_chased(&self) -> impl Iterator<Item = &Step> {
         std::iter::once(self).chain(&self.chased)
@@ -240,6 +276,15 @@ impl Step {
 pub enum Violation {
     /// The implementation can do `event`, and the specification only those in `allowed`.
     Trace { event: String, allowed: Vec<String> },
+    /// The same for a line of a log. So many events come before the steps.
+    Logged { event: String, allowed: Vec<String>, log: String, line: u64, omitted: u64 },
+    /// What a program of tasks has run into.
+    Fault {
+        /// `assertion`, `overflow`, `race` or `deadlock`.
+        #[serde(deserialize_with = "label::one")]
+        kind: Label,
+        sentences: Vec<String>,
+    },
     /// The implementation is stable, and the specification must offer all of one of the `demanded` sets.
     Refusal { demanded: Vec<Vec<String>> },
     /// The specification cannot refuse as much as the implementation does and then do `event`.
@@ -295,7 +340,9 @@ pub struct Place {
 impl Violation {
     pub fn kind(&self) -> &'static str {
         match self {
-            Violation::Trace { .. } | Violation::Missing { possible: Some(_), .. } => "trace",
+            Violation::Trace { .. }
+            | Violation::Logged { .. }
+            | Violation::Missing { possible: Some(_), .. } => "trace",
             Violation::Refusal { .. }
             | Violation::Revival { .. }
             | Violation::Missing { .. }
@@ -303,7 +350,7 @@ impl Violation {
             Violation::Divergence { .. } => "divergence",
             Violation::Deadlock { .. } | Violation::Stuck { .. } => "deadlock",
             Violation::Nondeterminism { .. } => "nondeterminism",
-            Violation::Run { kind, .. } => kind,
+            Violation::Run { kind, .. } | Violation::Fault { kind, .. } => kind,
         }
     }
 
@@ -311,6 +358,7 @@ impl Violation {
     pub fn event(&self) -> Option<&str> {
         match self {
             Violation::Trace { event, .. }
+            | Violation::Logged { event, .. }
             | Violation::Missing { event, .. }
             | Violation::Nondeterminism { event, .. } => Some(event),
             _ => None,
@@ -328,6 +376,18 @@ impl Violation {
 }
 
 impl Counterexample {
+    /// Of a system whose insides are not known.
+    pub fn of_trace(steps: Vec<Step>, violation: Violation) -> Counterexample {
+        Counterexample {
+            steps,
+            violation,
+            offers: Vec::new(),
+            components: Vec::new(),
+            waits: Vec::new(),
+            division: None,
+        }
+    }
+
     /// The visible events.
     pub fn trace(&self) -> impl Iterator<Item = &str> {
         self.steps.iter().filter(|step| !step.hidden).map(|step| step.event.as_str())

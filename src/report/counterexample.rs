@@ -83,10 +83,14 @@ pub fn whereabouts(place: &Place) -> String {
 }
 
 pub fn lines(found: &Counterexample, sources: &Sources) -> Vec<String> {
-    // Where the steps are shown only in part, the end is of no interest.
-    let is_cut = matches!(found.violation, Violation::Run { decided: Some(_), .. });
-    let at_end = if is_cut { &[] } else { &found.components[..] };
-    [summary(found), steps(found, sources), components(at_end, &found.steps, sources), waits(found)].concat()
+    // The end is of no interest where the steps are shown only in part, or the summary tells of it.
+    let is_cut = matches!(found.violation, Violation::Run { decided: Some(_), .. } | Violation::Fault { .. });
+    let end = if is_cut {
+        Vec::new()
+    } else {
+        [components(&found.components, &found.steps, sources), waits(found)].concat()
+    };
+    [summary(found), steps(found, sources), end].concat()
 }
 
 /// What is wrong, in a sentence or two.
@@ -116,6 +120,15 @@ pub fn summary(found: &Counterexample) -> Vec<String> {
                 format!("The specification allows only {}.", set(allowed)),
             ]
         }
+        Violation::Logged { event, allowed, log, line, .. } => {
+            let last = visible(&found.steps[found.steps.len().saturating_sub(MOST_EVENTS)..]);
+            let gap = if found.steps.len() > MOST_EVENTS { "<…, " } else { "<" };
+            vec![
+                format!("Line {line} of {log} has {event}, after {}.", last.replacen('<', gap, 1)),
+                format!("The specification allows only {}.", set(allowed)),
+            ]
+        }
+        Violation::Fault { sentences, .. } => sentences.clone(),
         Violation::Refusal { demanded } => vec![
             format!("After {trace} the implementation can settle and offer only {offers}."),
             match &demanded[..] {
@@ -236,8 +249,13 @@ fn steps(found: &Counterexample, sources: &Sources) -> Vec<String> {
         rows.push([
             format!("{}{}", position + 1, if repeats { " loop" } else { "" }),
             label(step),
-            cast.parties(step) + &settled,
-            list(&statements, 4),
+            // The step of a task bears its name.
+            if step.parties.first().is_some_and(|party| found.components[party.0].name == step.event) {
+                String::new()
+            } else {
+                cast.parties(step) + &settled
+            },
+            list(&statements, 4) + &effects(step),
         ]);
         cast.follow(step);
         for (count, chased) in step.chased.iter().enumerate() {
@@ -258,6 +276,12 @@ fn steps(found: &Counterexample, sources: &Sources) -> Vec<String> {
     }
     let title = if skipped > 0 { format!("The last {MOST_STEPS} steps:") } else { "Steps:".to_owned() };
     std::iter::once(title).chain(table(&rows)).collect()
+}
+
+fn effects(step: &Step) -> String {
+    let mut effects = Vec::from_iter(step.values.iter().map(|(name, value)| format!("{name} = {value}")));
+    effects.extend(step.blocks.then(|| "waits".to_owned()));
+    if effects.is_empty() { String::new() } else { format!("  → {}", list(&effects, MOST_EVENTS)) }
 }
 
 /// Where each component is, as the steps go by.

@@ -9,7 +9,7 @@ use super::{Checked, Entry, FileReport, Printed, Status, profile, reason_undecid
 use crate::diagnostic::{Diagnostic, Span};
 use crate::network::{Reduction, Size};
 use crate::outcome::{
-    Analysis, Cost, Counterexample, Doubt, NearMiss, Outcome, Place, Step, Verdict, Violation, Wait,
+    Analysis, Cost, Counterexample, Doubt, NearMiss, Observed, Outcome, Place, Step, Verdict, Violation, Wait,
 };
 use crate::source::Sources;
 
@@ -138,10 +138,23 @@ fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
         "bounds": outcome.bounds.map(|bounds| json!({ "least": bounds.least, "greatest": bounds.greatest })),
         "witnesses": some(all(&outcome.witnesses, |(title, run)| with(json!({ "title": title }), counterexample(run, &file.sources)))),
     });
+    let summary = with(summary, outcome.observed.as_ref().map(observed).unwrap_or_default());
     outcome
         .analysis
         .iter()
         .fold(with(json!({}), summary), |summary, found| with(summary, analysis(found, file)))
+}
+
+fn observed(observed: &Observed) -> Value {
+    match observed {
+        Observed::Log { events, lines, skipped } => {
+            json!({ "log": { "events": events, "lines": lines, "skipped": skipped } })
+        }
+        Observed::Tests { runs, offers, complete_for, coverage } => {
+            let counts = json!({ "runs": runs, "offers": offers });
+            json!({ "tests": with(counts, json!({ "complete_for": complete_for, "coverage": coverage })) })
+        }
+    }
 }
 
 fn seconds(time: Duration) -> f64 {
@@ -193,6 +206,8 @@ fn step(taken: &Step, sources: &Sources) -> Value {
             "aside": taken.is_aside.then_some(true),
             "stable_offers": taken.stable_offers,
             "statements": some(all(&taken.statements, statement)),
+            "values": (!taken.values.is_empty()).then(|| pairs(&taken.values)),
+            "blocks": taken.blocks.then_some(true),
             "chased": some(all(&taken.chased, |chased| step(chased, sources))),
         }),
     )
@@ -203,6 +218,12 @@ fn counterexample(found: &Counterexample, sources: &Sources) -> Value {
     let step = |taken: &Step| step(taken, sources);
     let details = match &found.violation {
         Violation::Trace { allowed, .. } => json!({ "allowed": allowed }),
+        Violation::Logged { allowed, log, line, omitted, .. } => {
+            json!({ "allowed": allowed, "log": log, "line": line, "omitted": omitted })
+        }
+        Violation::Fault { kind, sentences } => {
+            json!({ "terminated": (*kind == "deadlock").then_some(false), "explanation": sentences })
+        }
         Violation::Refusal { demanded } => json!({ "demanded": demanded }),
         Violation::Revival { event } => json!({ "revived": event }),
         Violation::Missing { event, possible: None } => json!({ "demanded": [[event]] }),

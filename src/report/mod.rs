@@ -15,7 +15,7 @@ pub mod text;
 
 use crate::diagnostic::Diagnostic;
 use crate::diagnostic::{counted, grouped};
-use crate::outcome::{Doubt, Outcome, Verdict};
+use crate::outcome::{Doubt, Observed, Outcome, Verdict};
 use crate::source::Sources;
 use num_bigint::BigUint;
 
@@ -183,6 +183,16 @@ fn exact_count(outcome: &Outcome) -> Option<String> {
 
 /// How much was looked at.
 pub fn extent(outcome: &Outcome) -> String {
+    match outcome.observed {
+        Some(Observed::Log { events, skipped: 0, .. }) => return counted(events, "event"),
+        Some(Observed::Log { events, skipped, .. }) => {
+            return format!("{}, {} skipped", counted(events, "event"), counted(skipped, "line"));
+        }
+        Some(Observed::Tests { runs, offers, .. }) => {
+            return format!("{}, {}", counted(runs, "run"), counted(offers, "offer"));
+        }
+        None => {}
+    }
     if let Some(diagram) = &outcome.diagram {
         return format!(
             "{}, in a decision diagram of {}",

@@ -13,6 +13,7 @@ use crate::event::Event;
 use crate::outcome::{self, Component, Counterexample, Place};
 use crate::process::{Definitions, Halt, Operator, Processes, Step, TermId};
 use crate::stack::deeper;
+pub use calls::started;
 use calls::{Bodies, Trail};
 
 /// The most events that are noted for a state in passing.

@@ -1,6 +1,7 @@
 //! A suite file as it is written. docs/suites.md and suite.schema.json describe the same keys.
 
 use std::collections::BTreeMap;
+use std::num::NonZero;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -55,6 +56,8 @@ pub struct Check {
     pub assert: Option<String>,
     pub deadlock: Option<String>,
     pub bounds: Option<String>,
+    pub monitor: Option<String>,
+    pub test: Option<String>,
 
     pub expect: Option<Expect>,
     pub trace: Option<Vec<String>>,
@@ -79,6 +82,16 @@ pub struct Check {
     pub least: Option<u64>,
     /// A number, or `unbounded`.
     pub greatest: Option<String>,
+
+    pub log: Option<String>,
+    pub skip_unknown: bool,
+
+    pub run: Option<String>,
+    pub model: Option<TestModel>,
+    pub extra_states: Option<usize>,
+    pub alphabet: Option<String>,
+    pub random: Option<NonZero<u64>>,
+    pub seed: Option<u64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -87,6 +100,12 @@ pub enum Expect {
     Pass,
     Fail,
     Unknown,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+pub enum TestModel {
+    T,
+    F,
 }
 
 /// The keys of a mapping, borrowed from the text, which is how their places are known.

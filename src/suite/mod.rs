@@ -14,6 +14,7 @@ use crate::outcome::{Counterexample, Outcome};
 use crate::report::counterexample::sequence;
 use crate::report::{Checked, Entry, Expectation, FileReport, Status};
 use crate::task::{Listener, Selection, Task, Work, is_occam, selects};
+use crate::tasks::is_tasks;
 
 pub const SCHEMA: &str = include_str!("suite.schema.json");
 
@@ -71,7 +72,8 @@ impl Suite {
             // The checks of the script's own assertions share one reading of it.
             let whole = Task { path: planned.path.clone(), defines: defines.clone(), ..base.clone() };
             let mut loaded = whole.new_report();
-            let has_own = !is_occam(&planned.path) && planned.steps.iter().any(|step| step.own().is_some());
+            let is_script = !is_occam(&planned.path) && !is_tasks(&planned.path);
+            let has_own = is_script && planned.steps.iter().any(|step| step.own().is_some());
             let script = has_own.then(|| whole.load(Additions::default(), &mut loaded)).flatten();
             let mut shared = script.as_ref().map(|script| (script, Checker::new(script, &base.settings)));
             for step in &planned.steps {

@@ -5,17 +5,18 @@ use std::time::Duration;
 
 use yaml_serde::Value;
 
-use super::format::{self, CheckKeys, Expect, Keys, Outline, VERSION};
+use super::format::{self, CheckKeys, Expect, Keys, Outline, TestModel, VERSION};
 use super::{Planned, Step, Wanted, size};
 use crate::budget::Limits;
 use crate::diagnostic::{Diagnostic, Span};
 use crate::engines::local::Method;
 use crate::engines::local::Property;
 use crate::engines::local::Request;
-use crate::occam;
+use crate::event::Model;
 use crate::report::{FileReport, Status};
 use crate::source::NOT_UTF_8;
 use crate::task::{Selection, Work};
+use crate::{conformance, monitor, occam};
 
 /// The most settings of one matrix.
 const SETTING_LIMIT: usize = 10_000;
@@ -178,9 +179,9 @@ impl Reader<'_> {
         let usual = [format::Check { own: Some("all".to_owned()), ..format::Check::default() }];
         let mut steps = Vec::new();
         for (position, check) in script.checks.as_deref().unwrap_or(&usual).iter().enumerate() {
-            let span = check_keys
-                .get(position)
-                .map_or(span, |keys| self.key(Some(keys), &["own", "assert", "deadlock", "bounds"]));
+            let span = check_keys.get(position).map_or(span, |keys| {
+                self.key(Some(keys), &["own", "assert", "deadlock", "bounds", "monitor", "test"])
+            });
             let step = || {
                 Ok::<_, String>(Step {
                     span,
@@ -227,10 +228,31 @@ impl Reader<'_> {
             (check.tick.is_some(), "tick", "bounds"),
             (check.least.is_some(), "least", "bounds"),
             (check.greatest.is_some(), "greatest", "bounds"),
+            (check.log.is_some(), "log", "monitor"),
+            (check.skip_unknown, "skip-unknown", "monitor"),
+            (check.run.is_some(), "run", "test"),
+            (check.model.is_some(), "model", "test"),
+            (check.extra_states.is_some(), "extra-states", "test"),
+            (check.alphabet.is_some(), "alphabet", "test"),
+            (check.random.is_some(), "random", "test"),
+            (check.seed.is_some(), "seed", "test"),
         ];
-        let given = [("deadlock", &check.deadlock), ("vital", &check.vital), ("bounds", &check.bounds)];
+        let given = [
+            ("deadlock", &check.deadlock),
+            ("vital", &check.vital),
+            ("bounds", &check.bounds),
+            ("monitor", &check.monitor),
+            ("test", &check.test),
+        ];
         if let Some((_, key, needed)) = needs.iter().find(|need| need.0 && given.contains(&(need.2, &None))) {
             return Err(format!("`{key}` belongs in a check with `{needed}`"));
+        }
+        let kinds = [&check.own, &check.assert, &check.deadlock, &check.bounds, &check.monitor, &check.test];
+        if kinds.iter().filter(|kind| kind.is_some()).count() != 1 {
+            return Err(
+                "a check has just one of `own`, `assert`, `deadlock`, `bounds`, `monitor` and `test`"
+                    .to_owned(),
+            );
         }
         Ok(match (&check.own, &check.assert, &check.deadlock, &check.bounds) {
             (Some(own), None, None, None) => Work::Check(Selection {
@@ -276,8 +298,30 @@ impl Reader<'_> {
                     tick: check.tick.clone().unwrap_or_else(|| "tock".to_owned()),
                 }
             }
-            _ => return Err("a check has just one of `own`, `assert`, `deadlock` and `bounds`".to_owned()),
+            _ => self.observation(check)?,
         })
+    }
+
+    /// Of a log, or of a running program.
+    fn observation(&self, check: &format::Check) -> Result<Work, String> {
+        if let Some(specification) = check.monitor.clone() {
+            let log = self.folder.join(check.log.as_ref().ok_or("`monitor` needs `log`")?);
+            return Ok(Work::Monitor {
+                specification,
+                request: monitor::Request { log, skips_unknown: check.skip_unknown },
+            });
+        }
+        Ok(Work::Test(conformance::Request {
+            specification: check.test.clone().unwrap_or_default(),
+            command: check.run.clone().ok_or("`test` needs `run`")?,
+            folder: self.folder.to_owned(),
+            model: if check.model == Some(TestModel::T) { Model::Traces } else { Model::Failures },
+            extra_states: check.extra_states.unwrap_or(0),
+            alphabet: check.alphabet.clone(),
+            random_runs: check.random.map(u64::from),
+            seed: check.seed.unwrap_or(0),
+            ..Default::default()
+        }))
     }
 }
 

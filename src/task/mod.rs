@@ -1,6 +1,7 @@
 //! One piece of work on one file, from its text to its report. The commands, suites and the library share it.
 
 mod job;
+mod programs;
 mod shared;
 
 use std::cell::LazyCell;
@@ -16,12 +17,13 @@ use crate::cspm::{Additions, Query, Script};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::engines::local::{EverySize, Property, Request};
 use crate::front_end::{Cspm, FrontEnd};
-use crate::occam;
 use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::process::Halt;
 use crate::report::{Checked, Expectation, FileReport, Printed, Status, reason};
 use crate::session::{Session, Settings};
 use crate::source::{Files, Sources};
+use crate::tasks::is_tasks;
+use crate::{conformance, monitor, occam};
 use job::Job;
 
 #[derive(Clone, Default)]
@@ -64,6 +66,11 @@ pub enum Work {
         to: String,
         tick: String,
     },
+    Monitor {
+        specification: String,
+        request: monitor::Request,
+    },
+    Test(conformance::Request),
 }
 
 #[derive(Clone, Default)]
@@ -116,6 +123,9 @@ impl Task {
     }
 
     pub fn load(&self, additions: Additions, file: &mut FileReport) -> Option<Script> {
+        if is_tasks(&self.path) {
+            return self.load_program(additions, file).map(|loaded| loaded.1);
+        }
         let text = match file.sources.read(&self.path) {
             Ok(_) if is_occam(&self.path) => {
                 Err(Diagnostic::new(format!("{} is an occam program, not a CSPm script", file.path))
@@ -144,6 +154,10 @@ impl Task {
         let mut file = self.new_report();
         if let (Work::Deadlock { process, request, occam }, true) = (&self.work, is_occam(&self.path)) {
             self.analyse_occam(process.as_deref(), request, occam, &mut file, listener);
+            return file;
+        }
+        if let (Work::Check(selection), true) = (&self.work, is_tasks(&self.path)) {
+            self.check_program(selection, &mut file, listener);
             return file;
         }
         let script = self
@@ -193,6 +207,22 @@ impl Task {
                 });
                 (text, outcome)
             }
+            Work::Monitor { specification, request } => {
+                let text = format!("{specification} allows {}", request.name());
+                let job = Job { title: &text, key: None, sources: &file.sources, is_shared: false };
+                let outcome = self.decide(&job, listener, &mut |settings, budget| {
+                    request.answer(script, query(0), settings, budget)
+                });
+                (text, outcome)
+            }
+            Work::Test(request) => {
+                let text = request.title();
+                let job = Job { title: &text, key: None, sources: &file.sources, is_shared: false };
+                let outcome = self.decide(&job, listener, &mut |settings, budget| {
+                    request.answer(&Session::new(script, settings), budget)
+                });
+                (text, outcome)
+            }
         };
         let definition = match script.program[query(0)].kind {
             ExprKind::Name(symbol) => Some(script.program[symbol].span),
@@ -213,6 +243,11 @@ impl Task {
                     "tracked variables and stand-ins are for occam programs, whose names end in .occ",
                 ));
             }
+            Work::Deadlock { process: None, .. } if is_tasks(&self.path) => {
+                return Err(Diagnostic::new(
+                    "a program of tasks is checked for deadlock by `cspcheck check`",
+                ));
+            }
             Work::Deadlock { process, request, .. } => {
                 let process =
                     process.as_deref().ok_or_else(|| Diagnostic::new("name the process to analyse"))?;
@@ -221,6 +256,10 @@ impl Task {
                 return Ok(Additions { queries: request.queries(process)?, defines, ..Additions::default() });
             }
             Work::Count { process } => vec![Query::new("<process>", process, Expected::Process)],
+            Work::Monitor { specification, .. } => {
+                vec![Query::new("<specification>", specification, Expected::Process)]
+            }
+            Work::Test(request) => request.queries(),
             Work::Bounds { process, from, to, tick } => {
                 let events = |(origin, text): (&'static str, &String)| {
                     let set = if text.trim_start().starts_with('{') {

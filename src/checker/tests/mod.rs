@@ -3,9 +3,10 @@
 mod cluster;
 mod data;
 mod engines;
-mod generate;
+pub mod generate;
 mod large;
 mod laws;
+mod modal_data;
 mod reductions;
 mod reference;
 mod riders;
@@ -32,7 +33,7 @@ use generate::{Extra, declarations, event, process};
 const PROPERTIES: [&str; 5] =
     ["deadlock free [F]", "deadlock free [FD]", "divergence free", "deterministic [F]", "deterministic [FD]"];
 
-fn load(text: &str) -> Script {
+pub fn load(text: &str) -> Script {
     let mut sources = Sources::default();
     cspm::load(Path::new("test.csp"), text.to_owned(), &Additions::default(), &mut sources)
         .unwrap_or_else(|errors| panic!("{}", sources.render_error(&errors[0], false)))
@@ -60,7 +61,7 @@ fn symbolic(thresholds: Thresholds) -> Settings {
 }
 
 /// Settings that make the smallest process take each of the paths meant for large ones.
-fn variations() -> Vec<Settings> {
+pub fn variations() -> Vec<Settings> {
     let usual = Thresholds::default();
     let with = |reduce, threads, thresholds| Settings { reduce, threads, thresholds, ..plain() };
     vec![

@@ -144,6 +144,10 @@ impl Store {
         Some(word)
     }
 
+    pub fn bytes(&self) -> usize {
+        *lock(&self.end) * size_of::<Word>()
+    }
+
     /// Gives an offset above all nodes so far and below all later ones, and adds those so far to the digest.
     /// No other thread may be using the store.
     pub(super) fn seal(&self, digest: &mut Digest) -> usize {

@@ -136,8 +136,9 @@ impl Evaluator<'_> {
     pub fn is_member(&mut self, value: &Value, set: &Set) -> Outcome<bool> {
         match (&set.form, value) {
             (SetForm::Listed(members), _) => Ok(members.binary_search(value).is_ok()),
-            (SetForm::Range(from, to), _) => Ok((*from..=*to).contains(&value.int())),
-            (SetForm::Chars | SetForm::Processes | SetForm::Events, _) => Ok(true),
+            (SetForm::Range(from, to), Value::Int(number)) => Ok((from..=to).contains(&number)),
+            (SetForm::Chars, _) => Ok(matches!(value, Value::Char(_))),
+            (SetForm::Processes | SetForm::Events, _) => Ok(true),
             // Each field was checked when it was dotted on.
             (SetForm::Completions(partial), _) => Ok(self.extends(value, partial) && self.is_complete(value)),
             (SetForm::Union(parts), Value::Data(tag, _)) if parts.len() > FEW_PARTS => {
@@ -156,17 +157,20 @@ impl Evaluator<'_> {
                     Ok(this.is_member(value, side)? == wanted)
                 }),
             (SetForm::Built(tag, _), Value::Data(other, _)) if tag != other => Ok(false),
-            (
-                SetForm::Tuples(factors) | SetForm::Dotted(factors) | SetForm::Built(_, factors),
-                Value::Tuple(parts) | Value::Dot(parts) | Value::Data(_, parts),
-            ) => self.all(parts.iter().zip(factors), |this, (part, factor)| this.is_member(part, factor)),
-            (SetForm::Subsets(base), _) => self.is_subset(&value.set(), base),
-            (SetForm::Sequences(base), _) => {
-                self.all(value.seq().items(), |this, item| this.is_member(item, base))
+            (SetForm::Tuples(factors), Value::Tuple(parts)) if parts.len() != factors.len() => Ok(false),
+            (SetForm::Tuples(factors), Value::Tuple(parts))
+            | (SetForm::Dotted(factors), Value::Dot(parts))
+            | (SetForm::Built(_, factors), Value::Data(_, parts)) => {
+                self.all(parts.iter().zip(factors), |this, (part, factor)| this.is_member(part, factor))
             }
-            (SetForm::Maps(keys, values), _) => self.all(value.map().iter(), |this, (key, value)| {
-                Ok(this.is_member(key, keys)? && this.is_member(value, values)?)
-            }),
+            (SetForm::Subsets(base), Value::Set(set)) => self.is_subset(set, base),
+            (SetForm::Sequences(base), Value::Seq(seq)) => {
+                self.all(seq.items(), |this, item| this.is_member(item, base))
+            }
+            (SetForm::Maps(keys, values), Value::Map(entries)) => self
+                .all(entries.iter(), |this, (key, value)| {
+                    Ok(this.is_member(key, keys)? && this.is_member(value, values)?)
+                }),
             _ => Ok(false),
         }
     }

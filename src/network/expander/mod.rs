@@ -267,6 +267,28 @@ impl<'r> Expander<'r> {
             moves.events.extend(std::iter::repeat_n(self.sparse.event(rule), count));
         }
     }
+
+    /// The transitions of one state by some rules for an event, or for its class. Programs need its word too.
+    pub fn expand_on(&self, state: &[u64], event: (Word, Event), rules: &[RuleId], moves: &mut Moves) {
+        moves.clear();
+        if let Some(on_demand) = &self.on_demand {
+            return on_demand.expand_on(&self.sparse, state, event, rules, moves);
+        }
+        moves.sparse.forget_state();
+        for &rule in rules {
+            if self.sparse.is_enabled(rule, 0, state, &mut moves.sparse) {
+                let count = self.sparse.fire(rule, state, &mut moves.successors, &mut moves.sparse);
+                moves.events.extend(std::iter::repeat_n(event.1, count));
+            }
+        }
+    }
+
+    /// The beginnings of the events that programs input in a state without listing them.
+    pub fn unlisted_inputs(&self, state: &[u64]) -> Result<Vec<Word>, Spent> {
+        self.on_demand
+            .as_ref()
+            .map_or(Ok(Vec::new()), |programs| programs.unlisted_inputs(&self.sparse, state))
+    }
 }
 
 impl Portable for Expander<'_> {

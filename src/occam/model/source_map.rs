@@ -24,7 +24,7 @@ impl FrontEnd for Translation<'_> {
     fn script(&self, additions: &Additions, sources: &mut Sources) -> Result<Script, Vec<Diagnostic>> {
         let mut text = self.model.text.clone();
         if self.has_templates {
-            text += &format!("include \"{}\"\n", TEMPLATES.0);
+            text += &format!("include \"{}\"\n", TEMPLATES.file);
         }
         cspm::load(&self.path.with_extension("occ.csp"), text, additions, sources)
     }

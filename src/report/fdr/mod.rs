@@ -186,7 +186,7 @@ impl<'r> Document<'r> {
             ))
         };
         let (kind, specification, details) = match &found.violation {
-            Violation::Trace { event, allowed } => (
+            Violation::Trace { event, allowed } | Violation::Logged { event, allowed, .. } => (
                 "trace",
                 spec_side(
                     json!({ "type": "trace", "error_event": 0, "available_events": self.events(allowed) }),
@@ -229,7 +229,7 @@ impl<'r> Document<'r> {
             Violation::Run { kind, loop_start: Some(start), .. } => {
                 (*kind, None, json!({ "type": "loop", "loop_start": start }))
             }
-            Violation::Run { kind, .. } => (*kind, None, accepts),
+            Violation::Run { kind, .. } | Violation::Fault { kind, .. } => (*kind, None, accepts),
             Violation::Revival { .. } | Violation::Missing { .. } | Violation::Starvation { .. } => {
                 ("failure", None, accepts)
             }

@@ -158,7 +158,7 @@ fn diagram<'r>(title: &'r str, found: &Counterexample, sources: &Sources) -> Dia
         "places": known,
         "skipped": skipped.len(),
         "length": found.steps.len(),
-        "forbidden": found.violation.event().filter(|_| matches!(found.violation, Violation::Trace { .. })),
+        "forbidden": found.violation.event().filter(|_| matches!(found.violation, Violation::Trace { .. } | Violation::Logged { .. })),
     });
     let waits = found.wait_graph(VERTEX_LIMIT);
     Diagram {

@@ -138,7 +138,11 @@ impl Bodies {
 }
 
 /// The process that a step starts, as it was written. A termination starts none.
-fn started(processes: &mut Processes<Evaluator>, state: TermId, step: &Step) -> Result<Option<TermId>, Halt> {
+pub fn started(
+    processes: &mut Processes<Evaluator>,
+    state: TermId,
+    step: &Step,
+) -> Result<Option<TermId>, Halt> {
     if step.event == Event::TICK {
         return Ok(None);
     }

@@ -88,6 +88,20 @@ impl<'a> Firing<'a, '_> {
         Ok(())
     }
 
+    pub(super) fn is_enabled(&mut self, instance: Instance) -> Result<bool, Spent> {
+        if !self.tables_are_ready(instance.rule, 0) {
+            return Ok(false);
+        }
+        for &role in &self.expander.demands[instance.rule.index()].parties {
+            let event = instance.word(role);
+            let is_listed = !self.session.offers[role.program.index()].listed_targets(event).is_empty();
+            if !is_listed && self.answered(role.program, event)?.is_empty() {
+                return Ok(false);
+            }
+        }
+        self.riders_allow(instance.rule)
+    }
+
     /// For rules whose events no program lists.
     #[inline]
     fn by_tables(&mut self, rules: &'a ByTables, enough: usize) -> Result<(), Spent> {

@@ -7,6 +7,7 @@
 mod alone;
 mod branch_cache;
 mod codec;
+mod directed;
 mod filing;
 mod firing;
 mod offers;
