@@ -1,5 +1,6 @@
 //! Holds the whole fast path against the plain rules and a naive reading of each model.
 
+mod automata;
 mod cluster;
 mod data;
 mod engines;

@@ -23,7 +23,7 @@ impl Names {
         let mut unique = |name: &str| {
             let count = counts.entry(name.to_owned()).or_default();
             *count += 1;
-            if *count == 1 { format!("{name}'") } else { format!("{name}'{count}") }
+            if *count == 1 { format!("{name}'") } else { format!("{name}_{count}''") }
         };
         Names {
             routines: program.routines.iter().map(|routine| unique(&routine.name)).collect(),

@@ -212,6 +212,9 @@ impl Narrator<'_> {
                 self.quoted(self.statement(record))
             ));
         }
+        if sentences.len() == 1 {
+            sentences.push("  an interrupt handler never returns".to_owned());
+        }
         sentences
     }
 }
