@@ -22,7 +22,8 @@ const FILTERS: [(&str, &str); 7] = [
 ];
 
 fn commands(path: &Path, text: &str) -> Vec<String> {
-    let comments = text.lines().filter_map(|line| line.strip_prefix("-- ").or(line.strip_prefix("# ")));
+    let comments =
+        text.lines().filter_map(|line| ["-- ", "# ", "// "].iter().find_map(|mark| line.strip_prefix(mark)));
     let mut commands: Vec<String> =
         comments.filter_map(|comment| comment.strip_prefix("$ cspcheck ")).map(str::to_owned).collect();
     if commands.is_empty() {
@@ -45,7 +46,7 @@ fn scripts() {
     settings.set_prepend_module_to_snapshot(false);
     settings.set_omit_expression(true);
     settings.bind(|| {
-        insta::glob!("scripts/*/*.{csp,occ,yaml}", |path| {
+        insta::glob!("scripts/*/*.{csp,occ,tasks,yaml}", |path| {
             let folder = path.parent().unwrap();
             if folder.ends_with("support") {
                 return;

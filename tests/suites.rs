@@ -26,7 +26,7 @@ fn suite(text: &str, flags: &[&str]) -> Ran {
     folder.run(&[&["suite", "my [1]/s.yaml"], flags].concat())
 }
 
-fn files(pattern: &str) -> impl Iterator<Item = PathBuf> {
+fn files(pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
     glob::glob(pattern).unwrap().map(Result::unwrap)
 }
 
@@ -45,7 +45,8 @@ fn the_shipped_suites_pass_and_cover_every_model() {
                 .map(|file| std::fs::canonicalize(file["path"].as_str().unwrap()).unwrap()),
         );
     }
-    let models = files("csp_models/**/*.csp").chain(files("csp_models/**/*.occ"));
+    let models =
+        ["csp", "occ", "tasks"].into_iter().flat_map(|ending| files(&format!("csp_models/**/*.{ending}")));
     assert_eq!(
         Vec::from_iter(models.filter(|path| !covered.contains(&path.canonicalize().unwrap()))),
         [] as [PathBuf; 0]

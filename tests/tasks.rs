@@ -1,0 +1,72 @@
+//! What programs of tasks are refused, and why. tests/scripts/tasks has the reports.
+
+mod common;
+
+use common::Folder;
+
+#[test]
+fn each_mistake_is_named() {
+    let deep = format!("task t {{ x = {}1; }}", "(".repeat(100_000));
+    let long = format!("task t {{ x = 1{}; }}", " + 1".repeat(100_000));
+    let doubling =
+        String::from_iter((0..40).map(|n| format!("void f{n}() {{ f{m}(); f{m}(); }}", m = n + 1)))
+            + "void f40() {} task t { f0(); }";
+    let cases = [
+        ("", "the program has no task"),
+        ("task t { x = 1 }", "expected `;`"),
+        ("task t { x = 1;", "expected `}`, and found the end"),
+        ("/* task t {}", "this comment has no end"),
+        ("#define N 3", "there is no preprocessor"),
+        ("task t { x == 1; }", "a statement must assign, call or declare something"),
+        ("task t { lokc(m); }", "did you mean `lock`?"),
+        ("task t { lock(x); }", "`lock` takes a mutex"),
+        ("task t { m = 1; }", "`m` is no variable"),
+        ("task t { await(x == 1); }", "declare it `volatile`"),
+        ("task t { x = lock(m); }", "`lock` has no value here"),
+        ("task t { delay(1) within 2; }", "`within` goes only with"),
+        ("task t { break; }", "this is not inside a loop"),
+        ("task t[2] { id = 0; }", "`id` cannot be changed"),
+        ("task t { atomic { x = 1; lock(m); } }", "waiting must come before"),
+        ("task t { atomic { while (x) x--; } }", "no loop inside `atomic`"),
+        ("task t {} interrupt i { lock(m); }", "an interrupt handler cannot wait"),
+        ("task t { mask(t); }", "this is no interrupt"),
+        ("void f() { f(); } task t { f(); }", "a function cannot call itself"),
+        ("bool x; task t {}", "`x` is declared twice"),
+        ("int(0..3) y = 4; task t {}", "this is 4, and must be within 0..3"),
+        ("bool y[x]; task t {}", "this must be a constant"),
+        ("bool y[2] = {1, 0, 1}; task t {}", "needs one value for all its elements"),
+        ("int y; task t { y = y * y * y; }", "more than 64 bits"),
+        ("task t[200] {} task u[200] {}", "more than 256 tasks"),
+        ("task t {} assert LTL: \"G {y}\";", "`y` is not declared"),
+        ("task t {} assert LTL: \"G ({x}\";", "t.tasks:2"),
+        (&deep, "nested more than 200 deep"),
+        (&long, "nested more than 200 deep"),
+        (&doubling, "more than 50000 parts"),
+    ];
+    for (text, message) in cases {
+        let ran = Folder::with(&[("t.tasks", &format!("int(0..3) x; mutex m;\n{text}"))])
+            .run(&["check", "t.tasks"]);
+        assert!(ran.status == 2 && ran.out.contains(message), "{message}: {:.2000}", ran.out);
+    }
+}
+
+#[test]
+fn a_program_is_read_however_it_is_saved_and_its_model_can_be_checked_alone() {
+    let text = std::fs::read_to_string("csp_models/tasks/peterson.tasks")
+        .unwrap()
+        .replace("Faulty = false", "Faulty = true");
+    let verdicts = |name: &str, text: &str| {
+        let ran = Folder::with(&[(name, text)]).run(&["check", name, "--format", "json"]);
+        let document: serde_json::Value = serde_json::from_str(&ran.out).unwrap();
+        common::verdicts(&document["files"][0])[..5].join(" ")
+    };
+    let model = Folder::with(&[("t.tasks", &text)]).run(&["translate", "t.tasks"]).out;
+    let saved = [
+        ("t.csp", model),
+        ("t.TASKS", text.replace('\n', "\r")),
+        ("t.tasks", format!("\u{feff}{}", text.replace('\n', "\r\n"))),
+    ];
+    for (name, text) in saved {
+        assert_eq!(verdicts(name, &text), "pass pass fail pass fail", "{name}");
+    }
+}
