@@ -98,6 +98,11 @@ impl Sources {
         self.text(self.line(span.file, self.position(span).line)).trim()
     }
 
+    /// As much of a span as lies in one line.
+    pub fn first_line(&self, span: Span) -> &str {
+        self.text(span).lines().next().unwrap_or_default().trim_end()
+    }
+
     pub fn add(&mut self, path: &str, text: String) -> FileId {
         let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();

@@ -9,7 +9,7 @@ use crate::checker::tests::generate::{Extra, declarations, process};
 use crate::checker::tests::{load, variations};
 use crate::lts::Graph;
 use crate::lts::normal::{NodeId, Normaliser};
-use crate::lts::random::config;
+use crate::lts::random::{config, skip};
 use crate::session::EngineChoice;
 
 const FORGETFUL: Memory = Memory { entries: 4, values: 0, interval: 3 };
@@ -50,6 +50,9 @@ fn agrees_with_the_plain_rules(text: &str, choices: &[usize], events: &[&str]) -
     let session = Session::new(&script, &Settings::default());
     let state = session.state(script.program.assertions[0].process, None).unwrap();
     let (trace, possible) = walk(&session, session.term_graph(state), choices).unwrap();
+    if trace.iter().chain(&possible).any(|event| *event == session.name(Event::FAULT)) {
+        return skip("an endless chase");
+    }
     let all = variations();
     for settings in all.iter().filter(|settings| !settings.reduce && settings.engine == EngineChoice::Auto) {
         for (last, memory) in events.iter().zip([FORGETFUL, USUAL].into_iter().cycle()) {
@@ -119,7 +122,7 @@ fn sessions_hand_over_values_that_no_table_has() {
 #[test]
 fn every_event_is_read_as_it_is_printed_and_nothing_else_is() {
     let script = load(
-        r#"datatype T = Leaf | Node.{-1..1}.Bool
+        r#"datatype T = Leaf | Node.{ -1..1}.Bool
         module M
         exports
           channel inner : T
@@ -128,7 +131,7 @@ fn every_event_is_read_as_it_is_printed_and_nothing_else_is() {
         channel text : {"", "a \"b\".", "\n"}.{'\'', ','}
         channel group : Set({0, 1}).{<>, <Leaf, Node.0.true>}.{(| 1 => 2 |), emptyMap}
         channel wide : {0..999999999}
-        assert RUN(diff(Events, {| wide |})) :[deadlock free]"#,
+        assert RUN({| M::inner, pair, text, group |}) :[deadlock free]"#,
     );
     let session = Session::new(&script, &Settings::default());
     let state = session.state(script.program.assertions[0].process, None).unwrap();

@@ -14,6 +14,7 @@ use crate::label::{self, Label};
 use crate::network::Reduction;
 use crate::picture::Picture;
 use crate::process::TermId;
+use crate::source::Sources;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
@@ -251,6 +252,8 @@ pub struct Step {
     pub parties: Vec<(usize, Place)>,
     /// In a program of another language, the statements that were carried out.
     pub statements: Vec<Span>,
+    /// Whether a statement is quoted as just its span, and not as its whole line.
+    pub has_exact_spans: bool,
     /// In a program of tasks, the variables that it changed.
     pub values: Vec<(String, String)>,
     /// Whether it left its task waiting.
@@ -264,6 +267,11 @@ pub struct Step {
 impl Step {
     pub fn visible(event: &str) -> Step {
         Step { event: event.to_owned(), ..Step::default() }
+    }
+
+    /// The text of one of its statements.
+    pub fn quote<'s>(&self, statement: Span, sources: &'s Sources) -> &'s str {
+        if self.has_exact_spans { sources.first_line(statement) } else { sources.line_text(statement) }
     }
 
     /// This step, and then those that were chased.

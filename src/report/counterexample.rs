@@ -240,7 +240,7 @@ fn steps(found: &Counterexample, sources: &Sources) -> Vec<String> {
         let statements: Vec<String> = step
             .statements
             .iter()
-            .map(|&span| format!("{} ({})", sources.line_text(span), sources.place(span)))
+            .map(|&span| format!("{} ({})", step.quote(span, sources), sources.place(span)))
             .collect();
         let settled = step
             .stable_offers

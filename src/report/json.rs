@@ -196,7 +196,7 @@ fn place(place: &Place, sources: &Sources) -> Value {
 
 fn step(taken: &Step, sources: &Sources) -> Value {
     let statement =
-        |&span: &Span| with(source(Some(span), sources), json!({ "text": sources.line_text(span) }));
+        |&span: &Span| with(source(Some(span), sources), json!({ "text": taken.quote(span, sources) }));
     let parties = all(&taken.parties, |(component, after)| {
         with(json!({ "component": component }), place(after, sources))
     });

@@ -37,7 +37,8 @@ impl Client {
         let mut output = BufReader::new(child.stdout.take().unwrap());
         let (sender, messages) = mpsc::channel();
         std::thread::spawn(move || {
-            while let Ok(Some(message)) = Message::read(&mut output) {
+            // An error without an id is no `Message`.
+            for message in std::iter::from_fn(|| Message::read(&mut output).transpose()).flatten() {
                 _ = sender.send(json!(message));
             }
         });

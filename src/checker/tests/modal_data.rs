@@ -309,7 +309,7 @@ proptest! {
         // Outside any binder, the variables are constants of the script.
         let mut text = format!("{head}x = 0\ny = 1\nIMPL = {process}\n");
         for formula in &formulas {
-            text += &format!("assert IMPL |= MU: \"{}\"\n", formula.text([false; 2]));
+            text += &format!("assert IMPL |= MU: \"val(true) && ({})\"\n", formula.text([false; 2]));
         }
         let script = load(&text);
         let assertions = &script.program.assertions;

@@ -54,8 +54,13 @@ impl Builder {
             return Ok(operand.formula);
         };
         let name = &modal.variables[variable.index()];
-        Err(Diagnostic::at(span, format!("no `mu` or `nu` binds `{name}`"))
-            .help(format!("an event goes inside a modality, as in `<{name}> true`")))
+        let help = match name.as_str() {
+            "WF" | "SF" | "WEF" | "SEF" | "WCF" | "SCF" => {
+                "fairness applies to LTL, CTL and patterns".to_owned()
+            }
+            _ => format!("an event goes inside a modality, as in `<{name}> true`"),
+        };
+        Err(Diagnostic::at(span, format!("no `mu` or `nu` binds `{name}`")).help(help))
     }
 }
 

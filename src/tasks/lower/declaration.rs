@@ -189,7 +189,7 @@ impl<'u> Lowering<'u> {
         let routines = &mut self.program.routines;
         routines.push(Routine {
             name: name.text.clone(),
-            span: name.span,
+            span: routine.head,
             is_handler: *is_handler,
             instances,
             priority,

@@ -107,9 +107,10 @@ impl<'u> Lowering<'u> {
         Ok(())
     }
 
-    fn repeat(&mut self, Loop { condition, tests_first, body, step }: &'u Loop) -> Lowered {
+    fn repeat(&mut self, Loop { head, condition, tests_first, body, step }: &'u Loop) -> Lowered {
         let [test, start, again, exit] = [(); 4].map(|()| self.label());
         self.jump(if *tests_first { test } else { start }, test);
+        self.statement = *head;
         self.test(condition, start, exit)?;
         self.current = start;
         self.frame().loops.push((exit, again));
@@ -123,7 +124,6 @@ impl<'u> Lowering<'u> {
     }
 
     fn test(&mut self, condition: &'u tree::Expr, start: NodeId, exit: NodeId) -> Lowered {
-        self.statement = condition.span;
         self.pause();
         let condition = self.expression(condition)?;
         self.branch(condition, |this, holds| {

@@ -54,10 +54,7 @@ impl Model {
             let statement = self.program.nodes[id.index()].statement;
             if last.replace(statement) != Some(statement) {
                 let line = sources.position(statement).line;
-                text += &format!(
-                    "\n-- {line}: {:.100}\n",
-                    plain(sources.text(statement).lines().next().unwrap_or_default())
-                );
+                text += &format!("\n-- {line}: {:.100}\n", plain(sources.first_line(statement)));
             }
             text += &format!("{clause}\n");
         }

@@ -54,6 +54,10 @@ impl Narrator<'_> {
     }
 
     fn quoted(&self, span: Span) -> String {
+        format!("{} ({})", self.sources.first_line(span), self.sources.place(span))
+    }
+
+    fn line(&self, span: Span) -> String {
         format!("{} ({})", self.sources.line_text(span), self.sources.place(span))
     }
 
@@ -83,7 +87,7 @@ impl Narrator<'_> {
             };
         }
         let statement = self.statement(record);
-        let offers = vec![self.sources.line_text(statement).to_owned()];
+        let offers = vec![self.sources.first_line(statement).to_owned()];
         Place { call, variables: self.locals(thread, record), span: Some(statement), offers, state: None }
     }
 
@@ -120,9 +124,10 @@ impl Narrator<'_> {
             threads.iter().position(|thread| thread.in_model == name).expect("the event names a thread");
         let thread = &threads[position];
         let mut parties = vec![(position, self.place(thread, after))];
+        let named = Step { has_exact_spans: true, ..Step::visible(&thread.in_source) };
         if channel == "interrupt" {
             let statements = vec![self.model.program.routines[thread.routine.index()].span];
-            return Step { parties, statements, ..Step::visible(&thread.in_source) };
+            return Step { parties, statements, ..named };
         }
         let [old, new] = [before, after].map(|state| &state.threads[name]);
         let known = self.locals(thread, old);
@@ -133,13 +138,7 @@ impl Narrator<'_> {
                 parties.push((position, self.place(other, after)));
             }
         }
-        Step {
-            parties,
-            statements: vec![self.statement(old)],
-            values,
-            blocks: new.is_waiting(),
-            ..Step::visible(&thread.in_source)
-        }
+        Step { parties, statements: vec![self.statement(old)], values, blocks: new.is_waiting(), ..named }
     }
 
     fn fault(&self, state: &State, steps: &[Step]) -> Violation {
@@ -152,10 +151,7 @@ impl Narrator<'_> {
         let kind = if fault.kind == FaultKind::Assertion { "assertion" } else { "overflow" };
         Violation::Fault {
             kind,
-            sentences: vec![
-                format!("In {}, {message}:", last.event),
-                format!("  {}", self.quoted(fault.span)),
-            ],
+            sentences: vec![format!("In {}, {message}:", last.event), format!("  {}", self.line(fault.span))],
         }
     }
 

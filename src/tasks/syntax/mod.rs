@@ -133,12 +133,14 @@ impl Tokens<'_> {
     }
 
     fn routine(&mut self) -> Parsed<Routine> {
-        let is_handler = self.take().text == "interrupt";
+        let keyword = self.take();
+        let is_handler = keyword.text == "interrupt";
         let name = self.name()?;
+        let head = self.since(keyword.span);
         let count = if is_handler { None } else { self.bracketed("[", "]")? };
         let priority = self.eat("priority").then(|| self.expression()).transpose()?;
         let gap = (is_handler && self.eat("every")).then(|| self.expression()).transpose()?;
-        Ok(Routine { name, is_handler, count, priority, gap, body: self.body()? })
+        Ok(Routine { head, name, is_handler, count, priority, gap, body: self.body()? })
     }
 
     fn claim(&mut self) -> Parsed<Claim> {

@@ -61,6 +61,7 @@ impl Tokens<'_> {
     fn statement(&mut self) -> Parsed<Statement> {
         self.descend()?;
         let start = self.peek().span;
+        let mut span = None;
         let kind = if self.peek().text == "{" {
             StatementKind::Block(self.body()?.statements)
         } else if self.eat(";") {
@@ -69,6 +70,7 @@ impl Tokens<'_> {
             StatementKind::Atomic(self.body()?.statements)
         } else if self.eat("if") {
             let condition = self.condition()?;
+            span = Some(self.since(start));
             let then = self.statement()?.into();
             StatementKind::If(
                 condition,
@@ -78,7 +80,14 @@ impl Tokens<'_> {
         } else if self.eat("while") {
             let condition = self.condition()?;
             StatementKind::Loop(
-                Loop { condition, tests_first: true, body: self.statement()?, step: None }.into(),
+                Loop {
+                    head: self.since(start),
+                    condition,
+                    tests_first: true,
+                    body: self.statement()?,
+                    step: None,
+                }
+                .into(),
             )
         } else if self.eat("for") {
             self.counted_loop()?
@@ -88,16 +97,24 @@ impl Tokens<'_> {
             kind
         };
         self.depth -= 1;
-        Ok(Statement { kind, span: self.since(start) })
+        Ok(Statement { kind, span: span.unwrap_or(self.since(start)) })
     }
 
     /// One that a semicolon follows.
     fn terminated(&mut self) -> Parsed<StatementKind> {
         Ok(if self.eat("do") {
             let body = self.statement()?;
+            let start = self.peek().span;
             self.expect("while")?;
             StatementKind::Loop(
-                Loop { condition: self.condition()?, tests_first: false, body, step: None }.into(),
+                Loop {
+                    condition: self.condition()?,
+                    head: self.since(start),
+                    tests_first: false,
+                    body,
+                    step: None,
+                }
+                .into(),
             )
         } else if self.eat("break") {
             StatementKind::Break
@@ -122,8 +139,9 @@ impl Tokens<'_> {
         self.expect(";")?;
         let step = (self.peek().text != ")").then(|| self.simple()).transpose()?;
         self.expect(")")?;
-        let kind =
-            StatementKind::Loop(Loop { condition, tests_first: true, body: self.statement()?, step }.into());
+        let kind = StatementKind::Loop(
+            Loop { head: condition.span, condition, tests_first: true, body: self.statement()?, step }.into(),
+        );
         Ok(StatementKind::Block(
             first.into_iter().chain([Statement { kind, span: self.since(start) }]).collect(),
         ))

@@ -70,6 +70,7 @@ pub struct Declarator {
 #[derive(Clone, Debug)]
 pub struct Statement {
     pub kind: StatementKind,
+    /// Of an `if`, without its branches.
     pub span: Span,
 }
 
@@ -90,6 +91,8 @@ pub enum StatementKind {
 
 #[derive(Clone, Debug)]
 pub struct Loop {
+    /// What stands for its test in a report.
+    pub head: Span,
     pub condition: Expr,
     /// It does not in `do ... while`.
     pub tests_first: bool,
@@ -125,6 +128,8 @@ pub struct Function {
 /// A task, an array of them, or an interrupt handler.
 #[derive(Clone, Debug)]
 pub struct Routine {
+    /// Its keyword and name.
+    pub head: Span,
     pub name: Name,
     pub is_handler: bool,
     pub count: Option<Expr>,
