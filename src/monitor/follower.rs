@@ -15,10 +15,13 @@ use crate::lts::StateId;
 use crate::lts::normal::NodeId;
 use crate::lts::sets::StateSet;
 use crate::network::expander::{Expander, Moves, Packing, RuleId};
-use crate::network::{ComponentId, Network, Origin};
-use crate::process::Halt;
+use crate::network::{ComponentId, Network, Origin, Rule};
+use crate::process::{Definitions, Halt};
 use crate::search::Numbering;
 use crate::session::Session;
+
+/// So few rules are quicker to try than to find through a second expander.
+const FEW_RULES: usize = 32;
 
 /// Sorted, and closed under hidden steps.
 type Members = SmallVec<[StateId; 4]>;
@@ -28,8 +31,7 @@ pub struct Follower<'a, 's> {
     network: &'a Network,
     budget: &'a Budget,
     pub expander: Expander<'a>,
-    /// For hidden steps and errors alone, which need no visible input to be listed.
-    hidden: Option<Expander<'a>>,
+    hidden: Hidden<'a>,
     rules: FxHashMap<Event, SmallVec<[RuleId; 2]>>,
     /// If there are programs, the first event that has no rules of its own.
     horizon: Option<Event>,
@@ -44,6 +46,15 @@ pub struct Follower<'a, 's> {
     fired: Vec<Option<RuleId>>,
 }
 
+/// How hidden steps and errors are found, without a visible input being listed.
+enum Hidden<'a> {
+    Never,
+    /// Each of their rules is tried.
+    ByRule,
+    /// For the network without its other rules.
+    ByExpander(Box<Expander<'a>>),
+}
+
 struct Tables {
     states: Numbering,
     /// For each state, once they are known, where its hidden successors lie in the next.
@@ -51,6 +62,8 @@ struct Tables {
     hidden_successors: Vec<StateId>,
     nodes: IndexSet<Members, FxBuildHasher>,
     edges: FxHashMap<(NodeId, Event), NodeId>,
+    /// For programs, the word and the label of each event.
+    labels: FxHashMap<Event, (Word, Option<Event>)>,
     size: usize,
 }
 
@@ -62,6 +75,7 @@ impl Tables {
             hidden_successors: Vec::new(),
             nodes: IndexSet::default(),
             edges: FxHashMap::default(),
+            labels: FxHashMap::default(),
             size: 0,
         }
     }
@@ -87,7 +101,14 @@ impl<'a, 's> Follower<'a, 's> {
         let expander = session.expander(network, 0, budget)?;
         let mut unseen = network.clone();
         unseen.rules.retain(|rule| matches!(rule.event, Event::TAU | Event::FAULT));
-        let hidden = (!unseen.rules.is_empty()).then(|| session.expander(&unseen, 0, budget)).transpose()?;
+        let has_class = |rule: &Rule| {
+            rule.parties.iter().any(|party| session.processes().definitions.is_class(party.event))
+        };
+        let hidden = match unseen.rules.len() {
+            0 => Hidden::Never,
+            1..=FEW_RULES if !unseen.rules.iter().any(has_class) => Hidden::ByRule,
+            _ => Hidden::ByExpander(session.expander(&unseen, 0, budget)?.into()),
+        };
         let mut rules = FxHashMap::<Event, SmallVec<_>>::default();
         for (number, rule) in network.rules.iter().enumerate() {
             rules.entry(rule.event).or_default().push(RuleId::new(number));
@@ -148,8 +169,10 @@ impl<'a, 's> Follower<'a, 's> {
             self.start(&self.states())?;
         }
         let (word, label) = match self.horizon {
-            Some(horizon) => self.session.with_bridge(|mut bridge| {
-                (bridge.word_of(event), bridge.processes.definitions.label(event, horizon))
+            Some(horizon) => *self.tables.labels.entry(event).or_insert_with(|| {
+                self.session.with_bridge(|mut bridge| {
+                    (bridge.word_of(event), bridge.processes.definitions.label(event, horizon))
+                })
             }),
             None => (Word::default(), Some(event)),
         };
@@ -198,19 +221,34 @@ impl<'a, 's> Follower<'a, 's> {
     }
 
     fn hidden_row(&mut self, state: StateId) -> Result<Range<usize>, Halt> {
-        let Some(hidden) = &self.hidden else { return Ok(0..0) };
+        if let Hidden::Never = self.hidden {
+            return Ok(0..0);
+        }
         if let Some(known) = &self.tables.rows[state.index()] {
             return Ok(known.clone());
         }
         self.budget.poll()?;
         let packed = self.tables.states.get(state.0);
-        hidden.expand_by_rule(packed, &mut self.moves, &mut self.fired);
-        hidden.check()?;
+        if let Hidden::ByExpander(hidden) = &self.hidden {
+            hidden.expand_by_rule(packed, &mut self.moves, &mut self.fired);
+            hidden.check()?;
+        } else {
+            for (event, rules) in [Event::FAULT, Event::TAU]
+                .into_iter()
+                .filter_map(|event| Some((event, self.rules.get(&event)?)))
+            {
+                self.expander.expand_on(packed, (Word::default(), event), rules, &mut self.moves);
+                if self.moves.events.contains(&Event::FAULT) {
+                    break;
+                }
+            }
+            self.expander.check()?;
+        }
         if self.moves.events.contains(&Event::FAULT) {
             return Err(self.error_in(packed));
         }
         let start = self.tables.hidden_successors.len();
-        for (_, target) in self.moves.iter(hidden.layout.words) {
+        for (_, target) in self.moves.iter(self.expander.layout.words) {
             let target = self.tables.number(target);
             self.tables.hidden_successors.push(target);
         }

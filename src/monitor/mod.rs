@@ -27,6 +27,8 @@ use log::Log;
 
 /// The most events before the bad one that a counterexample has.
 const TRACE_LIMIT: usize = 1000;
+/// The follower remembers its steps itself, so programs should keep few enough offers to stay in the cache.
+const GRAIN: usize = 16;
 /// Longer lines are read afresh each time.
 const SHORT_LINE: usize = 256;
 
@@ -141,7 +143,8 @@ impl Request {
             recent: VecDeque::new(),
         };
         // A reduction would look at states that the log never comes to.
-        let settings = Settings { reduce: false, ..settings.clone() };
+        let mut settings = Settings { reduce: false, ..settings.clone() };
+        settings.thresholds.grain = settings.thresholds.grain.min(GRAIN);
         let mut handover = None;
         let mut outcome = loop {
             let session = Session::new(script, &settings);

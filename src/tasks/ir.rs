@@ -172,8 +172,9 @@ pub struct Node {
 pub struct Claim {
     pub span: Span,
     pub head: String,
-    /// Each text is followed by a condition, but for the last.
     pub texts: Vec<String>,
+    /// The condition that follows each text but the last.
+    pub slots: Vec<usize>,
     pub conditions: Vec<(Span, Vec<Check>, Expr)>,
 }
 

@@ -49,7 +49,7 @@ impl Resolver<'_> {
         Ok(Temporal { property, sets, watches, binders, conditions, arguments })
     }
 
-    /// The completions of the events, in which `_` stands for any value of a field.
+    /// The completions of the events, in which `_` stands for any value of a field. Braces hold a set.
     fn event_set(&mut self, events: &[Span], whole: Span) -> Result<ExprId, Diagnostic> {
         let ends = events.first().zip(events.last());
         let span = ends.map_or(whole, |(first, last)| Span { end: last.end, ..*first });
@@ -57,6 +57,10 @@ impl Resolver<'_> {
         let mut matching = Vec::new();
         for &event in events {
             let mut text = self.sources.text(event);
+            if text.starts_with('{') {
+                matching.push(self.embedded(event)?);
+                continue;
+            }
             let beginning = text.trim_end_matches("._");
             if !beginning.contains("._") {
                 text = beginning;

@@ -10,6 +10,8 @@ use crate::tasks::syntax::tree::{self, Declarator, Name, Piece, Unit};
 /// The most elements of all variables together, and the most tasks and handlers.
 const CELL_LIMIT: i64 = 4096;
 const THREAD_LIMIT: i64 = 256;
+/// The model has an event for each set of them.
+const CONDITION_LIMIT: usize = 10;
 
 const INT: Range = Range { low: i32::MIN as i64, high: i32::MAX as i64 };
 const BOUNDS: Range = Range { low: INT.low, high: u32::MAX as i64 };
@@ -225,14 +227,31 @@ impl<'u> Lowering<'u> {
 
     fn claim(&mut self, claim: &'u tree::Claim) -> Lowered {
         self.mode = Mode::Observed;
-        let mut lowered =
-            Claim { span: claim.span, head: claim.head.clone(), texts: Vec::new(), conditions: Vec::new() };
+        let mut lowered = Claim {
+            span: claim.span,
+            head: claim.head.clone(),
+            texts: Vec::new(),
+            slots: Vec::new(),
+            conditions: Vec::new(),
+        };
         for piece in &claim.pieces {
             match piece {
                 Piece::Text(text) => lowered.texts.push(text.clone()),
                 Piece::Condition(expr) => {
                     let value = self.expression(expr)?;
-                    lowered.conditions.push((expr.span, std::mem::take(&mut self.checks), value));
+                    let checks = std::mem::take(&mut self.checks);
+                    let known = lowered
+                        .conditions
+                        .iter()
+                        .position(|known| known.2 == value && known.1.is_empty() && checks.is_empty());
+                    lowered.slots.push(known.unwrap_or(lowered.conditions.len()));
+                    lowered.conditions.extend(known.is_none().then_some((expr.span, checks, value)));
+                    if lowered.conditions.len() > CONDITION_LIMIT {
+                        return refuse(
+                            expr.span,
+                            format!("a formula has at most {CONDITION_LIMIT} different conditions"),
+                        );
+                    }
                 }
             }
         }

@@ -34,7 +34,7 @@ fn joined(items: impl IntoIterator<Item = String>, separator: &str) -> String {
 
 /// How a formula refers to one of the conditions of all formulas.
 pub fn atom(number: usize) -> String {
-    format!("at(State(m, _) | holds({number}, m))")
+    format!("e({{x | x <- showing({number})}})")
 }
 
 impl Model {
@@ -62,15 +62,35 @@ impl Model {
         for clause in coder.conditions.iter().map(String::as_str).chain(["awaited(_, _, _) = false"]) {
             text += &format!("{clause}\n");
         }
-        let conditions = self.program.claims.iter().flat_map(|claim| &claim.conditions);
-        for (number, (_, checks, value)) in conditions.enumerate() {
-            let parts = checks
-                .iter()
-                .map(|check| format!("not ({})", self.fails(check)))
-                .chain([self.condition(value)]);
-            text += &format!("holds({number}, m) = {}\n", joined(parts, " and "));
-        }
+        text += &self.conditions();
         format!("{text}\n{KERNEL}\n{}\n", joined(self.assertions(), "\n"))
+    }
+
+    /// Those of all the formulas, numbered from 0.
+    fn conditions(&self) -> String {
+        let mut holds = String::new();
+        let mut lists = String::new();
+        let mut first = 0;
+        for (mode, claim) in (1..).zip(&self.program.claims) {
+            for (number, (_, checks, value)) in (first..).zip(&claim.conditions) {
+                let parts = checks
+                    .iter()
+                    .map(|check| format!("not ({})", self.fails(check)))
+                    .chain([self.condition(value)]);
+                holds += &format!("holds({number}, m) = {}\n", joined(parts, " and "));
+            }
+            let end = first + claim.conditions.len();
+            lists += &format!(
+                "conditions({mode}) = {{{}}}\n",
+                joined((first..end).map(|number| number.to_string()), ", ")
+            );
+            first = end;
+        }
+        let last = self.program.claims.len();
+        format!(
+            "{holds}holds(_, _) = false\n{lists}conditions(_) = {{}}\n\
+             Truths = {{truths | mode <- {{0..{last}}}, truths <- Set(conditions(mode))}}\n"
+        )
     }
 
     fn declarations(&self) -> String {
@@ -100,7 +120,7 @@ impl Model {
             format!(
                 "datatype Cell = {}",
                 joined(
-                    cells.chain(["Masked.Thread | Resting.Thread | Fault | Culprit | Strict".to_owned()]),
+                    cells.chain(["Masked.Thread | Resting.Thread | Fault | Culprit | Mode".to_owned()]),
                     " | "
                 )
             ),
@@ -148,7 +168,7 @@ impl Model {
                 memory.push(format!("({name}{index}, {})", literal(value)));
             }
         }
-        memory.push("(Fault, 0), (Strict, 0)".to_owned());
+        memory.push("(Fault, 0)".to_owned());
         let inheriting = variables().filter(|entry| entry.0.sort == Sort::Mutex { inherits: true });
         let overflows = (1..).zip(&program.faults).filter(|entry| entry.1.kind == FaultKind::Overflow);
         lines.extend([
@@ -171,38 +191,42 @@ impl Model {
     }
 
     fn assertions(&self) -> Vec<String> {
-        let mut lines = Vec::from_iter(ALARMS.map(|alarm| format!("assert Without({{{alarm}}}) [T= SYSTEM")));
+        let mut lines =
+            Vec::from_iter(ALARMS.map(|alarm| format!("assert Without({{| {alarm} |}}) [T= SYSTEM")));
         let alarms = ALARMS.join(", ");
         // Interrupts and ticks go on while the tasks are stuck.
         lines.push(match self.program.routines.iter().any(|routine| routine.is_handler) {
             true => format!(
-                "assert STRICT |= CTL: \"AG EF e({}, finished, {alarms})\"",
+                "assert Start(Strict) |= CTL: \"AG EF e({}, finished, {alarms})\"",
                 joined(self.steps(), ", ")
             ),
-            false => "assert STRICT :[deadlock free [F]]".to_owned(),
+            false => "assert Start(Strict) :[deadlock free [F]]".to_owned(),
         });
-        let mut atoms = 0..;
-        for claim in &self.program.claims {
+        let mut first = 0;
+        for (mode, claim) in (1..).zip(&self.program.claims) {
             let (negation, logic) =
                 claim.head.strip_prefix("not ").map_or(("", claim.head.as_str()), |logic| ("not ", logic));
-            lines
-                .push(format!("assert {negation}SYSTEM |= {logic}: \"{}\"", self.formula(claim, &mut atoms)));
+            lines.push(format!(
+                "assert {negation}Start({mode}) |= {logic}: \"{}\"",
+                self.formula(claim, first)
+            ));
+            first += claim.conditions.len();
         }
-        lines.push(format!("assert Without({{{alarms}}}) [T= SYSTEM"));
+        lines.push(format!("assert Without({{| {alarms} |}}) [T= SYSTEM"));
         lines
     }
 
-    fn formula(&self, claim: &Claim, atoms: &mut impl Iterator<Item = usize>) -> String {
+    fn formula(&self, claim: &Claim, first: usize) -> String {
         let mut formula = String::new();
         for (position, text) in claim.texts.iter().enumerate() {
-            formula.extend((position > 0).then(|| atom(atoms.next().expect("they have no end"))));
             let mut rest = text.as_str();
-            while let Some(first) = rest.chars().next() {
+            while let Some(letter) = rest.chars().next() {
                 let length = rest.find(|letter| !is_word_part(letter)).unwrap_or(rest.len());
                 let piece;
-                (piece, rest) = rest.split_at(length.max(first.len_utf8()));
+                (piece, rest) = rest.split_at(length.max(letter.len_utf8()));
                 formula += &self.word(piece, &formula);
             }
+            formula.extend(claim.slots.get(position).map(|slot| atom(first + slot)));
         }
         formula
     }
@@ -222,6 +246,7 @@ impl Model {
             Some((routine, name)) if !is_operator => {
                 format!("{}.{name}", if routine.is_handler { "interrupt" } else { "step" })
             }
+            _ if word == "deadlock" => "e(stuck)".to_owned(),
             _ if word.chars().all(char::is_control) => " ".to_owned(),
             _ => word.to_owned(),
         }

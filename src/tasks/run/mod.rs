@@ -119,7 +119,8 @@ impl Narrator<'_> {
 
     fn step(&self, step: &Step, before: &State, after: &State) -> Step {
         let threads = &self.model.threads;
-        let Some((channel, name)) = step.event.split_once('.') else { return Step::visible(&step.event) };
+        let event = step.event.split_once(".{").map_or(step.event.as_str(), |parts| parts.0);
+        let Some((channel, name)) = event.split_once('.') else { return Step::visible(event) };
         let position =
             threads.iter().position(|thread| thread.in_model == name).expect("the event names a thread");
         let thread = &threads[position];
