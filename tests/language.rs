@@ -197,3 +197,12 @@ fn a_datatype_of_many_constructors_knows_its_members() {
     );
     assert_eq!(common::checked(&script), "pass");
 }
+
+#[test]
+fn a_built_in_module_keeps_the_functions_that_a_script_hides() {
+    let script = r#"include "cspcheck-automata.csp"
+channel error, show, set, tock
+at(_) = TA::Urgent({TA::Edge(TA::Always, error, {}, 0)})
+assert RUN({error}) [FD= TA::Network(<TA::Automaton("a", 0, at)>, tock)"#;
+    assert_eq!(common::checked(script), "pass");
+}

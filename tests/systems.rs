@@ -62,6 +62,14 @@ fn a_program_is_held_against_traces_or_failures() {
 }
 
 #[test]
+fn a_transition_that_goes_wrong_now_and_then_is_found() {
+    let folder = folder();
+    // Every seventh `down` is lost.
+    folder.write("flaky.sh", &COUNTER.replace("n=$((n - 1))", "k=$((k + 1)) && n=$((n - (k % 7 != 0)))"));
+    assert_eq!(test(&folder, "COUNT(0)", "sh flaky.sh 2", &[]).0, 1);
+}
+
+#[test]
 fn a_failure_is_in_every_format() {
     let folder = folder();
     let reports = ["junit", "sarif", "html"].map(|format| format!("--report={format}={format}"));

@@ -34,9 +34,11 @@ impl Invocation<'_> {
         {
             return Err(io::Error::other("without --run there is no report, only the tests as JSON"));
         }
-        match self.query(&test.file, request.queries(), |session, _, budget| request.export(session, budget))
-        {
-            Ok(suite) => {
+        match self.query(&test.file, request.queries(), |session, _, budget| {
+            Ok((request.export(session, budget)?, conformance::warning(session)?))
+        }) {
+            Ok((suite, warning)) => {
+                warning.inspect(|warning| complain(&format!("warning: {warning}\n")));
                 if suite["tests"].is_null() {
                     complain("note: the tests are too many to list; `nodes` and `depth` describe them\n");
                 }

@@ -100,6 +100,14 @@ fn further_events(session: &Session) -> Result<Option<Rc<[Event]>>, Halt> {
     definitions.members(set, ALPHABET_LIMIT)
 }
 
+/// Why passing the tests may mean little.
+pub fn warning(session: &Session) -> Result<Option<String>, Halt> {
+    let limit = grouped(ALPHABET_LIMIT as u64);
+    Ok(further_events(session)?.is_none().then(|| {
+        format!("only the specification's own events are offered, since there are more than {limit} in all; --alphabet names others")
+    }))
+}
+
 /// Sorted.
 fn alphabet(session: &Session, minimal: Option<&Minimal>) -> Result<Vec<Event>, Halt> {
     let listed = further_events(session)?.unwrap_or_default();
@@ -154,14 +162,14 @@ impl Request {
             Err(Stop::Failed(failure)) => {
                 budget.enter(Phase::Explaining);
                 account.complete_for = None;
-                let failure =
-                    shrink::shrink(&mut tester, failure, if account.chooses { self.repeats } else { 1 });
+                let failure = shrink::shrink(&mut tester, failure, self.repeats, account.chooses);
                 let counterexamples = vec![counterexample(&mut tester, &failure)?];
                 Outcome { verdict: Verdict::Fail, counterexamples, ..Outcome::default() }
             }
-            Err(Stop::Halted(Halt::Spent(spent))) => {
-                Doubt::Limit { spent, phase: Phase::Searching, runaway: None }.into()
-            }
+            Err(Stop::Halted(Halt::Spent(spent))) => Outcome {
+                notes: account.notes,
+                ..Doubt::Limit { spent, phase: Phase::Searching, runaway: None }.into()
+            },
             Err(Stop::Halted(error)) => return Err(error),
             Err(Stop::OutOfOffers | Stop::Inconsistent(_)) => {
                 unreachable!("only the complete suite stops so")
@@ -170,11 +178,8 @@ impl Request {
         outcome.states =
             minimal.map_or(tester.specification.node_count(), |minimal| minimal.nodes.len()) as u64;
         outcome.transitions = tester.offers;
-        if further_events(session)?.is_none() && matches!(outcome.verdict, Verdict::Pass) {
-            outcome.warnings.push(format!(
-                "only the specification's own events were offered, since there are more than {} in all; --alphabet names others",
-                grouped(ALPHABET_LIMIT as u64)
-            ));
+        if matches!(outcome.verdict, Verdict::Pass) {
+            outcome.warnings.extend(warning(session)?);
         }
         outcome.observed = Some(Observed::Tests {
             runs: tester.runs,
@@ -227,6 +232,15 @@ impl Request {
         ended
     }
 
+    /// Takes each transition about as often as a test is repeated, for a choice of where it leads.
+    fn wander(&self, tester: &mut Tester, minimal: &Minimal) -> Result<(), Stop> {
+        let nodes = minimal.nodes.len() as u64;
+        let transitions: u64 = minimal.nodes.iter().map(|node| node.edges.len() as u64).sum();
+        let runs = u64::from(self.repeats - 1) * transitions.div_ceil(nodes);
+        tester.most_offers = u64::MAX;
+        Walker::new(self.seed).run(tester, runs, 2 * nodes + 10)
+    }
+
     fn run_complete(
         &self,
         tester: &mut Tester,
@@ -236,6 +250,9 @@ impl Request {
         let mut suite = Suite::new(minimal, self.extra_states, None);
         let mut ended = suite.run(tester).and_then(|()| suite.repeat(tester, self.repeats - 1));
         account.chooses = matches!(ended, Err(Stop::Inconsistent(_)));
+        if ended.is_ok() {
+            ended = self.wander(tester, minimal);
+        }
         if account.chooses && self.repeats > 1 {
             suite = Suite::new(minimal, self.extra_states, Some(self.repeats));
             ended = suite.run(tester);

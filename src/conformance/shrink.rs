@@ -7,15 +7,21 @@ use crate::event::Event;
 const OFFER_LIMIT: u64 = 200_000;
 /// From a trace this short, every stretch is left out in turn.
 const SHORT: usize = 40;
+/// A failure that comes again so often in a row is taken not to be a matter of chance.
+const RECURRENCES: u32 = 5;
 
-/// Each candidate is tried so many times.
-pub fn shrink(tester: &mut Tester, mut failure: Failure, repeats: u32) -> Failure {
+/// If the system makes choices of its own, each candidate is tried `repeats` times.
+pub fn shrink(tester: &mut Tester, mut failure: Failure, repeats: u32, is_known_to_choose: bool) -> Failure {
     tester.most_offers = tester.offers + OFFER_LIMIT;
+    let mut recurs = |_| matches!(attempt(tester, &failure.trace, &failure.offered, 1), Ok(Some(_)));
+    let repeats = if !is_known_to_choose && (0..RECURRENCES).all(&mut recurs) { 1 } else { repeats };
     // Whatever stops this, the failure so far stands.
     while let Ok(true) = shorten(tester, &mut failure, repeats) {}
     tester.most_offers = tester.offers + OFFER_LIMIT;
-    if failure.performed.is_none() {
-        _ = widen(tester, &mut failure);
+    for _ in 0..repeats {
+        if failure.performed.is_some() || !matches!(widen(tester, &mut failure), Ok(false)) {
+            break;
+        }
     }
     failure
 }
@@ -57,19 +63,19 @@ fn shorten(tester: &mut Tester, failure: &mut Failure, repeats: u32) -> Result<b
     Ok(failure.trace.len() < before)
 }
 
-/// Finds all that the system refuses there, so that the report can say what it does offer.
-fn widen(tester: &mut Tester, failure: &mut Failure) -> Result<(), Stop> {
-    let mut enabled = Vec::new();
+/// Looks for all that the system refuses there, so that the report can say what it does offer. Says whether it has found that.
+fn widen(tester: &mut Tester, failure: &mut Failure) -> Result<bool, Stop> {
+    let mut others = tester.all_but(&failure.offered);
     while tester.reach(&failure.trace)? {
-        match tester.offer(&tester.all_but(&enabled)) {
-            Ok(Some(event)) => enabled.push(event),
-            Ok(None) => break,
+        match tester.offer(&[&failure.offered[..], &others].concat()) {
+            Ok(Some(event)) if others.contains(&event) => others.retain(|&other| other != event),
+            Ok(_) => break,
             Err(Stop::Failed(wider)) => {
                 *failure = wider;
-                break;
+                return Ok(true);
             }
             Err(other) => return Err(other),
         }
     }
-    Ok(())
+    Ok(false)
 }

@@ -272,6 +272,7 @@ impl<'a, 's> Follower<'a, 's> {
         });
         errors.unwrap_or_else(|| {
             Diagnostic::new("the specification fails to evaluate, or has an input that cannot be listed")
+                .help("an input is listed if it is hidden and nothing gives it a value, or is compressed; give its channel a finite type")
                 .into()
         })
     }
@@ -286,16 +287,13 @@ impl<'a, 's> Follower<'a, 's> {
             self.expander.check()?;
             events.extend(self.moves.events.iter().filter(|&&event| event != Event::FAULT));
             if self.moves.events.contains(&Event::FAULT) {
-                for partial in self.expander.unlisted_inputs(state)? {
+                for partial in self.expander.unlisted_inputs(state, self.network)? {
                     inputs.push(self.session.with_bridge(|mut bridge| bridge.event(partial)));
                 }
             }
         }
         let mut names = self.session.names(events);
-        let inputs = self.session.names(inputs).into_iter().map(|partial| partial + ".");
-        let unlisted =
-            Vec::from_iter(inputs.filter(|partial| !names.iter().any(|name| name.starts_with(partial))));
-        names.extend(unlisted.into_iter().map(|partial| partial + "_"));
+        names.extend(self.session.names(inputs).into_iter().map(|partial| partial + "._"));
         Ok(names)
     }
 }

@@ -198,13 +198,17 @@ impl Monitor<'_> {
         let mut lines = Lines { vocabulary, known: FxHashMap::default(), capacity: self.memory.entries / 4 };
         let mut most_values = values(session) + self.memory.values;
         while let Some(line) = self.log.next_line(self.budget)? {
-            let Some(event) = lines.event(line, session)? else {
-                if !self.request.skips_unknown {
+            let event = match lines.event(line, session) {
+                Ok(Some(event)) => event,
+                Ok(None) if self.request.skips_unknown => {
+                    self.skipped += 1;
+                    continue;
+                }
+                Ok(None) => {
                     let line = String::from_utf8_lossy(line).into_owned();
                     return Err(self.unknown(&line).into());
                 }
-                self.skipped += 1;
-                continue;
+                Err(halt) => return Err(self.placed(halt)),
             };
             if !follower.follow(event).map_err(|halt| self.placed(halt))? {
                 return Ok(End::Forbidden(self.violation(session.name(event), follower)));

@@ -160,9 +160,24 @@ fn every_event_is_read_as_it_is_printed_and_nothing_else_is() {
         "group.{true}",
         "text.\"",
         "τ",
-        &deep,
     ];
     for text in others {
         assert_eq!(read(text), None, "{text}");
+    }
+    assert!(session.processes_mut().definitions.read_event(&deep, &vocabulary).is_err());
+}
+
+#[test]
+fn only_what_can_happen_is_said_to_be_allowed() {
+    let cases = [
+        ("c?_ -> STOP [] c.1 -> STOP", "a", "c.1 c._"),
+        ("(c?_ -> STOP [| {| c |} |] a -> c?_ -> STOP) ||| d?_ -> STOP", "c.1", "a d._"),
+        ("(c?x -> d!x -> STOP [| {| d |} |] d?_ -> a -> STOP) \\ {| d |}", "a", "c._"),
+    ];
+    for (process, log, expected) in cases {
+        let script = load(&format!("channel a\nchannel c, d : Int\nassert {process} :[deadlock free]"));
+        let outcome = monitor(&script, log, USUAL, &Settings::default());
+        let Violation::Logged { allowed, .. } = &outcome.counterexamples[0].violation else { unreachable!() };
+        assert_eq!(allowed.join(" "), expected);
     }
 }

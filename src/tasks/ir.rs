@@ -180,6 +180,7 @@ pub struct Claim {
 
 #[derive(Clone, Debug, Default)]
 pub struct Program {
+    pub constants: Vec<(String, i64)>,
     pub variables: Vec<Variable>,
     pub locals: Vec<Local>,
     pub routines: Vec<Routine>,

@@ -18,7 +18,7 @@ use crate::checker::Checker;
 use crate::cspm::{self, Additions, Script};
 use crate::diagnostic::{Diagnostic, FileId, Span};
 use crate::front_end::{FrontEnd, SourceMap};
-use crate::outcome::Outcome;
+use crate::outcome::{Outcome, Verdict};
 use crate::session::Settings;
 use crate::source::Sources;
 use crate::stack::roomy;
@@ -63,11 +63,11 @@ impl Translation {
         let model = roomy(|| {
             let mut unit = syntax::unit(&text, add(path, &text))?;
             for (name, value) in defines {
-                let constant = unit.constants.iter_mut().find(|constant| constant.0.text == *name);
+                let constant = unit.constants.iter_mut().find(|constant| constant.name.text == *name);
                 let constant = constant.ok_or_else(|| {
                     Diagnostic::new(format!("cannot define `{name}`: the program has no such constant"))
                 })?;
-                constant.1 = syntax::expression(value, add("--define", value))?;
+                constant.value = syntax::expression(value, add("--define", value))?;
             }
             if !formulas.is_empty() {
                 unit.claims = formulas
@@ -115,11 +115,13 @@ impl Translation {
         if position <= DEADLOCK || position + 1 == script.program.assertions.len() {
             outcome.warnings.clear();
         }
-        let conditions = self.model.program.claims.iter().flat_map(|claim| &claim.conditions);
-        for (number, condition) in conditions.enumerate() {
-            for text in outcome.warnings.iter_mut().chain(&mut outcome.formula) {
-                *text = text.replace(&model::atom(number), &format!("{{{}}}", sources.text(condition.0)));
-            }
+        for text in outcome.warnings.iter_mut().chain(&mut outcome.formula) {
+            *text = self.model.in_source_terms(text, sources);
+        }
+        let claim =
+            position.checked_sub(STANDARD.len()).and_then(|number| self.model.program.claims.get(number));
+        if let (Verdict::Error(error), Some(claim)) = (&mut outcome.verdict, claim) {
+            *error = Diagnostic::at(claim.span, self.model.in_source_terms(&error.message, sources));
         }
         outcome
     }
@@ -130,8 +132,8 @@ impl Translation {
         let first = self.text.lines().count() - claims.len();
         let line = error.span().filter(|span| span.file == file).map(|span| sources.position(span).line);
         match line.and_then(|line| claims.get(line.checked_sub(first)?)) {
-            Some(claim) => Diagnostic::at(claim.span, error.message)
-                .help("a condition on variables goes in braces, as in `G {count < 3}`"),
+            Some(claim) => Diagnostic::at(claim.span, self.model.in_source_terms(&error.message, sources)).help(
+                "a condition on variables goes in braces, as in `G {count < 3}`, and steps in brackets, as in `F [main]` or `WF(main)`"),
             None => error,
         }
     }

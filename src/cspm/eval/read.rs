@@ -6,10 +6,12 @@ use super::value::{Set, Tag, Value};
 use super::{Evaluator, Outcome};
 use crate::cspm::program::SymbolKind;
 use crate::cspm::syntax::is_name_part;
+use crate::diagnostic::Diagnostic;
 use crate::event::Event;
 use crate::process::Halt;
 
-const NESTING_LIMIT: usize = 200;
+/// Each dot counts, since it may open a constructor.
+const NESTING_LIMIT: usize = 1000;
 
 /// Channels and constructors, by their names.
 pub struct Vocabulary<'p>(FxHashMap<&'p str, Tag>);
@@ -34,6 +36,11 @@ struct Reader<'a, 'p> {
     depth: usize,
 }
 
+/// Of a name, which may be qualified, or of a number.
+fn is_word_part(letter: char) -> bool {
+    is_name_part(letter) || matches!(letter, ':' | '-')
+}
+
 impl<'p> Evaluator<'p> {
     pub fn vocabulary(&self) -> Vocabulary<'p> {
         let names = self.constructors.iter().map(|constructor| self.program[constructor.name].name.as_str());
@@ -46,6 +53,12 @@ impl<'p> Evaluator<'p> {
             return Ok(Some(Event::TICK));
         }
         let mut reader = Reader { evaluator: self, vocabulary, rest: text, depth: 0 };
+        // Other text is not read at all, so it cannot pass a limit.
+        let name = reader.take_while(is_word_part);
+        reader.rest = text;
+        if !vocabulary.0.contains_key(name) {
+            return Ok(None);
+        }
         let value = match reader.dotted() {
             Ok(value) if reader.rest.trim().is_empty() => value,
             Ok(_) | Err(Unread::NoValue) => return Ok(None),
@@ -80,7 +93,8 @@ impl<'a> Reader<'a, '_> {
     fn piece(&mut self) -> Read<Value> {
         self.depth += 1;
         if self.depth > NESTING_LIMIT {
-            Err(Unread::NoValue)
+            Err(Halt::from(Diagnostic::new(format!("an event is nested more than {NESTING_LIMIT} deep")))
+                .into())
         } else if self.eat("(|") {
             let mut entries = self.list("|)", Self::entry)?;
             entries.sort();
@@ -128,7 +142,7 @@ impl<'a> Reader<'a, '_> {
 
     fn word(&mut self) -> Read<Value> {
         self.rest = self.rest.trim_start();
-        match self.take_while(|letter| is_name_part(letter) || matches!(letter, ':' | '-')) {
+        match self.take_while(is_word_part) {
             "true" | "True" => Ok(Value::Bool(true)),
             "false" | "False" => Ok(Value::Bool(false)),
             word => match self.vocabulary.0.get(word) {

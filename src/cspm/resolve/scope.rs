@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::Resolver;
+use crate::cspm::LIBRARIES;
 use crate::cspm::builtin::{Builtin, Origin};
 use crate::cspm::outline::Module;
 use crate::cspm::program::{Symbol, SymbolId, SymbolKind};
@@ -205,10 +206,25 @@ impl<'a> Resolver<'a> {
         Ok(meaning)
     }
 
+    /// A built-in module keeps its built-in functions, even if the script has a channel such as `error`.
+    fn unshadowed(&self, name: &Tree, meaning: Meaning<'a>) -> Meaning<'a> {
+        let file = name.span.file;
+        let is_library = || {
+            LIBRARIES.iter().any(|library| library.file == self.sources.path(file))
+                && !self.sources.is_file(file)
+        };
+        match meaning {
+            Meaning::Symbol(symbol) if self.program[symbol].span.file != file && is_library() => {
+                Builtin::named(self.text(name)).map_or(meaning, Meaning::Builtin)
+            }
+            _ => meaning,
+        }
+    }
+
     /// Reports the name if it is unknown.
     pub fn look_up(&mut self, name: &Tree) -> Option<Meaning<'a>> {
         let text = self.text(name);
-        let meaning = self.find(text);
+        let meaning = self.find(text).map(|meaning| self.unshadowed(name, meaning));
         self.note_use(name, meaning);
         if meaning.is_none() {
             let error = Diagnostic::at(name.span, format!("`{text}` is not defined"));

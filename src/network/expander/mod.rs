@@ -283,11 +283,11 @@ impl<'r> Expander<'r> {
         }
     }
 
-    /// The beginnings of the events that programs input in a state without listing them.
-    pub fn unlisted_inputs(&self, state: &[u64]) -> Result<Vec<Word>, Spent> {
-        self.on_demand
-            .as_ref()
-            .map_or(Ok(Vec::new()), |programs| programs.unlisted_inputs(&self.sparse, state))
+    /// The beginnings of the visible events that can happen in a state and are too many to list.
+    pub fn unlisted_inputs(&self, state: &[u64], network: &Network) -> Result<Vec<Word>, Spent> {
+        self.on_demand.as_ref().map_or(Ok(Vec::new()), |programs| {
+            programs.unlisted_inputs(&self.sparse, state, network.rules.len())
+        })
     }
 }
 

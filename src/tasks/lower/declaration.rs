@@ -5,11 +5,14 @@ use crate::diagnostic::Diagnostic;
 use crate::tasks::ir::{
     Action, Claim, Expr, NodeId, PRIORITY_LIMIT, Range, Routine, RoutineId, Sort, Type, Variable, VariableId,
 };
-use crate::tasks::syntax::tree::{self, Declarator, Name, Piece, Unit};
+use crate::tasks::syntax::is_word_part;
+use crate::tasks::syntax::tree::{self, Constant, Declarator, Name, Piece, Unit};
 
 /// The most elements of all variables together, and the most tasks and handlers.
 const CELL_LIMIT: i64 = 4096;
 const THREAD_LIMIT: i64 = 256;
+/// The model lists those that are live in each of its clauses.
+const LOCAL_LIMIT: usize = 100;
 /// The model has an event for each set of them.
 const CONDITION_LIMIT: usize = 10;
 
@@ -18,8 +21,10 @@ const BOUNDS: Range = Range { low: INT.low, high: u32::MAX as i64 };
 
 impl<'u> Lowering<'u> {
     pub(super) fn unit(&mut self, unit: &'u Unit) -> Lowered {
-        for (name, value) in &unit.constants {
-            let value = self.constant(value, BOUNDS)?;
+        for Constant { ty, name, value } in &unit.constants {
+            let range = ty.as_ref().map_or(Ok(BOUNDS), |ty| self.ty(ty).map(Type::range))?;
+            let value = self.constant(value, range)?;
+            self.program.constants.push((name.text.clone(), value));
             self.declare(name, Meaning::Constant(value))?;
         }
         for (sort, declarator) in &unit.globals {
@@ -78,15 +83,12 @@ impl<'u> Lowering<'u> {
     }
 
     /// 1 if it is no array.
-    fn length(&mut self, Declarator { name, length, initial }: &'u Declarator) -> Lowered<i64> {
+    fn length(&mut self, Declarator { name, length, initial, .. }: &'u Declarator) -> Lowered<i64> {
         let length = length
             .as_ref()
             .map_or(Ok(1), |length| self.constant(length, Range { low: 1, high: CELL_LIMIT }))?;
-        if initial.len() > 1 && initial.len() as i64 != length {
-            return refuse(
-                name.span,
-                format!("`{}` needs one value for all its elements, or one for each", name.text),
-            );
+        if initial.len() as i64 > length {
+            return refuse(name.span, format!("`{}` has more values than elements", name.text));
         }
         Ok(length)
     }
@@ -141,38 +143,45 @@ impl<'u> Lowering<'u> {
             }
             initial.push(self.constant(value, ty.range())?);
         }
-        initial.resize(length as usize, initial.first().copied().unwrap_or(ty.default()));
+        let rest = initial.first().copied().filter(|_| !declarator.is_listed);
+        initial.resize(length as usize, rest.unwrap_or(ty.default()));
         self.add_variable(declarator, sort, ty, initial)
     }
 
     pub(super) fn declare_local(&mut self, ty: Type, declarator: &'u Declarator) -> Lowered {
-        let Declarator { name, initial, .. } = declarator;
+        let Declarator { name, initial, is_listed, .. } = declarator;
         let length = self.length(declarator)?;
-        let mut values = Vec::new();
-        for expr in initial {
-            let value = self.expression(expr)?;
-            let value = self.converted(value, ty, &name.text, expr.span);
-            values.push(if length > 1 { self.keep(value) } else { value });
+        if self.frames.iter().map(|frame| frame.scope.len()).sum::<usize>() >= LOCAL_LIMIT {
+            return refuse(name.span, format!("more than {LOCAL_LIMIT} local variables are in use here"));
         }
-        values.resize(length as usize, values.first().cloned().unwrap_or(Expr::Number(ty.default())));
-        let meaning = if declarator.length.is_some() {
-            let threads =
-                self.program.routines[self.routine.index()].instances.map_or(1, |instances| instances.0);
-            let variable = self.add_variable(
-                declarator,
-                Sort::Private(length),
-                ty,
-                vec![ty.default(); (threads * length) as usize],
-            )?;
-            for (index, value) in (0..).zip(values) {
-                self.emit(Action::Store(self.element(variable, Some(Expr::Number(index))), value));
+        let threads =
+            self.program.routines[self.routine.index()].instances.map_or(1, |instances| instances.0);
+        let meaning = match declarator.length {
+            Some(_) => {
+                let initial = vec![ty.default(); (threads * length) as usize];
+                Meaning::Variable(self.add_variable(declarator, Sort::Private(length), ty, initial)?)
             }
-            Meaning::Variable(variable)
-        } else {
-            let local = self.local(Some(&name.text), ty);
-            self.emit(Action::Set(local, values.remove(0)));
-            Meaning::Local(local)
+            None => Meaning::Local(self.local(Some(&name.text), ty)),
         };
+        let mut rest = Expr::Number(ty.default());
+        for index in 0..length {
+            let mut value = rest.clone();
+            if let Some(expr) = initial.get(index as usize) {
+                value = self.expression(expr)?;
+                value = self.converted(value, ty, &name.text, expr.span);
+                if !is_listed && length > 1 {
+                    value = self.keep(value);
+                    rest = value.clone();
+                }
+            }
+            self.emit(match meaning {
+                Meaning::Variable(variable) => {
+                    Action::Store(self.element(variable, Some(Expr::Number(index))), value)
+                }
+                Meaning::Local(local) => Action::Set(local, value),
+                _ => unreachable!("it has just been declared"),
+            });
+        }
         self.frame().scope.push((&name.text, meaning));
         Ok(())
     }
@@ -227,6 +236,8 @@ impl<'u> Lowering<'u> {
 
     fn claim(&mut self, claim: &'u tree::Claim) -> Lowered {
         self.mode = Mode::Observed;
+        self.statement = claim.span;
+        let has_handler = self.program.routines.iter().any(|routine| routine.is_handler);
         let mut lowered = Claim {
             span: claim.span,
             head: claim.head.clone(),
@@ -236,6 +247,17 @@ impl<'u> Lowering<'u> {
         };
         for piece in &claim.pieces {
             match piece {
+                Piece::Text(text)
+                    if has_handler
+                        && text
+                            .split(|letter| !is_word_part(letter))
+                            .any(|word| matches!(word, "deadlock" | "stuck")) =>
+                {
+                    let error = Diagnostic::at(claim.span, "with interrupts, no one state shows a deadlock");
+                    return Err(
+                        error.help("write `CTL: \"AG EF [name]\"` to say that a task can always go on")
+                    );
+                }
                 Piece::Text(text) => lowered.texts.push(text.clone()),
                 Piece::Condition(expr) => {
                     let value = self.expression(expr)?;

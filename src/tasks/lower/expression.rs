@@ -51,6 +51,7 @@ impl<'u> Lowering<'u> {
     }
 
     pub(super) fn expression(&mut self, expr: &'u tree::Expr) -> Lowered<Expr> {
+        self.spend()?;
         match &expr.kind {
             &ExprKind::Number(value) => Ok(Expr::Number(value)),
             ExprKind::Variable(name, index) => match (self.look_up(name)?, index) {
@@ -236,12 +237,8 @@ impl<'u> Lowering<'u> {
             Sort::Volatile => self.enter(Phase::Synchronised),
             Sort::Plain => {
                 self.enter(Phase::Plain);
-                self.accesses.push(Access {
-                    guard: self.guard(),
-                    cell: cell.clone(),
-                    writes,
-                    is_atomic: self.is_atomic,
-                });
+                let guard = self.guard();
+                self.accesses.push(Access { guard, cell: cell.clone(), writes, is_atomic: self.is_atomic });
             }
             _ => {}
         }

@@ -17,8 +17,8 @@ use super::ir::{
 use super::syntax::tree::{self, Binary, Name, Unit};
 use crate::diagnostic::{Diagnostic, Span};
 
-/// The most statements and nodes, once calls are written out.
-const WORK_LIMIT: usize = 50_000;
+/// The most statements, operands and nodes, once calls are written out.
+const WORK_LIMIT: usize = 100_000;
 
 type Lowered<T = ()> = Result<T, Diagnostic>;
 
@@ -225,7 +225,8 @@ impl<'u> Lowering<'u> {
         if value.loads(|_| true) { self.keep(value) } else { value }
     }
 
-    fn guard(&self) -> Option<Expr> {
+    fn guard(&mut self) -> Option<Expr> {
+        self.guards.iter().for_each(|guard| guard.visit(&mut |_| self.work += 1));
         self.guards.iter().cloned().reduce(|outer, inner| Expr::binary(Binary::And, outer, inner))
     }
 
@@ -237,7 +238,9 @@ impl<'u> Lowering<'u> {
         }
         let fault = FaultId::new(self.program.faults.len());
         self.program.faults.push(Fault { kind, span, message });
-        self.checks.push(Check { guard: self.guard(), value: value.clone(), range, fault });
+        let guard = self.guard();
+        value.visit(&mut |_| self.work += 1);
+        self.checks.push(Check { guard, value: value.clone(), range, fault });
     }
 
     /// The value as a variable of the type takes it.

@@ -2,12 +2,12 @@
 
 mod code;
 mod expression;
+mod formula;
 pub mod names;
 
 use std::collections::BTreeSet;
 
-use super::ir::{Claim, FaultKind, LocalId, PRIORITY_LIMIT, Program, Sort};
-use super::syntax::is_word_part;
+use super::ir::{FaultKind, LocalId, PRIORITY_LIMIT, Program, Sort};
 use crate::markup::plain;
 use crate::source::Sources;
 use code::Coder;
@@ -30,11 +30,6 @@ pub struct Model {
 
 fn joined(items: impl IntoIterator<Item = String>, separator: &str) -> String {
     Vec::from_iter(items).join(separator)
-}
-
-/// How a formula refers to one of the conditions of all formulas.
-pub fn atom(number: usize) -> String {
-    format!("e({{x | x <- showing({number})}})")
 }
 
 impl Model {
@@ -64,33 +59,6 @@ impl Model {
         }
         text += &self.conditions();
         format!("{text}\n{KERNEL}\n{}\n", joined(self.assertions(), "\n"))
-    }
-
-    /// Those of all the formulas, numbered from 0.
-    fn conditions(&self) -> String {
-        let mut holds = String::new();
-        let mut lists = String::new();
-        let mut first = 0;
-        for (mode, claim) in (1..).zip(&self.program.claims) {
-            for (number, (_, checks, value)) in (first..).zip(&claim.conditions) {
-                let parts = checks
-                    .iter()
-                    .map(|check| format!("not ({})", self.fails(check)))
-                    .chain([self.condition(value)]);
-                holds += &format!("holds({number}, m) = {}\n", joined(parts, " and "));
-            }
-            let end = first + claim.conditions.len();
-            lists += &format!(
-                "conditions({mode}) = {{{}}}\n",
-                joined((first..end).map(|number| number.to_string()), ", ")
-            );
-            first = end;
-        }
-        let last = self.program.claims.len();
-        format!(
-            "{holds}holds(_, _) = false\n{lists}conditions(_) = {{}}\n\
-             Truths = {{truths | mode <- {{0..{last}}}, truths <- Set(conditions(mode))}}\n"
-        )
     }
 
     fn declarations(&self) -> String {
@@ -214,41 +182,5 @@ impl Model {
         }
         lines.push(format!("assert Without({{| {alarms} |}}) [T= SYSTEM"));
         lines
-    }
-
-    fn formula(&self, claim: &Claim, first: usize) -> String {
-        let mut formula = String::new();
-        for (position, text) in claim.texts.iter().enumerate() {
-            let mut rest = text.as_str();
-            while let Some(letter) = rest.chars().next() {
-                let length = rest.find(|letter| !is_word_part(letter)).unwrap_or(rest.len());
-                let piece;
-                (piece, rest) = rest.split_at(length.max(letter.len_utf8()));
-                formula += &self.word(piece, &formula);
-            }
-            formula.extend(claim.slots.get(position).map(|slot| atom(first + slot)));
-        }
-        formula
-    }
-
-    /// The name of a task stands for its steps, and that of a handler for its start.
-    fn word(&self, word: &str, before: &str) -> String {
-        if let Some(strength) = word.strip_suffix("CF").filter(|strength| matches!(*strength, "W" | "S")) {
-            return joined(
-                self.threads.iter().map(|thread| format!("{strength}F(step.{})", thread.in_model)),
-                " & ",
-            );
-        }
-        // A task may be named like an operator.
-        let is_operator = word.chars().all(|letter| "AEFGRUWXSe".contains(letter))
-            && !before.trim_end().ends_with(['[', ',']);
-        match self.program.routines.iter().zip(&self.names.routines).find(|entry| entry.0.name == word) {
-            Some((routine, name)) if !is_operator => {
-                format!("{}.{name}", if routine.is_handler { "interrupt" } else { "step" })
-            }
-            _ if word == "deadlock" => "e(stuck)".to_owned(),
-            _ if word.chars().all(char::is_control) => " ".to_owned(),
-            _ => word.to_owned(),
-        }
     }
 }

@@ -187,7 +187,7 @@ impl Narrator<'_> {
         let mut sentences = vec!["Tasks can wait for ever:".to_owned()];
         for (component, thread) in threads.iter().enumerate() {
             let record = &state.threads[&thread.in_model];
-            if !record.is_waiting() {
+            if !record.is_waiting() || record.has_timeout {
                 continue;
             }
             let mut what =

@@ -23,6 +23,7 @@ pub struct Record {
     /// A constructor of the kernel's `Wait`.
     pub wait: String,
     pub awaited: String,
+    pub has_timeout: bool,
     /// Each cell, and whether it is written.
     pub uses: Vec<(String, bool)>,
 }
@@ -57,6 +58,7 @@ fn state_of(session: &Session, mut term: TermId) -> Result<State, Halt> {
             locals: parts[1].seq().items().iter().map(Value::int).collect(),
             wait: show(&wait[0]),
             awaited: show(&wait[1]),
+            has_timeout: parts[3].int() >= 0,
             uses: uses
                 .members()
                 .iter()

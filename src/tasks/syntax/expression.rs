@@ -111,6 +111,14 @@ impl Tokens<'_> {
         Ok(left)
     }
 
+    /// As far as arithmetic reaches.
+    fn sum(&mut self) -> Parsed<Expr> {
+        self.descend()?;
+        let sum = self.binary(LEVELS.len() - 2)?;
+        self.depth -= 1;
+        Ok(sum)
+    }
+
     fn operand(&mut self) -> Parsed<Expr> {
         self.descend()?;
         let operand = self.unary()?;
@@ -134,6 +142,12 @@ impl Tokens<'_> {
         } else if first.text.starts_with(|digit: char| digit.is_ascii_digit()) {
             let number = match self.take().text.strip_prefix("0x") {
                 Some(digits) => u32::from_str_radix(digits, 16),
+                None if first.text.len() > 1 && first.text.starts_with('0') => {
+                    return Err(Diagnostic::at(
+                        first.span,
+                        "a number cannot start with 0, which in C makes it octal",
+                    ));
+                }
                 None => first.text.parse(),
             };
             ExprKind::Number(
@@ -143,7 +157,7 @@ impl Tokens<'_> {
             let name = self.name().map_err(|_| self.unexpected("an expression"))?;
             if self.eat("(") {
                 let arguments = self.list(")", Self::expression)?;
-                let timeout = self.eat("within").then(|| self.operand().map(Box::new)).transpose()?;
+                let timeout = self.eat("within").then(|| self.sum().map(Box::new)).transpose()?;
                 ExprKind::Call(Call { name, arguments, timeout })
             } else {
                 ExprKind::Variable(name, self.bracketed("[", "]")?.map(Box::new))

@@ -9,7 +9,7 @@ pub use tokens::is_word_part;
 
 use crate::diagnostic::{Diagnostic, Span};
 use tokens::{Parsed, Tokens};
-use tree::{Claim, Expr, Function, Piece, Routine, Sort, Type, Unit};
+use tree::{Claim, Constant, Expr, Function, Piece, Routine, Sort, Type, Unit};
 
 const SIZE_LIMIT: usize = 1 << 20;
 
@@ -42,7 +42,7 @@ pub fn claim(text: &str, whole: Span) -> Parsed<Claim> {
     })
 }
 
-/// Parts a formula at its conditions. The braces of `F{3 tock}` hold none.
+/// Parts a formula at its conditions. The braces of `F{3 tock}` and of `forall x : {0..3}` hold none.
 fn pieces(formula: &str, whole: Span) -> Parsed<Vec<Piece>> {
     let span = |start: usize, end: usize| Span {
         start: whole.start + start as u32,
@@ -58,7 +58,8 @@ fn pieces(formula: &str, whole: Span) -> Parsed<Vec<Piece>> {
             .ok_or_else(|| Diagnostic::at(span(open, open + 1), "this brace is not closed"))?;
         let inside = &formula[open + 1..open + length];
         next = open + length + 1;
-        if inside.trim_end().strip_suffix("tock").is_none_or(|count| count.trim().parse::<u64>().is_err()) {
+        let is_deadline = matches!(Vec::from_iter(inside.split_whitespace())[..], [count, "tock"] if count.chars().all(is_word_part));
+        if !is_deadline && !formula[..open].trim_end().ends_with(':') {
             pieces.push(Piece::Text(formula[done..open].to_owned()));
             pieces.push(Piece::Condition(expression(inside, span(open + 1, next - 1))?));
             done = next;
@@ -71,12 +72,10 @@ fn pieces(formula: &str, whole: Span) -> Parsed<Vec<Piece>> {
 impl Tokens<'_> {
     fn item(&mut self, unit: &mut Unit) -> Parsed<()> {
         if self.eat("const") {
-            if self.has_type() {
-                self.ty()?;
-            }
+            let ty = self.has_type().then(|| self.ty()).transpose()?;
             let name = self.name()?;
             self.expect("=")?;
-            unit.constants.push((name, self.expression()?));
+            unit.constants.push(Constant { ty, name, value: self.expression()? });
         } else if self.eat("assert") {
             unit.claims.push(self.claim()?);
         } else if matches!(self.peek().text, "task" | "interrupt") {

@@ -33,12 +33,13 @@ impl Tokens<'_> {
         while declarators.is_empty() || self.eat(",") {
             let name = self.name()?;
             let length = self.bracketed("[", "]")?;
+            let is_listed = self.ahead(1).text == "{";
             let initial = match self.eat("=") {
                 true if self.eat("{") => self.list("}", Self::expression)?,
                 true => vec![self.expression()?],
                 false => Vec::new(),
             };
-            declarators.push(Declarator { name, length, initial });
+            declarators.push(Declarator { name, length, initial, is_listed });
         }
         Ok(declarators)
     }

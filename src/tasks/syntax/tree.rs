@@ -60,11 +60,19 @@ pub enum Type {
 }
 
 #[derive(Clone, Debug)]
+pub struct Constant {
+    pub ty: Option<Type>,
+    pub name: Name,
+    pub value: Expr,
+}
+
+#[derive(Clone, Debug)]
 pub struct Declarator {
     pub name: Name,
     pub length: Option<Expr>,
-    /// One value for all the elements, or one for each.
     pub initial: Vec<Expr>,
+    /// Whether the values are in braces, and so for the first elements. Otherwise the one value is for all.
+    pub is_listed: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -157,7 +165,7 @@ pub enum Piece {
 
 #[derive(Clone, Debug, Default)]
 pub struct Unit {
-    pub constants: Vec<(Name, Expr)>,
+    pub constants: Vec<Constant>,
     pub globals: Vec<(Sort, Declarator)>,
     pub functions: Vec<Function>,
     pub routines: Vec<Routine>,

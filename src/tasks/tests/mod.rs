@@ -10,7 +10,6 @@ use rustc_hash::FxBuildHasher;
 use super::*;
 use crate::lts::random::{config, skip};
 use crate::network::Thresholds;
-use crate::outcome::Verdict;
 use generate::Generator;
 use naive::{Fault, Machine};
 

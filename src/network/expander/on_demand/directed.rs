@@ -49,16 +49,17 @@ impl<'r> OnDemand<'r> {
         Ok(())
     }
 
-    /// The beginnings of the events that the programs input without listing them.
-    pub fn unlisted_inputs(&self, sparse: &Sparse, state: &[u64]) -> Result<Vec<Word>, Spent> {
+    /// The beginnings of the visible events that can happen and are too many to list.
+    pub fn unlisted_inputs(&self, sparse: &Sparse, state: &[u64], rules: usize) -> Result<Vec<Word>, Spent> {
         self.with_session(|session| {
-            self.firing(sparse, state, session)?;
-            Ok(session
-                .offers
-                .iter()
-                .flat_map(|offers| offers.inputs())
-                .map(|open| open.input.partial)
-                .collect())
+            let mut firing = self.firing(sparse, state, session)?;
+            let mut beginnings = Vec::new();
+            for (number, demand) in self.demands[..rules].iter().enumerate() {
+                if let Some(class) = demand.class.filter(|_| demand.event != Event::TAU) {
+                    firing.unlisted(RuleId::new(number), class, &mut beginnings)?;
+                }
+            }
+            Ok(beginnings)
         })
     }
 }

@@ -102,6 +102,26 @@ impl<'a> Firing<'a, '_> {
         self.riders_allow(instance.rule)
     }
 
+    /// Adds the beginnings that all the parties take, if their completions cannot be listed.
+    pub(super) fn unlisted(
+        &mut self,
+        rule: RuleId,
+        class: Event,
+        beginnings: &mut Vec<Word>,
+    ) -> Result<(), Spent> {
+        if !self.tables_are_ready(rule, 0) || !self.riders_allow(rule)? {
+            return Ok(());
+        }
+        for (program, input) in self.sources(rule) {
+            let Session { offers, worker, .. } = &mut *self.session;
+            let lister = &self.expander.programs[program.index()];
+            if offers[program.index()].completions(input, class, lister, worker)?.is_none() {
+                beginnings.push(input.partial);
+            }
+        }
+        Ok(())
+    }
+
     /// For rules whose events no program lists.
     #[inline]
     fn by_tables(&mut self, rules: &'a ByTables, enough: usize) -> Result<(), Spent> {
