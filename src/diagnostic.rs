@@ -88,3 +88,10 @@ pub fn grouped(count: u64) -> String {
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
+
+/// The start of a line from outside, which may have any length.
+pub fn excerpt(line: &str) -> String {
+    let mut shown = String::from_iter(line.chars().take(100));
+    shown.extend((shown.len() < line.len()).then_some('…'));
+    shown
+}

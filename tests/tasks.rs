@@ -80,7 +80,8 @@ fn a_program_is_read_however_it_is_saved_and_its_model_can_be_checked_alone() {
 #[test]
 fn corners_of_the_language_mean_what_the_docs_say() {
     let flips = "volatile bool v, seen; task flip { while (true) v = !v; }";
-    let operators = "const N = 1; bool b; task A { while (true) delay(N); } task F[2] { b = id; delay(1); }";
+    let operators =
+        "const N = 1; volatile bool b; task A { while (true) delay(N); } task F[2] { b = id; delay(1); }";
     let cases = [
         ("task a {}", "1", "pass"),
         (

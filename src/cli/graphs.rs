@@ -132,9 +132,7 @@ impl Invocation<'_> {
                 .map(|path| read(path, &mut labels, &mut file, budget))
             {
                 [Ok(None), _] | [_, Ok(None)] => return None,
-                [Err(spent), _] | [_, Err(spent)] => {
-                    Doubt::Limit { spent, phase: Phase::Loading, runaway: None }.into()
-                }
+                [Err(spent), _] | [_, Err(spent)] => Doubt::limit(spent, Phase::Loading).into(),
                 [Ok(Some(spec)), Ok(Some(implementation))] => {
                     compare(&spec, &implementation, &labels.into_names(), model, budget)
                 }

@@ -119,7 +119,11 @@ impl Invocation<'_> {
                 Err(Verdict::Unknown(doubt)) => {
                     status = Status::Unknown;
                     file.errors.push(Diagnostic::new(reason(&doubt)));
-                    file.notes.extend(if let Doubt::Limit { runaway, .. } = doubt { runaway } else { None });
+                    file.notes.extend(if let Doubt::Limit { runaway, .. } = doubt {
+                        runaway.map(|boxed| *boxed)
+                    } else {
+                        None
+                    });
                 }
                 Err(Verdict::Pass | Verdict::Fail) => {}
             }

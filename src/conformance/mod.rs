@@ -166,10 +166,9 @@ impl Request {
                 let counterexamples = vec![counterexample(&mut tester, &failure)?];
                 Outcome { verdict: Verdict::Fail, counterexamples, ..Outcome::default() }
             }
-            Err(Stop::Halted(Halt::Spent(spent))) => Outcome {
-                notes: account.notes,
-                ..Doubt::Limit { spent, phase: Phase::Searching, runaway: None }.into()
-            },
+            Err(Stop::Halted(Halt::Spent(spent))) => {
+                Outcome { notes: account.notes, ..Doubt::limit(spent, Phase::Searching).into() }
+            }
             Err(Stop::Halted(error)) => return Err(error),
             Err(Stop::OutOfOffers | Stop::Inconsistent(_)) => {
                 unreachable!("only the complete suite stops so")

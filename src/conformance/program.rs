@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::tester::System;
 use crate::budget::Budget;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, excerpt};
 use crate::event::Event;
 use crate::process::Halt;
 use crate::session::Session;
@@ -68,12 +68,6 @@ fn shell(command: &str) -> Command {
     shell
 }
 
-fn brief(line: &str) -> String {
-    let mut shown = String::from_iter(line.chars().take(100));
-    shown.extend((shown.len() < line.len()).then_some('…'));
-    shown
-}
-
 impl<'a, 's> Program<'a, 's> {
     pub fn start(
         command: &str,
@@ -117,7 +111,7 @@ impl<'a, 's> Program<'a, 's> {
                     let seconds = self.timeout.as_secs_f64();
                     Diagnostic::new(format!(
                         "the program has not answered `{}` within {seconds} s",
-                        brief(request)
+                        excerpt(request)
                     ))
                     .help("it must flush its output after each line; --reply-timeout gives it longer")
                 }
@@ -125,7 +119,7 @@ impl<'a, 's> Program<'a, 's> {
                     let how = self.wait().map_or("closed its input or output".to_owned(), |status| {
                         format!("ended ({status})")
                     });
-                    Diagnostic::new(format!("the program has {how} without answering `{}`", brief(request)))
+                    Diagnostic::new(format!("the program has {how} without answering `{}`", excerpt(request)))
                 }
             };
             return Err(error.into());
@@ -153,7 +147,7 @@ impl<'a, 's> Program<'a, 's> {
 }
 
 fn nonsense(request: &str, reply: &str, expected: &str) -> Halt {
-    Diagnostic::new(format!("the program has answered `{}` with `{}`", brief(request), brief(reply)))
+    Diagnostic::new(format!("the program has answered `{}` with `{}`", excerpt(request), excerpt(reply)))
         .help(format!("the answer is {expected}; anything else belongs on standard error"))
         .into()
 }

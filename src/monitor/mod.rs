@@ -16,7 +16,7 @@ use crate::budget::{Budget, Phase, Spent};
 use crate::cspm::Script;
 use crate::cspm::eval::Vocabulary;
 use crate::cspm::program::ExprId;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, excerpt};
 use crate::event::{Event, Model};
 use crate::outcome::{Counterexample, Doubt, Observed, Outcome, Step, Verdict, Violation};
 use crate::process::Halt;
@@ -154,7 +154,7 @@ impl Request {
                 Ok(End::OfLog) => break Outcome { verdict: Verdict::Pass, ..Outcome::default() },
                 Ok(End::Forbidden(violation)) => break monitor.failure(violation),
                 Err(Halt::Spent(spent)) => {
-                    break Doubt::Limit { spent, phase: budget.progress().phase, runaway: None }.into();
+                    break Doubt::limit(spent, budget.progress().phase).into();
                 }
                 Err(halt) => break session.failed(halt, budget),
             }
@@ -231,8 +231,7 @@ impl Monitor<'_> {
     }
 
     fn unknown(&self, line: &str) -> Diagnostic {
-        let mut shown = String::from_iter(line.chars().take(80));
-        shown.extend((shown.len() < line.len()).then_some('…'));
+        let shown = excerpt(line);
         Diagnostic::new(format!(
             "line {} of {}: `{shown}` is no event of the script",
             self.log.line,

@@ -128,9 +128,7 @@ pub fn analyse(
                 }
             });
         let outcome = match outcome {
-            Err(Failure::Spent(spent)) => {
-                Doubt::Limit { spent, phase: budget.progress().phase, runaway: None }.into()
-            }
+            Err(Failure::Spent(spent)) => Doubt::limit(spent, budget.progress().phase).into(),
             other => other.map_err(Failure::errors)?,
         };
         Ok((span, Outcome { elapsed: started.elapsed(), ..outcome }))

@@ -186,11 +186,17 @@ pub enum Verdict {
 #[derive(Clone, Debug)]
 pub enum Doubt {
     /// `runaway` points at a process that seems to have no end of states.
-    Limit { spent: Spent, phase: Phase, runaway: Option<Diagnostic> },
+    Limit { spent: Spent, phase: Phase, runaway: Option<Box<Diagnostic>> },
     /// A fault of cspcheck's, such as a counterexample that the plain firing rules did not confirm.
     Internal(String),
     /// The methods that were allowed do not settle it.
     Unproved(String),
+}
+
+impl Doubt {
+    pub fn limit(spent: Spent, phase: Phase) -> Doubt {
+        Doubt::Limit { spent, phase, runaway: None }
+    }
 }
 
 impl From<Doubt> for Outcome {

@@ -84,7 +84,7 @@ fn with_room_for_host(limit: u64) -> u64 {
 }
 
 impl Loaded {
-    fn new(task: Task, additions: Additions) -> Result<Script, Failure> {
+    fn load(task: Task, additions: Additions) -> Result<Script, Failure> {
         let mut file = task.new_report();
         let script = task.load(additions, &mut file);
         if script.is_none() {
@@ -150,7 +150,7 @@ impl Drop for Loaded {
 impl Script {
     fn with(&self, py: Python, additions: Additions, heed: &Heed) -> PyResult<Script> {
         let task = self.0.task.clone();
-        alone(py, heed, |_| Loaded::new(task, additions))
+        alone(py, heed, |_| Loaded::load(task, additions))
     }
 }
 
@@ -165,7 +165,7 @@ impl Script {
         defines: Vec<(String, String)>,
     ) -> PyResult<Script> {
         let task = Task { path, files: Some(Arc::new(Snapshot::new(texts))), defines, ..Task::default() };
-        alone(py, &None, |_| Loaded::new(task, Additions::default()))
+        alone(py, &None, |_| Loaded::load(task, Additions::default()))
     }
 
     /// The same script, with these in place of its own.

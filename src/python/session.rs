@@ -80,9 +80,7 @@ impl Worker<'_> {
             budget.enter(Phase::Compiling);
             work(known, session, budget).map_err(|halt| match halt {
                 Halt::Error(error) => Failure::evaluating(&error, &loaded.sources),
-                Halt::Spent(spent) => {
-                    Doubt::Limit { spent, phase: budget.progress().phase, runaway: None }.into()
-                }
+                Halt::Spent(spent) => Doubt::limit(spent, budget.progress().phase).into(),
             })
         });
         result.inspect_err(|_| *graph = None)?

@@ -96,7 +96,7 @@ fn assertion(checked: &Checked, file: &FileReport) -> Value {
 fn outcome(outcome: &Outcome, file: &FileReport) -> Value {
     let cause = match &outcome.verdict {
         Verdict::Error(error) => Some(error),
-        Verdict::Unknown(Doubt::Limit { runaway, .. }) => runaway.as_ref(),
+        Verdict::Unknown(Doubt::Limit { runaway, .. }) => runaway.as_deref(),
         _ => None,
     };
     let mut counterexamples =

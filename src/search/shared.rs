@@ -25,6 +25,9 @@ pub struct Sharing {
     pub log: Mutex<Log>,
 }
 
+/// The numbers and the states of one rank.
+type Gathered<const N: usize> = ([u64; N], Vec<u64>);
+
 impl std::fmt::Debug for Sharing {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "rank {} of {}", self.cluster.rank.0, self.cluster.size)
@@ -150,7 +153,7 @@ impl Search {
         words: usize,
         numbers: [u64; N],
         states: Vec<u64>,
-    ) -> Result<Vec<([u64; N], Vec<u64>)>, Spent> {
+    ) -> Result<Vec<Gathered<N>>, Spent> {
         let Some(cluster) = self.share().map(|share| &share.sharing.cluster).filter(|it| it.size > 1) else {
             return Ok(vec![(numbers, states)]);
         };

@@ -214,7 +214,7 @@ impl<'s> Session<'s> {
         let verdict = match halt {
             Halt::Error(error) => Verdict::Error(Rc::unwrap_or_clone(error)),
             Halt::Spent(spent) => {
-                let runaway = self.advice(&meter, progress.elapsed);
+                let runaway = self.advice(&meter, progress.elapsed).map(Box::new);
                 Verdict::Unknown(Doubt::Limit { spent, phase: progress.phase, runaway })
             }
         };

@@ -54,10 +54,7 @@ impl Task {
             if cluster.is_first() { Limits { time, ..self.limits.clone() } } else { Limits::default() };
         let alone = &mut |budget: &_| match cluster.is_first() {
             true => work(&self.settings, budget),
-            false => {
-                Doubt::Limit { spent: cluster.idle(budget), phase: budget.progress().phase, runaway: None }
-                    .into()
-            }
+            false => Doubt::limit(cluster.idle(budget), budget.progress().phase).into(),
         };
         let (mut outcome, _) =
             Task { limits, ..self.clone() }.run_job(cluster, job.title, question, listener, alone);

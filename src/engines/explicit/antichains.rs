@@ -88,7 +88,7 @@ pub fn compare(spec: &Lts, implementation: &Lts, names: &[String], model: Model,
     let comparison = match refines(spec, implementation, model, budget) {
         Ok(comparison) => comparison,
         Err(spent) => {
-            let verdict = Verdict::Unknown(Doubt::Limit { spent, phase: Phase::Searching, runaway: None });
+            let verdict = Verdict::Unknown(Doubt::limit(spent, Phase::Searching));
             return Outcome {
                 verdict,
                 states: budget.progress().states,

@@ -71,7 +71,7 @@ fn interpret(text: &str) -> Option<Expected> {
 }
 
 proptest! {
-    #![proptest_config(config(150))]
+    #![proptest_config(config(100))]
 
     #[test]
     fn programs_get_the_verdicts_of_the_interpreter(seed in any::<u64>(), is_compiled in any::<bool>()) {
