@@ -81,6 +81,12 @@ local function session()
   vim.api.nvim_set_current_buf(main)
   same(line(2), "{- 😀 -} MACHINE = coin?amount -> tea -> STOP")
 
+  -- Neovim holds back the changes to the other buffer for a moment.
+  go_to("tea")
+  await("both changes", function()
+    return ask("textDocument/definition") ~= nil and #vim.diagnostic.get(main) == 0
+  end)
+
   go_to("assert")
   await("the lens", function()
     vim.api.nvim_exec_autocmds("CursorHold", { buffer = main })
