@@ -172,8 +172,8 @@ fn priority_and_time_are_honoured_in_deadlocks() {
 fn what_cannot_be_modelled_is_refused_by_name_and_line() {
     for (text, message) in [
         ("PROC p ()|  SKIP|:||WHILE TRUE|  FORK p ()", "a FORK in a loop without a small constant count"),
-        ("REC PROC p ()|  p ()|:||p ()", "recursion"),
-        ("INT n:|PAR i = 0 FOR n|  SKIP", "a replicated PAR whose size is not constant"),
+        ("REC PROC p (CHAN BYTE c!)|  SEQ|    c ! 0|    p (c!)|:||p (out!)", "recursion"),
+        ("INT n:|PAR i = 0 FOR n|  SKIP", "a replicated PAR whose size varies and may exceed 8"),
         ("INT x:|PAR|  x := 1|  x := 2", "`x` is changed in one branch of a PAR and used in another"),
         ("PAR|  out ! 1|  out ! 2", "two branches of a PAR output on `out`"),
         ("in ! 1", "this channel end is for input only"),
@@ -303,4 +303,51 @@ fn a_run_that_passes_over_a_loop_is_repeated_in_full() {
 fn the_innermost_of_many_names_is_found() {
     let names = String::from_iter((0..300).map(|value| format!("VAL INT n{} IS {value}:|", value % 70)));
     holds(&format!("{names}|SEQ"), "(n0 = 280) AND ((n20 = 230) AND (n69 = 279))");
+}
+
+#[test]
+fn a_slice_that_external_code_fills_may_start_anywhere() {
+    let external = "#PRAGMA EXTERNAL \"PROC C.fill ([]BYTE s) = 0\"||";
+    let start = "[4]BYTE s:|INT from, count:|SEQ|  from, count := 2, 1";
+    for statement in
+        ["C.fill ([s FROM from FOR count])", "[]INT16 t RETYPES [s FROM from FOR count + 1]:|  SKIP"]
+    {
+        expect(STUCK, &format!("{external}{start}|  {statement}|  IF|    from = 3|      SKIP"));
+    }
+}
+
+#[test]
+fn output_of_unknown_length_does_not_hide_a_deadlock() {
+    let said =
+        expect(STUCK, "#INCLUDE \"course.module\"||REAL32 x:|SEQ|  out.int (INT ROUND x, 0, out!)|  STOP");
+    assert!(said.contains("the trace leaves out some output"), "{said}");
+}
+
+#[test]
+fn a_proof_warns_of_an_error_that_cuts_the_program_short() {
+    let said = expect(FREE, "CHAN INT c:|SEQ|  CAUSEERROR ()|  c ! 0");
+    assert!(said.contains("a.occ:5 has a run-time error whenever it is reached"), "{said}");
+    assert!(said.contains("such as a.occ:6"), "{said}");
+}
+
+#[test]
+fn a_pragma_lets_branches_take_turns_at_a_channel() {
+    let branches =
+        "CHAN BOOL turn:|PAR|  SEQ|    out ! 'a'|    turn ! TRUE|  BOOL b:|  SEQ|    turn ? b|    out ! 'b'";
+    expect(REFUSED, branches);
+    expect(FREE, &format!("#PRAGMA SHARED out|{branches}"));
+}
+
+#[test]
+fn the_channel_that_names_a_blocking_call_carries_nothing() {
+    let call = |name| format!("#PRAGMA EXTERNAL \"PROC {name} (CHAN INT c) = 0\"||CHAN INT c:|{name} (c)");
+    expect(FREE, &call("BX.wait"));
+    expect(REFUSED, &call("B.wait"));
+}
+
+#[test]
+fn a_mobile_barrier_that_stays_put_is_a_barrier() {
+    let start = "MOBILE BARRIER b:|CHAN INT c:|SEQ|  b := MOBILE BARRIER|  PAR ENROLL b|    SYNC b";
+    expect(FREE, &format!("{start}|    SYNC b"));
+    expect(STUCK, &format!("{start}|    c ! 0"));
 }

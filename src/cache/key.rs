@@ -46,9 +46,11 @@ impl Places {
 }
 
 impl Key {
-    /// For a language whose parts are not told apart: any change to a file is another key.
-    pub fn of_texts(sources: &Sources) -> Key {
+    /// For a language whose parts are not told apart: any change to a file is another key. So is a change to what
+    /// was assumed in reading them.
+    pub fn of_texts(sources: &Sources, assumptions: &[String]) -> Key {
         let mut digest = Digest::default();
+        digest.add(assumptions);
         let mut files = 0;
         for text in sources.texts() {
             digest.add((sources.path(FileId::new(files)), text));

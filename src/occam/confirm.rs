@@ -19,6 +19,8 @@ const LAST_PICKING_EFFORT: u64 = 100_000_000;
 const PICKED_RESULTS: &str =
     "the run needs external routines to give what is shown; they are taken to be able to give anything";
 const PICKED_READINGS: &str = "the run needs the hardware to give what is shown; an address that it has not written is taken to be an input";
+const SKIPPED_OUTPUT: &str =
+    "the trace leaves out some output, whose length depends on a value that is not known";
 
 const DEADLOCK: Violation = Violation::Deadlock { terminated: false };
 
@@ -33,7 +35,7 @@ pub enum Effort {
 pub struct Confirmed {
     pub run: Counterexample,
     /// What the run takes on trust.
-    pub note: Option<&'static str>,
+    pub notes: Vec<&'static str>,
 }
 
 pub struct Confirmer<'c> {
@@ -158,21 +160,22 @@ impl<'c> Confirmer<'c> {
         let run = find(&mut search);
         let was_hasty = machine.is_hasty.replace(false);
         let run = run.filter(|run| !was_hasty || search.is_run(run));
+        let skipped = run.as_ref().is_some_and(|run| search.skips_output(run)).then_some(SKIPPED_OUTPUT);
         let run =
             run.and_then(|run| counterexample(machine, goal.ports, &run, violation.clone(), goal.users));
         machine.picks.set(Picks::Nothing);
-        let note = match picks {
+        let picked = match picks {
             Picks::Nothing => None,
             Picks::Results => Some(PICKED_RESULTS),
             Picks::Readings => Some(PICKED_READINGS),
         };
-        Some(Confirmed { run: run?, note })
+        Some(Confirmed { run: run?, notes: picked.into_iter().chain(skipped).collect() })
     }
 
     fn livelock(&self, model: &Model, work: u64) -> Option<Confirmed> {
         let (run, loop_start) = lasso(self.machine, self.relevance, work)?;
         let run =
             counterexample(self.machine, &model.ports, &run, Violation::Divergence { loop_start }, None)?;
-        Some(Confirmed { run, note: None })
+        Some(Confirmed { run, notes: Vec::new() })
     }
 }

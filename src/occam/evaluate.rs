@@ -189,13 +189,3 @@ impl Store for Sparse {
         }
     }
 }
-
-impl Store for Vec<Interval> {
-    fn get(&self, cell: CellId) -> Option<Interval> {
-        Some(self[cell.index()])
-    }
-
-    fn set(&mut self, cell: CellId, value: Interval) {
-        self[cell.index()] = value;
-    }
-}

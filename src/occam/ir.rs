@@ -5,7 +5,7 @@ use std::ops::{Index, Range};
 use std::rc::Rc;
 
 use super::expr::{Expr, Scalar};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Diagnostic, Span};
 
 id!(
     /// One scalar of one instance of a variable.
@@ -26,7 +26,7 @@ pub struct Program {
     pub nodes: Vec<Node>,
     pub threads: Vec<Thread>,
     pub channels: Vec<Channel>,
-    /// The main process's channel parameters.
+    /// The main process's channel parameters, and the placed channels that lead out of the program.
     pub ports: Vec<Port>,
     pub name: String,
     pub span: Span,
@@ -41,6 +41,8 @@ pub struct Program {
     pub register_writes: BTreeMap<NodeId, Vec<Register>>,
     /// Whether placed variables may be written elsewhere too.
     pub has_unseen_writes: bool,
+    /// Whether it subscripts an array whose contents are not modelled.
+    pub has_unknown_elements: bool,
     /// The PROCs for which a stand-in was used.
     pub stand_ins: Vec<String>,
     /// What else was taken on trust in reading it.
@@ -138,6 +140,8 @@ pub enum Action {
     },
     /// With no guards it is STOP.
     Alt(Vec<Guard>),
+    /// What cannot be modelled, and why. Nothing is known of a run that comes here.
+    Gap(Rc<Diagnostic>),
     End,
 }
 
@@ -258,7 +262,7 @@ impl Action {
             Action::Alt(guards) => (guards.iter().map(|guard| &guard.offer))
                 .flat_map(|offer| offer.messages().iter().map(|message| message.next).chain(offer.exit()))
                 .collect(),
-            Action::End => Vec::new(),
+            Action::Gap(_) | Action::End => Vec::new(),
         }
     }
 
@@ -312,6 +316,11 @@ impl Program {
         matches!(self[node].action, Action::End)
             || self.services.contains(&node)
             || !guards.is_empty() && channels.all(|channel| channel.is_some_and(is_own))
+    }
+
+    /// Why a node cannot be modelled, if it is a gap.
+    pub fn gap(&self, node: NodeId) -> Option<&Diagnostic> {
+        if let Action::Gap(cause) = &self[node].action { Some(cause) } else { None }
     }
 
     pub fn variable_of(&self, cell: CellId) -> &Variable {

@@ -14,6 +14,7 @@ mod interval;
 mod ir;
 mod matched;
 mod model;
+mod notes;
 mod refine;
 mod syntax;
 #[cfg(test)]
@@ -51,6 +52,8 @@ pub struct Options {
 
 enum Failure {
     Refused(Diagnostic),
+    /// Valid occam that has no model, with the innermost statement that holds it.
+    Unmodelled(Diagnostic, Option<Span>),
     /// The model did not load, because of what the user asked about it.
     Rejected(Vec<Diagnostic>),
     Spent(Spent),
@@ -69,9 +72,16 @@ impl From<Spent> for Failure {
 }
 
 impl Failure {
+    fn diagnostic(&self) -> Option<&Diagnostic> {
+        match self {
+            Failure::Refused(error) | Failure::Unmodelled(error, _) => Some(error),
+            Failure::Rejected(_) | Failure::Spent(_) => None,
+        }
+    }
+
     fn errors(self) -> Vec<Diagnostic> {
         match self {
-            Failure::Refused(error) => vec![error],
+            Failure::Refused(error) | Failure::Unmodelled(error, _) => vec![error],
             Failure::Rejected(errors) => errors,
             Failure::Spent(spent) => vec![Diagnostic::new(spent.to_string())],
         }
@@ -92,6 +102,9 @@ pub fn translate(
         let relevance = Relevance::of(&program, budget)?;
         let mut precision = Precision::full(&program, &relevance, chosen(&program, &options.track)?);
         let abstraction = abstract_program(&program, &relevance, &mut precision, budget)?;
+        if let Some(cause) = abstraction.gaps.first().and_then(|gap| program.gap(*gap)) {
+            return Err(cause.clone().into());
+        }
         Ok(Model::of(&program, &abstraction, &precision, Property::Deadlock, sources, budget)?.text)
     })
     .map_err(Failure::errors)
@@ -117,7 +130,7 @@ pub fn analyse(
             load(path, process, options, request.property, settings, sources, budget).and_then(|program| {
                 span = program.span;
                 let chosen = chosen(&program, &options.track)?;
-                let key = Key::of_texts(sources);
+                let key = Key::of_texts(sources, &program.assumptions);
                 let work = || {
                     refine::Refiner { path, program: &program, request, settings, sources, budget }
                         .run(chosen)

@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use super::Failure;
 use super::abstraction::{Abstraction, Precision, Relevance, try_abstraction};
 use super::concrete::{Machine, Users};
 use super::confirm::{Confirmed, Confirmer, Effort};
-use super::ir::{Program, VariableId};
+use super::ir::{NodeId, Program, VariableId};
 use super::model::{Model, Translation};
-use super::{Failure, variable_names};
-use crate::budget::{Budget, Phase};
+use crate::budget::{Budget, Phase, Spent};
 use crate::engines::local::{Property, Request, who_loops};
 use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::session::Settings;
@@ -27,6 +27,10 @@ const FIRST_MODEL_STATES: usize = 1000;
 
 /// A model with more states than this is so slow to check that a real run is first sought without it.
 const LARGE_MODEL_STATES: usize = 10_000;
+/// A program with more statements than this is taken to have such a model.
+const LARGE_PROGRAM_NODES: usize = 50_000;
+/// The time limit does not stop the reading of a model, so a longer one is made again with a variable less.
+const MODEL_BYTES: usize = 32 << 20;
 
 pub struct Refiner<'r> {
     pub path: &'r Path,
@@ -39,6 +43,20 @@ pub struct Refiner<'r> {
 
 impl Refiner<'_> {
     pub fn run(&mut self, chosen: BTreeSet<VariableId>) -> Result<Outcome, Failure> {
+        let mut gap = None;
+        let outcome = self.refine(chosen, &mut gap);
+        let Some(cause) = gap.and_then(|gap| self.program.gap(gap)) else { return outcome };
+        match &outcome {
+            Ok(Outcome { verdict: Verdict::Fail | Verdict::Error(_), .. }) | Err(Failure::Rejected(_)) => {
+                outcome
+            }
+            _ if self.budget.poll() == Err(Spent::Interrupt) => Err(Spent::Interrupt.into()),
+            _ => Err(cause.clone().note("no fault was found in the runs that avoid this").into()),
+        }
+    }
+
+    /// `gap` is kept as one that the latest model reaches.
+    fn refine(&mut self, chosen: BTreeSet<VariableId>, gap: &mut Option<NodeId>) -> Result<Outcome, Failure> {
         let program = self.program;
         let budget = self.budget;
         let relevance = Relevance::of(program, budget)?;
@@ -54,7 +72,9 @@ impl Refiner<'_> {
         let mut has_been_large = false;
         loop {
             budget.enter(Phase::Compiling);
-            let abstraction = try_abstraction(program, &relevance, &mut precision, budget)?;
+            let is_put_off = program.nodes.len() > LARGE_PROGRAM_NODES && !has_been_large;
+            let abstraction =
+                if is_put_off { None } else { try_abstraction(program, &relevance, &mut precision, budget)? };
             let is_large = abstraction.as_ref().is_none_or(|it| it.states.len() > LARGE_MODEL_STATES);
             if is_large
                 && !std::mem::replace(&mut has_been_large, true)
@@ -67,6 +87,7 @@ impl Refiner<'_> {
             }
             budget.enter(Phase::Compiling);
             let Some(mut abstraction) = abstraction else { continue };
+            *gap = abstraction.gaps.first().copied();
             let is_first = false_alarms == 0 && unproved.is_empty() && !must_search;
             if is_first
                 && abstraction.states.len() > FIRST_MODEL_STATES
@@ -74,11 +95,21 @@ impl Refiner<'_> {
             {
                 continue;
             }
+            // A proof is hardly to be had, and the refusal should not be long in coming.
+            if let Some(cause) = gap.and_then(|gap| program.gap(gap)).filter(|_| is_large) {
+                return Err(cause.clone().into());
+            }
             let property = self.request.property;
             if property == Property::Livelock {
                 abstraction.drop_silent_steps(budget)?;
             }
             let model = Model::of(program, &abstraction, &precision, property, self.sources, budget)?;
+            if model.text.len() > MODEL_BYTES
+                && let Some(costliest) = abstraction.costliest
+            {
+                precision.give_up(costliest);
+                continue;
+            }
             let is_local = self.request.is_local_only || !must_search && !self.is_small(&abstraction);
             let mut outcome = self.ask(&model, is_local, budget)?;
             if matches!(outcome.verdict, Verdict::Unknown(Doubt::Unproved(_)))
@@ -93,6 +124,11 @@ impl Refiner<'_> {
             }
             let alarm = std::mem::take(&mut outcome.counterexamples).into_iter().next();
             match (&outcome.verdict, alarm) {
+                (Verdict::Pass | Verdict::Unknown(Doubt::Unproved(_)), _) if gap.is_some() => {
+                    if precision.explain(&Vec::from_iter(abstraction.gaps.clone()), program, &relevance) {
+                        continue;
+                    }
+                }
                 (Verdict::Fail, Some(alarm)) => {
                     budget.enter(Phase::Explaining);
                     let users = (property == Property::Partial).then(|| Users::of(program, &abstraction));
@@ -181,61 +217,9 @@ impl Refiner<'_> {
             }
         }
     }
-
-    fn doubt(&self, precision: &Precision, abstraction: &Abstraction) -> Doubt {
-        let names = |variables| variable_names(self.program, variables, Some(self.sources));
-        let lost = precision.dropped.union(&abstraction.widened).copied().collect();
-        let cause = match (names(&lost), names(&precision.tracked)) {
-            (lost, _) if !lost.is_empty() => format!("these variables have too many values to keep: {lost}"),
-            (_, kept) if !kept.is_empty() => {
-                let outside = if self.program.externals.is_empty() { "inputs" } else { "external routines" };
-                format!("priority, time, reals or {outside} may rule it out, through {kept}")
-            }
-            _ => "priority, time or a run-time error may rule it out".to_owned(),
-        };
-        let fault = if self.request.property == Property::Livelock { "livelock" } else { "deadlock" };
-        Doubt::Unproved(format!(
-            "the model can {fault}, but no run of the program was found that does; {cause}"
-        ))
-    }
-
-    fn note_assumptions(&self, outcome: &mut Outcome) {
-        let stand_ins = self.program.stand_ins.iter();
-        outcome.notes.extend(stand_ins.map(|name| format!("{name} is taken to behave as its stand-in")));
-        outcome.notes.extend(self.program.assumptions.iter().cloned());
-    }
-
-    fn annotate(
-        &self,
-        outcome: &mut Outcome,
-        precision: &Precision,
-        abstraction: &Abstraction,
-        false_alarms: usize,
-    ) {
-        let program = self.program;
-        let notes = &mut outcome.notes;
-        let kept = variable_names(program, &precision.tracked, None);
-        let after = match false_alarms {
-            0 => String::new(),
-            1 => ", after 1 false alarm".to_owned(),
-            count => format!(", after {count} false alarms"),
-        };
-        notes.extend((!kept.is_empty()).then(|| format!("variables kept{after}: {kept}")));
-        self.note_assumptions(outcome);
-        if matches!(outcome.verdict, Verdict::Pass) {
-            outcome.warnings = (abstraction.errors.iter().take(3))
-                .map(|span| {
-                    let place = self.sources.place(*span);
-                    format!(
-                        "{place} may overflow or use a bad subscript, and the proof assumes that it does not"
-                    )
-                })
-                .collect();
-        }
-    }
 }
 
-fn add_run(outcome: &mut Outcome, Confirmed { run, note }: Confirmed) {
+fn add_run(outcome: &mut Outcome, Confirmed { run, notes }: Confirmed) {
     outcome.counterexamples.push(run);
-    outcome.notes.extend(note.map(str::to_owned));
+    outcome.notes.extend(notes.into_iter().map(str::to_owned));
 }

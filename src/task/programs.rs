@@ -39,7 +39,7 @@ impl Task {
         let Some((translation, script)) = loaded.filter(|_| listener.may_go_on(file)) else { return };
         let check = |position: usize, title: &str, sources: &Sources, listener: &mut dyn Listener| {
             let key = || {
-                let key = Key::of_texts(sources);
+                let key = Key::of_texts(sources, &[]);
                 let mut digest = Digest::default();
                 digest.add((key.digest, position));
                 Key { digest: digest.finish_wide(), ..key }

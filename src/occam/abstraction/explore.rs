@@ -123,7 +123,10 @@ pub fn try_abstraction(
             letters: Default::default(),
             starts: Default::default(),
             widened: Default::default(),
+            costliest: None,
             errors: Default::default(),
+            is_reached: vec![false; program.nodes.len()],
+            gaps: Default::default(),
         },
         states: FxHashMap::default(),
         choices: IndexSet::default(),
@@ -136,9 +139,10 @@ pub fn try_abstraction(
     };
     match explorer.run() {
         Ok(()) => {
+            let costliest = explorer.worst(None);
             let choices = explorer.choices.into_iter().collect();
             let letters = explorer.letters.into_iter().collect();
-            Ok(Some(Abstraction { choices, letters, ..explorer.result }))
+            Ok(Some(Abstraction { choices, letters, costliest, ..explorer.result }))
         }
         Err(Stop::Spent(spent)) => Err(spent.into()),
         Err(Stop::TooLarge(thread)) => {
@@ -286,7 +290,7 @@ impl<'p> Explorer<'p> {
         let choice = match store {
             Some(store) => self.settle(next, store)?,
             None => {
-                self.result.errors.insert(self.program[self.result.states[state.index()].node].span);
+                self.result.errors.insert(self.result.states[state.index()].node);
                 ChoiceId::new(self.choices.insert_full(Vec::new()).0)
             }
         };
@@ -386,6 +390,7 @@ impl<'p> Explorer<'p> {
                 trunk.extend((trunk.len() + 1 == seen.len()).then_some(node));
             }
             self.grow(node, 1 + store.0.len() / 8)?;
+            self.result.is_reached[node.index()] = true;
             if let Some((cell, parts)) = self.split(node, &store) {
                 let part = |value| {
                     let mut store = store.clone();
@@ -428,10 +433,14 @@ impl<'p> Explorer<'p> {
                         }
                     }
                 }
+                Action::Gap(_) => {
+                    self.result.gaps.insert(node);
+                    continue;
+                }
                 Action::End => rests.push((Enabled::new(), store)),
             }
             if pending.len() == before && rests.is_empty() {
-                self.result.errors.insert(program[node].span);
+                self.result.errors.insert(node);
             }
             self.grow(node, pending.len() - before + rests.len())?;
             places.extend(rests.first().map(|_| node));

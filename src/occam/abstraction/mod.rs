@@ -10,9 +10,8 @@ mod relevance;
 
 use super::evaluate::Sparse;
 use super::interval::Interval;
-use super::ir::{ChannelId, NodeId, Slot, ThreadId, VariableId};
+use super::ir::{Action, ChannelId, NodeId, Program, Slot, ThreadId, VariableId};
 use crate::budget::{Budget, Spent};
-use crate::diagnostic::Span;
 pub use explore::{abstract_program, try_abstraction};
 pub use precision::Precision;
 pub use relevance::Relevance;
@@ -34,11 +33,36 @@ pub struct Abstraction {
     pub starts: Vec<ChoiceId>,
     /// Tracked variables that had too many values for all to be kept.
     pub widened: BTreeSet<VariableId>,
+    /// The tracked variable that multiplies the states most.
+    pub costliest: Option<VariableId>,
     /// Statements that are certain to fail in some state.
-    pub errors: BTreeSet<Span>,
+    pub errors: BTreeSet<NodeId>,
+    /// By node.
+    pub is_reached: Vec<bool>,
+    /// The gaps that it reaches. While there is one, it leaves out runs of the program and proves nothing.
+    pub gaps: BTreeSet<NodeId>,
 }
 
 impl Abstraction {
+    /// A statement that always fails, with a communication that is never reached because of that.
+    pub fn fatal_error(&self, program: &Program) -> Option<(NodeId, NodeId)> {
+        let mut is_seen = self.is_reached.clone();
+        for &error in &self.errors {
+            let Action::Assign { next, .. } = program[error].action else { continue };
+            let mut pending = vec![next];
+            while let Some(node) = pending.pop() {
+                if std::mem::replace(&mut is_seen[node.index()], true) {
+                    continue;
+                }
+                if program[node].action.guards().iter().any(|guard| guard.offer.channel().is_some()) {
+                    return Some((error, node));
+                }
+                pending.extend(program[node].action.successors());
+            }
+        }
+        None
+    }
+
     /// Gives each state the communications of all that it can come to silently. The traces stay the same, and only
     /// communication can then go on for ever.
     pub fn drop_silent_steps(&mut self, budget: &Budget) -> Result<(), Spent> {

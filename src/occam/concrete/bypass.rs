@@ -1,5 +1,6 @@
 //! How a concrete run gets past a test of a value that it does not know. If the test lies in a computation that is
-//! certain to end at one place, the run goes on from there, and forgets all that the computation may assign.
+//! certain to end at one place, the run goes on from there, and forgets all that the computation may assign. The
+//! computation may output to the environment, which never makes it wait.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +8,7 @@ use petgraph::algo::is_cyclic_directed;
 use petgraph::graphmap::DiGraphMap;
 
 use crate::occam::expr::Expr;
-use crate::occam::ir::{Action, CellId, NodeId, Program, Role};
+use crate::occam::ir::{Action, CellId, ChannelId, Guard, NodeId, Offer, Program, Role};
 
 /// How far back the statements around a test are sought.
 const REACH: usize = 5000;
@@ -16,6 +17,15 @@ pub struct Bypass {
     pub exit: NodeId,
     pub assigned: BTreeSet<CellId>,
     pub writes_registers: bool,
+    pub has_output: bool,
+}
+
+/// What the nodes inside a statement do.
+#[derive(Default)]
+struct Computation {
+    exits: Vec<NodeId>,
+    assigned: BTreeSet<CellId>,
+    has_output: bool,
 }
 
 impl Bypass {
@@ -27,32 +37,27 @@ impl Bypass {
             if head != test && !region.contains(&test.index()) {
                 continue;
             }
-            let (exits, assigned) =
+            let Computation { exits, assigned, has_output } =
                 compute(program, test, |node| node == head || region.contains(&node.index()))?;
             if let [exit] = exits[..] {
                 let writes_registers = program.register_writes.keys().any(|it| region.contains(&it.index()));
-                return Some(Bypass { exit, assigned, writes_registers });
+                return Some(Bypass { exit, assigned, writes_registers, has_output });
             }
         }
         None
     }
 }
 
-/// Where the nodes that are inside lead from `start`, and what they assign. `None` if they may wait, stop or loop.
-fn compute(
-    program: &Program,
-    start: NodeId,
-    is_inside: impl Fn(NodeId) -> bool,
-) -> Option<(Vec<NodeId>, BTreeSet<CellId>)> {
-    let mut exits = Vec::new();
-    let mut assigned = BTreeSet::new();
+/// Of the nodes that are inside, from `start` on. `None` if they may wait, stop or loop.
+fn compute(program: &Program, start: NodeId, is_inside: impl Fn(NodeId) -> bool) -> Option<Computation> {
+    let mut found = Computation::default();
     let mut seen = BTreeSet::from([start]);
     let mut pending = vec![start];
     // Without the steps that count a turn, only a WHILE leaves a cycle.
     let mut steps = DiGraphMap::<NodeId, ()>::new();
     while let Some(node) = pending.pop() {
         if !is_inside(node) {
-            exits.push(node);
+            found.exits.push(node);
             continue;
         }
         let action = &program[node].action;
@@ -61,7 +66,7 @@ fn compute(
         match action {
             Action::Assign { pairs, .. } => {
                 for (target, value) in pairs {
-                    target.targets(&mut |cell| _ = assigned.insert(cell));
+                    target.targets(&mut |cell| _ = found.assigned.insert(cell));
                     counts_a_turn |= is_next_turn(program, target, value);
                 }
             }
@@ -69,6 +74,7 @@ fn compute(
                 let certain = arms.iter().position(|arm| arm.0 == Expr::TRUE);
                 successors.truncate(certain.unwrap_or(arms.len()) + 1);
             }
+            Action::Alt(guards) if is_outer_output(program, guards) => found.has_output = true,
             _ => return None,
         }
         for next in successors {
@@ -80,7 +86,12 @@ fn compute(
             }
         }
     }
-    (!is_cyclic_directed(&steps)).then_some((exits, assigned))
+    (!is_cyclic_directed(&steps)).then_some(found)
+}
+
+fn is_outer_output(program: &Program, guards: &[Guard]) -> bool {
+    let [Guard { condition, offer: Offer::Send { channel, .. }, .. }] = guards else { return false };
+    *condition == Expr::TRUE && ChannelId::all_of(channel).into_iter().all(|it| program.is_environment(it))
 }
 
 fn is_next_turn(program: &Program, target: &Expr, value: &Expr) -> bool {

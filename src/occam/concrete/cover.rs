@@ -1,18 +1,19 @@
 //! A search for a concrete run that is guided by coverage. Short random walks start from the states that first reached
 //! some statement, and favour the values that have led to new statements before.
 
+use std::ops::RangeInclusive;
+
 use rustc_hash::FxHashMap;
 
+use super::agenda::Agenda;
 use super::machine::{Move, State};
 use super::search::{Search, Visit};
 use crate::occam::ir::{NodeId, Program, ThreadId};
 
-/// A walk makes a power of two of choices, up to this power.
-const LONGEST_WALK_BITS: u32 = 8;
-/// The most steps of a walk, counting those at which there is no choice.
-const STEP_LIMIT: usize = 2000;
-/// Walks are that much longer again for every so many threads.
-const THREADS_PER_WALK: usize = 24;
+/// A walk has a power of two of steps, between these powers. About as much time is spent on each length.
+const WALK_BITS: RangeInclusive<u32> = 5..=18;
+/// The most steps that a thread goes on for without a choice, before they count.
+const FREE_STEPS: usize = 2000;
 /// How many moves of one state may end in a run-time error before the walk is given up.
 const RETRIES: usize = 64;
 
@@ -34,21 +35,35 @@ impl Coverage {
     }
 }
 
+/// A state from which walks start.
+#[derive(Clone)]
+struct Seed {
+    visit: Visit,
+    /// The thread that had just done something new.
+    finder: Option<ThreadId>,
+    walks: usize,
+}
+
 struct Walker {
     random: fastrand::Rng,
-    /// The states from which walks start, each with how many have.
-    seeds: Vec<(Visit, usize)>,
+    seeds: Vec<Seed>,
     /// For each place with a choice, the moves that were made there on the way to new statements.
     favourites: FxHashMap<NodeId, Vec<Move>>,
 }
 
 impl Walker {
     /// One that has been used little.
-    fn seed(&mut self) -> Visit {
+    fn seed(&mut self) -> Seed {
         let drawn = [(); 3].map(|()| self.random.usize(..self.seeds.len()));
-        let least = drawn.into_iter().min_by_key(|at| self.seeds[*at].1).unwrap_or(0);
-        self.seeds[least].1 += 1;
-        self.seeds[least].0.clone()
+        let least = drawn.into_iter().min_by_key(|at| self.seeds[*at].walks).unwrap_or(0);
+        self.seeds[least].walks += 1;
+        self.seeds[least].clone()
+    }
+
+    /// No walk is much shorter than the work of starting it.
+    fn length(&mut self, threads: usize) -> usize {
+        let bits = WALK_BITS.start().max(&(threads / 2 + 1).ilog2()) + self.random.u32(..).trailing_zeros();
+        1 << bits.min(*WALK_BITS.end())
     }
 
     fn choose(&mut self, state: &State, thread: ThreadId, moves: &mut Vec<Move>) -> Option<Move> {
@@ -69,13 +84,6 @@ impl Walker {
     }
 }
 
-fn mover(chosen: &Move) -> ThreadId {
-    match *chosen {
-        Move::Exchange(exchange, _) => exchange.sender,
-        Move::Guard { thread, .. } | Move::Pick { thread, .. } => thread,
-    }
-}
-
 fn starts_fork(program: &Program, state: &State, chosen: &Move) -> bool {
     let Move::Exchange(exchange, _) = chosen else { return false };
     let receiver = &program[exchange.receiver];
@@ -89,69 +97,102 @@ impl Search<'_> {
         self.machine.coverage.replace(Coverage { levels, ..Coverage::default() });
         let mut walker = Walker {
             random: fastrand::Rng::with_seed(0),
-            seeds: vec![(start, 0)],
+            seeds: vec![Seed { visit: start, finder: None, walks: 0 }],
             favourites: FxHashMap::default(),
         };
         let mut run = None;
         while run.is_none() && self.can_go_on() {
             let guided = self.furthest.clone().filter(|_| walker.random.u8(..4) == 0);
-            let seed = guided.unwrap_or_else(|| walker.seed());
+            let seed = guided.map_or_else(|| walker.seed(), |visit| Seed { visit, finder: None, walks: 0 });
             run = self.walk(seed, &mut walker);
         }
         self.machine.coverage.take();
         run
     }
 
-    fn walk(&mut self, mut visit: Visit, walker: &mut Walker) -> Option<Vec<Move>> {
+    fn walk(&mut self, Seed { mut visit, finder, .. }: Seed, walker: &mut Walker) -> Option<Vec<Move>> {
         let machine = self.machine;
+        let mut agenda = Agenda::of(machine, &visit.state);
         let mut kept = self.moves.len();
         let mut choices = Vec::new();
-        let mut last = None;
-        // A large network takes longer to come to rest.
-        let scale = 1 + machine.program.threads.len() / THREADS_PER_WALK;
-        let mut choices_left = 1u32 << walker.random.u32(2..=LONGEST_WALK_BITS + scale.ilog2());
-        for _ in 0..STEP_LIMIT * scale {
-            let mut moves = self.can_go_on().then(|| machine.moves(&visit.state))?;
-            if let Some(run) = self.arrival(&visit, &moves) {
+        let mut seeded_at = None;
+        let mut last = finder;
+        let mut stopped = self.goal.stopped(&visit.state);
+        let mut steps_left = walker.length(visit.state.nodes.len());
+        let mut free_steps = FREE_STEPS;
+        while steps_left > 0 && self.can_go_on() {
+            let turn = self.next_turn(&visit.state, &mut agenda, last, &mut walker.random);
+            if (turn.is_none() || !self.goal.is_standstill())
+                && let Some(run) = self.arrival(&visit, &machine.moves(&visit.state))
+            {
                 return Some(run);
             }
+            let Some((thread, mut moves)) = turn else { break };
             machine.heed_priorities(&visit.state, &mut moves);
-            let is_fork = |it: &Move| starts_fork(machine.program, &visit.state, it);
-            if self.postpones_forks && !moves.iter().all(is_fork) {
-                moves.retain(|it| !is_fork(it));
-            }
-            choices_left -= u32::from(moves.len() > 1);
-            if choices_left == 0 {
-                break;
-            }
-            // A thread mostly keeps its turn, since a rare path through it is several choices long.
-            let keeps_turn = |thread: &ThreadId| moves.iter().any(|it| mover(it) == *thread);
-            let mut movers = Vec::from_iter(moves.iter().map(mover));
-            movers.dedup();
-            last = last.filter(keeps_turn).filter(|_| walker.random.u8(..8) > 0);
-            let Some(thread) = last.or_else(|| walker.random.choice(movers)) else { break };
-            last = Some(thread);
-            moves.retain(|it| mover(it) == thread);
             let has_choice = moves.len() > 1;
-            machine.coverage.borrow_mut().level = 1 + self.goal.stopped(&visit.state);
+            match !has_choice && agenda.awake.len() <= 2 && free_steps > 0 {
+                true => free_steps -= 1,
+                false => steps_left -= 1,
+            }
+            if moves.is_empty() {
+                last = None;
+                continue;
+            }
+            machine.coverage.borrow_mut().level = 1 + stopped;
             let node = visit.state.nodes[thread.index()];
             let next = (0..RETRIES).find_map(|_| {
                 let chosen = walker.choose(&visit.state, thread, &mut moves)?;
-                machine.charge(4 + visit.state.store.len() / 16);
+                machine.charge(visit.state.size());
                 Some((self.step(visit.clone(), chosen.clone())?, chosen))
             });
             let Some((next, chosen)) = next else { break };
             visit = next;
+            for (party, _) in chosen.threads() {
+                agenda.wake(machine, &visit.state, party);
+                stopped += usize::from(self.goal.is_stop(visit.state.nodes[party.index()]));
+            }
+            // A thread mostly keeps its turn, since a rare path through it is several choices long.
+            last = Some(thread).filter(|_| walker.random.u8(..8) > 0);
             choices.extend(has_choice.then_some((node, chosen)));
             if std::mem::take(&mut machine.coverage.borrow_mut().has_grown) {
                 walker.remember(&choices[choices.len().saturating_sub(3)..]);
-                walker.seeds.push((visit.clone(), 0));
-                machine.charge(visit.state.store.len() / 2);
+                // With no choice since the last seed, this one does all that it would.
+                if seeded_at.replace(choices.len()) == Some(choices.len()) {
+                    walker.seeds.pop();
+                }
+                walker.seeds.push(Seed { visit: visit.clone(), finder: Some(thread), walks: 0 });
+                machine.charge(16 * visit.state.size());
                 kept = self.moves.len();
             }
         }
         machine.charge(1);
         self.moves.truncate(kept);
         None
+    }
+
+    /// A thread that can move, with its moves. It is the preferred one if possible.
+    fn next_turn(
+        &self,
+        state: &State,
+        agenda: &mut Agenda,
+        mut preferred: Option<ThreadId>,
+        random: &mut fastrand::Rng,
+    ) -> Option<(ThreadId, Vec<Move>)> {
+        let mut forks = Vec::new();
+        let mut turn = None;
+        while turn.is_none() && !agenda.awake.is_empty() {
+            let thread = preferred.take().unwrap_or_else(|| agenda.awake[random.usize(..agenda.awake.len())]);
+            let moves = agenda.moves(self.machine, state, thread);
+            match moves.first() {
+                Some(first) if self.postpones_forks && starts_fork(self.machine.program, state, first) => {
+                    agenda.awake.swap_remove(&thread);
+                    forks.push((thread, moves));
+                }
+                Some(_) => turn = Some((thread, moves)),
+                None => {}
+            }
+        }
+        agenda.awake.extend(forks.iter().map(|fork| fork.0));
+        turn.or_else(|| forks.pop())
     }
 }

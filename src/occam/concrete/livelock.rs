@@ -6,7 +6,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::machine::{Machine, Move, State};
 use crate::occam::abstraction::Relevance;
-use crate::occam::ir::Purpose;
+use crate::occam::ir::{CellId, Purpose};
 
 /// The most moves that are made in the hope of a repetition, for each thread.
 const PATIENCE: usize = 2000;
@@ -16,10 +16,11 @@ pub fn lasso(machine: &Machine, relevance: &Relevance, effort: u64) -> Option<(V
     let program = machine.program;
     let variables = relevance.behind_tests();
     let cells = Vec::from_iter(
-        (0..program.cells.len()).filter(|&cell| variables.contains(&program.cells[cell].variable)),
+        (0..program.cells.len()).map(CellId::new).filter(|&cell| variables.contains(&program[cell].variable)),
     );
-    let outline =
-        |state: &State| (state.nodes.clone(), Vec::from_iter(cells.iter().map(|&cell| state.store[cell])));
+    let outline = |state: &State| {
+        (state.nodes.clone(), Vec::from_iter(cells.iter().map(|&cell| state.store.value(cell))))
+    };
     let possible = |state: &State| {
         let mut moves = machine.moves(state);
         machine.heed_priorities(state, &mut moves);
@@ -43,7 +44,7 @@ pub fn lasso(machine: &Machine, relevance: &Relevance, effort: u64) -> Option<(V
         while seen.len() < PATIENCE * state.nodes.len() && can_go_on() {
             machine.charge(state.nodes.len() + cells.len());
             if let Some(start) = seen.insert(outline(&state), run.len()) {
-                if run[start..].iter().any(is_message) {
+                if run[start..].iter().any(is_message) && !state.has_skipped_output {
                     return Some((run, start));
                 }
                 break;

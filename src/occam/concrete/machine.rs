@@ -10,9 +10,10 @@ use super::Exchange;
 use super::bypass::Bypass;
 use super::cover::Coverage;
 use super::inputs::Inputs;
+use super::store::Paged;
 use crate::budget::Budget;
 use crate::occam::abstraction::Relevance;
-use crate::occam::evaluate::{Evaluator, assign, store_in};
+use crate::occam::evaluate::{Evaluator, Store, assign, store_in};
 use crate::occam::expr::{Expr, Scalar};
 use crate::occam::interval::Interval;
 use crate::occam::ir::{
@@ -40,10 +41,12 @@ pub struct State {
     /// By thread.
     pub nodes: Vec<NodeId>,
     /// Threads use disjoint cells, so they can share a store.
-    pub store: Vec<Interval>,
+    pub store: Paged,
     now: i64,
     /// The addresses of placed variables, if readings are picked.
     written: BTreeSet<Interval>,
+    /// Whether the run has passed over output that depends on a value which is not known.
+    pub has_skipped_output: bool,
 }
 
 #[derive(Clone, PartialEq, Hash)]
@@ -78,6 +81,13 @@ pub struct Machine<'p> {
     is_spare: Vec<bool>,
     bypasses: RefCell<FxHashMap<NodeId, Option<Bypass>>>,
     pub(super) coverage: RefCell<Coverage>,
+}
+
+impl State {
+    /// The work of a copy.
+    pub fn size(&self) -> usize {
+        4 + self.store.pages() / 8 + self.nodes.len() / 256
+    }
 }
 
 impl Move {
@@ -165,9 +175,10 @@ impl<'p> Machine<'p> {
         let nodes = self.program.threads.iter().map(|thread| thread.entry).collect();
         let mut state = State {
             nodes,
-            store: self.program.cells.iter().map(|it| it.scalar.range()).collect(),
+            store: Paged::of(self.program),
             now: 0,
             written: BTreeSet::new(),
+            has_skipped_output: false,
         };
         self.threads().try_for_each(|thread| self.advance(&mut state, thread, self.program[thread].entry))?;
         Some(state)
@@ -192,12 +203,15 @@ impl<'p> Machine<'p> {
                 }
                 Action::Branch { arms, otherwise, .. } => {
                     let is_spare = |cell: &CellId| self.is_spare[self.program[*cell].variable.index()];
+                    let is_idle =
+                        |bypass: &Bypass| !bypass.has_output && bypass.assigned.iter().all(is_spare);
                     (step > PATIENCE && self.is_hasty.get())
-                        .then(|| self.pass_over(state, node, is_spare))
+                        .then(|| self.pass_over(state, node, is_idle))
                         .flatten()
                         .or_else(|| Evaluator::new(self.program, &state.store).arm_taken(arms, *otherwise))
                         .or_else(|| self.bypass(state, node))?
                 }
+                Action::Gap(_) => return None,
                 _ => {
                     state.nodes[thread.index()] = node;
                     let evaluator = Evaluator::new(self.program, &state.store);
@@ -225,24 +239,20 @@ impl<'p> Machine<'p> {
         self.pass_over(state, test, |_| true)
     }
 
-    /// Goes to the end of the computation round a test, if it has one and all that it assigns may be forgotten.
-    fn pass_over(
-        &self,
-        state: &mut State,
-        test: NodeId,
-        is_spare: impl Fn(&CellId) -> bool,
-    ) -> Option<NodeId> {
+    /// Goes to the end of the computation round a test, if it has one that suits.
+    fn pass_over(&self, state: &mut State, test: NodeId, suits: impl Fn(&Bypass) -> bool) -> Option<NodeId> {
         let mut known = self.bypasses.borrow_mut();
         let bypass = known.entry(test).or_insert_with(|| Bypass::of(self.program, test)).as_ref()?;
-        if !bypass.assigned.iter().all(is_spare) {
+        if !suits(bypass) {
             return None;
         }
+        state.has_skipped_output |= bypass.has_output;
         if bypass.writes_registers && self.picks.get() == Picks::Readings {
             state.written.insert(Interval::ALL);
         }
         self.charge(bypass.assigned.len());
         for &cell in &bypass.assigned {
-            state.store[cell.index()] = self.program[cell].scalar.range();
+            state.store.set(cell, self.program[cell].scalar.range());
         }
         Some(bypass.exit)
     }
@@ -274,6 +284,9 @@ impl<'p> Machine<'p> {
 
     /// A writer may be slow to arrive, so an earlier guard of a PRI ALT prevails only if it needs none, or the same.
     fn is_outranked(&self, state: &State, chosen: &Ready, all: &[Ready]) -> bool {
+        if !chosen.guard.rank.iter().any(|&(_, is_prioritised)| is_prioritised) {
+            return false;
+        }
         let waited =
             if let Offer::Timeout { time, .. } = &chosen.guard.offer { self.delay(state, time) } else { 0 };
         all.iter().filter(|other| other.guard.outranks(chosen.guard)).any(|other| match &other.guard.offer {

@@ -1,5 +1,6 @@
 //! Runs of the program on its real values, which decide whether a deadlock of the model is one of the program.
 
+mod agenda;
 mod bypass;
 mod cover;
 mod inputs;
@@ -9,6 +10,7 @@ mod partial;
 mod report;
 mod search;
 mod solve;
+mod store;
 
 use super::ir::{ChannelId, ThreadId};
 pub use livelock::lasso;

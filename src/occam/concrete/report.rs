@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::Users;
 use super::machine::{Machine, Move, State};
 use crate::diagnostic::Span;
-use crate::occam::ir::{Action, ChannelId, Offer, Program, Purpose, Role, ThreadId};
+use crate::occam::expr::Expr;
+use crate::occam::ir::{Action, ChannelId, Node, NodeId, Offer, Program, Purpose, Role, ThreadId};
 use crate::occam::model::Ports;
 use crate::outcome::{Component, Counterexample, Place, Step, Violation, Wait};
 
@@ -143,11 +144,21 @@ impl Reporter<'_> {
                 match (&self.program[node].action, source) {
                     (Action::Clock { .. }, _) => (format!("clock + {}", shown(values)), true),
                     (_, Some(source)) => (format!("{source} gives {}", shown(values)), true),
-                    _ => (format!("given {}", shown(values)), true),
+                    _ => (format!("given {}{}", self.library_name(node), shown(values)), true),
                 }
             }
         };
         Some(Step { event, hidden, statements, ..Step::default() })
+    }
+
+    /// The statement shown for a built-in library is its call, so the variable that is picked needs naming.
+    fn library_name(&self, node: NodeId) -> String {
+        let Node { action: Action::Assign { pairs, .. }, span, .. } = &self.program[node] else {
+            return String::new();
+        };
+        let [(Expr::Cell(cell), _)] = &pairs[..] else { return String::new() };
+        let variable = self.program.variable_of(*cell);
+        if variable.span.file == span.file { String::new() } else { format!("{} = ", variable.name) }
     }
 
     fn is_running(&self, state: &State, thread: ThreadId) -> bool {
@@ -199,7 +210,7 @@ impl Reporter<'_> {
         let value = |cell| {
             Some((
                 program.variable_of(cell).name.clone(),
-                program[cell].scalar.show(state.store[cell.index()].single()?),
+                program[cell].scalar.show(state.store.value(cell).single()?),
             ))
         };
         Place {

@@ -13,6 +13,9 @@ use crate::occam::model::Ports;
 /// How many states at one point of a trace are tried before the search first backs up.
 const FIRST_QUOTA: usize = 500;
 
+/// Roughly, the cells that a state which is kept does not share with the one before it.
+const KEPT_CELLS: usize = 256;
+
 /// A state in which nothing can happen but the `inputs`, the program has not ended, and `refused` is not on offer.
 pub struct Goal<'g> {
     pub ports: &'g Ports,
@@ -27,7 +30,16 @@ pub struct Goal<'g> {
 impl Goal<'_> {
     /// How many threads are at its STOPs.
     pub(super) fn stopped(&self, state: &State) -> usize {
-        state.nodes.iter().filter(|node| self.stops.binary_search(node).is_ok()).count()
+        state.nodes.iter().filter(|node| self.is_stop(**node)).count()
+    }
+
+    pub(super) fn is_stop(&self, node: NodeId) -> bool {
+        self.stops.binary_search(&node).is_ok()
+    }
+
+    /// Whether it is reached only where nothing at all can happen.
+    pub(super) fn is_standstill(&self) -> bool {
+        self.users.is_none() && self.inputs.is_empty()
     }
 }
 
@@ -132,6 +144,13 @@ impl<'s> Search<'s> {
         self.arrival(&Visit { state, last: None }, &moves).is_some()
     }
 
+    /// Whether the run's trace is short of some output.
+    pub fn skips_output(&self, run: &[Move]) -> bool {
+        let apply = |mut state, chosen| self.machine.apply(&mut state, chosen).map(|()| state);
+        let end = self.machine.start().and_then(|start| run.iter().try_fold(start, apply));
+        end.is_some_and(|state| state.has_skipped_output)
+    }
+
     pub(super) fn step(&mut self, mut visit: Visit, chosen: Move) -> Option<Visit> {
         self.machine.apply(&mut visit.state, &chosen)?;
         self.moves.push((visit.last.replace(self.moves.len()), chosen));
@@ -143,7 +162,9 @@ impl<'s> Search<'s> {
         self.machine.heed_priorities(&visit.state, &mut moves);
         let count = moves.len();
         let mut all = Vec::new();
-        let size = visit.state.store.len() + visit.state.nodes.len() / 4;
+        let size = self.machine.program.cells.len().min(KEPT_CELLS)
+            + visit.state.store.pages()
+            + visit.state.nodes.len() / 4;
         for (visit, chosen) in std::iter::repeat_n(visit, count).zip(moves) {
             if !self.can_go_on() {
                 break;
@@ -156,7 +177,7 @@ impl<'s> Search<'s> {
     }
 
     fn is_new(&mut self, visit: &Visit, position: usize) -> bool {
-        self.machine.charge(visit.state.store.len() / 16);
+        self.machine.charge(self.machine.program.cells.len() / 16);
         self.seen.insert(FxBuildHasher.hash_one((&visit.state, position)))
     }
 
@@ -257,7 +278,7 @@ impl<'s> Search<'s> {
         for round in 0u32.. {
             self.moves.truncate(kept);
             let mut visit = starts[round as usize % 2].clone();
-            self.machine.charge(1 + visit.state.store.len() / 2);
+            self.machine.charge(visit.state.size());
             for _ in 0..64u64 << (3 * (round / 2 + 1).trailing_zeros().min(12)) {
                 let mut moves = self.can_go_on().then(|| self.machine.moves(&visit.state))?;
                 if let Some(run) = self.arrival(&visit, &moves) {

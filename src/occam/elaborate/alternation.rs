@@ -19,7 +19,7 @@ struct Alternatives {
     /// The ends of the guarded processes.
     ends: Vec<NodeId>,
     rank: Vec<(usize, bool)>,
-    /// That the index of the next guard is within its replicator.
+    /// That the indices are within the replicators around, where those vary.
     is_within: Option<Expr>,
     /// The value of the next guard's subscript.
     subscript: Option<usize>,
@@ -127,9 +127,11 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 
     fn alternative(&mut self, line: &'t Line, is_guard: bool, all: &mut Alternatives) -> Done {
+        let is_within = all.is_within.take().unwrap_or(Expr::TRUE);
         let condition = match &line.form {
             Form::Construct { kind: Construct::Alt, is_prioritised, replicator, .. } => {
                 if let Some(replicator) = replicator
+                    && is_within == Expr::TRUE
                     && let Some(array) = indexed_array(replicator, &line.children)
                     && let count = self.integer(&replicator.count)?
                     && count.constant().is_none()
@@ -137,6 +139,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                     return self.over_part_of(array, replicator, count, *is_prioritised, &line.children, all);
                 }
                 if let Some(replicator) = replicator
+                    && is_within == Expr::TRUE
                     && let Some(rotation) = rotation(replicator, &line.children)
                     && let Some(count) =
                         self.integer(&replicator.count)?.constant().filter(|&count| count > SHORT_ROTATION)
@@ -146,24 +149,29 @@ impl<'t> Elaborator<'t, '_, '_> {
                     return self.over_all_of(&rotation, replicator, count, &line.children, all);
                 }
                 let mut position = 0;
-                let mut each = |this: &mut Self, _| {
+                let mut each = |this: &mut Self, exists: Expr| {
                     groups(&line.children).try_for_each(|group| {
+                        all.is_within = Some(is_within.clone().choose(exists.clone(), Expr::FALSE));
                         all.rank.push((position, *is_prioritised));
                         position += 1;
-                        this.within(group, |this, child| this.alternative(child, true, all))?;
+                        this.when(exists.clone(), line.span, |this| {
+                            this.within(group, |this, child| this.alternative(child, true, all))
+                        })?;
                         all.rank.pop();
                         Ok(())
                     })
                 };
                 return match replicator {
-                    Some(replicator) => self.unroll(replicator, "a replicated ALT", &mut each),
-                    None => each(self, 0),
+                    Some(replicator) => {
+                        let extent = self.extent(replicator, "a replicated ALT")?;
+                        self.replicate(replicator, &extent, &mut each)
+                    }
+                    None => each(self, Expr::TRUE),
                 };
             }
             Form::Skip { condition } | Form::Input { condition, .. } => condition,
             _ => return refuse(line.span, "expected a guard: an input, SKIP or another ALT"),
         };
-        let is_within = all.is_within.take().unwrap_or(Expr::TRUE);
         let own = |this: &mut Self| condition.as_ref().map_or(Ok(Expr::TRUE), |term| this.condition(term));
         let own = self.lazily(&is_within, line.span, own)?;
         let condition = is_within.choose(own, Expr::FALSE);

@@ -104,7 +104,10 @@ impl<'t> Elaborator<'t, '_, '_> {
                 return refuse(term.span, format!("expected an end of a CHAN TYPE, found {}", data.of));
             };
             let Some(identity) = data.at(0).constant().map(|id| ChannelId(id as u32)) else {
-                return unsupported(term.span, "the allocation of an end with a variable subscript");
+                if self.reads_short_counter(&data.offset) {
+                    return unsupported(term.span, "the allocation of an end with a variable subscript");
+                }
+                return self.set_moving(&bundle, term.span);
             };
             if !self.ends.allocated.insert(identity) {
                 return self.set_moving(&bundle, term.span);

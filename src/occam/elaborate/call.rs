@@ -12,9 +12,8 @@ use crate::occam::syntax::tree::{Form, Kind, Line, Mode, Name, Routine, Specific
 /// The most statements that are run to find a function's value for constant arguments.
 const FOLDING_LIMIT: usize = 20_000;
 
-const RECURSION_LIMIT: usize = 256;
-
 /// A routine, and the scope of its definition.
+#[derive(Clone)]
 pub struct Callee<'t> {
     pub routine: &'t Routine,
     pub body: &'t [Line],
@@ -45,6 +44,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             };
             let of = self.resolve(kind)?;
             let data = self.declare(&formal.name, &of, kind, Purpose::Environment)?;
+            self.share_if_named(&formal.name, &data);
             match of.dimensions() {
                 (sizes, Type::Channel(_)) => self.program.ports.push(Port {
                     name: formal.name.text.clone(),
@@ -83,7 +83,12 @@ impl<'t> Elaborator<'t, '_, '_> {
             return refuse(name.span, format!("`{}` is a FUNCTION, so its result must be used", name.text));
         }
         let actuals = self.actuals(routine, &scope, arguments, span)?;
-        self.inline(name, Callee { routine, body, scope }, actuals, span)
+        let callee = Callee { routine, body, scope };
+        if self.is_summarised(routine) {
+            return self
+                .summary(&callee, &actuals, span, |this, any| this.inline(name, callee.clone(), any, span));
+        }
+        self.inline(name, callee, actuals, span)
     }
 
     pub(super) fn inline(
@@ -149,13 +154,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         self.context.scope = scope.clone();
         self.context.is_inlined = true;
         if routine.is_recursive {
-            self.context.depth += 1;
-            if self.context.depth > RECURSION_LIMIT {
-                return unsupported(
-                    span,
-                    &format!("recursion that constants do not end within {RECURSION_LIMIT} calls"),
-                );
-            }
+            self.descend(routine, span)?;
             self.bind(&name.text, Binding::Routine { routine, body, scope });
         }
         for (formal, data) in routine.formals.iter().zip(actuals) {
@@ -178,6 +177,16 @@ impl<'t> Elaborator<'t, '_, '_> {
             _ => return refuse(name.span, format!("`{}` is not a FUNCTION", name.text)),
         };
         let callee = Callee { routine, body, scope };
+        if self.is_summarised(routine) {
+            let actuals = self.actuals(routine, &callee.scope, arguments, span)?;
+            self.summary(&callee, &actuals, span, |this, any| {
+                this.apply(callee.clone(), span, |_, _| Ok(any)).map(drop)
+            })?;
+            return self.scoped(|this| {
+                this.context.scope = callee.scope.clone();
+                this.unknown_results(routine, span)
+            });
+        }
         self.apply(callee, span, |this, scope| this.actuals(routine, scope, arguments, span))
     }
 
@@ -192,14 +201,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             let actuals = actuals(this, &callee.scope)?;
             this.pass(callee, &actuals, span)?;
             if routine.is_external {
-                let result = |kind| {
-                    let of = this.resolve(kind)?;
-                    if of.holds_handles() {
-                        return unsupported(span, "a channel end from an external FUNCTION");
-                    }
-                    this.spend(of.stored().width(), span).map(|()| Data::opaque(of, false))
-                };
-                return routine.results.iter().map(result).collect();
+                return this.unknown_results(routine, span);
             }
             let values = if routine.values.is_empty() {
                 this.valof(body, routine.name.span)?
@@ -220,6 +222,18 @@ impl<'t> Elaborator<'t, '_, '_> {
             };
             routine.results.iter().zip(values).map(result).collect()
         })
+    }
+
+    /// In the routine's own scope.
+    fn unknown_results(&mut self, routine: &'t Routine, span: Span) -> Done<Vec<Data>> {
+        let result = |kind| {
+            let of = self.resolve(kind)?;
+            if of.holds_handles() {
+                return unsupported(span, "a channel end from an external FUNCTION");
+            }
+            self.spend(of.stored().width(), span).map(|()| Data::opaque(of, false))
+        };
+        routine.results.iter().map(result).collect()
     }
 
     /// Runs `work` as the body of a function. Constant results leave no code behind.

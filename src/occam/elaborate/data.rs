@@ -309,6 +309,11 @@ impl Data {
         (0..self.of.width()).map(|index| self.at(index))
     }
 
+    /// Like [`Data::all`], but past the end of a slice whose size varies they are constants.
+    pub fn present(&self) -> Vec<Expr> {
+        self.count.as_ref().map_or_else(|| self.all().collect(), |count| self.first(count))
+    }
+
     pub fn size(&self) -> Option<Expr> {
         match self.of {
             Type::Dynamic(_) => Some(self.at(0)),

@@ -1,11 +1,11 @@
 //! Variables that something else may change at any time: a parallel process under `#PRAGMA SHARED`, or code that has
 //! their address. Once that is seen, the next attempt gives them no cells, so that each reading is unknown.
 
-use super::data::Data;
+use super::data::{Data, Type};
 use super::expression::unknown;
 use super::{Done, Elaborator};
-use crate::occam::ir::{CellId, Role};
-use crate::occam::syntax::tree::{Shape, Term};
+use crate::occam::ir::{CellId, ChannelId, Role};
+use crate::occam::syntax::tree::{Name, Shape, Term};
 
 fn cells_of(data: &Data) -> Vec<CellId> {
     let mut cells = Vec::new();
@@ -27,6 +27,15 @@ impl<'t> Elaborator<'t, '_, '_> {
             self.expose(cell);
         }
         is_shared
+    }
+
+    /// A pragma may let branches share a channel too. They are trusted to take turns.
+    pub(super) fn share_if_named(&mut self, name: &Name, data: &Data) {
+        if matches!(data.of.dimensions().1, Type::Channel(_)) && self.shared_names.contains(&name.text) {
+            for channel in data.row.iter().flat_map(ChannelId::all_of) {
+                self.program.channels[channel.index()].is_shared = true;
+            }
+        }
     }
 
     /// Whether a FORK's argument is a variable that the parent keeps too.

@@ -55,7 +55,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             Some(Ok(size)) => Ok(size),
             Some(Err(_)) => refuse(term.span, format!("the size of {what} is negative")),
             None => {
-                self.wish_constant(&size, term.span);
+                self.wish_constant(&size, term.span)?;
                 unsupported(term.span, &format!("{what} whose size is not constant"))
             }
         }
@@ -72,11 +72,17 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             Shape::Unknown => match hint {
                 Some(of @ Type::Dynamic(_)) if of.is_plain() => Data::opaque(of.clone(), false),
+                Some(Type::Array(None, element)) if element.is_plain() => {
+                    Data::view(element, Expr::arbitrary(Scalar::Int), false)
+                }
                 _ => unknown(hinted),
             },
             Shape::Name(name) if name == "GUESS" && self.built_in.contains(&term.span.file) => {
                 let is_free = self.context.site.is_some_and(|site| site.1);
                 Data::scalar(hinted.unwrap_or(Scalar::Int), if is_free { Expr::Guess } else { Expr::Unknown })
+            }
+            Shape::Name(name) if name == "CHOICE" && self.built_in.contains(&term.span.file) => {
+                Data::scalar(hinted.unwrap_or(Scalar::Int), Expr::Guess)
             }
             Shape::Name(name) => match self.look_up(name, term.span)? {
                 Binding::Data(data) if data.is_opaque => {
@@ -270,6 +276,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             {
                 let position = self.integer(index)?;
                 self.must_be_data(element, array.span)?;
+                self.program.has_unknown_elements |=
+                    matches!(whole.of, Type::Dynamic(_) | Type::Bulk(..)) && placed.is_none();
                 let fault = fault_in(&whole, size, position.clone(), Expr::number(1));
                 let part = Data::opaque((**element).clone(), whole.is_writable);
                 if let Some(name) = placed {
@@ -353,6 +361,16 @@ impl<'t> Elaborator<'t, '_, '_> {
         let bound = *bound as i64 - from.constant().unwrap_or(0);
         let length = count.constant().unwrap_or(bound);
         if from.constant().is_some_and(|from| from < 0) || !(0..=bound).contains(&length) {
+            // As for a subscript, a compiler cannot see that in a routine.
+            if self.context.is_inlined && element.is_plain() {
+                let of = Type::Array(Some(length.max(0) as usize), element.clone());
+                self.spend(of.stored().width(), span)?;
+                return Ok(Data {
+                    alias: whole.alias.clone(),
+                    fault: Expr::TRUE,
+                    ..Data::opaque(of, whole.is_writable)
+                });
+            }
             return refuse(span, "this slice is outside its array");
         }
         self.spend(length as usize * element.width(), span)?;

@@ -1,4 +1,4 @@
-//! FORK, where each runs at most once for each run of its FORKING.
+//! FORK. One in a loop is copied, so that each runs at most once for each run of its FORKING.
 //!
 //! Every FORK gets a thread, which is idle until it is started and again once it has finished. The end of the
 //! FORKING waits to find each idle, in order, so that a thread is asked only after whatever might start it.
@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::call::Callee;
 use super::communication::signal;
 use super::data::{Data, Type};
-use super::{Binding, Done, Elaborator, refuse, unsupported};
+use super::{Binding, Done, Elaborator, Repetition, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::Expr;
 use crate::occam::ir::{Action, ChannelId, NodeId, Purpose, Role, Slot};
@@ -21,8 +21,8 @@ use crate::occam::syntax::tree::{Direction, Formal, Line, Mode, Shape, Term};
 pub struct Forking {
     /// The channels on which its threads say that they are idle. It is `None` if nothing waits for them.
     awaited: Option<Rc<RefCell<Vec<ChannelId>>>>,
-    /// There is a loop between it and here.
-    pub is_repeated: bool,
+    /// The loops between it and here.
+    pub repetition: Repetition,
 }
 
 impl<'t> Elaborator<'t, '_, '_> {
@@ -33,7 +33,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         let awaited = (!self.context.is_tail).then(Rc::default);
         self.scoped(|this| {
-            this.context.forking = Forking { awaited: awaited.clone(), is_repeated: false };
+            this.context.forking = Forking { awaited: awaited.clone(), repetition: Repetition::None };
             this.body(&line.children, line.span)
         })?;
         let channels = awaited.map(|all| all.take()).unwrap_or_default();
@@ -50,8 +50,10 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             _ => return refuse(name.span, format!("`{}` is not a PROC", name.text)),
         };
-        if self.context.forking.is_repeated {
-            return unsupported(span, "a FORK in a loop without a small constant count");
+        let repetition = self.context.forking.repetition;
+        if repetition != Repetition::None {
+            let construct = "a FORK in a loop without a small constant count";
+            return self.once_each(repetition, span, construct, |this| this.fork(call, span));
         }
         let older_cells = self.program.cells.len();
         let actuals = self.actuals(callee.routine, &callee.scope, arguments, span)?;
@@ -107,8 +109,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         let role = if formal.mode == Mode::Reference { Role::Declared } else { Role::Temporary };
         let copy = self.allocate(&formal.name, &data.of, role)?;
-        let values = data.count.as_ref().map_or_else(|| data.all().collect(), |count| data.first(count));
-        self.assign(copy.all().zip(values).collect(), span)?;
+        self.assign(copy.all().zip(data.present()).collect(), span)?;
         let copy = Data {
             count: data.count,
             is_opaque: data.is_opaque || copy.is_opaque,

@@ -1,6 +1,6 @@
 //! Channel bundles whose ends move, by assignment or in messages.
 //!
-//! Each allocation in the inlined program has channels of its own, so none may be in a loop. An end is then data:
+//! Each allocation in the inlined program has channels of its own, so one in a loop is copied. An end is then data:
 //! the number of its allocation, which selects among those channels.
 
 use std::rc::Rc;
@@ -67,6 +67,12 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     /// `first, second := MOBILE T`.
     pub(super) fn pair_handles(&mut self, first: &'t Term, second: &'t Term, span: Span) -> Done {
+        if !self.context.is_once() {
+            let construct = "an allocation in a loop, of a channel bundle whose ends move,";
+            return self.once_each(self.context.repetition, span, construct, |this| {
+                this.pair_handles(first, second, span)
+            });
+        }
         let ends = [self.target(first)?, self.target(second)?];
         let key = match (&ends[0].of, &ends[1].of) {
             (Type::Handle(a), Type::Handle(b)) if a.key == b.key && a.direction != b.direction => {
@@ -74,9 +80,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             _ => return refuse(span, "expected the two ends of one CHAN TYPE"),
         };
-        if !self.context.is_once {
-            return unsupported(span, "an allocation in a loop, of a channel bundle whose ends move,");
-        }
+
         let Some(pool) = self.pools.get_mut(&key) else {
             return refuse(span, "this CHAN TYPE is never defined");
         };

@@ -1,29 +1,52 @@
 //! Placed variables, ports and assembly code. What the hardware holds is never known.
 
-use super::data::{Data, Type};
+use super::data::{Alias, Data, Type};
 use super::{Binding, Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
+use crate::occam::ir::Purpose;
 use crate::occam::syntax::tree::{Form, Item, Kind, Line, Name, Shape, Term};
 
 /// The depth of the transputer's stack.
 const REGISTERS: usize = 3;
 
 impl<'t> Elaborator<'t, '_, '_> {
-    pub(super) fn place(
+    /// `PLACED T name address`.
+    pub(super) fn placed(&mut self, kind: &'t Kind, name: &'t Name, address: &'t Term, span: Span) -> Done {
+        let of = self.resolve(kind)?;
+        if let Type::Channel(_) = of.dimensions().1 {
+            let data = self.declare(name, &of, kind, Purpose::Declared)?;
+            self.place_channels(&data, address, span)?;
+            self.bind(&name.text, Binding::Data(data));
+            return Ok(());
+        }
+        self.place(name, of, kind.alias(), Some(address), span)
+    }
+
+    /// `PLACE target AT address`.
+    pub(super) fn placement(
         &mut self,
-        kind: Option<&'t Kind>,
         name: &'t Name,
+        target: &'t Term,
+        address: &'t Term,
+        span: Span,
+    ) -> Done {
+        let data = self.data(target, None)?;
+        match data.of.dimensions().1 {
+            Type::Channel(_) => self.place_channels(&data, address, span),
+            _ if target.name().is_some() => self.place(name, data.of, data.alias, None, span),
+            _ => unsupported(span, "PLACE of a part of a variable"),
+        }
+    }
+
+    fn place(
+        &mut self,
+        name: &'t Name,
+        of: Type,
+        alias: Alias,
         address: Option<&'t Term>,
         span: Span,
     ) -> Done {
-        let (of, alias) = match kind {
-            Some(kind) => (self.resolve(kind)?, kind.alias()),
-            None => match self.look_up(&name.text, name.span)? {
-                Binding::Data(data) => (data.of, data.alias),
-                _ => return refuse(name.span, "expected a variable"),
-            },
-        };
         self.spend(of.stored().width(), span)?;
         let data = match &of {
             Type::Array(None, element) if of.is_plain() => {
@@ -33,7 +56,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             _ if matches!(of.dimensions().1, Type::Port(_) | Type::Timer) => {
                 Data::new(of.clone(), vec![Expr::FALSE; of.width()])
             }
-            _ => return unsupported(span, "a channel that is placed at an address"),
+            _ => return unsupported(span, &format!("a placed {of}")),
         };
         let address = address.filter(|_| data.is_opaque).and_then(|term| self.constant_address(term));
         self.registers.have_escaped |= address.is_none();

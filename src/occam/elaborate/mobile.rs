@@ -83,10 +83,12 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
     }
 
-    /// Whether an assignment of an allocation is one of channels or ends, which leaves nothing more to do.
+    /// Whether an assignment of an allocation is one of channels, ends or a barrier, which leaves nothing more to do.
     pub(super) fn connect(&mut self, targets: &'t [Term], kind: &'t Kind, span: Span) -> Done<bool> {
         let (target, size) = match (targets, kind) {
             ([first, second], Kind::Named(_)) => return self.pair(first, second, span).map(|()| true),
+            // A barrier that never moves has no other members where it can be assigned.
+            ([target], Kind::Barrier) => return self.typed(target, &Type::Barrier).map(|_| true),
             ([target], Kind::Array { size: Some(size), .. }) => (target, size),
             _ => return Ok(false),
         };

@@ -3,6 +3,8 @@
 //! Only what the main process reaches is elaborated. Code is emitted forwards, into the blank node `here`.
 
 mod alternation;
+mod attempts;
+mod bounded;
 mod bundle;
 mod call;
 mod communication;
@@ -10,12 +12,15 @@ mod data;
 mod exposed;
 mod expression;
 mod fork;
+mod gap;
 mod handle;
 mod hardware;
 mod mobile;
 mod operator;
 mod parallel;
+mod placed_channel;
 mod process;
+mod recursion;
 mod register;
 mod relay;
 mod retype;
@@ -38,7 +43,8 @@ use super::syntax::Unit;
 use super::syntax::tree::{Direction, Form, Line, Name, Routine, Specification, Term};
 use crate::budget::Budget;
 use crate::diagnostic::{Diagnostic, FileId, Span};
-use communication::Hold;
+use attempts::Hints;
+pub use attempts::elaborate;
 use data::{Bundle, Data, Protocol, Type};
 use scope::Scope;
 pub use stand_in::StandIns;
@@ -55,7 +61,11 @@ fn refuse<T>(span: Span, message: impl Into<String>) -> Done<T> {
 }
 
 fn unsupported<T>(span: Span, construct: &str) -> Done<T> {
-    refuse(span, format!("{construct} cannot be modelled"))
+    Err(Failure::Unmodelled(unmodelled(span, construct), None))
+}
+
+fn unmodelled(span: Span, construct: &str) -> Diagnostic {
+    Diagnostic::at(span, format!("{construct} cannot be modelled"))
 }
 
 #[derive(Clone)]
@@ -73,6 +83,18 @@ enum Binding<'t> {
     Missing(Span, &'t str),
     /// A top-level definition whose error matters only if it is used.
     Broken(Diagnostic),
+    /// Likewise, one that is valid.
+    Unmodelled(Diagnostic),
+}
+
+/// The loops around a piece of code.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Repetition {
+    #[default]
+    None,
+    /// Only replicated SEQs that could be unrolled.
+    Short,
+    Long,
 }
 
 /// What holds for a piece of code and all inside it.
@@ -80,8 +102,7 @@ enum Binding<'t> {
 struct Context<'t> {
     scope: Scope<'t>,
     thread: ThreadId,
-    /// It is in no loop.
-    is_once: bool,
+    repetition: Repetition,
     /// Nothing waits for it to end.
     is_tail: bool,
     is_function: bool,
@@ -93,36 +114,16 @@ struct Context<'t> {
     /// Inside the built-in library, the user's call, and whether its channels are all the environment's.
     site: Option<(Span, bool)>,
     priority: usize,
-    /// How many calls of RECURSIVE routines it is inside.
-    depth: usize,
+    /// How many channels were declared before the PROCESSOR that it is in.
+    channels_outside_processor: usize,
+    /// The RECURSIVE routines that it is inside, once for each call.
+    recursion: Rc<[Span]>,
     forking: fork::Forking,
 }
 
-/// What one attempt learns for the next.
-#[derive(Clone, Default, PartialEq)]
-struct Hints {
-    holds: FxHashMap<ChannelId, Hold>,
-    /// Replicated SEQs whose bodies need a constant index.
-    unrolled: FxHashSet<Span>,
-    /// MOBILE arrays of data that do not keep their first size.
-    resized: FxHashSet<Span>,
-    /// MOBILE arrays of channels or ends, and the sizes that they are given later.
-    sizes: FxHashMap<Span, usize>,
-    /// From the later declared end of each bundle to the earlier.
-    partners: FxHashMap<ChannelId, ChannelId>,
-    /// The CHAN TYPEs whose ends move, and how many allocations each has.
-    moving: FxHashMap<data::Key, usize>,
-    /// Variables that may change at any time.
-    exposed: FxHashSet<Span>,
-    /// Variables that are read as their first values, each with a size that needs it.
-    unchanged: FxHashMap<Span, Span>,
-}
-
-impl Hints {
-    /// Grows with each hint that changes what is declared.
-    fn shapes(&self) -> usize {
-        let marked = self.resized.len() + self.sizes.len() + self.exposed.len() + self.unchanged.len();
-        marked + self.moving.values().sum::<usize>()
+impl Context<'_> {
+    fn is_once(&self) -> bool {
+        self.repetition == Repetition::None
     }
 }
 
@@ -140,6 +141,9 @@ struct Elaborator<'t, 's, 'x> {
     /// For each shared channel end, a channel for every CLAIM of it.
     claims: BTreeMap<(ChannelId, Option<Direction>), servers::Claims>,
     barriers: BTreeMap<ChannelId, servers::Barrier>,
+    /// The channels on which statements in loops ask how often they have run.
+    counted: Vec<(ChannelId, Span)>,
+    placements: BTreeMap<ChannelId, placed_channel::Placement>,
     ends: bundle::Ends,
     pools: FxHashMap<data::Key, handle::Pool>,
     registers: register::Registers,
@@ -164,28 +168,27 @@ struct Elaborator<'t, 's, 'x> {
     budget: &'s Budget,
 }
 
-pub fn elaborate(
-    unit: &Unit,
-    process: Option<&str>,
-    defines: &[(String, Term)],
-    shows_parts: bool,
-    stand_ins: &mut StandIns,
-    budget: &Budget,
-) -> Done<Program> {
-    let mut hints = Hints::default();
-    let mut first_error = None;
-    loop {
-        let mut elaborator = Elaborator {
+impl<'t, 's, 'x> Elaborator<'t, 's, 'x> {
+    fn new(
+        unit: &'t Unit,
+        hints: Hints,
+        shows_parts: bool,
+        stand_ins: &'s mut StandIns<'x>,
+        budget: &'s Budget,
+    ) -> Self {
+        Elaborator {
             program: Program::default(),
-            context: Context { is_once: true, is_tail: true, ..Context::default() },
+            context: Context { is_tail: true, ..Context::default() },
             here: NodeId(0),
             is_fresh: true,
             is_nameless: false,
             room: SIZE_LIMIT,
-            hints: hints.clone(),
+            hints,
             variables: FxHashMap::default(),
             claims: BTreeMap::new(),
             barriers: BTreeMap::new(),
+            counted: Vec::new(),
+            placements: BTreeMap::new(),
             ends: bundle::Ends::default(),
             pools: FxHashMap::default(),
             registers: register::Registers::default(),
@@ -201,35 +204,9 @@ pub fn elaborate(
             shows_parts,
             stand_ins,
             budget,
-        };
-        match elaborator.main(unit, process, defines) {
-            Ok(()) if elaborator.hints == hints => {
-                elaborator.check_unchanged()?;
-                elaborator.check_retyped()?;
-                elaborator.list_register_writes();
-                return elaborator.ends.check().map(|()| elaborator.program);
-            }
-            Ok(()) | Err(Failure::Refused(_)) if elaborator.hints.shapes() != hints.shapes() => {
-                elaborator.hints.holds.clear();
-                elaborator.hints.partners.clear();
-            }
-            Ok(()) => {}
-            Err(Failure::Refused(error)) if elaborator.hints.unrolled != hints.unrolled => {
-                first_error.get_or_insert(error);
-                // Unrolling renumbers the channels.
-                elaborator.hints.holds.clear();
-                elaborator.hints.partners.clear();
-            }
-            Err(Failure::Refused(error)) => {
-                return Err(Failure::Refused(first_error.filter(|_| elaborator.room == 0).unwrap_or(error)));
-            }
-            Err(spent) => return Err(spent),
         }
-        hints = elaborator.hints;
     }
-}
 
-impl<'t> Elaborator<'t, '_, '_> {
     fn main(&mut self, unit: &'t Unit, process: Option<&str>, defines: &'t [(String, Term)]) -> Done {
         let is_wanted = |line: &Line| match &line.form {
             Form::Specification(Specification::Routine(routine)) if routine.results.is_empty() => {
@@ -259,6 +236,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         self.locks()?;
         self.barrier_managers()?;
+        self.run_counters()?;
+        self.connect_placed_channels()?;
         let mut uses: FxHashMap<String, usize> = FxHashMap::default();
         for thread in &mut self.program.threads {
             let count = *uses.entry(thread.name.clone()).and_modify(|count| *count += 1).or_insert(1);
@@ -280,12 +259,15 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn bind(&mut self, name: &'t str, binding: Binding<'t>) {
         self.context.scope =
-            self.context.scope.with(name, binding, self.context.is_once && !self.context.is_inlined);
+            self.context.scope.with(name, binding, self.context.is_once() && !self.context.is_inlined);
     }
 
     fn look_up(&self, name: &str, span: Span) -> Done<Binding<'t>> {
         match self.context.scope.find(name) {
             Some(Binding::Broken(error)) => Err(error.clone().label(span, "needed here").into()),
+            Some(Binding::Unmodelled(error)) => {
+                Err(Failure::Unmodelled(error.clone().label(span, "needed here"), None))
+            }
             Some(binding) => Ok(binding.clone()),
             None => Err(self.undeclared(name, span).into()),
         }
@@ -301,7 +283,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
         }
         let nameless = self.context.scope.entries().find_map(|entry| match entry {
-            ("", Binding::Broken(error)) => error.span(),
+            ("", Binding::Broken(error) | Binding::Unmodelled(error)) => error.span(),
             _ => None,
         });
         error.labels.extend(nameless.map(|span| (span, "this line was not understood".to_owned())));
@@ -423,7 +405,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             is_shared: true,
             tags: Rc::default(),
         };
+        let id = ChannelId::new(self.program.channels.len());
+        let purpose = if self.hints.outer.contains(&id) { Purpose::Environment } else { purpose };
         self.program.channels.extend([Channel { name, purpose, is_shared, tags }, twin]);
-        ChannelId::new(self.program.channels.len() - 2)
+        id
     }
 }

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::rc::Rc;
 
+use super::bounded::Extent;
 use super::communication::signal;
 use super::process::groups;
 use super::servers::Enrolment;
@@ -43,23 +44,23 @@ impl<'t> Elaborator<'t, '_, '_> {
     ) -> Done {
         let span = line.span;
         self.program.has_priorities |= is_prioritised;
-        let count = match replicator {
-            Some(replicator) => self.size(&replicator.count, "a replicated PAR")?,
-            None => groups(&line.children).count(),
+        let extent = match replicator {
+            Some(replicator) => self.extent(replicator, "a replicated PAR")?,
+            None => Extent::exactly(groups(&line.children).count()),
         };
-        let enrolment = self.enrol(barriers, count, span)?;
+        let enrolment = self.enrol(barriers, extent.copies, span)?;
         let mut branches = Vec::new();
         // A parent that is busy with a branch would hide that the PAR can never end.
         let is_watched = self.shows_parts && !self.context.is_tail;
         let mut is_fresh = None;
-        let mut branch = |this: &mut Self, lines: &'t [Line]| {
-            let is_fresh = *is_fresh.get_or_insert(this.is_fresh && this.context.is_once);
+        let mut branch = |this: &mut Self, lines: &'t [Line], exists: Expr| {
+            let is_fresh = *is_fresh.get_or_insert(this.is_fresh && this.context.is_once());
             let made = this.scoped(|this| {
                 this.context.priority += if is_prioritised { branches.len() } else { 0 };
                 this.is_fresh = is_fresh;
                 let depth = this.relays.len();
                 this.relays.extend(enrolment.line.get(branches.len()));
-                let made = this.branch(lines, branches.is_empty() && !is_watched, &enrolment, span);
+                let made = this.branch(lines, exists, branches.is_empty() && !is_watched, &enrolment, span);
                 this.relays.truncate(depth);
                 made
             })?;
@@ -67,15 +68,23 @@ impl<'t> Elaborator<'t, '_, '_> {
             Ok(())
         };
         match replicator {
-            Some(replicator) => self.unroll(replicator, "a replicated PAR", &mut |this, _| {
+            Some(replicator) => self.replicate(replicator, &extent, &mut |this, exists| {
                 if let Some(Binding::Data(index)) = this.context.scope.find(&replicator.name.text)
                     && let Some(index) = index.at(0).constant()
                 {
                     this.context.indices = format!("{}[{index}]", this.context.indices).into();
                 }
-                branch(this, &line.children)
+                branch(this, &line.children, exists)
             })?,
-            None => groups(&line.children).try_for_each(|group| branch(self, group))?,
+            None => groups(&line.children).try_for_each(|group| branch(self, group, Expr::TRUE))?,
+        }
+        if extent.varies() {
+            // Which branch has which channel is known only when the PAR starts.
+            for (channel, _) in
+                branches.iter_mut().flat_map(|it| std::mem::take(&mut it.usage.ends).into_keys())
+            {
+                self.program.channels[channel.index()].is_shared = true;
+            }
         }
         self.check_disjoint(&branches)?;
         self.wire(&branches, is_fresh.unwrap_or_default(), span)
@@ -84,6 +93,7 @@ impl<'t> Elaborator<'t, '_, '_> {
     fn branch(
         &mut self,
         lines: &'t [Line],
+        exists: Expr,
         is_first: bool,
         Enrolment { resignations, line }: &Enrolment,
         span: Span,
@@ -105,7 +115,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         self.here = entry;
         self.scoped(|this| {
             this.context.is_tail &= resignations.is_empty() && line.is_empty();
-            this.body(lines, span)
+            this.when(exists, span, |this| this.body(lines, span))
         })?;
         resignations.iter().try_for_each(|channel| self.handshake(channel.expr(), Direction::Out, span))?;
         if !line.is_empty() {
@@ -200,7 +210,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 self.program.threads[branch.thread.index()].idle = Some(idle);
             }
             if !self.context.is_tail {
-                let next = if self.context.is_once { self.blank() } else { idle };
+                let next = if self.context.is_once() { self.blank() } else { idle };
                 self.program.nodes[next.index()].thread = branch.thread;
                 let done = start.twin().expr();
                 self.fill_in(

@@ -2,7 +2,7 @@
 
 use super::data::{Data, Type};
 use super::expression::conform;
-use super::{Binding, Done, Elaborator, refuse, unsupported};
+use super::{Binding, Done, Elaborator, Repetition, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::ir::{Action, NodeId, Role};
@@ -54,7 +54,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         let Some(first) = all.next() else {
             return refuse(parent, "expected an indented process below this");
         };
-        self.within(first, Self::process)?;
+        self.statement(first)?;
         all.next().map_or(Ok(()), |extra| refuse(extra[0].span, "a second process needs a SEQ or a PAR"))
     }
 
@@ -84,22 +84,21 @@ impl<'t> Elaborator<'t, '_, '_> {
             Form::Construct { kind: Construct::Seq, replicator: Some(replicator), .. } => {
                 self.replicated_sequence(replicator, line)
             }
-            Form::Construct { kind: Construct::Seq, .. } => {
-                let count = groups(&line.children).count();
-                groups(&line.children).zip(1..).try_for_each(|(group, position)| {
-                    self.within(group, |this, child| {
-                        this.context.is_tail &= position == count;
-                        this.process(child)
-                    })
-                })
-            }
+            Form::Construct { kind: Construct::Seq, .. } => self.sequence(&line.children),
+            Form::Construct { kind: Construct::Processor, .. } => self.scoped(|this| {
+                this.context.channels_outside_processor = this.program.channels.len();
+                this.sequence(&line.children)
+            }),
             Form::Construct { kind: Construct::If, .. } => {
                 self.choose(span, |this, all| this.choice(line, all))
             }
             Form::Case(selector) => self.selection(selector, line),
-            Form::While(condition) => {
-                self.repeat(span, |this| this.condition(condition), |this| this.body(&line.children, span))
-            }
+            Form::While(condition) => self.repeat(
+                Repetition::Long,
+                span,
+                |this| this.condition(condition),
+                |this| this.body(&line.children, span),
+            ),
             _ if self.context.is_function => unsupported(span, "this process inside a FUNCTION"),
             Form::Forking => self.forking(line),
             Form::Fork(call) => self.childless(line).and_then(|()| self.fork(call, span)),
@@ -125,6 +124,25 @@ impl<'t> Elaborator<'t, '_, '_> {
             Form::Sync(barrier) => self.childless(line).and_then(|()| self.synchronise(barrier, span)),
             _ => refuse(span, "expected a process"),
         }
+    }
+
+    fn sequence(&mut self, lines: &'t [Line]) -> Done {
+        let count = groups(lines).count();
+        groups(lines).zip(1..).try_for_each(|(group, position)| {
+            self.scoped(|this| {
+                this.context.is_tail &= position == count;
+                this.statement(group)
+            })
+        })
+    }
+
+    /// Whether unrolling a replicated SEQ might make this constant.
+    pub(super) fn reads_short_counter(&self, expr: &Expr) -> bool {
+        let mut reads = false;
+        expr.cells(&mut |cell| {
+            reads |= matches!(self.program.variable_of(cell).role, Role::Counter(Some(..=UNROLLING_LIMIT)));
+        });
+        reads
     }
 
     pub(super) fn stop(&mut self, span: Span) -> Done {
@@ -194,13 +212,14 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn repeat(
         &mut self,
+        repetition: Repetition,
         span: Span,
         condition: impl FnOnce(&mut Self) -> Done<Expr>,
         body: impl FnOnce(&mut Self) -> Done,
     ) -> Done {
         self.scoped(|this| {
-            this.context.is_once = false;
-            this.context.forking.is_repeated = true;
+            this.context.repetition = this.context.repetition.max(repetition);
+            this.context.forking.repetition = this.context.forking.repetition.max(repetition);
             this.context.is_tail = false;
             let head = this.here;
             let first = this.program.nodes.len();
@@ -245,6 +264,15 @@ impl<'t> Elaborator<'t, '_, '_> {
         work: &mut dyn FnMut(&mut Self, usize) -> Done,
     ) -> Done {
         let count = self.size(&replicator.count, what)?;
+        self.unroll_for(replicator, count, work)
+    }
+
+    pub(super) fn unroll_for(
+        &mut self,
+        replicator: &'t Replicator,
+        count: usize,
+        work: &mut dyn FnMut(&mut Self, usize) -> Done,
+    ) -> Done {
         let index = self.indexing(replicator)?;
         self.spend(count, replicator.count.span)?;
         (0..count).try_for_each(|turns| {
@@ -259,6 +287,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         &mut self,
         replicator: &'t Replicator,
         count: Expr,
+        repetition: Repetition,
         span: Span,
         body: impl FnOnce(&mut Self) -> Done,
     ) -> Done {
@@ -273,6 +302,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         let start = Expr::number(0).unless(count.clone().less(Expr::number(0)));
         self.assign(vec![(turns.clone(), start)], span)?;
         self.repeat(
+            repetition,
             span,
             |_| Ok(turns.clone().less(count)),
             |this| {
@@ -293,7 +323,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             });
         }
         let shapes = self.hints.shapes();
-        let result = self.count_up(replicator, count, line.span, |this| this.body(&line.children, line.span));
+        let repetition = if short.is_some() { Repetition::Short } else { Repetition::Long };
+        let result = self
+            .count_up(replicator, count, repetition, line.span, |this| this.body(&line.children, line.span));
         let is_wanted = result.is_err() && self.hints.shapes() == shapes;
         self.hints.unrolled.extend(short.filter(|_| is_wanted).map(|_| line.span));
         result
@@ -371,10 +403,10 @@ impl<'t> Elaborator<'t, '_, '_> {
                         this.choices(&line.children, all)
                     });
                 }
-                let is_once = self.context.is_once;
-                self.count_up(replicator, count, line.span, |this| {
+                let outer = self.context.repetition;
+                self.count_up(replicator, count, Repetition::Long, line.span, |this| {
                     // A guard's process leaves the loop.
-                    this.context.is_once = is_once;
+                    this.context.repetition = outer;
                     this.choices(&line.children, all)?;
                     if std::mem::take(&mut all.is_settled) {
                         all.ends.push(this.here);

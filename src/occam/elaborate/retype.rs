@@ -99,7 +99,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         if is_variable && !data.is_hollow() {
             // Nothing may use the source while it is retyped, so it can be forgotten at once.
-            self.assign(data.all().map(|cell| (cell, Expr::Unknown)).collect(), span)?;
+            self.assign(data.present().into_iter().map(|cell| (cell, Expr::Unknown)).collect(), span)?;
         }
         if is_variable || count.is_some() || !is_whole || of.width() > 1 || data.of.is_bulky() {
             return Ok(Data { count, alias: data.alias, ..Data::opaque(of, is_variable) });

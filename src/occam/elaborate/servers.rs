@@ -63,7 +63,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         self.handshake(twin(&lock), Direction::Out, span)
     }
 
-    fn server(&mut self, name: String, span: Span) -> Done<NodeId> {
+    pub(super) fn server(&mut self, name: String, span: Span) -> Done<NodeId> {
         // It stands for the run-time system, which no process holds up.
         self.context.call = name.as_str().into();
         self.context.priority = 0;
@@ -71,7 +71,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         Ok(self.here)
     }
 
-    fn serve(&mut self, idle: NodeId, guards: Vec<Guard>, span: Span) -> Done {
+    pub(super) fn serve(&mut self, idle: NodeId, guards: Vec<Guard>, span: Span) -> Done {
         self.program.threads[self.context.thread.index()].idle = Some(idle);
         let first = self.program[self.context.thread].entry.index();
         self.program.services.extend((first..self.program.nodes.len()).map(NodeId::new));

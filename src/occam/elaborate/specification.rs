@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::data::{Data, Handle, Part, Protocol, Type};
 use super::expression::{SMALL, conform};
-use super::{Binding, Done, Elaborator, refuse, unsupported};
+use super::{Binding, Done, Elaborator, refuse, unmodelled, unsupported};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::occam::Failure;
 use crate::occam::expr::{Expr, Scalar};
@@ -38,6 +38,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 Specification::Protocol { name, .. }
                 | Specification::DataType { name, .. }
                 | Specification::Placed { name, .. }
+                | Specification::Placement { name, .. }
                 | Specification::Bundle(name) => vec![&name.text],
                 Specification::Declaration { names, .. } => names.iter().map(|name| &*name.text).collect(),
                 Specification::Unsupported { name, .. } | Specification::Invalid { name, .. } => {
@@ -48,16 +49,19 @@ impl<'t> Elaborator<'t, '_, '_> {
             let here = self.here;
             let is_fresh = self.is_fresh;
             let count = self.program.nodes.len();
-            match self.specification(line) {
-                Err(Failure::Refused(error)) if !names.is_empty() => {
-                    self.program.nodes.truncate(count);
-                    self.here = here;
-                    self.is_fresh = is_fresh;
-                    for name in names {
-                        self.bind(name, Binding::Broken(error.clone()));
-                    }
+            let broken = match self.specification(line) {
+                Err(Failure::Refused(error)) if !names.is_empty() => Binding::Broken(error),
+                Err(Failure::Unmodelled(error, _)) if !names.is_empty() => Binding::Unmodelled(error),
+                result => {
+                    result?;
+                    continue;
                 }
-                result => result?,
+            };
+            self.program.nodes.truncate(count);
+            self.here = here;
+            self.is_fresh = is_fresh;
+            for name in names {
+                self.bind(name, broken.clone());
             }
         }
         unused.first().map_or(Ok(()), |name| {
@@ -90,8 +94,9 @@ impl<'t> Elaborator<'t, '_, '_> {
                     .collect::<Done<_>>()?;
                 all.iter().zip(values).try_for_each(|((formal, _), data)| self.abbreviate(formal, data))?;
             }
-            Specification::Placed { kind, name, address } => {
-                self.place(kind.as_ref(), name, address.as_ref(), line.span)?
+            Specification::Placed { kind, name, address } => self.placed(kind, name, address, line.span)?,
+            Specification::Placement { name, target, address } => {
+                self.placement(name, target, address, line.span)?
             }
             Specification::Bundle(name) => self.bundle_type(name, line)?,
             Specification::Use(object) => {
@@ -137,7 +142,10 @@ impl<'t> Elaborator<'t, '_, '_> {
                 self.bind(&name.text, Binding::Type(of));
             }
             Specification::Missing(file) => self.bind("", Binding::Missing(line.span, file)),
-            Specification::Unsupported { construct, .. } => return unsupported(line.span, construct),
+            // It is no gap, since nothing tells whether it is a process or what it declares.
+            Specification::Unsupported { construct, .. } => {
+                return Err(unmodelled(line.span, construct).into());
+            }
         }
         Ok(())
     }
@@ -167,7 +175,8 @@ impl<'t> Elaborator<'t, '_, '_> {
         span: Span,
     ) -> Done {
         let data = self.declare(name, of, kind, Purpose::Declared)?;
-        if of.is_data() && !self.context.is_once {
+        self.share_if_named(name, &data);
+        if of.is_data() && !self.context.is_once() {
             self.assign(data.all().map(|cell| (cell, Expr::Unknown)).collect(), span)?;
         }
         let mobile =
@@ -231,7 +240,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             Kind::Channel { carried: None, .. } => Type::Channel(Rc::new(Protocol::any())),
             Kind::Channel { carried: Some(carried), .. } => {
-                if let Kind::Named(name) = &carried.kind
+                // Early occam-pi wrote the direction after the protocol.
+                if let Kind::Named(name) | Kind::End { name, .. } = &carried.kind
                     && let Some(Binding::Protocol(protocol)) = self.context.scope.find(&name.text)
                 {
                     return Ok(Type::Channel(protocol.clone()));
@@ -379,7 +389,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             Some(wanted) if is_clone && wanted.is_data() => {
                 let value = self.typed(term, wanted)?;
                 let copy = self.allocate(&formal.name, &value.of, Role::Declared)?;
-                self.assign(copy.all().zip(value.all()).collect(), term.span)?;
+                self.assign(copy.all().zip(value.present()).collect(), term.span)?;
                 Data { count: value.count, is_opaque: value.is_opaque || copy.is_opaque, ..copy }
             }
             Some(wanted @ Type::Dynamic(_)) if formal.mode == Mode::Reference && wanted.is_data() => {
@@ -401,6 +411,7 @@ impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn abbreviate(&mut self, formal: &'t Formal, data: Data) -> Done {
         let name = &formal.name;
         let alias = data.alias.clone();
+        self.share_if_named(name, &data);
         if formal.mode == Mode::Reference {
             self.registers.alias(&data);
         }

@@ -117,7 +117,12 @@ impl<'t> Elaborator<'t, '_, '_> {
             let is_writable = data.is_writable && formal.mode == Mode::Reference && !keeps_its_size;
             passed.push((Data { is_writable, ..data }, span));
         }
-        let is_sequential = passed.iter().all(|(data, _)| data.of.is_plain() || data.of == Type::Timer);
+        // KRoC names a blocking call by a channel, so that it can be killed. Nothing passes on that.
+        let is_killable = name.text.starts_with("BX.") || name.text == "C.killcall";
+        let is_sequential = passed.iter().enumerate().all(|(position, (data, _))| match data.of {
+            Type::Channel(_) => is_killable && position == 0,
+            ref of => of.is_plain() || *of == Type::Timer,
+        });
         if self.stand_ins.path.is_some()
             && !self.context.is_function
             && self.substitute(name, passed.clone(), span)?
@@ -129,15 +134,17 @@ impl<'t> Elaborator<'t, '_, '_> {
             let events: Vec<String> = channels.map(|formal| formal.name.text.replace('.', "_")).collect();
             let heading = format!("{}({})", name.text.replace('.', "_"), events.join(", "));
             let message = format!("`{}` is external and may communicate, so it needs a stand-in", name.text);
-            return Err(Diagnostic::at(span, message)
-                .help(format!("define `{heading}` in the script of --stand-ins"))
-                .into());
+            let help = format!("define `{heading}` in the script of --stand-ins");
+            return Err(Failure::Unmodelled(Diagnostic::at(span, message).help(help), None));
         }
         self.assume("external PROCs without channels are taken to terminate");
         self.forget(&passed, span)?;
-        let results =
-            passed.iter().map(|(data, _)| data).filter(|data| data.is_writable && is_result(&data.of));
-        let pairs: Vec<_> = results.flat_map(Data::all).map(|cell| (cell, Expr::Guess)).collect();
+        let mut pairs = Vec::new();
+        for (data, _) in passed.iter().filter(|(data, _)| data.is_writable) {
+            let mut positions = Vec::new();
+            results_in(&data.of, 0, &mut positions);
+            pairs.extend(positions.into_iter().map(|position| (data.at(position), Expr::Guess)));
+        }
         if pairs.is_empty() {
             return Ok(());
         }
@@ -173,7 +180,10 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn forget(&mut self, actuals: &[(Data, Span)], span: Span) -> Done {
         let changed = actuals.iter().filter(|(data, _)| data.is_writable && data.of.is_data());
-        self.assign(changed.flat_map(|(data, _)| data.all()).map(|it| (it, Expr::Unknown)).collect(), span)
+        self.assign(
+            changed.flat_map(|(data, _)| data.present()).map(|it| (it, Expr::Unknown)).collect(),
+            span,
+        )
     }
 
     fn splice(&mut self, table: &Table, channels: &[(End, Direction)], name: &Name, span: Span) -> Done {
@@ -241,10 +251,16 @@ impl<'t> Elaborator<'t, '_, '_> {
     }
 }
 
-/// Whether a concrete run may pick what an external routine leaves in a variable of this type.
-fn is_result(of: &Type) -> bool {
+/// The scalars outside arrays, which a concrete run may pick after an external routine.
+fn results_in(of: &Type, mut position: usize, positions: &mut Vec<usize>) {
     match of {
-        Type::Record(fields) => fields.iter().all(|field| is_result(&field.1)),
-        _ => matches!(of, Type::Scalar(_)),
+        Type::Scalar(_) => positions.push(position),
+        Type::Record(fields) => {
+            for (_, field, _) in fields.iter() {
+                results_in(field, position, positions);
+                position += field.width();
+            }
+        }
+        _ => {}
     }
 }

@@ -5,8 +5,11 @@
 
 use std::collections::BTreeMap;
 
-use super::{Done, Elaborator, refuse};
-use crate::diagnostic::Span;
+use rustc_hash::FxHashSet;
+
+use super::{Done, Elaborator};
+use crate::diagnostic::{Diagnostic, Span};
+use crate::occam::Failure;
 use crate::occam::evaluate::{Evaluator, Sparse};
 use crate::occam::expr::Expr;
 use crate::occam::interval::Interval;
@@ -17,25 +20,28 @@ const SEARCH_LIMIT: usize = 1000;
 
 impl<'t> Elaborator<'t, '_, '_> {
     /// Asks the next attempt to read the variables behind a size as constants, if that would make it one.
-    pub(super) fn wish_constant(&mut self, size: &Expr, span: Span) {
+    pub(super) fn wish_constant(&mut self, size: &Expr, span: Span) -> Done {
         let mut pending = vec![size];
         let mut variables = Vec::new();
         let mut room = SEARCH_LIMIT;
         while let Some(expr) = pending.pop() {
             if !expr.fits(&mut room) {
-                return;
+                return Ok(());
             }
             let mut cells = Vec::new();
             expr.cells(&mut |cell| cells.push(cell));
             for cell in cells {
-                let Some(first) = self.first_values.get(&cell) else { return };
-                variables.push(self.program.variable_of(cell).span);
+                let Some(first) = self.first_values.get(&cell) else { return Ok(()) };
+                variables.push(self.program.variable_of(cell));
                 pending.push(first);
             }
         }
-        for variable in variables {
-            self.hints.unchanged.entry(variable).or_insert(span);
+        if let Some(variable) = variables.iter().find(|it| self.hints.changed.contains(&it.span)) {
+            let message = format!("this size must be constant, but `{}` is changed", variable.name);
+            return Err(Failure::Unmodelled(Diagnostic::at(span, message), None));
         }
+        self.hints.unchanged.extend(variables.iter().map(|variable| variable.span));
+        Ok(())
     }
 
     fn unchanged_value(&self, cell: CellId) -> Option<i64> {
@@ -56,9 +62,10 @@ impl<'t> Elaborator<'t, '_, '_> {
         constant.map_or(value, Expr::Constant)
     }
 
-    pub(super) fn check_unchanged(&self) -> Done {
+    /// The variables that were read as constants, wrongly.
+    pub(super) fn changed_constants(&self) -> FxHashSet<Span> {
         if self.hints.unchanged.is_empty() {
-            return Ok(());
+            return FxHashSet::default();
         }
         let mut writes: BTreeMap<CellId, usize> = BTreeMap::new();
         for node in &self.program.nodes {
@@ -74,12 +81,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 }
             });
         }
-        let changed =
-            writes.into_iter().find(|&(cell, count)| count > 1 && self.unchanged_value(cell).is_some());
-        changed.map_or(Ok(()), |(cell, _)| {
-            let variable = self.program.variable_of(cell);
-            let message = format!("this size must be constant, but `{}` is changed", variable.name);
-            refuse(self.hints.unchanged[&variable.span], message)
-        })
+        writes.retain(|&cell, count| *count > 1 && self.unchanged_value(cell).is_some());
+        writes.into_keys().map(|cell| self.program.variable_of(cell).span).collect()
     }
 }

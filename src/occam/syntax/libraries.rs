@@ -27,6 +27,8 @@ pub struct Library {
     pub includes: Vec<String>,
     /// Its source files.
     pub objects: Vec<String>,
+    /// The names that its objects are compiled with, by `-D`.
+    pub settings: Vec<String>,
 }
 
 pub struct Libraries {
@@ -50,7 +52,12 @@ impl Libraries {
     }
 
     pub fn library(&mut self, name: &str, files: &dyn Files) -> Option<Library> {
-        self.all(files).iter().find(|library| library.name == name).cloned()
+        let library = self.all(files).iter().find(|library| library.name == name)?.clone();
+        if !library.settings.is_empty() {
+            self.assumptions
+                .insert(format!("{name}.lib is taken to be built with {}", library.settings.join(", ")));
+        }
+        Some(library)
     }
 
     /// A header that a library installs, or a module that is not generated.
@@ -157,6 +164,11 @@ impl<'t> Makefile<'t> {
         let mut words = self.expand(command).into_iter();
         let name = words.next()?.strip_suffix(".lib")?.to_owned();
         let mut library = Library { name, folder: folder.to_owned(), ..Library::default() };
+        for flag in self.expand("$(OCCBUILD)") {
+            library
+                .settings
+                .extend(flag.strip_prefix("-D").and_then(|it| it.split('=').next()).map(str::to_owned));
+        }
         while let Some(word) = words.next() {
             match word {
                 "--need" => library.needs.push(format!("{}.module", words.next()?)),

@@ -6,6 +6,7 @@ mod libraries;
 mod parse;
 pub mod tree;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
@@ -19,6 +20,9 @@ use tree::{Form, Line, Shape, Specification, Term};
 
 const PREDEFINED: &str = include_str!("../predefined.occ");
 const COURSE: &str = include_str!("../course.occ");
+const COMMAND_LINE: &str = include_str!("../command_line.occ");
+/// The header of the library whose option parser that replaces.
+const FILE_HEADER: &str = "filelib.inc";
 /// Under these names, a file that is not found is the built-in course library.
 const COURSE_NAMES: [&str; 9] =
     ["course", "file_in", "float_io", "random", "consts", "utils", "string", "demo_cycles", "demo_nets"];
@@ -48,7 +52,8 @@ struct Loader<'l> {
     libraries: Libraries,
     open: Vec<PathBuf>,
     includes: usize,
-    course: Option<FileId>,
+    /// By name.
+    built_in: BTreeMap<&'static str, FileId>,
     objects: Vec<Vec<Line>>,
     /// By source file. It is `None` while the file is being read.
     positions: FxHashMap<PathBuf, Option<usize>>,
@@ -83,7 +88,7 @@ pub fn load(path: &Path, search_path: &[PathBuf], sources: &mut Sources) -> Resu
         search_path,
         open: Vec::new(),
         includes: 0,
-        course: None,
+        built_in: BTreeMap::new(),
         objects: Vec::new(),
         positions: FxHashMap::default(),
         compilation: Compilation::default(),
@@ -91,15 +96,14 @@ pub fn load(path: &Path, search_path: &[PathBuf], sources: &mut Sources) -> Resu
     };
     let main = loader.read(path, 0, None)?;
     let lines = std::mem::take(&mut loader.compilation).block.tree(0)?;
-    let predefined = loader.sources.add("<predefined>", PREDEFINED.to_owned());
-    loader.scan(predefined, path, 0)?;
+    loader.scan_built_in("<predefined>", PREDEFINED, 0)?;
     Ok(Unit {
         lines,
         predefined: loader.compilation.block.tree(0)?,
         objects: loader.objects,
         main,
         shared_names: loader.shared_names,
-        built_in: loader.course.into_iter().chain([predefined]).collect(),
+        built_in: loader.built_in.into_values().collect(),
         assumptions: loader.libraries.assumptions.into_iter().collect(),
     })
 }
@@ -127,6 +131,11 @@ impl Loader<'_> {
         self.scan(file, path.parent().unwrap_or(path), margin)?;
         self.open.pop();
         Ok(file)
+    }
+
+    fn scan_built_in(&mut self, name: &'static str, text: &str, margin: usize) -> Result<(), Diagnostic> {
+        let file = *self.built_in.entry(name).or_insert_with(|| self.sources.add(name, text.to_owned()));
+        self.scan(file, Path::new(""), margin)
     }
 
     fn scan(&mut self, file: FileId, folder: &Path, margin: usize) -> Result<(), Diagnostic> {
@@ -242,8 +251,7 @@ impl Loader<'_> {
         {
             self.module(&library, indent, span)?;
         } else if is_course {
-            let file = *self.course.get_or_insert_with(|| self.sources.add("<course>", COURSE.to_owned()));
-            self.scan(file, folder, indent)?;
+            self.scan_built_in("<course>", COURSE, indent)?;
         } else if let Some(path) = self.libraries.file(name, self.sources.origin()) {
             self.read(&path, indent, Some(span))?;
         } else {
@@ -265,24 +273,28 @@ impl Loader<'_> {
         for name in &library.objects {
             let path = library.folder.join(name);
             let specification = match self.sources.origin().has(&path) {
-                true => self.object(path, span)?.map(Specification::Use),
+                true => self.object(path, library, span)?.map(Specification::Use),
                 false => Some(Specification::Missing(name.clone())),
             };
             if let Some(specification) = specification {
                 self.compilation.block.push(indent, span, Form::Specification(specification));
             }
         }
+        if library.includes.iter().any(|name| name == FILE_HEADER) {
+            self.scan_built_in("<command line>", COMMAND_LINE, indent)?;
+        }
         Ok(())
     }
 
     /// Reads a separately compiled file, once, and gives its position among the objects.
-    fn object(&mut self, path: PathBuf, span: Span) -> Result<Option<usize>, Diagnostic> {
+    fn object(&mut self, path: PathBuf, library: &Library, span: Span) -> Result<Option<usize>, Diagnostic> {
         if let Some(position) = self.positions.get(&path) {
             return Ok(*position);
         }
         self.positions.insert(path.clone(), None);
         let outer = std::mem::take(&mut self.compilation);
         self.compilation.settings.insert("OCCBUILD.KROC".to_owned(), None);
+        self.compilation.settings.extend(library.settings.iter().map(|name| (name.clone(), None)));
         // It may include a file that is open in another compilation.
         let open = std::mem::replace(&mut self.open, vec![PathBuf::new()]);
         self.read(&path, 0, Some(span))?;

@@ -159,14 +159,9 @@ impl<'t> LineParser<'t> {
                 "FORKING" => Form::Forking,
                 _ => Form::Nothing,
             },
-            Rule::placement => match (self.name(parts.next()), parts.optional(Rule::address)) {
-                (name, Some(_)) => {
-                    Form::Specification(Specification::Placed { kind: None, name, address: None })
-                }
-                (_, None) => Form::Nothing,
-            },
+            Rule::placement => self.placement(parts)?,
             Rule::processor => Form::Construct {
-                kind: Construct::Seq,
+                kind: Construct::Processor,
                 is_prioritised: false,
                 replicator: None,
                 barriers: Vec::new(),
@@ -279,9 +274,9 @@ impl<'t> LineParser<'t> {
             }
             Rule::initials => self.initials(parts)?,
             Rule::placed => Specification::Placed {
-                kind: Some(self.kind(parts.next())?),
+                kind: self.kind(parts.next())?,
                 name: self.name(parts.next()),
-                address: Some(self.term(parts.next())?),
+                address: self.term(parts.next())?,
             },
             Rule::bundle_type => {
                 parts.optional(Rule::recursive);
@@ -495,6 +490,19 @@ impl<'t> LineParser<'t> {
             left = Term { span, shape: Box::new(Shape::Dyadic { operator, left, right }) };
         }
         Ok(left)
+    }
+
+    fn placement(&self, mut parts: Parts) -> Parsed<Form> {
+        let name = self.name(parts.next());
+        let mut target = Term { span: name.span, shape: Box::new(Shape::Name(name.text.clone())) };
+        while let Some(subscript) = parts.optional(Rule::subscript) {
+            let span = Span { end: self.span_of(&subscript).end, ..name.span };
+            let index = self.term(Parts::of(subscript).next())?;
+            target = Term { span, shape: Box::new(Shape::Subscript { array: target, index }) };
+        }
+        let Some(address) = parts.optional(Rule::address) else { return Ok(Form::Nothing) };
+        let address = self.term(Parts::of(address).next())?;
+        Ok(Form::Specification(Specification::Placement { name, target, address }))
     }
 
     fn operand(&self, whole: Span, mut parts: Parts) -> Parsed<Term> {

@@ -75,12 +75,17 @@ pub enum Specification {
         directions: Vec<Option<Direction>>,
     },
     Initials(Vec<(Formal, Term)>),
-    /// `PLACED` with a type, and `PLACE ... AT` without.
+    /// `PLACED`. The address is in bytes.
     Placed {
-        kind: Option<Kind>,
+        kind: Kind,
         name: Name,
-        /// In bytes. `PLACE` has none here, as compilers differ on its unit.
-        address: Option<Term>,
+        address: Term,
+    },
+    /// `PLACE ... AT`, of a name or an element of it. Compilers differ on the unit of its address.
+    Placement {
+        name: Name,
+        target: Term,
+        address: Term,
     },
     /// A `CHAN TYPE`.
     Bundle(Name),
@@ -130,6 +135,8 @@ pub struct Routine {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Construct {
     Seq,
+    /// A branch of a `PLACED PAR`.
+    Processor,
     Par,
     Alt,
     If,

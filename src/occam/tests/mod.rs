@@ -1,8 +1,9 @@
 //! Verdicts on random programs against a naive interpreter, and the arithmetic against brute force.
 
 mod disguise;
-mod generate;
-mod reference;
+mod gaps;
+pub mod generate;
+pub mod reference;
 mod shapes;
 
 use super::expr::{Operator, Scalar};
@@ -37,6 +38,7 @@ fn verdicts_agree_with_the_naive_interpreter() {
             8..10 => disguise::untyped(&text),
             10..13 => disguise::with_readings(&text),
             13 => disguise::with_big_array(&text),
+            14..17 => disguise::with_varying_sizes(&text),
             _ => text,
         };
         std::fs::write(&path, &text).unwrap();

@@ -1,1 +1,1 @@
-SUBDIRS = library
+SUBDIRS = library file

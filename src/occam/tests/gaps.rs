@@ -1,0 +1,56 @@
+//! Random programs with parts that are modelled loosely or not at all. They may have no verdict, but never a wrong one.
+
+use super::{disguise, generate, reference, seeds};
+use crate::budget::Budget;
+use crate::occam::analyse;
+use crate::outcome::{Doubt, Verdict};
+
+/// Gives how many passed and how many failed.
+fn verdicts(disguised: impl Fn(&str, u64) -> String) -> (usize, usize) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("random.occ");
+    let mut free = 0;
+    let mut stuck = 0;
+    for seed in seeds().step_by(5) {
+        let process = generate::program(seed);
+        let Some(can_deadlock) = reference::can_deadlock(&process) else { continue };
+        let text = disguised(&generate::source(&process), seed);
+        std::fs::write(&path, &text).unwrap();
+        let (options, request, settings, mut sources) = Default::default();
+        let outcome = analyse(&path, None, &options, &request, &settings, &mut sources, &Budget::unlimited());
+        match outcome.map(|outcome| outcome.1.verdict) {
+            Ok(Verdict::Pass) if !can_deadlock => free += 1,
+            Ok(Verdict::Fail) if can_deadlock => stuck += 1,
+            Ok(Verdict::Unknown(Doubt::Unproved(_))) => {}
+            Err(errors) if errors[0].message.ends_with("cannot be modelled") => {}
+            other => {
+                panic!("seed {seed}: can deadlock is {can_deadlock}, but the verdict is {other:?}\n{text}")
+            }
+        }
+    }
+    (free, stuck)
+}
+
+#[test]
+fn a_gap_may_stand_for_any_statement() {
+    let (free, stuck) = verdicts(disguise::with_gaps);
+    assert!(free > 0 && stuck > 0, "{free} free, {stuck} deadlock");
+}
+
+#[test]
+fn forks_in_loops_show_only_real_deadlocks() {
+    let (_, stuck) = verdicts(|source, _| disguise::with_forks_in_loops(source));
+    assert!(stuck > 0);
+}
+
+#[test]
+fn a_summary_of_recursion_hides_nothing() {
+    let (free, _) = verdicts(|source, _| disguise::with_recursion(source));
+    assert!(free > 0);
+}
+
+#[test]
+fn a_placed_channel_may_be_an_ordinary_one() {
+    let (free, _) = verdicts(|source, _| disguise::with_placed_channels(source));
+    assert!(free > 0);
+}

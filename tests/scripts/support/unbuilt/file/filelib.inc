@@ -1,0 +1,8 @@
+PROTOCOL GETOPT
+  CASE
+    opt; BYTE
+    opt.arg; BYTE; MOBILE []BYTE
+    arg; MOBILE []BYTE
+    bad; BYTE
+    done
+:
