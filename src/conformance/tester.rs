@@ -1,7 +1,5 @@
 //! Makes offers to a system, and judges every answer. No other code finds a failure, so each one has really happened.
 
-use std::rc::Rc;
-
 use crate::budget::{Budget, Spent};
 use crate::event::{Event, Model};
 use crate::lts::normal::{Node, NodeId, Normaliser};
@@ -196,11 +194,10 @@ impl<'t, 'a, 's> Tester<'t, 'a, 's> {
     }
 
     fn placed(&self, halt: Halt) -> Halt {
-        match halt {
-            Halt::Error(error) if self.runs > 0 => {
-                Rc::unwrap_or_clone(error).note(format!("after the trace {}", self.show(&self.trace))).into()
-            }
-            other => other,
+        if self.runs == 0 {
+            halt
+        } else {
+            halt.noted(|| format!("after the trace {}", self.show(&self.trace)))
         }
     }
 }

@@ -7,7 +7,6 @@ mod tests;
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::rc::Rc;
 use std::time::Instant;
 
 use rustc_hash::FxHashMap;
@@ -241,10 +240,7 @@ impl Monitor<'_> {
     }
 
     fn placed(&self, halt: Halt) -> Halt {
-        let Halt::Error(error) = halt else { return halt };
-        Rc::unwrap_or_clone(error)
-            .note(format!("at line {} of {}", self.log.line, self.request.name()))
-            .into()
+        halt.noted(|| format!("at line {} of {}", self.log.line, self.request.name()))
     }
 
     fn violation(&self, event: String, follower: &mut Follower) -> Violation {

@@ -16,6 +16,16 @@ pub enum Halt {
     Spent(Spent),
 }
 
+impl Halt {
+    /// With a note, if it is an error.
+    pub fn noted(self, note: impl FnOnce() -> String) -> Halt {
+        match self {
+            Halt::Error(error) => Rc::unwrap_or_clone(error).note(note()).into(),
+            spent => spent,
+        }
+    }
+}
+
 impl From<Spent> for Halt {
     fn from(spent: Spent) -> Self {
         Halt::Spent(spent)

@@ -254,15 +254,15 @@ impl Reader<'_> {
                     .to_owned(),
             );
         }
-        Ok(match (&check.own, &check.assert, &check.deadlock, &check.bounds) {
-            (Some(own), None, None, None) => Work::Check(Selection {
+        Ok(match check {
+            format::Check { own: Some(own), .. } => Work::Check(Selection {
                 only: Vec::from_iter((own != "all").then(|| own.clone())),
                 ..Selection::default()
             }),
-            (None, Some(claim), None, None) => {
+            format::Check { assert: Some(claim), .. } => {
                 Work::Check(Selection { assertions: vec![claim.clone()], ..Selection::default() })
             }
-            (None, None, Some(process), None) => {
+            format::Check { deadlock: Some(process), .. } => {
                 let rule = |name: &String| {
                     Method::named(name).ok_or_else(|| {
                         format!("the rules are {}", Method::NAMES.map(|entry| entry.0).join(", "))
@@ -288,7 +288,7 @@ impl Reader<'_> {
                 };
                 Work::Deadlock { process: (process != "*").then(|| process.clone()), request, occam }
             }
-            (None, None, None, Some(process)) => {
+            format::Check { bounds: Some(process), .. } => {
                 let (from, to) =
                     check.from.clone().zip(check.to.clone()).ok_or("`bounds` needs `from` and `to`")?;
                 Work::Bounds {

@@ -75,6 +75,12 @@ pub struct Routine {
     pub has_atomic: bool,
 }
 
+impl Routine {
+    pub fn threads(&self) -> i64 {
+        self.instances.map_or(1, |(count, _)| count)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cell {
     pub variable: VariableId,
@@ -198,7 +204,7 @@ impl Range {
         self.low <= other.low && other.high <= self.high
     }
 
-    fn spanning(values: &[i64]) -> Range {
+    pub fn spanning(values: &[i64]) -> Range {
         values.iter().fold(Range::of(values[0]), |range, &value| Range {
             low: range.low.min(value),
             high: range.high.max(value),
@@ -408,8 +414,7 @@ impl Program {
                 is_written[access.cell.variable.index()] |= access.writes;
             }
         }
-        let threads =
-            |routine: &RoutineId| self.routines[routine.index()].instances.map_or(1, |instances| instances.0);
+        let threads = |routine: &RoutineId| self.routines[routine.index()].threads();
         users
             .iter()
             .zip(is_written)

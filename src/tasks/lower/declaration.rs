@@ -154,8 +154,7 @@ impl<'u> Lowering<'u> {
         if self.frames.iter().map(|frame| frame.scope.len()).sum::<usize>() >= LOCAL_LIMIT {
             return refuse(name.span, format!("more than {LOCAL_LIMIT} local variables are in use here"));
         }
-        let threads =
-            self.program.routines[self.routine.index()].instances.map_or(1, |instances| instances.0);
+        let threads = self.program.routines[self.routine.index()].threads();
         let meaning = match declarator.length {
             Some(_) => {
                 let initial = vec![ty.default(); (threads * length) as usize];
@@ -208,9 +207,7 @@ impl<'u> Lowering<'u> {
             entry: NodeId(0),
             has_atomic: false,
         });
-        if routines.iter().map(|routine| routine.instances.map_or(1, |instances| instances.0)).sum::<i64>()
-            > THREAD_LIMIT
-        {
+        if routines.iter().map(Routine::threads).sum::<i64>() > THREAD_LIMIT {
             return refuse(name.span, format!("there are more than {THREAD_LIMIT} tasks and handlers"));
         }
         Ok(())

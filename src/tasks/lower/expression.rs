@@ -164,7 +164,7 @@ impl<'u> Lowering<'u> {
                 Ok(())
             },
         )?;
-        let range = Range { low: ranges[0].low.min(ranges[1].low), high: ranges[0].high.max(ranges[1].high) };
+        let range = Range::spanning(&[ranges[0].low, ranges[0].high, ranges[1].low, ranges[1].high]);
         self.program.locals[result.index()].ty = Type::Int(range);
         Ok(Expr::Local(result))
     }
