@@ -351,3 +351,20 @@ fn a_mobile_barrier_that_stays_put_is_a_barrier() {
     expect(FREE, &format!("{start}|    SYNC b"));
     expect(STUCK, &format!("{start}|    c ! 0"));
 }
+
+#[test]
+fn a_run_ends_at_a_slice_that_a_routine_takes_outside_its_array() {
+    for statement in
+        ["[a FROM 5 FOR 0] := [a FOR 0]", "n := SIZE [a FOR 10]", "[a FROM 5 FOR n] := [a FOR n]"]
+    {
+        let routine = format!("PROC p ([]INT a)|  INITIAL INT n IS 1:|  SEQ|    {statement}|    STOP|:");
+        assert!(expect(FREE, &format!("{routine}||[3]INT a:|p (a)")).contains("warning"));
+    }
+}
+
+#[test]
+fn data_that_is_decoded_may_change_through_its_address() {
+    let start = "INT x, address, size:|SEQ|  x := 1|  DECODE.DATA (x, address, size)";
+    expect(FREE, start);
+    expect(UNKNOWN, &format!("{start}|  IF|    x = 1|      SKIP"));
+}

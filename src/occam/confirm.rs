@@ -101,7 +101,7 @@ impl<'c> Confirmer<'c> {
         let mut stops = model.all_stops(program);
         stops.retain(|stop| self.written_stops.binary_search(stop).is_ok());
         if found.is_none() && !stops.is_empty() {
-            // Each search repeats the last, so a few long ones get further than many short ones.
+            // Each search starts afresh, so a few long ones get further than many short ones.
             let cover_work = match effort {
                 Effort::Round(round) if (round + 1).is_power_of_two() => PICKING_EFFORT * (round as u64 + 1),
                 Effort::Round(_) => EFFORT,

@@ -96,7 +96,8 @@ impl Search<'_> {
         let levels = vec![0; self.machine.program.nodes.len()];
         self.machine.coverage.replace(Coverage { levels, ..Coverage::default() });
         let mut walker = Walker {
-            random: fastrand::Rng::with_seed(0),
+            // Each search of a program takes other turns, but the same ones on every machine.
+            random: fastrand::Rng::with_seed(self.machine.work.get()),
             seeds: vec![Seed { visit: start, finder: None, walks: 0 }],
             favourites: FxHashMap::default(),
         };

@@ -103,6 +103,8 @@ pub fn elaborate(
                 next.forget_channels();
             }
             _ if next.shapes() != hints.shapes() => next.forget_channels(),
+            // Until the ends of bundles are paired, each channel seems to have only one.
+            Ok(()) if next.partners != hints.partners => next.outer.clear(),
             Ok(()) => {}
             Err(failure) if next.unrolled != hints.unrolled && attempt.room > 0 => {
                 if unrolling.as_ref().is_none_or(|tried| tried.0.diagnostic() != failure.diagnostic()) {

@@ -18,6 +18,8 @@ use crate::occam::syntax::tree::{Direction, Form, Line, Name, Specification, Ter
 pub struct Ends {
     /// The lock and the channels.
     rows: BTreeMap<ChannelId, Vec<ChannelId>>,
+    /// For each of those, its CHAN TYPE.
+    pub types: BTreeMap<ChannelId, Key>,
     allocated: BTreeSet<ChannelId>,
     used: BTreeMap<ChannelId, Span>,
     /// The first channel of each MOBILE array of channels or ends that an assignment has allocated.
@@ -86,6 +88,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         let row = partner.cloned().unwrap_or(row);
         for channel in &row {
             self.program.channels[channel.index()].is_shared |= is_shared;
+            self.ends.types.insert(*channel, bundle.key.clone());
         }
         let exprs = std::iter::once(&identity).chain(&row).map(|channel| channel.expr()).collect();
         self.ends.rows.insert(identity, row);
@@ -107,10 +110,10 @@ impl<'t> Elaborator<'t, '_, '_> {
                 if self.reads_short_counter(&data.offset) {
                     return unsupported(term.span, "the allocation of an end with a variable subscript");
                 }
-                return self.set_moving(&bundle, term.span);
+                return self.set_moving(&bundle.key, term.span);
             };
             if !self.ends.allocated.insert(identity) {
-                return self.set_moving(&bundle, term.span);
+                return self.set_moving(&bundle.key, term.span);
             }
             ends.push((identity, bundle, direction));
         }

@@ -68,11 +68,12 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     pub(super) fn call(&mut self, name: &'t Name, arguments: &'t [Term], span: Span) -> Done {
         if name.text == "RUN.TIME.ERROR" && self.built_in.contains(&span.file) {
-            return self.assign(vec![(Expr::FALSE, Expr::FALSE.unless(Expr::TRUE))], span);
+            return self.run_time_error(span);
         }
         if self.context.scope.find(&name.text).is_none() {
             return match (name.text.as_str(), arguments) {
                 ("RESIZE.MOBILE.ARRAY.1D", [array, size]) => self.resize(array, size, span),
+                ("DECODE.DATA", [data, address, size]) => self.decode(data, [address, size], span),
                 _ => self.stand_in(name, arguments, span),
             };
         }
@@ -149,7 +150,14 @@ impl<'t> Elaborator<'t, '_, '_> {
         if self.built_in.contains(&name.span.file) && self.context.site.is_none() {
             let channels = actuals.iter().filter(|data| matches!(data.of, Type::Channel(_)));
             let mut channels = channels.flat_map(|data| ChannelId::all_of(&data.at(0)));
-            self.context.site = Some((span, channels.all(|channel| self.program.is_environment(channel))));
+            let may_guess = match name.text.as_str() {
+                // There is only one command line, so only one reading may pick it.
+                "file.get.options" => {
+                    self.context.is_once() && !std::mem::replace(&mut self.has_read_options, true)
+                }
+                _ => channels.all(|channel| self.program.is_environment(channel)),
+            };
+            self.context.site = Some((span, may_guess));
         }
         self.context.scope = scope.clone();
         self.context.is_inlined = true;

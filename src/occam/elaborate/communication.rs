@@ -178,7 +178,7 @@ impl<'t> Elaborator<'t, '_, '_> {
 
     fn item(&mut self, item: &'t Item, part: &Part, direction: Direction) -> Done<Vec<Expr>> {
         if let Type::End { bundle, .. } = part.of.dimensions().1 {
-            return self.set_moving(bundle, item.value.span);
+            return self.set_moving(&bundle.key, item.value.span);
         }
         let mut side = |term: &'t Term, of: &Type| {
             let data = match direction {

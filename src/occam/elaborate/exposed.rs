@@ -2,8 +2,10 @@
 //! their address. Once that is seen, the next attempt gives them no cells, so that each reading is unknown.
 
 use super::data::{Data, Type};
-use super::expression::unknown;
+use super::expression::{conform, unknown};
 use super::{Done, Elaborator};
+use crate::diagnostic::Span;
+use crate::occam::expr::Expr;
 use crate::occam::ir::{CellId, ChannelId, Role};
 use crate::occam::syntax::tree::{Name, Shape, Term};
 
@@ -52,6 +54,16 @@ impl<'t> Elaborator<'t, '_, '_> {
             is_shared |= self.expose_if_shared(cell);
         }
         is_shared
+    }
+
+    /// The predefined `DECODE.DATA`, which gives the address and the size of data of any type.
+    pub(super) fn decode(&mut self, data: &'t Term, results: [&'t Term; 2], span: Span) -> Done {
+        self.address_of(data)?;
+        let mut pairs = Vec::new();
+        for term in results {
+            pairs.push((conform(self.target(term)?, &Type::INT, term.span)?.at(0), Expr::Unknown));
+        }
+        self.assign(pairs, span)
     }
 
     /// `ADDROF` and `HWADDROF`.

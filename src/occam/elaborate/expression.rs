@@ -81,9 +81,7 @@ impl<'t> Elaborator<'t, '_, '_> {
                 let is_free = self.context.site.is_some_and(|site| site.1);
                 Data::scalar(hinted.unwrap_or(Scalar::Int), if is_free { Expr::Guess } else { Expr::Unknown })
             }
-            Shape::Name(name) if name == "CHOICE" && self.built_in.contains(&term.span.file) => {
-                Data::scalar(hinted.unwrap_or(Scalar::Int), Expr::Guess)
-            }
+
             Shape::Name(name) => match self.look_up(name, term.span)? {
                 Binding::Data(data) if data.is_opaque => {
                     self.spend(data.of.width(), term.span)?;
@@ -365,11 +363,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             if self.context.is_inlined && element.is_plain() {
                 let of = Type::Array(Some(length.max(0) as usize), element.clone());
                 self.spend(of.stored().width(), span)?;
-                return Ok(Data {
-                    alias: whole.alias.clone(),
-                    fault: Expr::TRUE,
-                    ..Data::opaque(of, whole.is_writable)
-                });
+                self.run_time_error(span)?;
+                return Ok(Data { alias: whole.alias.clone(), ..Data::opaque(of, whole.is_writable) });
             }
             return refuse(span, "this slice is outside its array");
         }

@@ -23,6 +23,8 @@ pub struct Forking {
     awaited: Option<Rc<RefCell<Vec<ChannelId>>>>,
     /// The loops between it and here.
     pub repetition: Repetition,
+    /// How many channels were declared before the outermost of those.
+    pub channels_before_loop: usize,
 }
 
 impl<'t> Elaborator<'t, '_, '_> {
@@ -33,7 +35,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         let awaited = (!self.context.is_tail).then(Rc::default);
         self.scoped(|this| {
-            this.context.forking = Forking { awaited: awaited.clone(), repetition: Repetition::None };
+            this.context.forking = Forking { awaited: awaited.clone(), ..Forking::default() };
             this.body(&line.children, line.span)
         })?;
         let channels = awaited.map(|all| all.take()).unwrap_or_default();
@@ -50,10 +52,8 @@ impl<'t> Elaborator<'t, '_, '_> {
             }
             _ => return refuse(name.span, format!("`{}` is not a PROC", name.text)),
         };
-        let repetition = self.context.forking.repetition;
-        if repetition != Repetition::None {
-            let construct = "a FORK in a loop without a small constant count";
-            return self.once_each(repetition, span, construct, |this| this.fork(call, span));
+        if self.context.forking.repetition != Repetition::None {
+            return self.fork_in_loop(call, span);
         }
         let older_cells = self.program.cells.len();
         let actuals = self.actuals(callee.routine, &callee.scope, arguments, span)?;
@@ -96,6 +96,30 @@ impl<'t> Elaborator<'t, '_, '_> {
         self.here = parent;
         self.is_nameless = false;
         self.offer(span, |next| signal(start.expr(), Direction::Out, fields, next))
+    }
+
+    fn fork_in_loop(&mut self, call: &'t Term, span: Span) -> Done {
+        let Forking { repetition, channels_before_loop, .. } = self.context.forking;
+        let first_node = self.program.nodes.len();
+        let own_channels = self.program.channels.len();
+        let construct = "a FORK in a loop without a small constant count";
+        self.once_each(repetition, span, construct, |this| this.fork(call, span))?;
+        let guards = self.program.nodes[first_node..].iter().flat_map(|node| node.action.guards());
+        let mut used =
+            Vec::from_iter(guards.filter_map(|guard| guard.offer.channel()).flat_map(ChannelId::all_of));
+        for (&(shared, _), claims) in &self.claims {
+            used.extend(claims.iter().any(|claim| claim.0.index() >= own_channels).then_some(shared));
+        }
+        // A process may outlive its turn, so it cannot use channels that the next turn takes for new ones.
+        for channel in used.into_iter().filter(|channel| channel.index() < own_channels) {
+            match self.ends.types.get(&channel.first_of_pair()).cloned() {
+                Some(key) if self.hints.moving.contains_key(&key) => {}
+                Some(key) => return self.set_moving(&key, span),
+                None if channel.index() < channels_before_loop => {}
+                None => return unsupported(span, "a FORK that uses a channel which is declared in its loop"),
+            }
+        }
+        Ok(())
     }
 
     /// A parameter that the parent cannot change afterwards.

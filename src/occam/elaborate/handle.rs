@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use super::data::{Bundle, Data, Handle, Type};
+use super::data::{Bundle, Data, Handle, Key, Type};
 use super::{Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator};
@@ -22,8 +22,8 @@ pub struct Pool {
 
 impl<'t> Elaborator<'t, '_, '_> {
     /// Gives up this attempt. In the next, the ends of this type are handles.
-    pub(super) fn set_moving<T>(&mut self, bundle: &Bundle, span: Span) -> Done<T> {
-        self.hints.moving.entry(bundle.key.clone()).or_insert(1);
+    pub(super) fn set_moving<T>(&mut self, key: &Key, span: Span) -> Done<T> {
+        self.hints.moving.entry(key.clone()).or_insert(1);
         unsupported(span, "an end that moves")
     }
 

@@ -87,8 +87,7 @@ impl<'t> Elaborator<'t, '_, '_> {
     pub(super) fn connect(&mut self, targets: &'t [Term], kind: &'t Kind, span: Span) -> Done<bool> {
         let (target, size) = match (targets, kind) {
             ([first, second], Kind::Named(_)) => return self.pair(first, second, span).map(|()| true),
-            // A barrier that never moves has no other members where it can be assigned.
-            ([target], Kind::Barrier) => return self.typed(target, &Type::Barrier).map(|_| true),
+            ([target], Kind::Barrier) => return self.is_unused_barrier(target),
             ([target], Kind::Array { size: Some(size), .. }) => (target, size),
             _ => return Ok(false),
         };

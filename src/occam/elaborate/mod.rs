@@ -111,7 +111,7 @@ struct Context<'t> {
     call: Rc<str>,
     /// The indices of the replicated PARs around it, as in `[2][0]`.
     indices: Rc<str>,
-    /// Inside the built-in library, the user's call, and whether its channels are all the environment's.
+    /// Inside the built-in library, the user's call, and whether a concrete run may pick its GUESSes.
     site: Option<(Span, bool)>,
     priority: usize,
     /// How many channels were declared before the PROCESSOR that it is in.
@@ -135,6 +135,7 @@ struct Elaborator<'t, 's, 'x> {
     is_fresh: bool,
     /// The next call gives the thread its name.
     is_nameless: bool,
+    has_read_options: bool,
     room: usize,
     hints: Hints,
     variables: FxHashMap<Span, VariableId>,
@@ -182,6 +183,7 @@ impl<'t, 's, 'x> Elaborator<'t, 's, 'x> {
             here: NodeId(0),
             is_fresh: true,
             is_nameless: false,
+            has_read_options: false,
             room: SIZE_LIMIT,
             hints,
             variables: FxHashMap::default(),
@@ -347,6 +349,10 @@ impl<'t, 's, 'x> Elaborator<'t, 's, 'x> {
 
     fn assign(&mut self, pairs: Vec<(Expr, Expr)>, span: Span) -> Done {
         self.emit(span, |next| Action::Assign { pairs, next })
+    }
+
+    fn run_time_error(&mut self, span: Span) -> Done {
+        self.assign(vec![(Expr::FALSE, Expr::FALSE.unless(Expr::TRUE))], span)
     }
 
     fn jump(&mut self, from: NodeId, next: NodeId) {

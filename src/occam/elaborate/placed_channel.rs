@@ -8,7 +8,7 @@ use super::data::{Data, Protocol, Type};
 use super::{Done, Elaborator, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Scalar};
-use crate::occam::ir::{Action, ChannelId, Guard, Message, Offer, Port, Purpose, ThreadId};
+use crate::occam::ir::{Action, ChannelId, Guard, Message, NodeId, Offer, Port, Purpose, ThreadId};
 use crate::occam::syntax::tree::Term;
 
 /// A transputer's links and its event pin. The Transterpreter has its devices there too.
@@ -18,19 +18,24 @@ const OUTER: &str = "the far end of a placed channel is taken to be always willi
 const DRIVEN: &str =
     "a placed channel whose two ends are in the program is taken to serve at least one of them at any time";
 
+#[derive(Clone)]
 pub struct Placement {
     span: Span,
     protocol: Rc<Protocol>,
-    /// It is placed in a PROCESSOR, and declared outside that.
-    leaves_processor: bool,
-    is_link: bool,
+    /// The PROCESSORs that place it and lie inside its scope, by their threads.
+    processors: BTreeSet<ThreadId>,
+    address: Option<i64>,
 }
 
 /// The threads that input from a channel, and those that output.
-type Users = [BTreeSet<ThreadId>; 2];
+#[derive(Default)]
+struct Users([BTreeSet<ThreadId>; 2]);
 
-fn has_both_ends([readers, writers]: &Users) -> bool {
-    readers.iter().any(|reader| writers.iter().any(|writer| reader != writer))
+impl Users {
+    fn has_both_ends(&self) -> bool {
+        let [readers, writers] = &self.0;
+        readers.iter().any(|reader| writers.iter().any(|writer| reader != writer))
+    }
 }
 
 impl<'t> Elaborator<'t, '_, '_> {
@@ -42,25 +47,43 @@ impl<'t> Elaborator<'t, '_, '_> {
             let Some(channel) = channel.constant().filter(|_| data.count.is_none()) else {
                 return unsupported(span, "PLACE of a channel with a variable subscript");
             };
-            let placement = self.placements.entry(ChannelId(channel as u32)).or_insert_with(|| Placement {
+            let channel = ChannelId(channel as u32);
+            let address = address.map(|first| first.saturating_add(offset));
+            let placement = self.placements.entry(channel).or_insert_with(|| Placement {
                 span,
                 protocol: protocol.clone(),
-                leaves_processor: false,
-                is_link: true,
+                processors: BTreeSet::new(),
+                address,
             });
-            placement.leaves_processor |= (channel as usize) < self.context.channels_outside_processor;
-            placement.is_link &= address.is_some_and(|first| LINKS.contains(&first.saturating_add(offset)));
+            placement.address = address.filter(|_| placement.address == address);
+            if channel.index() < self.context.channels_outside_processor {
+                placement.processors.insert(self.context.thread);
+            }
         }
         Ok(())
     }
 
-    fn users_of_placed_channels(&self) -> BTreeMap<ChannelId, Users> {
-        let mut all = BTreeMap::<ChannelId, Users>::new();
+    /// RETYPES makes a new channel in the same place.
+    pub(super) fn move_placement(&mut self, old: ChannelId, new: &Data) {
+        if let (Some(placement), Type::Channel(protocol)) = (self.placements.remove(&old), &new.of) {
+            for channel in ChannelId::all_of(&new.at(0)) {
+                self.placements
+                    .insert(channel, Placement { protocol: protocol.clone(), ..placement.clone() });
+            }
+        }
+    }
+
+    /// Of each placed channel, all that may use it, and those that name it for certain.
+    fn users_of_placed_channels(&self) -> BTreeMap<ChannelId, (Users, Users)> {
+        let mut all = BTreeMap::<ChannelId, (Users, Users)>::new();
         for node in &self.program.nodes {
             for offer in node.action.guards().iter().map(|guard| &guard.offer) {
-                let channels = offer.channel().into_iter().flat_map(ChannelId::all_of);
-                for channel in channels.filter(|channel| self.placements.contains_key(channel)) {
-                    all.entry(channel).or_default()[usize::from(offer.is_send())].insert(node.thread);
+                let channels = offer.channel().map(ChannelId::all_of).unwrap_or_default();
+                for channel in channels.iter().filter(|channel| self.placements.contains_key(channel)) {
+                    let (possible, certain) = all.entry(*channel).or_default();
+                    let end = usize::from(offer.is_send());
+                    possible.0[end].insert(node.thread);
+                    certain.0[end].extend((channels.len() == 1).then_some(node.thread));
                 }
             }
         }
@@ -72,25 +95,36 @@ impl<'t> Elaborator<'t, '_, '_> {
             return Ok(());
         }
         // A gap may hold the other end.
-        if let Some((_, cause)) = self.hints.gaps.first() {
-            return Err((**cause).clone().into());
+        if let Some(cause) =
+            (0..self.program.nodes.len()).find_map(|node| self.program.gap(NodeId::new(node)))
+        {
+            return Err(cause.clone().into());
         }
-        let mut readers_ends = BTreeMap::new();
-        for (channel, users) in self.users_of_placed_channels() {
-            let Placement { span, ref protocol, leaves_processor, is_link } = self.placements[&channel];
+        let mut driven = BTreeMap::new();
+        let mut words = BTreeMap::<i64, ChannelId>::new();
+        for (channel, (possible, certain)) in self.users_of_placed_channels() {
+            let Placement { span, protocol, processors, address } = self.placements[&channel].clone();
+            let is_link = address.is_some_and(|address| LINKS.contains(&address));
+            if let Some(address) = address.filter(|_| !is_link && processors.is_empty())
+                && let Some(other) = words.insert(address, channel)
+                && self.placements[&other].span != span
+            {
+                return unsupported(span, "a channel that is placed at the address of another");
+            }
+            let joins_processors = processors.len() > 1 || processors.len() == 1 && certain.has_both_ends();
             if self.hints.outer.contains(&channel) {
                 let name = self.program[channel].name.clone();
                 self.program.ports.push(Port { name, dimensions: Vec::new(), channels: vec![channel] });
                 self.assume(OUTER);
-            } else if self.program.is_environment(channel) || has_both_ends(&users) && leaves_processor {
-                // It is the main PROC's parameter, or joins two processors, and works as it would anyway.
-            } else if is_link || !has_both_ends(&users) {
+            } else if self.program.is_environment(channel) || joins_processors {
+                // It works as it would anyway.
+            } else if is_link && processors.is_empty() || !possible.has_both_ends() {
                 self.hints.outer.insert(channel);
             } else {
-                readers_ends.insert(channel, (protocol.clone(), span));
+                driven.insert(channel, (protocol, span));
             }
         }
-        self.drive(readers_ends)
+        self.drive(driven)
     }
 
     /// Such a channel may be an ordinary one, a buffer of any size, or a device that takes and gives. So its reader gets

@@ -159,7 +159,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             Ok(data)
         } else {
             match data.of.dimensions().1 {
-                Type::End { bundle, .. } => self.set_moving(bundle, term.span),
+                Type::End { bundle, .. } => self.set_moving(&bundle.key, term.span),
                 Type::Barrier => unsupported(term.span, "a barrier that moves"),
                 _ => refuse(term.span, "expected a variable"),
             }
@@ -218,6 +218,9 @@ impl<'t> Elaborator<'t, '_, '_> {
         body: impl FnOnce(&mut Self) -> Done,
     ) -> Done {
         self.scoped(|this| {
+            if this.context.forking.repetition == Repetition::None {
+                this.context.forking.channels_before_loop = this.program.channels.len();
+            }
             this.context.repetition = this.context.repetition.max(repetition);
             this.context.forking.repetition = this.context.forking.repetition.max(repetition);
             this.context.is_tail = false;

@@ -17,6 +17,10 @@ fn unbounded<T>(span: Span) -> Done<T> {
     unsupported(span, &format!("recursion that constants do not end within {DEPTH_LIMIT} calls"))
 }
 
+fn has_open_size(kind: &Kind) -> bool {
+    matches!(kind, Kind::Array { size, element } if size.is_none() || has_open_size(element))
+}
+
 impl<'t> Elaborator<'t, '_, '_> {
     /// Notes a call of a RECURSIVE routine, for the rest of the scope.
     pub(super) fn descend(&mut self, routine: &Routine, span: Span) -> Done {
@@ -45,7 +49,11 @@ impl<'t> Elaborator<'t, '_, '_> {
         body: impl FnOnce(&mut Self, Vec<Data>) -> Done,
     ) -> Done {
         let formals = &callee.routine.formals;
-        if !actuals.iter().all(|data| data.of.is_plain()) {
+        // Through another RECURSIVE routine this one may be defined afresh, with other free names.
+        let own = callee.routine.name.span;
+        let is_direct =
+            self.context.recursion.iter().skip_while(|span| **span != own).all(|span| *span == own);
+        if !is_direct || !actuals.iter().all(|data| data.of.is_plain()) {
             return unbounded(span);
         }
         // It may never return, and so no concrete run gets past it.
@@ -77,7 +85,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         if let (Some(Kind::Array { element: kind, .. }), Some(element)) = (&formal.kind, actual.of.element())
         {
             // The next call may be given rows of another size.
-            if matches!(**kind, Kind::Array { size: None, .. }) {
+            if has_open_size(kind) {
                 return unbounded(span);
             }
             if let Some(Kind::Array { size: None, .. }) = formal.kind {

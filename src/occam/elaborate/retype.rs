@@ -88,7 +88,9 @@ impl<'t> Elaborator<'t, '_, '_> {
             if self.program.is_environment(old) || self.replaced.insert(old, span).is_some() {
                 return unsupported(span, USED_ELSEWHERE);
             }
-            return self.declare(&formal.name, &of, kind, Purpose::Declared);
+            let new = self.declare(&formal.name, &of, kind, Purpose::Declared)?;
+            self.move_placement(old, &new);
+            return Ok(new);
         }
         if !of.is_plain() || !data.of.is_plain() {
             return unsupported(span, "RETYPES of a channel");

@@ -110,6 +110,13 @@ impl<'t> Elaborator<'t, '_, '_> {
         channel
     }
 
+    /// Whether nothing can have enrolled on it yet, so that it is as good as a new one.
+    pub(super) fn is_unused_barrier(&mut self, term: &'t Term) -> Done<bool> {
+        let id = self.typed(term, &Type::Barrier)?.at(0).constant().map(|id| ChannelId(id as u32));
+        let barrier = id.and_then(|id| self.barriers.get(&id));
+        Ok(self.relays.is_empty() && barrier.is_some_and(|barrier| barrier.enrolments.is_empty()))
+    }
+
     pub(super) fn synchronise(&mut self, term: &'t Term, span: Span) -> Done {
         let barrier = self.typed(term, &Type::Barrier)?.at(0);
         match ChannelId::all_of(&barrier)[..] {

@@ -54,3 +54,35 @@ fn a_placed_channel_may_be_an_ordinary_one() {
     let (free, _) = verdicts(|source, _| disguise::with_placed_channels(source));
     assert!(free > 0);
 }
+
+#[test]
+fn each_turn_forks_with_channels_of_its_own() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("turns.occ");
+    for mut random in seeds().step_by(20).map(fastrand::Rng::with_seed) {
+        let turns = random.usize(1..4);
+        let spoilt = random.usize(..2 * turns);
+        let ends = "LINK! client:\n  LINK? server:";
+        let (outside, inside) =
+            if random.bool() { (ends, String::new()) } else { ("", ends.replace('\n', "\n  ")) };
+        let mut forks = ["FORK send (client, turn)", "FORK check (server, turn)"];
+        random.shuffle(&mut forks);
+        let text = format!(
+            "CHAN TYPE LINK\n  MOBILE RECORD\n    CHAN INT c?:\n:
+PROC send (LINK! client, VAL INT turn)\n  client[c] ! turn\n:
+PROC check (LINK? server, VAL INT turn)\n  INT x:\n  SEQ\n    server[c] ? x
+    IF\n      (x = turn) AND (x <> {spoilt})\n        SKIP\n:
+PROC main ()\n  {outside}\n  INITIAL INT turn IS 0:\n  WHILE turn < {turns}\n    {inside}\n    SEQ
+      client, server := MOBILE LINK\n      {}\n      turn := turn + 1\n:\n",
+            forks.join("\n      ")
+        );
+        std::fs::write(&path, &text).unwrap();
+        let (options, request, settings, mut sources) = Default::default();
+        let outcome = analyse(&path, None, &options, &request, &settings, &mut sources, &Budget::unlimited());
+        match outcome.map(|outcome| outcome.1.verdict) {
+            Ok(Verdict::Fail) if spoilt < turns => {}
+            Err(errors) if spoilt >= turns && errors[0].message.ends_with("cannot be modelled") => {}
+            other => panic!("{other:?} for\n{text}"),
+        }
+    }
+}
