@@ -123,12 +123,15 @@ impl Refiner<'_> {
                 }
             }
             let alarm = std::mem::take(&mut outcome.counterexamples).into_iter().next();
-            match (&outcome.verdict, alarm) {
-                (Verdict::Pass | Verdict::Unknown(Doubt::Unproved(_)), _) if gap.is_some() => {
-                    if precision.explain(&Vec::from_iter(abstraction.gaps.clone()), program, &relevance) {
-                        continue;
-                    }
+            if let Some(cause) = gap.and_then(|gap| program.gap(gap))
+                && matches!(outcome.verdict, Verdict::Pass | Verdict::Unknown(Doubt::Unproved(_)))
+            {
+                if precision.explain(&Vec::from_iter(abstraction.gaps.clone()), program, &relevance) {
+                    continue;
                 }
+                return Err(cause.clone().into());
+            }
+            match (&outcome.verdict, alarm) {
                 (Verdict::Fail, Some(alarm)) => {
                     budget.enter(Phase::Explaining);
                     let users = (property == Property::Partial).then(|| Users::of(program, &abstraction));
