@@ -102,7 +102,7 @@ pub fn translate(
         let relevance = Relevance::of(&program, budget)?;
         let mut precision = Precision::full(&program, &relevance, chosen(&program, &options.track)?);
         let abstraction = abstract_program(&program, &relevance, &mut precision, budget)?;
-        if let Some(cause) = abstraction.gaps.first().and_then(|gap| program.gap(*gap)) {
+        if let Some(cause) = abstraction.gap(&program) {
             return Err(cause.clone().into());
         }
         Ok(Model::of(&program, &abstraction, &precision, Property::Deadlock, sources, budget)?.text)

@@ -7,9 +7,10 @@ use super::Failure;
 use super::abstraction::{Abstraction, Precision, Relevance, try_abstraction};
 use super::concrete::{Machine, Users};
 use super::confirm::{Confirmed, Confirmer, Effort};
-use super::ir::{NodeId, Program, VariableId};
+use super::ir::{Program, VariableId};
 use super::model::{Model, Translation};
 use crate::budget::{Budget, Phase, Spent};
+use crate::diagnostic::Diagnostic;
 use crate::engines::local::{Property, Request, who_loops};
 use crate::outcome::{Doubt, Outcome, Verdict};
 use crate::session::Settings;
@@ -41,11 +42,11 @@ pub struct Refiner<'r> {
     pub budget: &'r Budget,
 }
 
-impl Refiner<'_> {
+impl<'r> Refiner<'r> {
     pub fn run(&mut self, chosen: BTreeSet<VariableId>) -> Result<Outcome, Failure> {
         let mut gap = None;
         let outcome = self.refine(chosen, &mut gap);
-        let Some(cause) = gap.and_then(|gap| self.program.gap(gap)) else { return outcome };
+        let Some(cause) = gap else { return outcome };
         match &outcome {
             Ok(Outcome { verdict: Verdict::Fail | Verdict::Error(_), .. }) | Err(Failure::Rejected(_)) => {
                 outcome
@@ -55,8 +56,12 @@ impl Refiner<'_> {
         }
     }
 
-    /// `gap` is kept as one that the latest model reaches.
-    fn refine(&mut self, chosen: BTreeSet<VariableId>, gap: &mut Option<NodeId>) -> Result<Outcome, Failure> {
+    /// `gap` is kept as the cause of one that the latest model reaches.
+    fn refine(
+        &mut self,
+        chosen: BTreeSet<VariableId>,
+        gap: &mut Option<&'r Diagnostic>,
+    ) -> Result<Outcome, Failure> {
         let program = self.program;
         let budget = self.budget;
         let relevance = Relevance::of(program, budget)?;
@@ -87,7 +92,7 @@ impl Refiner<'_> {
             }
             budget.enter(Phase::Compiling);
             let Some(mut abstraction) = abstraction else { continue };
-            *gap = abstraction.gaps.first().copied();
+            *gap = abstraction.gap(program);
             let is_first = false_alarms == 0 && unproved.is_empty() && !must_search;
             if is_first
                 && abstraction.states.len() > FIRST_MODEL_STATES
@@ -96,7 +101,7 @@ impl Refiner<'_> {
                 continue;
             }
             // A proof is hardly to be had, and the refusal should not be long in coming.
-            if let Some(cause) = gap.and_then(|gap| program.gap(gap)).filter(|_| is_large) {
+            if let Some(cause) = gap.filter(|_| is_large) {
                 return Err(cause.clone().into());
             }
             let property = self.request.property;
@@ -123,7 +128,7 @@ impl Refiner<'_> {
                 }
             }
             let alarm = std::mem::take(&mut outcome.counterexamples).into_iter().next();
-            if let Some(cause) = gap.and_then(|gap| program.gap(gap))
+            if let Some(cause) = *gap
                 && matches!(outcome.verdict, Verdict::Pass | Verdict::Unknown(Doubt::Unproved(_)))
             {
                 if precision.explain(&Vec::from_iter(abstraction.gaps.clone()), program, &relevance) {

@@ -12,6 +12,7 @@ use super::evaluate::Sparse;
 use super::interval::Interval;
 use super::ir::{Action, ChannelId, NodeId, Program, Slot, ThreadId, VariableId};
 use crate::budget::{Budget, Spent};
+use crate::diagnostic::Diagnostic;
 pub use explore::{abstract_program, try_abstraction};
 pub use precision::Precision;
 pub use relevance::Relevance;
@@ -44,6 +45,11 @@ pub struct Abstraction {
 }
 
 impl Abstraction {
+    /// Why the first gap that it reaches cannot be modelled.
+    pub fn gap<'p>(&self, program: &'p Program) -> Option<&'p Diagnostic> {
+        program.gap(*self.gaps.first()?)
+    }
+
     /// A statement that always fails, with a communication that is never reached because of that.
     pub fn fatal_error(&self, program: &Program) -> Option<(NodeId, NodeId)> {
         let mut is_seen = self.is_reached.clone();

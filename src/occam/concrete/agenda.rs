@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::machine::{Machine, Move, State};
 use crate::occam::ir::{ChannelId, ThreadId};
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Agenda {
     pub awake: IndexSet<ThreadId, FxBuildHasher>,
     /// The channels that each thread waits on, with whether it sends.

@@ -7,7 +7,7 @@ use super::{Done, Elaborator, Repetition, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::Failure;
 use crate::occam::expr::{Expr, Operator, Scalar};
-use crate::occam::ir::{Action, Purpose, Role, Slot};
+use crate::occam::ir::{Purpose, Role, Slot};
 use crate::occam::syntax::tree::{Direction, Name, Replicator};
 
 /// The most branches of a PAR, or turns of an ALT, whose count varies.
@@ -89,13 +89,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         let before = self.here;
         let (entry, end) = self.aside(work)?;
-        let region = entry.index()..self.program.nodes.len();
-        self.join(vec![end]);
-        self.fill(
-            before,
-            Action::Branch { arms: vec![(condition, entry)], otherwise: self.here, region },
-            span,
-        )
+        self.branch_round(before, condition, entry, end, span)
     }
 
     /// For a statement in a loop, of which each run needs a copy of its own.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
-use crate::occam::syntax::tree::Direction;
+use crate::occam::syntax::tree::{Direction, Formal, Kind, Mode};
 
 /// A variable array of more scalars than this loses its contents. Each use with a variable subscript would name them all.
 const BULK_LIMIT: usize = 256;
@@ -312,6 +312,12 @@ impl Data {
     /// Like [`Data::all`], but past the end of a slice whose size varies they are constants.
     pub fn present(&self) -> Vec<Expr> {
         self.count.as_ref().map_or_else(|| self.all().collect(), |count| self.first(count))
+    }
+
+    /// Whether a routine that takes it as this formal may change its scalars. Of a hollow array that is only the size.
+    pub fn may_change_as(&self, formal: &Formal) -> bool {
+        let keeps_its_size = self.is_hollow() && !matches!(formal.kind, Some(Kind::Dynamic(_)));
+        formal.mode == Mode::Reference && !keeps_its_size
     }
 
     pub fn size(&self) -> Option<Expr> {

@@ -6,7 +6,6 @@ use super::data::{Data, Type};
 use super::{Binding, Done, Elaborator, refuse, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Operator, Scalar};
-use crate::occam::ir::Action;
 use crate::occam::syntax::tree::{Kind, Name, Shape, Term};
 
 /// An expression with more parts than this is kept in a cell, not repeated.
@@ -435,10 +434,7 @@ impl<'t> Elaborator<'t, '_, '_> {
             self.program.nodes.truncate(entry.index());
             self.here = before;
         } else {
-            let region = entry.index()..self.program.nodes.len();
-            self.join(vec![self.here]);
-            let arms = vec![(condition.clone(), entry)];
-            self.fill(before, Action::Branch { arms, otherwise: self.here, region }, span)?;
+            self.branch_round(before, condition.clone(), entry, self.here, span)?;
         }
         Ok(result)
     }

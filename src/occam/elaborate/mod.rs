@@ -367,6 +367,20 @@ impl<'t, 's, 'x> Elaborator<'t, 's, 'x> {
         }
     }
 
+    /// Makes `test` lead to the latest code, from `entry` to `end`, if the condition holds, and otherwise past it.
+    fn branch_round(
+        &mut self,
+        test: NodeId,
+        condition: Expr,
+        entry: NodeId,
+        end: NodeId,
+        span: Span,
+    ) -> Done {
+        let region = entry.index()..self.program.nodes.len();
+        self.join(vec![end]);
+        self.fill(test, Action::Branch { arms: vec![(condition, entry)], otherwise: self.here, region }, span)
+    }
+
     /// Emits code that is reached from elsewhere, and gives its first node and its blank last one.
     fn aside(&mut self, work: impl FnOnce(&mut Self) -> Done) -> Done<(NodeId, NodeId)> {
         let outer = self.here;

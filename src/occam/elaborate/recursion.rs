@@ -9,7 +9,7 @@ use super::{Done, Elaborator, unsupported};
 use crate::diagnostic::Span;
 use crate::occam::expr::{Expr, Scalar};
 use crate::occam::ir::{Action, Role};
-use crate::occam::syntax::tree::{Formal, Kind, Mode, Routine};
+use crate::occam::syntax::tree::{Formal, Kind, Routine};
 
 const DEPTH_LIMIT: usize = 256;
 
@@ -72,8 +72,7 @@ impl<'t> Elaborator<'t, '_, '_> {
         }
         let mut forgotten = Vec::new();
         for (formal, data) in formals.iter().zip(actuals) {
-            let keeps_its_size = data.is_hollow() && !matches!(formal.kind, Some(Kind::Dynamic(_)));
-            if formal.mode == Mode::Reference && !keeps_its_size {
+            if data.may_change_as(formal) {
                 forgotten.extend(data.present().into_iter().map(|cell| (cell, Expr::Unknown)));
             }
         }

@@ -17,7 +17,7 @@ use crate::lts::Lts;
 use crate::occam::Failure;
 use crate::occam::expr::{Expr, Operator, Scalar};
 use crate::occam::ir::{Action, Guard, Message, NodeId, Offer, Role};
-use crate::occam::syntax::tree::{Direction, Kind, Mode, Name, Routine, Term};
+use crate::occam::syntax::tree::{Direction, Kind, Name, Routine, Term};
 use crate::process::Halt;
 use crate::session::Session;
 use crate::session::Settings;
@@ -113,8 +113,7 @@ impl<'t> Elaborator<'t, '_, '_> {
     ) -> Done {
         let mut passed = Vec::new();
         for (formal, data) in routine.formals.iter().zip(actuals) {
-            let keeps_its_size = data.is_hollow() && !matches!(formal.kind, Some(Kind::Dynamic(_)));
-            let is_writable = data.is_writable && formal.mode == Mode::Reference && !keeps_its_size;
+            let is_writable = data.is_writable && data.may_change_as(formal);
             passed.push((Data { is_writable, ..data }, span));
         }
         // KRoC names a blocking call by a channel, so that it can be killed. Nothing passes on that.

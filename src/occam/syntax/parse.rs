@@ -496,9 +496,7 @@ impl<'t> LineParser<'t> {
         let name = self.name(parts.next());
         let mut target = Term { span: name.span, shape: Box::new(Shape::Name(name.text.clone())) };
         while let Some(subscript) = parts.optional(Rule::subscript) {
-            let span = Span { end: self.span_of(&subscript).end, ..name.span };
-            let index = self.term(Parts::of(subscript).next())?;
-            target = Term { span, shape: Box::new(Shape::Subscript { array: target, index }) };
+            target = self.suffixed(target, name.span, subscript)?;
         }
         let Some(address) = parts.optional(Rule::address) else { return Ok(Form::Nothing) };
         let address = self.term(Parts::of(address).next())?;
@@ -508,14 +506,19 @@ impl<'t> LineParser<'t> {
     fn operand(&self, whole: Span, mut parts: Parts) -> Parsed<Term> {
         let mut term = self.term(parts.next())?;
         for suffix in parts.0 {
-            let span = Span { end: self.span_of(&suffix).end, ..whole };
-            let shape = match suffix.as_rule() {
-                Rule::direction => Shape::Directed { channel: term, direction: direction(suffix) },
-                _ => Shape::Subscript { array: term, index: self.term(Parts::of(suffix).next())? },
-            };
-            term = Term { span, shape: Box::new(shape) };
+            term = self.suffixed(term, whole, suffix)?;
         }
         Ok(term)
+    }
+
+    /// With a subscript or a direction. The result starts where `start` does.
+    fn suffixed(&self, term: Term, start: Span, suffix: Pair) -> Parsed<Term> {
+        let span = Span { end: self.span_of(&suffix).end, ..start };
+        let shape = match suffix.as_rule() {
+            Rule::direction => Shape::Directed { channel: term, direction: direction(suffix) },
+            _ => Shape::Subscript { array: term, index: self.term(Parts::of(suffix).next())? },
+        };
+        Ok(Term { span, shape: Box::new(shape) })
     }
 
     fn brackets(&self, span: Span, mut parts: Parts) -> Parsed<Shape> {

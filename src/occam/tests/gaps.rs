@@ -2,23 +2,28 @@
 
 use super::{disguise, generate, reference, seeds};
 use crate::budget::Budget;
+use crate::diagnostic::Diagnostic;
 use crate::occam::analyse;
 use crate::outcome::{Doubt, Verdict};
 
-/// Gives how many passed and how many failed.
-fn verdicts(disguised: impl Fn(&str, u64) -> String) -> (usize, usize) {
+fn verdict(text: &str) -> Result<Verdict, Vec<Diagnostic>> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("random.occ");
+    std::fs::write(&path, text).unwrap();
+    let (options, request, settings, mut sources) = Default::default();
+    let outcome = analyse(&path, None, &options, &request, &settings, &mut sources, &Budget::unlimited());
+    outcome.map(|outcome| outcome.1.verdict)
+}
+
+/// Gives how many passed and how many failed.
+fn verdicts(disguised: impl Fn(&str, u64) -> String) -> (usize, usize) {
     let mut free = 0;
     let mut stuck = 0;
     for seed in seeds().step_by(5) {
         let process = generate::program(seed);
         let Some(can_deadlock) = reference::can_deadlock(&process) else { continue };
         let text = disguised(&generate::source(&process), seed);
-        std::fs::write(&path, &text).unwrap();
-        let (options, request, settings, mut sources) = Default::default();
-        let outcome = analyse(&path, None, &options, &request, &settings, &mut sources, &Budget::unlimited());
-        match outcome.map(|outcome| outcome.1.verdict) {
+        match verdict(&text) {
             Ok(Verdict::Pass) if !can_deadlock => free += 1,
             Ok(Verdict::Fail) if can_deadlock => stuck += 1,
             Ok(Verdict::Unknown(Doubt::Unproved(_))) => {}
@@ -57,8 +62,6 @@ fn a_placed_channel_may_be_an_ordinary_one() {
 
 #[test]
 fn each_turn_forks_with_channels_of_its_own() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("turns.occ");
     for mut random in seeds().step_by(20).map(fastrand::Rng::with_seed) {
         let turns = random.usize(1..4);
         let spoilt = random.usize(..2 * turns);
@@ -76,10 +79,7 @@ PROC main ()\n  {outside}\n  INITIAL INT turn IS 0:\n  WHILE turn < {turns}\n   
       client, server := MOBILE LINK\n      {}\n      turn := turn + 1\n:\n",
             forks.join("\n      ")
         );
-        std::fs::write(&path, &text).unwrap();
-        let (options, request, settings, mut sources) = Default::default();
-        let outcome = analyse(&path, None, &options, &request, &settings, &mut sources, &Budget::unlimited());
-        match outcome.map(|outcome| outcome.1.verdict) {
+        match verdict(&text) {
             Ok(Verdict::Fail) if spoilt < turns => {}
             Err(errors) if spoilt >= turns && errors[0].message.ends_with("cannot be modelled") => {}
             other => panic!("{other:?} for\n{text}"),
